@@ -1,0 +1,74 @@
+"""Regularized linear models, tuned along the whole path and certified by a duality gap."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from regtune import plot
+    from regtune.estimators.classification import LinearSVC, LogisticRegression, RidgeClassifier
+    from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
+    from regtune.geometry import hat_matrix, ridge_spectrum
+    from regtune.path import Path, fit_path
+    from regtune.persistence import load, save
+    from regtune.selection.grids import GridEdgeWarning
+    from regtune.study import ScalingStudy, scaling_study
+    from regtune.tuned.classification import LinearSVCCV, LogisticRegressionCV, RidgeClassifierCV
+    from regtune.tuned.regression import ElasticNetCV, LassoCV, RidgeCV
+    from regtune.tuning import Tuning, tune
+
+# Names are imported on first use, so that `regtune --help` does not wait for scikit-learn.
+_EXPORTS = {
+    "estimators.classification": ("LinearSVC", "LogisticRegression", "RidgeClassifier"),
+    "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
+    "geometry": ("hat_matrix", "ridge_spectrum"),
+    "path": ("Path", "fit_path"),
+    "persistence": ("load", "save"),
+    "selection.grids": ("GridEdgeWarning",),
+    "study": ("ScalingStudy", "scaling_study"),
+    "tuned.classification": ("LinearSVCCV", "LogisticRegressionCV", "RidgeClassifierCV"),
+    "tuned.regression": ("ElasticNetCV", "LassoCV", "RidgeCV"),
+    "tuning": ("Tuning", "tune"),
+}
+
+__all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "GridEdgeWarning",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "LinearSVC",
+    "LinearSVCCV",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "Path",
+    "Ridge",
+    "RidgeCV",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
+    "ScalingStudy",
+    "Tuning",
+    "fit_path",
+    "hat_matrix",
+    "load",
+    "plot",
+    "ridge_spectrum",
+    "save",
+    "scaling_study",
+    "tune",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("regtune.plot")
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"regtune.{module}"), name)
+    raise AttributeError(f"module 'regtune' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
