@@ -1,0 +1,23 @@
+"""Pictures of regtune's results, and of the ideas behind them.
+
+Every function draws on the Matplotlib axes it is given and returns them. Without axes it opens a
+pyplot figure; with them it never imports pyplot, so servers and threads can use a bare `Figure`.
+"""
+
+from regtune.plot._coefficients import coefficient_path
+from regtune.plot._folds import folds
+from regtune.plot._geometry import penalty_geometry
+from regtune.plot._regions import compare_regions, decision_regions
+from regtune.plot._scores import cv_curve, study_panels
+from regtune.plot._spectrum import spectrum
+
+__all__ = [
+    "coefficient_path",
+    "compare_regions",
+    "cv_curve",
+    "decision_regions",
+    "folds",
+    "penalty_geometry",
+    "spectrum",
+    "study_panels",
+]

@@ -1,0 +1,59 @@
+"""Where to draw, and how a grid of penalties lies along an axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
+from numpy.typing import ArrayLike, NDArray
+
+AxesPair = Sequence[Axes] | NDArray[np.object_]
+
+
+def one_panel(ax: Axes | None) -> Axes:
+    """Return the given axes, or those of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(6.4, 4.2), layout="constrained")[1]
+
+
+def two_panels(axes: AxesPair | None) -> NDArray[np.object_]:
+    """Return the given pair of axes as an array, or the pair of a new pyplot figure."""
+    if axes is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(1, 2, figsize=(10, 4.2), sharey=True, layout="constrained")[1]
+    pair = np.asarray(axes, dtype=object).ravel()
+    if pair.size != 2:
+        raise ValueError(f"axes must hold two Matplotlib axes, got {pair.size}")
+    return pair
+
+
+class GridAxis:
+    """A logarithmic x axis for a grid, with room at its ends for 0 and infinity."""
+
+    def __init__(self, ax: Axes, grid: ArrayLike, label: str) -> None:
+        values = np.asarray(grid, dtype=float)
+        finite = values[(values > 0) & (values < np.inf)]
+        low, high = (finite.min(), finite.max()) if finite.size else (1.0, 1.0)
+        margin = max((high / low) ** 0.12, 1.5)
+        self._zero, self._infinity = low / margin, high * margin
+
+        ax.set_xscale("log")
+        ax.set_xlabel(label)
+        limits = {self._zero: "0"} if (values == 0).any() else {}
+        if (values == np.inf).any():
+            limits[self._infinity] = "∞"
+        if limits:
+            decades = [t for t in LogLocator(numticks=7).tick_values(low, high) if low <= t <= high]
+            ordinary = decades if len(decades) > 1 else finite[[0, -1]] if finite.size else []
+            ticks = {tick: f"{tick:.3g}" for tick in ordinary} | limits
+            ax.set_xticks(list(ticks), list(ticks.values()))
+            ax.xaxis.set_minor_locator(NullLocator())
+
+    def place(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Return the x coordinates of grid values."""
+        x = np.asarray(values, dtype=float)
+        return np.where(x == 0, self._zero, np.where(x == np.inf, self._infinity, x))

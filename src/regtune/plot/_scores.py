@@ -1,0 +1,119 @@
+"""Held-out scores against the penalty: one tuning's curve, and a scaling study's."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from regtune.plot._axes import AxesPair, GridAxis, one_panel, two_panels
+from regtune.plot._text import set_literal
+
+if TYPE_CHECKING:
+    from regtune import ScalingStudy, Tuning
+
+
+def cv_curve(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
+    """Draw the mean tuning score against the penalty, in a band of one standard error.
+
+    The best value and the one-standard-error value are marked. Where the standard error is
+    undefined, the band and the second mark are left out.
+
+    Parameters
+    ----------
+    tuning : Tuning
+        The result of `tune`, or the ``tuning_`` of a tuned estimator.
+    ax : Axes, optional
+        Where to draw; a new figure by default.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from regtune import Lasso, plot, tune
+    >>> tuning = tune(Lasso(), *load_diabetes(return_X_y=True))
+    >>> plot.cv_curve(tuning).get_ylabel()
+    'tuning score (neg_mean_squared_error)'
+    """
+    ax = one_panel(ax)
+    axis = GridAxis(ax, tuning.grid, tuning.parameter)
+    has_error = np.isfinite(tuning.se).any()
+    curve = _banded_curve(ax, axis.place(tuning.grid), tuning.mean, tuning.se, "C0")
+    curve.set_label("mean ± 1 SE" if has_error else "mean")
+
+    marks = [("best", tuning.best, "C3", "--")]
+    if has_error:
+        marks.append(("1-SE", tuning.one_se, "C2", ":"))
+    for name, value, color, style in marks:
+        chosen = " (chosen)" if value == tuning.chosen else ""
+        label = f"{name}: {tuning.parameter} = {value:.4g}{chosen}"
+        ax.axvline(float(axis.place(value)), color=color, linestyle=style, label=label)
+
+    _label_score(ax, tuning.scoring)
+    ax.set_title("Cross-validation" + (": best at the edge of the grid" if tuning.at_edge else ""))
+    ax.legend(loc="best", fontsize="small")
+    return ax
+
+
+def study_panels(study: ScalingStudy, *, axes: AxesPair | None = None) -> NDArray[np.object_]:
+    """Draw a scaling study's scores against C, and against C × n_train.
+
+    Each training size has one curve, in a band of one standard error, with a dot at its best.
+    Peaks that line up on the left say that C should stay fixed as the data grow; peaks that line
+    up on the right, that C × n should.
+
+    Parameters
+    ----------
+    study : ScalingStudy
+        The result of `scaling_study`.
+    axes : pair of Axes, optional
+        Where to draw; a new figure by default.
+
+    Returns
+    -------
+    ndarray of two Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from regtune import LinearSVC, plot, scaling_study
+    >>> study = scaling_study(LinearSVC(), *load_iris(return_X_y=True), n_splits=5, random_state=0)
+    >>> [ax.get_xlabel() for ax in plot.study_panels(study)]
+    ['C', 'C × n_train']
+    """
+    panels = two_panels(axes)
+    left, right = panels
+    _study_panel(left, study, np.broadcast_to(study.grid, study.mean.shape), study.parameter)
+    _study_panel(right, study, study.scaled_grid, "C × n_train")
+
+    _label_score(left, study.scoring)
+    verdict = "" if study.identified else " (not identified)"
+    left.set_title(f"Recommended {study.parameter} = {study.recommended:.4g}{verdict}")
+    right.set_title("Scaled by the training size")
+    left.legend(loc="best", fontsize="small", title="training rows", title_fontsize="small")
+    return panels
+
+
+def _study_panel(ax: Axes, study: ScalingStudy, grids: np.ndarray, label: str) -> None:
+    axis = GridAxis(ax, grids, label)
+    for k, x in enumerate(axis.place(grids)):
+        curve = _banded_curve(ax, x, study.mean[k], study.se[k], f"C{k}")
+        curve.set_label(f"{study.n_train[k]:,} ({study.fractions[k]:g})")
+        best = np.argmax(study.grid == study.best[k])
+        ax.plot(x[best], study.mean[k, best], "o", color=f"C{k}", markeredgecolor="white", zorder=3)
+
+
+def _banded_curve(ax: Axes, x: np.ndarray, mean: np.ndarray, se: np.ndarray, color: str) -> Line2D:
+    mean = np.where(np.isfinite(mean), mean, np.nan)
+    ax.fill_between(x, mean - se, mean + se, color=color, alpha=0.18, linewidth=0)
+    return ax.plot(x, mean, color=color, marker="." if len(x) <= 12 else "")[0]
+
+
+def _label_score(ax: Axes, scoring: str) -> None:
+    set_literal(ax.yaxis.label, f"tuning score ({scoring})")

@@ -1,0 +1,58 @@
+"""Text that comes from the user's data: shown as it is, in a font that has its characters."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from matplotlib import font_manager, rcParams
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+
+_LONGEST_NAME = 32
+_CJK_FAMILIES = (
+    "Noto Sans CJK JP",
+    "Noto Sans JP",
+    "Source Han Sans",
+    "Hiragino Sans",
+    "Yu Gothic",
+    "Meiryo",
+    "MS Gothic",
+    "IPAexGothic",
+    "IPAGothic",
+    "TakaoGothic",
+    "VL Gothic",
+    "Arial Unicode MS",
+    "WenQuanYi Zen Hei",
+)
+
+
+def shorten(name: object) -> str:
+    """Fit a name on one short line, keeping both ends: encoded levels differ only in the last."""
+    text = " ".join(str(name).splitlines())
+    half = _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def set_literal(text: Text, content: str) -> None:
+    """Make `text` show `content`, with dollar signs and backslashes as ordinary characters."""
+    text.set(text=content, parse_math=False, usetex=False)
+    if not content.isascii():
+        # Matplotlib tries the families in order, glyph by glyph.
+        text.set_fontfamily([*rcParams["font.family"], *_cjk_fallback()])
+
+
+def literal_legend(
+    ax: Axes, handles: Sequence[Artist], labels: Iterable[str], **options: Any
+) -> None:
+    """Add a legend of literal labels."""
+    # Matplotlib may drop a label that starts with an underscore, so the real ones come afterwards.
+    legend = ax.legend(handles, ["-"] * len(handles), fontsize="small", **options)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        set_literal(text, label)
+
+
+@cache
+def _cjk_fallback() -> list[str]:
+    installed = set(font_manager.get_font_names())
+    return [family for family in _CJK_FAMILIES if family in installed][:1]
