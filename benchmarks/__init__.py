@@ -1,0 +1,1 @@
+"""regtune against its peers. Start with `python -m benchmarks --help`."""

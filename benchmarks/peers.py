@@ -1,0 +1,55 @@
+"""How each contender is started, and how the peers are installed apart from the package."""
+
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ENVIRONMENTS = ROOT / "build" / "peers"
+
+_MODULES = {
+    "regtune": "regtune",
+    "scikit-learn": "scikit_learn",
+    "XᵀX": "gram",
+    "adelie": "adelie",
+    "LIBLINEAR": "liblinear",
+}
+_REQUIREMENTS = {"adelie": "adelie==1.1.52", "LIBLINEAR": "liblinear-official==2.50.0"}
+
+
+class Unavailable(Exception):
+    """A contender is not installed, or its process failed."""
+
+
+def command(name: str) -> list[str]:
+    """The command that starts a contender's worker. It installs a Python peer on first use."""
+    if name == "glmnet":
+        if not (shutil.which("Rscript") and _succeeds("Rscript", "-e", "find.package('glmnet')")):
+            raise Unavailable("install R with its glmnet package (Debian: r-cran-glmnet)")
+        return ["Rscript", str(ROOT / "benchmarks" / "contenders" / "glmnet.R"), name]
+    python = _own_python(name) if name in _REQUIREMENTS else sys.executable
+    if python is None:
+        raise Unavailable(f"pip could not install {_REQUIREMENTS[name]} under {ENVIRONMENTS}")
+    return [python, "-m", "benchmarks.worker", _MODULES[name], name]
+
+
+@cache
+def _own_python(name: str) -> str | None:
+    requirement, folder = _REQUIREMENTS[name], ENVIRONMENTS / _MODULES[name]
+    python, installed = str(folder / "bin" / "python"), folder / f"{requirement}.installed"
+    if not installed.exists():
+        print(f"Installing {requirement} in {folder}", file=sys.stderr)
+        made = _succeeds(sys.executable, "-m", "venv", "--clear", str(folder))
+        if not (made and _succeeds(python, "-m", "pip", "install", requirement)):
+            return None
+        installed.touch()
+    return python
+
+
+def _succeeds(*arguments: str) -> bool:
+    finished = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    if finished.returncode:
+        print(finished.stderr[-1000:], file=sys.stderr)
+    return finished.returncode == 0
