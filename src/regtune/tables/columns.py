@@ -1,0 +1,110 @@
+"""What kind of feature a column is, and which columns are no features at all."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from regtune.tables.cells import as_levels, tidy_text
+from regtune.tables.dates import holds_dates, holds_numbered_dates
+from regtune.tables.numbers import NumberReader, is_number, number_text, shared_unit
+from regtune.tables.table import LINE
+
+Kind = Literal["number", "category", "text"]
+
+_FEW_VALUES = 10
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid))$|[a-z]I[dD]$|(?i:^id_)|[^\x00-\x7f]ID$")
+_ROW_NUMBER_NAME = re.compile(
+    r"(?i)index|row([ _.]?(names?|no|number))?|no\.?|unnamed: 0|__index.*"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that a model uses. A number column may carry a `unit` in each cell."""
+
+    name: str
+    kind: Kind
+    unit: str = ""
+
+
+def infer_column(cells: pl.Series, missing: Sequence[str] = ()) -> Column:
+    """Decide between numbers and categories.
+
+    A few words among numbers leave the column a number, so that reading it reports them.
+
+    >>> infer_column(pl.Series("price", ["$1,200", "?", "$950"]))
+    Column(name='price', kind='number', unit='$')
+    """
+    if cells.dtype != pl.String:
+        return Column(cells.name, "number")
+    unit = shared_unit(number_text(cells.head(10_000), missing))
+    counts = number_text(cells, missing, unit).drop_nulls().alias("text").value_counts()
+    numeric = is_number(counts["text"])
+    numbers, words = counts.filter(numeric)["count"], counts.filter(~numeric)["count"]
+    is_numeric = not numbers.is_empty() and (
+        numbers.sum() >= 9 * words.sum()
+        or (words.sum() <= 2 and numbers.sum() > words.sum())
+        or (len(words) <= 3 and len(numbers) > _FEW_VALUES)
+    )
+    return Column(cells.name, "number", unit) if is_numeric else Column(cells.name, "category")
+
+
+def read_columns(
+    frame: pl.DataFrame, columns: Sequence[Column], reader: NumberReader
+) -> list[pl.Series]:
+    """Interpret cells: numbers become floats, the rest tidy text, and missing values null."""
+    for column in columns:
+        if column.kind == "number":
+            reader.observe(frame[column.name], column.unit)
+
+    def read(column: Column) -> pl.Series:
+        cells = frame[column.name]
+        if column.kind == "number":
+            return reader.read(cells, frame[LINE], column.unit)
+        return (as_levels if column.kind == "category" else tidy_text)(cells, reader.missing)
+
+    return [read(column) for column in columns]
+
+
+def why_unusable(values: pl.Series) -> str | None:
+    """Return why nothing can be learned from a column, whatever the user asked for."""
+    if values.count() == 0:
+        return "empty"
+    is_constant = values.min() == values.max() and (
+        values.dtype.is_numeric() or not values.has_nulls()
+    )
+    return "constant" if is_constant else None
+
+
+def why_not_a_feature(values: pl.Series) -> str | None:
+    """Return why a column is probably not meant as a feature."""
+    if values.dtype != pl.String:
+        if holds_numbered_dates(values):
+            return "dates"
+        return "identifiers" if _is_numeric_identifier(values) else None
+    if holds_dates(values):
+        return "dates"
+    present = values.drop_nulls()
+    distinct = present.n_unique()
+    if distinct < len(present) and (distinct <= 2 * _FEW_VALUES or 2 * distinct <= len(present)):
+        return None
+    words_per_cell = present.str.count_matches(" ", literal=True).sum() / len(present) + 1
+    return "free text" if words_per_cell >= 2.5 else "identifiers"
+
+
+def _is_numeric_identifier(values: pl.Series) -> bool:
+    is_named_so = _IDENTIFIER_NAME.search(values.name) is not None
+    is_row_number = _ROW_NUMBER_NAME.fullmatch(values.name) is not None
+    if (
+        not (is_named_so or is_row_number or values[0] in (0, 1))
+        or (values != values.floor()).any()
+    ):
+        return False
+    if is_named_so:
+        return values.n_unique() > min(_FEW_VALUES, len(values) - 1)
+    if is_row_number:
+        return values.n_unique() == len(values)
+    return len(values) > _FEW_VALUES and not values.has_nulls() and (values.diff() == 1).all()

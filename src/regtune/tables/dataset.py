@@ -1,0 +1,203 @@
+"""From a file to the features, target, weights and groups that a fit needs."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from regtune.tables.cells import as_labels, first_where, tidy_text
+from regtune.tables.columns import Column, infer_column
+from regtune.tables.dates import holds_dates, time_ranks
+from regtune.tables.features import declare_column, missing_notes, read_features
+from regtune.tables.libsvm import LibsvmFile, select_indices
+from regtune.tables.loading import load_columns
+from regtune.tables.numbers import NumberReader
+from regtune.tables.origin import Origin
+from regtune.tables.roles import Roles
+from regtune.tables.sources import open_data
+from regtune.tables.table import LINE, ReadOptions, Table
+from regtune.tables.totals import refuse_sums, refuse_totals
+from regtune.tables.wording import counted, quoted
+
+# A LIBSVM file wider than this keeps only the indices that occur, if those are under half.
+_COMPACTED_FROM = 10_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows ready for fitting.
+
+    Attributes
+    ----------
+    X : polars.DataFrame or sparse array
+        A table's features, with nulls and text still in them, or a LIBSVM file's matrix.
+    y : ndarray
+        Floats, or strings for a text target.
+    columns : tuple of Column
+        The kind of each of a table's features; empty for a LIBSVM file.
+    weights, groups, times : ndarray or None
+        One entry a row. Groups are numbered, and times are ranks in rising order.
+    """
+
+    X: Any
+    y: np.ndarray
+    columns: tuple[Column, ...]
+    origin: Origin
+    description: str
+    missing: tuple[str, ...] = ()
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return the rows at the given positions."""
+        per_row = {name: getattr(self, name) for name in ("X", "y", "weights", "groups", "times")}
+        return replace(self, **{k: v[rows] for k, v in per_row.items() if v is not None})
+
+
+def load_dataset(source: str, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
+    """Read training data, and add to `notes` whatever was assumed or left out.
+
+    Parameters
+    ----------
+    source : str
+        A path, ``-`` for standard input, or ``sample:NAME``.
+    options : ReadOptions
+    roles : Roles
+    notes : list of str
+
+    Examples
+    --------
+    >>> data = load_dataset("sample:iris", ReadOptions(), Roles(target="petal_width"), [])
+    >>> [column.kind for column in data.columns]
+    ['number', 'number', 'number', 'category']
+    """
+    with open_data(source, replace(options, expected=roles.names())) as opened:
+        notes += opened.notes
+        if isinstance(opened, LibsvmFile):
+            return _from_libsvm(opened, roles, notes)
+        return _from_table(opened, options, roles.resolve(opened.columns, notes), notes)
+
+
+def _from_libsvm(file: LibsvmFile, roles: Roles, notes: list[str]) -> Dataset:
+    if given := roles.given():
+        raise ValueError(
+            f"{given[0]} names a column, but a LIBSVM file has only a label and indices"
+        )
+    X, y = file.read()
+    if (unlabelled := np.isnan(y)).any():
+        _note_dropped(int(unlabelled.sum()), len(y), "a label", notes)
+        X, y = X[~unlabelled], y[~unlabelled]
+    indices = np.unique(X.indices)
+    if len(indices) == 0:
+        raise ValueError("the LIBSVM file has no features")
+    if indices[-1] <= max(_COMPACTED_FROM, 2 * len(indices)):
+        indices = np.arange(min(indices[0], 1), indices[-1] + 1)
+    origin = Origin("label", indices=indices)
+    return Dataset(select_indices(X, indices), y, (), origin, file.description)
+
+
+def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
+    assert roles.target is not None
+    reader = NumberReader(options.decimal, options.missing, table.separator)
+    names = roles.candidates(table.columns)
+    special = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
+    as_text = {*roles.categorical, *roles.text, *filter(None, [roles.group, roles.time])}
+    cells = load_columns(table, names + special, as_text, reader)
+
+    target_column = declare_column(cells[roles.target], roles, options.missing)
+    cells = _with_target(cells, target_column, reader, notes)
+    if options.skip_footer is None:
+        refuse_totals(cells)
+    candidates = [declare_column(cells[name], roles, options.missing) for name in names]
+    reader.observe(cells[roles.target], target_column.unit)
+    columns, X = read_features(cells, candidates, roles, reader, notes)
+    y = read_target(cells, target_column, reader)
+    numbers = [values for values in X if values.dtype == pl.Float64]
+    if options.skip_footer is None:
+        refuse_sums([*numbers, y] if y.dtype == pl.Float64 else numbers, cells[LINE])
+
+    data = Dataset(
+        X=X,
+        y=y.to_numpy(),
+        columns=columns,
+        origin=Origin(
+            roles.target, reader.file_mark, () if table.has_header else (*table.columns,)
+        ),
+        description=table.description,
+        missing=options.missing,
+        weights=read_weights(cells, roles.weight, reader) if roles.weight else None,
+        groups=_read_groups(cells, roles.group, reader) if roles.group else None,
+        times=_read_times(cells, roles.time, reader, options) if roles.time else None,
+    )
+    notes += reader.notes() + missing_notes(
+        {values.name: values.null_count() for values in numbers}
+    )
+    return data if data.times is None else data.take(np.argsort(data.times, kind="stable"))
+
+
+def _with_target(
+    cells: pl.DataFrame, target: Column, reader: NumberReader, notes: list[str]
+) -> pl.DataFrame:
+    """Drop the rows without a target, before their other cells can sway the columns' types."""
+    values = cells[target.name]
+    absent = (
+        reader.is_missing(values)
+        if target.kind == "number"
+        else as_labels(values, reader.missing).is_null()
+    )
+    if not absent.any():
+        return cells
+    where = f"a value of {quoted(target.name)}, the first on line {cells[LINE].filter(absent)[0]}"
+    _note_dropped(int(absent.sum()), len(cells), where, notes)
+    return cells.filter(~absent)
+
+
+def _note_dropped(n_dropped: int, n_rows: int, what: str, notes: list[str]) -> None:
+    if n_dropped == n_rows:
+        raise ValueError("the target is missing in every row")
+    notes.append(f"Dropped {counted(n_dropped, 'row')} without {what}.")
+
+
+def read_target(cells: pl.DataFrame, target: Column, reader: NumberReader) -> pl.Series:
+    """Return floats or labels, with nulls where the target is missing."""
+    if target.kind == "number":
+        return reader.read(cells[target.name], cells[LINE], target.unit)
+    labels = as_labels(cells[target.name], reader.missing)
+    if holds_dates(labels):
+        raise ValueError(
+            f"the target {quoted(target.name)} holds dates; name another with --target"
+        )
+    return labels
+
+
+def read_weights(cells: pl.DataFrame, name: str, reader: NumberReader) -> np.ndarray:
+    weights = _complete(reader.read(cells[name], cells[LINE]), cells[LINE], "--weight")
+    if (negative := weights < 0).any():
+        line, weight = first_where(negative, weights, cells[LINE])
+        raise ValueError(f"line {line}: the weight in {quoted(name)} is negative ({weight})")
+    if weights.sum() == 0:
+        raise ValueError(f"every weight in {quoted(name)} is zero")
+    return weights.to_numpy()
+
+
+def _read_groups(cells: pl.DataFrame, name: str, reader: NumberReader) -> np.ndarray:
+    labels = _complete(as_labels(cells[name], reader.missing), cells[LINE], "--group")
+    return labels.rank("dense").to_numpy()
+
+
+def _read_times(
+    cells: pl.DataFrame, name: str, reader: NumberReader, options: ReadOptions
+) -> np.ndarray:
+    text = _complete(tidy_text(cells[name], reader.missing), cells[LINE], "--time")
+    if options.date_format or infer_column(text).kind != "number":
+        return time_ranks(text, cells[LINE], options.date_format).to_numpy()
+    return _complete(reader.read(text, cells[LINE]), cells[LINE], "--time").rank("dense").to_numpy()
+
+
+def _complete(values: pl.Series, lines: pl.Series, option: str) -> pl.Series:
+    if values.has_nulls():
+        line, _ = first_where(values.is_null(), values, lines)
+        raise ValueError(f"line {line} has no value in {quoted(values.name)}, which {option} needs")
+    return values

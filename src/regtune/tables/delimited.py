@@ -1,0 +1,146 @@
+"""CSV, TSV and whitespace-separated tables.
+
+The file is read in blocks of lines. Polars parses a block in which every line is one well-formed
+record of the right width. It would pad a short row in silence and cannot name a line, so any other
+block goes to the standard library's slower reader, which is checked row by row.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+import polars as pl
+
+from regtune.tables import textfile
+from regtune.tables.layout import Layout, Row, find_layout
+from regtune.tables.numbers import looks_like_number
+from regtune.tables.separators import (
+    WHITESPACE,
+    check_separator,
+    describe_separator,
+    detect_separator,
+    split_rows,
+)
+from regtune.tables.table import ReadOptions, Table
+from regtune.tables.textfile import TextFile
+from regtune.tables.wording import counted
+
+_SAMPLE_LINES = 400
+
+
+def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Table:
+    head = text.head(_SAMPLE_LINES + (options.header_row or 0))
+    if not head:
+        raise ValueError("the data is empty")
+    if options.separator is None:
+        below_titles = head[(options.header_row or 1) - 1 :] or head
+        separator = detect_separator(below_titles, options.expected)
+    else:
+        separator = check_separator(options.separator)
+    if re.match(r'"?sep=', head[0]):
+        head[0] = "\n"
+    end = _footer_line(text, separator, options.skip_footer) if options.skip_footer else None
+    rows = [row for row in split_rows(head, separator) if end is None or row.line < end]
+    layout = find_layout(rows, options, notes, row_names=separator in (WHITESPACE, "\t"))
+    return Table(
+        description=f"{describe_separator(separator)}, {text.encoding}",
+        columns=list(layout.names.values()),
+        batches=lambda: _read_blocks(text, separator, layout, end),
+        has_header=layout.has_header,
+        separator=separator,
+        notes=notes,
+    )
+
+
+def _footer_line(text: TextFile, separator: str, n_lines: int) -> int:
+    """Return the number of the first of the last `n_lines` lines that are not blank."""
+    with text.open() as file:
+        filled = (n for n, line in enumerate(file, 1) if line.strip(f"{separator} \t\n"))
+        return min(deque(filled, maxlen=n_lines), default=1)
+
+
+def _read_blocks(
+    text: TextFile, separator: str, layout: Layout, end: int | None
+) -> Iterator[pl.DataFrame]:
+    with text.open() as file:
+        deque(islice(file, layout.first_line - 1), maxlen=0)
+        line = layout.first_line
+        while block := file.readlines(textfile.BLOCK_CHARACTERS)[: end and max(end - line, 0)]:
+            fields = _parse_regular(block, separator, max(layout.names) + 1)
+            if fields is None:
+                fields, lines = _parse_irregular(block, file, separator, line, layout)
+            else:
+                lines = pl.int_range(line, line + len(block), eager=True)
+            yield layout.arrange(fields, lines)
+            line += len(block)
+
+
+def _parse_regular(block: Sequence[str], separator: str, width: int) -> pl.DataFrame | None:
+    """Parse the block with Polars, or return None if some line needs a closer look."""
+    text = "".join(block)
+    if "\0" in text or (separator == WHITESPACE and '"' in text):
+        return None
+    if separator == WHITESPACE:
+        block = [" ".join(line.split()) + "\n" for line in block]
+        text = "".join(block)
+    outlines = pl.Series(block)
+    if '"' in text:
+        # Each quoted field becomes one NUL, which must then fill its field alone.
+        outlines = outlines.str.replace_all(r'"([^"]|"")*"', "\0")
+        other = rf"[^\x{ord(separator):02x}\n]"
+        if outlines.str.contains(rf'"|{other}\x00|\x00{other}').any():
+            return None
+    widths = outlines.str.count_matches(separator, literal=True) + 1
+    if widths[0] < width or not ((widths == widths[0]) | (outlines == "\n")).all():
+        return None
+    fields = pl.read_csv(
+        # A line of names keeps Polars from taking the first bytes for a compression mark.
+        (separator.join(f"f{index}" for index in range(widths[0])) + "\n" + text).encode(),
+        separator=separator,
+        infer_schema=False,
+    )
+    return fields if len(fields) == len(block) else None
+
+
+def _parse_irregular(
+    block: list[str], rest: Iterator[str], separator: str, first_line: int, layout: Layout
+) -> tuple[pl.DataFrame, pl.Series]:
+    """Parse row by row. `block` grows by the lines of `rest` that finish its last record."""
+    width = max(layout.names) + 1
+    n_read = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal n_read
+        for line in chain(block.copy(), rest):
+            n_read += 1
+            if n_read > len(block):
+                block.append(line)
+            yield line
+
+    rows, numbers = [], []
+    for row in split_rows(lines(), separator, first_line):
+        record = block[row.line - first_line : n_read]
+        if len(record) > 1 or (n_read == len(block) and record[0].count('"') % 2):
+            # A stray quotation mark would swallow the rows below it.
+            deque(split_rows(record, separator, row.line, strict=True), maxlen=0)
+        rows.append(_fit_to_width(row, width))
+        numbers.append(row.line)
+        if n_read == len(block):
+            break
+    columns = (
+        pl.Series(str(index), cells, pl.String).replace("", None)
+        for index, cells in enumerate(zip(*rows, strict=True))
+    )
+    return pl.DataFrame(list(columns)), pl.Series(numbers, dtype=pl.Int64)
+
+
+def _fit_to_width(row: Row, width: int) -> list[str]:
+    cells = row.cells
+    is_remark = len(cells) == 1 and not looks_like_number(cells[0])
+    if any(cells[width:]) or (len(cells) < width and any(cells) and not is_remark):
+        raise ValueError(
+            f"line {row.line} has {counted(len(cells), 'field')} where the table has {width}; "
+            "correct the line, or check --sep, --header-row and --skip-footer"
+        )
+    return cells[:width] + [""] * (width - len(cells))

@@ -1,0 +1,221 @@
+"""Finding the header and the first row of data among the top rows of a file or a sheet."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import polars as pl
+
+from regtune.tables.cells import MISSING_NUMBER
+from regtune.tables.names import check_width, loose, name_columns
+from regtune.tables.numbers import looks_like_number
+from regtune.tables.table import LINE, ReadOptions
+from regtune.tables.wording import counted
+
+_PROFILED_COLUMNS = 200
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the data starts, and the name of each field that is a column."""
+
+    first_line: int
+    names: dict[int, str]
+    has_header: bool
+
+    def arrange(self, fields: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
+        """Name a block of fields, and leave out the blank rows."""
+        columns = fields.get_columns()
+        for index, column in enumerate(columns):
+            if index not in self.names and (filled := ~_is_blank(column)).any():
+                raise ValueError(
+                    f"line {lines.filter(filled)[0]} has a value in field {index + 1}, which has "
+                    "no name in the header; name the column, or check --sep and --header-row"
+                )
+        named = [columns[index].alias(name) for index, name in self.names.items()]
+        block = pl.DataFrame([*named, lines.alias(LINE)])
+        blank = _is_blank(named[0])
+        for column in named[1:]:
+            if not blank.any():
+                break
+            blank &= _is_blank(column)
+        return block.filter(~blank) if blank.any() else block
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    return (column.str.strip_chars(" \t\r\n\x1a\xa0\u3000") == "").fill_null(True)
+
+
+def find_layout(
+    rows: Sequence[Row], options: ReadOptions, notes: list[str], *, row_names: bool = False
+) -> Layout:
+    """Work out the layout from a file's first rows, whose cells are stripped of spaces.
+
+    `row_names` allows a header that is one cell short, as R writes it.
+    """
+    rows = [row for row in rows if row.filled]
+    if not rows:
+        raise ValueError("the data is empty")
+    check_width(max(len(row.cells) for row in rows))
+    header, start = _locate(rows, options)
+    body = rows[start:]
+    if not body:
+        raise ValueError("the data has a header but no rows")
+    if options.header_row is None:
+        notes += _skipping_notes(rows[:start], header, options)
+
+    width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    used = {index for row in body for index, cell in enumerate(row.cells[:width]) if cell}
+    if header is None:
+        cells, kept = [""] * width, list(range(min(used, default=0), max(used, default=0) + 1))
+    else:
+        cells = header.cells
+        if row_names and len(cells) == width - 1 and width - 1 in used:
+            cells = ["", *cells]
+        kept = [index for index, cell in enumerate(cells) if cell or index in used]
+    names = name_columns(cells, notes)
+    return Layout(body[0].line, {index: names[index] for index in kept}, header is not None)
+
+
+def _skipping_notes(above: Sequence[Row], header: Row | None, options: ReadOptions) -> list[str]:
+    notes = []
+    if header is None and not options.no_header:
+        notes.append(
+            "No header was found, so the columns are column_1, column_2 and so on; "
+            "--header-row N says that there is one."
+        )
+    if skipped := [row.line for row in above if row is not header]:
+        where = "" if header is None else f"Line {header.line} is the header. "
+        notes.append(
+            f"{where}Skipped {counted(len(skipped), 'line')} of titles or units, from line "
+            f"{skipped[0]}; --header-row changes that."
+        )
+    return notes
+
+
+def _locate(rows: Sequence[Row], options: ReadOptions) -> tuple[Row | None, int]:
+    """Return the header, if there is one, and the position of the first row of data."""
+    if options.header_row is not None:
+        for position, row in enumerate(rows):
+            if row.line == options.header_row:
+                return row, position + 1
+        raise ValueError(f"--header-row {options.header_row}: that line is blank or absent")
+
+    profile = _Profile(rows)
+    top = next(position for position, row in enumerate(rows) if not profile.is_title(row))
+    if options.no_header:
+        return None, top
+    if (named := _row_with_names(rows, options.expected)) is not None:
+        top = named
+    elif not profile.is_header(rows[top]):
+        return None, top
+    start = top + 1
+    while start < len(rows) - 1 and profile.continues_header(rows[start]):
+        start += 1
+    if named is not None:
+        return rows[named], start
+    # Codes and group names stand above the real names, and units, which repeat, below them.
+    return max(reversed(rows[top:start]), key=_count_names), start
+
+
+def _row_with_names(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
+    """Find the row that holds most of the names. A title may be one name alone."""
+    wanted = {loose(name) for name in expected if not looks_like_number(name)}
+    widest = max(len(row.filled) for row in rows)
+    hits = [
+        len(wanted.intersection(map(loose, row.filled))) if 2 * len(row.filled) > widest else 0
+        for row in rows[:30]
+    ]
+    return hits.index(max(hits)) if max(hits) else None
+
+
+def _count_names(row: Row) -> int:
+    return len({cell for cell in row.filled if cell[0] not in "([（"})
+
+
+def _is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING_NUMBER
+
+
+class _Profile:
+    """What rows of data look like, judged from the lower half of a sample."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        body = rows[len(rows) // 2 :]
+        self.filled = sorted(len(row.filled) for row in body)[len(body) // 2]
+        self.width = sorted(len(row.cells) for row in body)[len(body) // 2]
+        self.numeric: list[int] = []
+        self.levels: dict[int, Counter[str]] = {}
+        half = _PROFILED_COLUMNS // 2
+        for index in sorted({*range(self.width)[:half], *range(self.width)[-half:]}):
+            present = self._cells(body, index)
+            if 2 * sum(map(looks_like_number, present)) > len(present):
+                self.numeric.append(index)
+                continue
+            counts = Counter(self._cells(rows, index))
+            if 2 * len(counts) < counts.total():
+                self.levels[index] = counts
+        self._last = rows[-1]
+
+    @staticmethod
+    def _cells(rows: Sequence[Row], index: int) -> list[str]:
+        cells = (row.cells[index] for row in rows if index < len(row.cells))
+        return [cell for cell in cells if not _is_missing(cell)]
+
+    def _above_numbers(self, row: Row) -> tuple[list[str], list[str]]:
+        """Split the row's cells in the number columns into numbers and words."""
+        cells = [cell for index in self.numeric for cell in self._cells([row], index)]
+        numbers = [cell for cell in cells if looks_like_number(cell)]
+        return numbers, [cell for cell in cells if not looks_like_number(cell)]
+
+    def _recurring(self, row: Row) -> int:
+        """Count the row's cells that are levels of their category column."""
+        return sum(
+            counts[cell] > 1
+            for index, counts in self.levels.items()
+            for cell in self._cells([row], index)
+        )
+
+    def is_title(self, row: Row) -> bool:
+        if 2 * len(row.filled) > self.filled and len(row.cells) >= min(self.width - 1, 3):
+            return False
+        # A row of data may be nearly empty too, but it has every field and no stray word.
+        numbers, words = self._above_numbers(row)
+        is_data = len(row.cells) >= self.width and not words and (numbers or self._recurring(row))
+        return not is_data
+
+    def is_header(self, row: Row) -> bool:
+        numbers, words = self._above_numbers(row)
+        if words and (len(words) >= len(numbers) or not self._recurring(row)):
+            return True
+        if not self.numeric:
+            return 2 * self._recurring(row) <= len(self.levels)
+        # Names may be numbers themselves: years, or the 0, 1, 2 of an unnamed matrix.
+        if _counts_up(numbers) and not _counts_up(self._above_numbers(self._last)[0]):
+            return True
+        has_levels = any(self._cells([row], index) for index in self.levels)
+        return has_levels and not self._recurring(row) and all(map(str.isdigit, numbers))
+
+    def continues_header(self, row: Row) -> bool:
+        numbers, words = self._above_numbers(row)
+        if numbers or self._recurring(row):
+            return False
+        is_units = all(len(cell) <= 3 or cell[0] in "([（" for cell in row.filled)
+        return len(words) >= 2 or (len(words) == 1 and is_units and "" in row.cells)
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) <= 6 for cell in cells):
+        return False
+    return all(int(after) == int(before) + 1 for before, after in pairwise(cells))

@@ -1,0 +1,167 @@
+"""Reading new rows for a fitted model, block by block."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from sklearn.pipeline import Pipeline
+
+from regtune.tables.columns import Column, read_columns
+from regtune.tables.encoder import TableEncoder
+from regtune.tables.features import missing_notes
+from regtune.tables.libsvm import LibsvmFile, select_indices
+from regtune.tables.names import NameIndex
+from regtune.tables.numbers import NumberReader
+from regtune.tables.origin import Origin
+from regtune.tables.sources import open_data
+from regtune.tables.table import LINE, ReadOptions, Table
+from regtune.tables.wording import counted, listed, quoted
+
+
+class Batch(NamedTuple):
+    """Rows as the model takes them, and as the file has them."""
+
+    X: Any
+    cells: pl.DataFrame
+
+
+def encoder_of(model: Any) -> TableEncoder | None:
+    """Return the first step of a pipeline that starts with a `TableEncoder`."""
+    return model[0] if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder) else None
+
+
+@contextmanager
+def open_new_rows(
+    source: str, options: ReadOptions, model: Any
+) -> Iterator["TableRows | LibsvmRows"]:
+    """Open data to be read as `model`'s training data was."""
+    origin, encoder = getattr(model, "origin_", Origin()), encoder_of(model)
+    if encoder is None:
+        columns = [Column(name, "number") for name in getattr(model, "feature_names_in_", ())]
+    else:
+        columns = list(encoder.columns)
+        options = replace(options, missing=(*encoder.missing, *options.missing))
+    options = replace(
+        options,
+        expected=tuple(column.name for column in columns),
+        no_header=options.no_header or (bool(origin.fields) and options.header_row is None),
+    )
+    with open_data(source, options) as opened:
+        if isinstance(opened, LibsvmFile):
+            if columns:
+                raise ValueError("the model takes a table with named columns, not a LIBSVM file")
+            yield LibsvmRows(opened, origin, model.n_features_in_, options)
+        elif origin.indices is not None:
+            raise ValueError("the model was fitted on a LIBSVM file, and the data is not one")
+        else:
+            yield TableRows(opened, origin, model, columns, options)
+
+
+class LibsvmRows:
+    """The rows of a LIBSVM file. Their `cells` are the one column ``label``."""
+
+    def __init__(
+        self, file: LibsvmFile, origin: Origin, n_features: int, options: ReadOptions
+    ) -> None:
+        self.names = NameIndex(["label"])
+        self.reader = NumberReader(missing=options.missing)
+        self._file = file
+        self._indices = np.arange(1, n_features + 1) if origin.indices is None else origin.indices
+        self._unseen: set[int] = set()
+
+    def batches(self) -> Iterator[Batch]:
+        n_rows = 0
+        for X, labels in self._file.batches():
+            self._unseen.update(np.setdiff1d(X.indices, self._indices).tolist())
+            cells = pl.DataFrame({"label": labels}).fill_nan(None).with_row_index(LINE, n_rows + 1)
+            n_rows += len(labels)
+            if len(labels):
+                yield Batch(select_indices(X, self._indices), cells)
+
+    def notes(self) -> list[str]:
+        if not self._unseen:
+            return []
+        return [f"Indices not seen in training count as zero: {listed(sorted(self._unseen))}."]
+
+
+class TableRows:
+    """The rows of a table, whose columns are matched to the model's by name."""
+
+    def __init__(
+        self,
+        table: Table,
+        origin: Origin,
+        model: Any,
+        columns: Sequence[Column],
+        options: ReadOptions,
+    ) -> None:
+        self._table, self._encoder = table, encoder_of(model)
+        self._header = _header(table, origin)
+        self._by_position = not columns
+        if self._by_position and len(table.columns) != model.n_features_in_:
+            raise ValueError(
+                f"the model has no column names and takes {model.n_features_in_} columns in "
+                f"order, but the data has {len(table.columns)}"
+            )
+        self._columns = columns or [Column(name, "number") for name in self._header]
+        self.names = NameIndex(self._header)
+        self._sources = [self.names.find(column.name, "the model") for column in self._columns]
+        self.reader = NumberReader(
+            options.decimal, options.missing, table.separator, origin.decimal
+        )
+        self._missing: Counter[str] = Counter()
+        self._unseen: dict[str, tuple[int, str | None]] = {}
+
+    def batches(self) -> Iterator[Batch]:
+        for cells in self._table.batches():
+            if cells.is_empty():
+                continue
+            cells.columns = [*self._header, LINE]
+            pairs = zip(self._sources, self._columns, strict=True)
+            matched = pl.DataFrame([*(cells[s].alias(c.name) for s, c in pairs), cells[LINE]])
+            X = pl.DataFrame(read_columns(matched, self._columns, self.reader))
+            self._tally(X, cells[LINE])
+            yield Batch(X.to_numpy() if self._by_position else X, cells)
+
+    def _tally(self, X: pl.DataFrame, lines: pl.Series) -> None:
+        for column, values in zip(self._columns, X, strict=True):
+            if self._encoder is None:
+                if values.has_nulls():
+                    raise ValueError(
+                        f"line {lines.filter(values.is_null())[0]} has no value in "
+                        f"{quoted(column.name)}, and this model cannot fill one in"
+                    )
+            elif column.kind == "number":
+                self._missing[column.name] += values.null_count()
+            elif column.kind == "category":
+                levels = pl.Series(self._encoder.levels_[column.name], dtype=pl.String)
+                unseen = values.filter(~values.is_in(levels.implode(), nulls_equal=True))
+                if len(unseen):
+                    count, example = self._unseen.get(column.name, (0, unseen[0]))
+                    self._unseen[column.name] = count + len(unseen), example
+
+    def notes(self) -> list[str]:
+        unseen = [
+            f"Column {quoted(name)} has a level not seen in training in {counted(count, 'row')}, "
+            f"such as {'a missing value' if level is None else quoted(level)}; it counts as none."
+            for name, (count, level) in self._unseen.items()
+        ]
+        return self._table.notes + self.reader.notes() + missing_notes(self._missing) + unseen
+
+
+def _header(table: Table, origin: Origin) -> list[str]:
+    """Name the columns. Without a header they stand as in training, with or without the target."""
+    if table.has_header or not origin.fields:
+        return table.columns
+    without_target = [name for name in origin.fields if name != origin.target]
+    for fields in (list(origin.fields), without_target):
+        if len(fields) == len(table.columns):
+            return fields
+    raise ValueError(
+        f"the data has {counted(len(table.columns), 'column')} and no header; it needs the "
+        f"{len(origin.fields)} of the training file, or those without the target"
+    )

@@ -1,0 +1,27 @@
+"""What a model remembers about its training file."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What is needed, beyond the model itself, to read new files as the training file was read.
+
+    Attributes
+    ----------
+    target : str
+        The name of the target column.
+    decimal : str or None
+        The training file's decimal mark, for new files whose own cells do not settle it.
+    fields : tuple of str
+        The names given to the columns of a file without a header, in order.
+    indices : ndarray or None
+        The LIBSVM index of each of the model's columns.
+    """
+
+    target: str = ""
+    decimal: str | None = None
+    fields: tuple[str, ...] = ()
+    indices: np.ndarray | None = None

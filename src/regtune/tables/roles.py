@@ -1,0 +1,79 @@
+"""Which column plays which part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+from regtune.tables.names import NameIndex
+from regtune.tables.wording import quoted
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names, each field after the command-line option that sets it."""
+
+    target: str | None = None
+    features: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+    def given(self) -> list[str]:
+        """Return the options that were given."""
+        return [f"--{field.name}" for field in fields(self) if getattr(self, field.name)]
+
+    def names(self) -> tuple[str, ...]:
+        """Return every name that was typed."""
+        items = [self.target, self.weight, self.group, self.time]
+        items += [*self.features, *self.drop, *self.categorical, *self.text]
+        return tuple(name for item in items if item for name in item.split(","))
+
+    def resolve(self, columns: Sequence[str], notes: list[str]) -> "Roles":
+        """Return the roles in the table's own names, with the target settled."""
+        index = NameIndex(columns)
+        single = {
+            role: index.find(name, f"--{role}")
+            for role in ("target", "weight", "group", "time")
+            if (name := getattr(self, role)) is not None
+        }
+        several = {
+            role: index.find_all(getattr(self, role), f"--{role}")
+            for role in ("features", "drop", "categorical", "text")
+        }
+        if "target" not in single:
+            taken = {*single.values(), *several["features"], *several["drop"], *several["text"]}
+            free = [name for name in columns if name not in taken]
+            if not free:
+                raise ValueError("no column is left to be the target; name one with --target")
+            single["target"] = free[-1]
+            which = "last column" if free[-1] == columns[-1] else "last column without another role"
+            notes.append(f"The target is the {which}, {quoted(free[-1])}; --target changes that.")
+        _check_conflicts({role: [name] for role, name in single.items()} | several)
+        return Roles(**single, **several)  # type: ignore[arg-type]
+
+    def candidates(self, columns: Sequence[str]) -> list[str]:
+        """Return the columns that may become features, in the table's order."""
+        taken = {self.target, self.weight, self.group, self.time, *self.drop}
+        wanted = {*self.features, *self.categorical, *self.text} if self.features else set(columns)
+        return [name for name in columns if name in wanted and name not in taken]
+
+
+_COMPATIBLE = (
+    {"features", "categorical"},
+    {"features", "text"},
+    {"target", "categorical"},
+    *({"drop", role} for role in ("weight", "group", "time")),
+)
+
+
+def _check_conflicts(columns_by_role: dict[str, list[str]]) -> None:
+    roles_by_column: dict[str, list[str]] = {}
+    for role, columns in columns_by_role.items():
+        for column in columns:
+            roles_by_column.setdefault(column, []).append(role)
+    for column, roles in roles_by_column.items():
+        if len(roles) > 1 and set(roles) not in _COMPATIBLE:
+            options = " and ".join(f"--{role}" for role in roles)
+            raise ValueError(f"column {quoted(column)} cannot serve both {options}")

@@ -1,0 +1,115 @@
+"""Opening data: a file in any supported format, standard input, or a sample."""
+
+import bz2
+import gzip
+import lzma
+import shutil
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+from regtune.tables.charsets import check_encoding, detect_encoding
+from regtune.tables.delimited import open_delimited
+from regtune.tables.excel import open_workbook
+from regtune.tables.libsvm import LibsvmFile, is_libsvm
+from regtune.tables.parquet import open_parquet
+from regtune.tables.samples import open_sample
+from regtune.tables.table import ReadOptions, Table
+from regtune.tables.textfile import TextFile
+
+_DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@contextmanager
+def open_data(source: str, options: ReadOptions) -> Iterator[Table | LibsvmFile]:
+    """Open data, whose format is told from its content and never from its name.
+
+    Parameters
+    ----------
+    source : str
+        A path, ``-`` for standard input, or ``sample:NAME``.
+    options : ReadOptions
+        Whatever should not be detected.
+
+    Examples
+    --------
+    >>> with open_data("sample:iris-sepal", ReadOptions()) as table:
+    ...     table.columns
+    ['sepal_length', 'sepal_width', 'species']
+    """
+    if source.startswith("sample:"):
+        yield open_sample(source.removeprefix("sample:"))
+        return
+    with _plain_file(source) as path:
+        mark = _first_bytes(path)
+        if mark.startswith(_WORKBOOK_MARKS):
+            yield open_workbook(path, options)
+        elif options.sheet is not None:
+            raise ValueError("--sheet applies only to a workbook, and the data is not one")
+        elif mark.startswith(b"PAR1") and not mark[4:5].isalnum() and mark[4:5] not in b",;\t_ ":
+            yield open_parquet(path, options)
+        else:
+            yield _open_text(path, options)
+
+
+def _open_text(path: Path, options: ReadOptions) -> Table | LibsvmFile:
+    notes: list[str] = []
+    if options.encoding is None:
+        text = TextFile(path, detect_encoding(path, notes))
+    else:
+        text = TextFile(path, check_encoding(options.encoding))
+    head = text.head(100)
+    if options.separator is None and is_libsvm(head):
+        return LibsvmFile(text)
+    if head and head[0].lstrip().startswith(
+        ('{"', "[{", "{\n", "[\n", "<?xml", "<!DOCTYPE", "<html")
+    ):
+        raise ValueError("the data is JSON, XML or HTML; save the table as CSV, Excel or Parquet")
+    return open_delimited(text, options, notes)
+
+
+def _first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(10)
+
+
+@contextmanager
+def _plain_file(source: str) -> Iterator[Path]:
+    """Yield an uncompressed file that can be read more than once, which a pipe cannot."""
+    path = Path(source)
+    if source != "-" and path.is_file() and _decompressor(path) is None:
+        yield path
+        return
+    with TemporaryDirectory(prefix="regtune-") as folder:
+        if source == "-":
+            path = _copy(sys.stdin.buffer, Path(folder, "piped"))
+        elif not path.is_file():
+            with path.open("rb") as pipe:
+                path = _copy(pipe, Path(folder, "piped"))
+        if decompress := _decompressor(path):
+            try:
+                with decompress(path) as stream:
+                    path = _copy(stream, Path(folder, "plain"))
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                raise ValueError(f"cannot decompress the data: {error}") from None
+        yield path
+
+
+def _decompressor(path: Path) -> Callable[[Path], Any] | None:
+    head = _first_bytes(path)
+    return next((opener for mark, opener in _DECOMPRESSORS.items() if head.startswith(mark)), None)
+
+
+def _copy(stream: IO[bytes], path: Path) -> Path:
+    with path.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+    return path

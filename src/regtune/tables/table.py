@@ -1,0 +1,42 @@
+"""What every reader of a tabular file takes and returns."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import polars as pl
+
+# The column of each row's line in the file. Names from files never hold a tab.
+LINE = "\tline"
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user knows about a file. Whatever is None is detected."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    no_header: bool = False
+    skip_footer: int | None = None
+    sheet: str | None = None
+    missing: tuple[str, ...] = ()
+    date_format: str | None = None
+    # Column names that the caller will ask for. A row that holds them is the header.
+    expected: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """An open table, whose cells are not yet interpreted.
+
+    Each call of `batches` reads the rows afresh, as frames of `columns` and `LINE`. A column is
+    either text or, where the file's format has types, numeric. Readers add to `notes`.
+    """
+
+    description: str
+    columns: list[str]
+    batches: Callable[[], Iterator[pl.DataFrame]]
+    has_header: bool = True
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from regtune.tables import Column, TableEncoder
+
+COLUMNS = [Column("city", "category"), Column("age", "number")]
+TRAIN = {"age": [1.0, None, 3.0, 11.0], "city": ["b", "a", None, "a"]}
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
+def test_new_rows_get_the_training_medians_and_levels(frame):
+    encoder = clone(TableEncoder(COLUMNS, missing=["-9"])).fit(frame(TRAIN))
+    new = frame({"extra": [0, 0, 0], "CITY": [" b ", "new", None], "age": [None, 100.0, -9.0]})
+    assert encoder.get_feature_names_out().tolist() == ["age", "city=a", "city=b", "city=(missing)"]
+    assert encoder.transform(new).tolist() == [[3, 0, 1, 0], [100, 0, 0, 0], [3, 0, 0, 1]]
+
+
+def test_a_column_that_is_empty_in_one_fold_stays_finite():
+    encoder = TableEncoder(COLUMNS).fit(pl.DataFrame(TRAIN)[[1]])
+    assert np.isfinite(encoder.transform(pl.DataFrame(TRAIN))).all()
+
+
+def test_many_levels_are_stored_sparse():
+    frame = pl.DataFrame({"age": np.arange(200.0), "city": [f"c{n:03}" for n in range(200)]})
+    matrix = TableEncoder(COLUMNS).fit_transform(frame)
+    assert sp.issparse(matrix)
+    np.testing.assert_array_equal(matrix.toarray(), np.c_[np.arange(200), np.eye(200)])
+
+
+def test_text_gets_the_weights_of_scikit_learn_and_only_the_rest_is_scaled():
+    train, new = ["A good, good film", "a bad film", "Not bad"], ["good unknown film", None]
+    encoder = TableEncoder([Column("review", "text"), Column("age", "number")], scale=True)
+    encoder.fit(pl.DataFrame({"review": train, "age": [1, 2, 6]}))
+    matrix = encoder.transform(pl.DataFrame({"review": new, "age": [4, 0]})).toarray()
+    expected = TfidfVectorizer().fit(train).transform([new[0], ""]).toarray()
+    np.testing.assert_allclose(matrix[:, 1:], expected)
+    np.testing.assert_allclose(matrix[:, 0], [4 / np.std([1, 2, 6]), 0])
+
+
+def test_an_absent_column_is_named():
+    with pytest.raises(ValueError, match="no column 'age' for the model; closest: 'ages'"):
+        TableEncoder(COLUMNS).fit(pl.DataFrame(TRAIN).rename({"age": "ages"}))
