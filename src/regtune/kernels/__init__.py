@@ -1,0 +1,1 @@
+"""Compiled primitives: matrix formats, losses, the penalty and the duality gap."""

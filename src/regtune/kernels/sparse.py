@@ -1,0 +1,118 @@
+"""A sparse design matrix, stored by rows.
+
+It views a CSR array's data in place: the constant column is implicit, and a subset of rows is a
+subset of `starts` and `stops`. Indices are unsigned, which spares the check for negative ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices
+from regtune.kernels.compiler import kernel, record
+from regtune.kernels.vectors import fill
+
+
+@record
+class Sparse(NamedTuple):
+    """See `regtune.kernels.matrix.Matrix`. Indices rise within each row."""
+
+    values: Floats
+    indices: Indices
+    starts: Indices
+    stops: Indices
+    n_features: int
+    constant: float
+
+    @staticmethod
+    def view(
+        values: Floats, indices: Indices, pointers: Indices, n_features: int, constant: float
+    ) -> "Sparse":
+        """Wrap CSR arrays in the one set of types that the kernels are compiled for."""
+        values = np.ascontiguousarray(values).view()
+        indices = np.ascontiguousarray(indices, dtype=np.int32).view(np.uint32)
+        values.flags.writeable = indices.flags.writeable = False
+        pointers = pointers.astype(np.uint64)
+        return Sparse(values, indices, pointers[:-1], pointers[1:], int(n_features), constant)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts), self.n_features + 1
+
+    @property
+    def n_stored(self) -> int:
+        return int((self.stops - self.starts).sum()) + len(self.starts)
+
+    @kernel
+    def row_dot(self, i: int, coef: Floats) -> float:
+        total = self.constant * coef[self.n_features]
+        for k in range(self.starts[i], self.stops[i]):
+            total += self.values[k] * coef[self.indices[k]]
+        return total
+
+    @kernel
+    def multiply(self, coef: Floats, out: Floats) -> None:
+        for i in range(len(out)):
+            out[i] = self.row_dot(i, coef)
+
+    @kernel
+    def correlate(self, vector: Floats, out: Floats) -> None:
+        fill(out, 0.0)
+        total = 0.0
+        for i in range(len(vector)):
+            factor = vector[i]
+            if factor != 0.0:
+                total += factor
+                for k in range(self.starts[i], self.stops[i]):
+                    out[self.indices[k]] += factor * self.values[k]
+        out[self.n_features] = total * self.constant
+
+    def correlate_many(self, vectors: Floats) -> Floats:
+        out = np.empty((len(vectors), self.n_features + 1))
+        for vector, row in zip(vectors, out, strict=True):
+            self.correlate(vector, row)
+        return out
+
+    @kernel
+    def square_norms(self, weight: Floats, out: Floats) -> None:
+        fill(out, 0.0)
+        for i in range(len(weight)):
+            if weight[i] != 0.0:
+                out[self.n_features] += weight[i] * self.constant
+                for k in range(self.starts[i], self.stops[i]):
+                    out[self.indices[k]] += weight[i] * self.values[k] * self.values[k]
+
+    @kernel
+    def add_gram(self, rows: Indices, weight: Floats, gram: Floats) -> None:
+        last = self.n_features
+        for m in range(len(rows)):
+            start, stop = self.starts[rows[m]], self.stops[rows[m]]
+            gram[last, last] += weight[m] * self.constant
+            for k in range(start, stop):
+                j, factor = self.indices[k], weight[m] * self.values[k]
+                gram[last, j] += factor * self.constant
+                for other in range(start, k + np.uint64(1)):
+                    gram[j, self.indices[other]] += factor * self.values[other]
+
+    def take_rows(self, rows: Indices) -> "Sparse":
+        return self._replace(starts=self.starts[rows], stops=self.stops[rows])
+
+    def take_columns(self, columns: Indices, constant: bool = True) -> "Sparse":
+        pointers = np.zeros(len(self.starts) + 1, dtype=np.int64)
+        room = self.n_stored if len(columns) else 0
+        values, indices = np.empty(room, self.values.dtype), np.empty(room, np.int32)
+        if len(columns):
+            position = np.full(self.n_features, -1, dtype=np.int32)
+            position[columns] = np.arange(len(columns))
+            self._gather(position, values, indices, pointers)
+        return Sparse.view(values, indices, pointers, len(columns), self.constant * constant)
+
+    @kernel
+    def _gather(self, position: Indices, values: Floats, indices: Indices, ends: Indices) -> None:
+        count = 0
+        for i in range(len(self.starts)):
+            for k in range(self.starts[i], self.stops[i]):
+                # Always write, then keep or overwrite: a branch here would be unpredictable.
+                values[count], indices[count] = self.values[k], position[self.indices[k]]
+                count += indices[count] >= 0
+            ends[i + 1] = count

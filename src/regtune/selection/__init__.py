@@ -1,0 +1,1 @@
+"""Choosing a strength: grids, splits, scores, sample-size scaling, rules, leave-one-out."""

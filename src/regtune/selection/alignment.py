@@ -1,0 +1,60 @@
+"""Estimating how the best strength grows with the sample size: λ ∝ nᵞ."""
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from regtune.arrays import Floats
+from regtune.selection.rules import best_index
+
+_EXPONENTS = np.linspace(-1.0, 2.0, 121)
+_N_POSITIONS = 400
+_N_RESAMPLES = 200
+
+
+def estimate_exponent(
+    strengths: Floats, sizes: Floats, scores: Floats, seed: int
+) -> tuple[float, tuple[float, float]]:
+    """γ and a 95% bootstrap interval, from (fractions, grid) strengths and their split scores.
+
+    Curves are aligned when one value of λ / nᵞ is best for all of them, so γ is chosen to maximize
+    the peak of their sum. Matching whole shapes would instead follow the underfitting flank, which
+    moves with n even where the best λ stays put.
+    """
+    usable = (strengths > 0).all(axis=0) & np.isfinite(scores).all(axis=(0, 1))
+    usable[1:] &= np.diff(strengths[0]) < 0
+    if usable.sum() < 3 or np.ptp(sizes) == 0:
+        return np.nan, (np.nan, np.nan)
+    levels, scores = -np.log(strengths[:, usable]), scores[:, :, usable]
+    n_splits = scores.shape[1]
+    counts = np.random.default_rng(seed).multinomial(
+        n_splits, np.full(n_splits, 1 / n_splits), _N_RESAMPLES
+    )
+    curves = np.vstack([np.ones(n_splits), counts]) @ scores / n_splits
+    curves = np.concatenate(list(curves), axis=1)  # (resamples, fractions × grid)
+
+    splines = [CubicSpline(level, np.eye(len(level))) for level in levels]
+    log_sizes = np.log(sizes) - np.log(sizes).mean()
+    positions = np.linspace(levels.min(), levels.max(), _N_POSITIONS)
+    peaks = np.empty((len(_EXPONENTS), len(curves)))
+    for k, exponent in enumerate(_EXPONENTS):
+        readings = [
+            spline(np.clip(positions - exponent * log_size, level[0], level[-1]))
+            for spline, level, log_size in zip(splines, levels, log_sizes, strict=True)
+        ]
+        peaks[k] = (np.hstack(readings) @ curves.T).max(axis=0)
+
+    # Where the curves cannot tell several exponents apart, the interval must cover them all.
+    tied = peaks >= peaks.max(axis=0) - 1e-9 * np.ptp(curves, axis=1)
+    lowest, highest = _EXPONENTS[tied.argmax(axis=0)], _EXPONENTS[::-1][tied[::-1].argmax(axis=0)]
+    estimate = float(lowest[0] + highest[0]) / 2
+    low, high = np.quantile(lowest[1:], 0.025), np.quantile(highest[1:], 0.975)
+    return estimate, (min(float(low), estimate), max(float(high), estimate))
+
+
+def is_identified(strengths: Floats, mean: Floats, se: Floats) -> bool:
+    """Whether the values within one standard error of the best avoid both ends, within a decade."""
+    best = best_index(mean)
+    near = mean >= mean[best] - se[best]
+    if not near.any() or near[0] or near[-1]:
+        return False
+    return bool(strengths[near].max() < 10 * strengths[near].min())

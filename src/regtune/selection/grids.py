@@ -1,0 +1,85 @@
+"""Grids of strengths made from the data, and the decision to extend one."""
+
+from typing import Literal
+
+import numpy as np
+
+from regtune.arrays import EPSILON, Floats
+from regtune.solvers.data import Sample
+from regtune.solvers.dispatch import null_correlation
+from regtune.solvers.model import Model
+
+End = Literal["strong", "weak"]
+
+#: An automatic grid grows by at most this many decades at each end.
+MAX_EXTENSIONS = 6
+#: A gain per decade below this share of the score is not worth a wider grid.
+_NOTICEABLE = 1e-3
+
+
+class GridEdgeWarning(UserWarning):
+    """The best value lies at an end of the grid, where the score is still improving."""
+
+
+def data_grid(model: Model, sample: Sample, count: int, depth: float | None = None) -> Floats:
+    """`count` strengths, from the one that just empties the model, or nearly so under L2.
+
+    Under L1 the last is `depth` times the first.
+    """
+    scales, weighted = sample.scales(model), sample.with_class_weights(model)
+    if model.l1_ratio == 0:
+        mean, variance = weighted.mean_and_variance()
+        squares = variance if model.free_intercept else variance + mean**2
+        return ridge_grid(model, scales, squares * weighted.total_weight, weighted.total_weight, count)
+    return lasso_grid(model, scales, null_correlation(model, weighted, scales), count, depth)
+
+
+def lasso_grid(
+    model: Model, scales: Floats, correlation: Floats, count: int, depth: float | None
+) -> Floats:
+    """From Xᵀθ at the empty model, as (outputs, features + 1)."""
+    penalty = model.penalty(scales)
+    pull = penalty.pull(correlation).max(axis=0)
+    strongest = (pull / np.where(penalty.l1 > 0, penalty.l1, np.inf)).max()
+    # With nothing to explain, any strength gives the empty model.
+    return (strongest if strongest > 0 else 1.0) * np.geomspace(1, depth or 1e-3, count)
+
+
+def ridge_grid(
+    model: Model, scales: Floats, squares: Floats, total_weight: float, count: int
+) -> Floats:
+    """From the columns' sums of squares, which bound the eigenvalues that λ competes with."""
+    l2 = model.penalty(scales).l2[:-1]
+    sizes = (squares / np.where(l2 > 0, l2, np.inf))[(squares > 0) & (l2 > 0)]
+    if not len(sizes):
+        return np.geomspace(1e2, 1e-2, count)
+    strongest = 100 * sizes.sum()
+    # The second term reaches columns in small units, past the plateau that lies before them.
+    weakest = min(1e-4 * sizes.mean(), 1e-2 * sizes.min())
+    return np.geomspace(strongest, max(weakest, EPSILON * strongest), count)
+
+
+def extension(strengths: Floats, end: End) -> Floats:
+    """About a decade more at one end, at the grid's own spacing, strongest first."""
+    ratio = strengths[0] / strengths[1]
+    steps = np.arange(1, 1 + np.clip(np.round(1 / np.log10(ratio)), 1, len(strengths)))
+    return strengths[-1] / ratio**steps if end == "weak" else strengths[0] * ratio ** steps[::-1]
+
+
+def improving_end(strengths: Floats, mean: Floats, least_share: float) -> End | None:
+    """The end, if any, at which the best score lies and is still rising noticeably.
+
+    The rise per decade must also exceed `least_share` of the curve's range: an error that
+    tends to 0 always rises by a large share of itself.
+    """
+    best = int(np.nanargmax(mean))
+    if len(mean) < 2 or 0 < best < len(mean) - 1 or strengths[best] == 0:
+        return None
+    inner = 1 if best == 0 else best - 1
+    if strengths[inner] in (0, strengths[best]):
+        return None
+    rise = (mean[best] - mean[inner]) / abs(np.log10(strengths[best] / strengths[inner]))
+    finite = mean[np.isfinite(mean)]
+    if rise > max(_NOTICEABLE * abs(mean[best]), least_share * np.ptp(finite)):
+        return "strong" if best == 0 else "weak"
+    return None

@@ -1,0 +1,38 @@
+"""From a table of scores to a choice. Grids run from the strongest penalty to the weakest."""
+
+import numpy as np
+
+from regtune.arrays import Floats
+
+RULES = ("best", "1se")
+#: Scores this close, relative to their size, differ by the order of summation alone.
+_TIE = 1e-12
+
+
+def mean_and_se(scores: Floats, test_weight: Floats, overlap: float) -> tuple[Floats, Floats]:
+    """Over splits. `overlap` is W_test / W_train where test sets share rows, and else 0.
+
+    Overlapping splits are correlated, so more of them cannot drive the error to 0; the extra
+    term is Nadeau and Bengio's correction.
+    """
+    mean = test_weight @ scores / test_weight.sum()
+    if len(scores) < 2:
+        return mean, np.full(len(mean), np.nan)
+    with np.errstate(invalid="ignore"):
+        return mean, scores.std(axis=0, ddof=1) * np.sqrt(1 / len(scores) + overlap)
+
+
+def best_index(mean: Floats) -> int:
+    """Ties go to the stronger penalty, and NaN never wins."""
+    return _first_within(mean, 0.0)
+
+
+def one_se_index(mean: Floats, se: Floats) -> int | None:
+    """The strongest penalty within one standard error of the best, if that error is known."""
+    margin = se[best_index(mean)]
+    return None if np.isnan(margin) else _first_within(mean, margin)
+
+
+def _first_within(mean: Floats, margin: float) -> int:
+    top = np.nanmax(mean)
+    return int(np.argmax(mean >= top - margin - _TIE * abs(top)))

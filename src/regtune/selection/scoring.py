@@ -1,0 +1,124 @@
+"""Scoring a path on held-out rows, with a built-in metric or any scikit-learn scorer."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from regtune.arrays import Floats
+from regtune.selection import metrics
+from regtune.selection.metrics import Metric, average
+from regtune.solvers.data import Sample
+from regtune.solvers.model import Model
+from regtune.solvers.solution import Solution
+
+_DEFAULTS = {"squared": "neg_mean_squared_error", "logistic": "neg_log_loss"}
+
+
+class StandIns(Protocol):
+    """What a scikit-learn scorer needs from the layer that knows about estimators."""
+
+    def estimator(self, coef: Floats, intercept: Floats) -> Any:
+        """One that predicts with these (outputs, features) coefficients."""
+
+    def labels(self, y: Any) -> Any:
+        """y as the user gave it."""
+
+
+@dataclass(frozen=True)
+class Scorer:
+    name: str
+    metric: Metric | None
+    function: Any
+    stand_ins: StandIns
+    #: Whether the truth is the solver's own targets, as for a ridge classifier's squared error.
+    on_targets: bool
+
+    @property
+    def is_rowwise(self) -> bool:
+        """Whether the score is a mean over rows, and so defined on a single one."""
+        return self.metric is not None and self.metric.by_row is not None
+
+    def truth(self, test: Sample) -> Any:
+        return test.data.targets(test.rows) if self.on_targets else test.data.y[test.rows]
+
+    def of_solution(self, solution: Solution, test: Sample) -> Floats:
+        """(grid, targets), or (grid, 1)."""
+        if self.metric is None:
+            X, y = test.data.X[test.rows], self.truth(test)
+            everything = np.arange(X.shape[1])
+            coefs = (solution[k : k + 1].coef_for(everything)[0] for k in range(len(solution)))
+            fits = zip(coefs, solution.intercept, strict=True)
+            return np.array([[self._call(*fit, X, y, test.weight)] for fit in fits])
+        if self.metric.from_squares and (moments := test.known_moments) is not None:
+            coef = solution.coef_for(np.arange(test.data.n_features))
+            error = moments.mean_squared_error(coef, solution.intercept)
+            return self.metric.from_squares(error, moments.yy / moments.total_weight)
+        truth = self.truth(test)
+        # A few grid values at a time, so that many targets need no more memory than they take.
+        count = max(2**22 // (len(test.rows) * test.data.n_outputs), 1)
+        parts = (solution[k : k + count] for k in range(0, len(solution), count))
+        return np.concatenate(
+            [self.of_predictions(truth, decide(part, test), test.weight) for part in parts]
+        )
+
+    def of_predictions(self, truth: Any, f: Floats, weight: Floats, by_target: bool = False) -> Floats:
+        if self.metric is None:
+            return self._replay(truth, f, weight, by_target)
+        if self.metric.by_row is not None:
+            return average(self.metric.by_row(truth, f), weight)
+        assert self.metric.overall is not None
+        return self.metric.overall(truth, f, weight)
+
+    def _replay(self, truth: Any, f: Floats, weight: Floats, by_target: bool) -> Floats:
+        """Score stored predictions, by handing them as X to a model that returns its input."""
+        if by_target:
+            targets = (slice(t, t + 1) for t in range(f.shape[2]))
+            return np.hstack([self._replay(truth[:, t], f[:, :, t], weight, False) for t in targets])
+        identity, zeros = np.eye(f.shape[2]), np.zeros(f.shape[2])
+        columns = f.transpose(1, 0, 2)
+        return np.array([[self._call(identity, zeros, X, truth, weight)] for X in columns])
+
+    def _call(self, coef: Floats, intercept: Floats, X: Any, y: Any, weight: Floats) -> float:
+        arguments = self.stand_ins.estimator(coef, intercept), X, self.stand_ins.labels(y)
+        if (weight != 1).any():
+            try:
+                return float(self.function(*arguments, sample_weight=weight))
+            except TypeError as error:
+                if "sample_weight" not in str(error):
+                    raise
+                message = f"scoring={self.name} takes no sample_weight, so its scores ignore it."
+                warnings.warn(message, UserWarning, stacklevel=1)
+        return float(self.function(*arguments))
+
+
+def decide(solution: Solution, test: Sample) -> Floats:
+    """(rows, grid, outputs), without copying more than a block of X."""
+    if test.data.is_sparse:
+        return solution.decide(test.data.X[test.rows])
+    return np.concatenate([solution.decide(test.data.X[test.rows[part]]) for part in test.slices()])
+
+
+def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns) -> Scorer:
+    if scoring is None:
+        scoring = _DEFAULTS.get(model.loss, "accuracy")
+    if callable(scoring):
+        return Scorer(getattr(scoring, "__name__", "score"), None, scoring, stand_ins, False)
+    if not isinstance(scoring, str) or scoring not in get_scorer_names():
+        raise ValueError(
+            "scoring must be a scorer or one of sklearn.metrics.get_scorer_names(); "
+            f"got {scoring!r}."
+        )
+    if model.loss == "squared" and scoring in metrics.REGRESSION_METRICS:
+        return Scorer(scoring, metrics.REGRESSION_METRICS[scoring], None, stand_ins, True)
+    for_classes = metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS | metrics.BINARY_METRICS
+    if scoring in for_classes and not n_classes:
+        raise ValueError(f"scoring={scoring!r} is for classifiers, and this is a regression.")
+    needs_probability = scoring in ("neg_log_loss", "neg_brier_score") or "roc_auc_ov" in scoring
+    if needs_probability and model.loss != "logistic":
+        raise ValueError(f"scoring={scoring!r} needs probabilities; only logistic regression has them.")
+    if scoring in metrics.BINARY_METRICS and n_classes > 2:
+        raise ValueError(f"scoring={scoring!r} is for two classes, and y has {n_classes}.")
+    return Scorer(scoring, for_classes.get(scoring), get_scorer(scoring), stand_ins, False)

@@ -1,0 +1,171 @@
+"""A validated data set, and the weighted samples of its rows that models are fitted to."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regtune.arrays import Features, Floats, Indices, Mask
+from regtune.solvers.design import Design, build_design
+from regtune.solvers.model import Model
+from regtune.solvers.moments import Moments, measure_moments
+
+_BLOCK_ENTRIES = 2**19
+_DESIGN_LOCK = threading.Lock()
+
+
+@dataclass(eq=False)
+class Dataset:
+    """X, and y as (rows, targets) floats or, if there are classes, as class indices."""
+
+    X: Features
+    y: Any
+    weight: Floats
+    n_classes: int = 0
+    _designs: dict[tuple[bool, bool], Design] = field(default_factory=dict, repr=False)
+
+    @property
+    def n_features(self) -> int:
+        return int(self.X.shape[1])
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of coefficient vectors."""
+        if not self.n_classes:
+            return int(self.y.shape[1])
+        return 1 if self.n_classes == 2 else self.n_classes
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.X, np.ndarray)
+
+    def targets(self, rows: Indices) -> Floats:
+        """(rows, outputs): y itself, or ±1 for each class against the rest."""
+        if not self.n_classes:
+            return self.y[rows]
+        classes = np.arange(self.n_classes - self.n_outputs, self.n_classes)
+        return np.where(self.y[rows, None] == classes, 1.0, -1.0)
+
+    def design(self, model: Model) -> Design:
+        """The one copy of X that every fold and thread shares."""
+        key = model.fit_intercept, model.free_intercept
+        with _DESIGN_LOCK:
+            if key not in self._designs:
+                self._designs[key] = build_design(self.X, self.weight, *key)
+        return self._designs[key]
+
+    def sample(self, rows: Indices | None = None) -> "Sample":
+        """The given rows, or all. A repeated row counts again; one of no weight is left out."""
+        weight = self.weight
+        if rows is not None:
+            weight = weight * np.bincount(rows, minlength=len(weight))
+        kept = weight.nonzero()[0]
+        return Sample(self, kept, weight[kept])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_designs": {}}
+
+
+@dataclass(eq=False)
+class Sample:
+    """Rows of a data set, in rising order, with positive weights."""
+
+    data: Dataset
+    rows: Indices
+    weight: Floats
+    #: Set by whoever can get them for less than a pass over the rows.
+    known_moments: Moments | None = None
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.weight.sum())
+
+    def moments(self) -> Moments:
+        if self.known_moments is None:
+            self.known_moments = measure_moments(self.blocks())
+        return self.known_moments
+
+    def moments_of(self, columns: Indices) -> Moments:
+        return measure_moments((X[:, columns], y, weight) for X, y, weight in self.blocks())
+
+    def slices(self, width: int = 0) -> Iterator[slice]:
+        """Runs of rows small enough to copy, allowing `width` more entries for each."""
+        X = self.data.X
+        width += 1 + (X.nnz // X.shape[0] if self.data.is_sparse else X.shape[1])
+        size = max(_BLOCK_ENTRIES // width, min(X.shape[1] * 4, len(self.rows) // 16, 2048), 1)
+        return (slice(start, start + size) for start in range(0, len(self.rows), size))
+
+    def blocks(self, dense: bool = False) -> Iterator[tuple[Features, Floats, Floats]]:
+        """Float64 copies of X and the targets, with their weights, a few rows at a time."""
+        densify = dense and self.data.is_sparse
+        for part in self.slices(self.data.n_outputs + densify * self.data.n_features):
+            X = self.data.X[self.rows[part]].astype(np.float64, copy=False)
+            yield X.toarray() if densify else X, self.data.targets(self.rows[part]), self.weight[part]
+
+    def with_class_weights(self, model: Model) -> "Sample":
+        if model.class_weight is None:
+            return self
+        classes = self.data.y[self.rows]
+        if isinstance(model.class_weight, str):
+            totals = np.bincount(classes, self.weight)
+            weight = self.weight * (totals.sum() / np.count_nonzero(totals)) / totals[classes]
+        else:
+            factors = [model.class_weight.get(k, 1.0) for k in range(self.data.n_classes)]
+            weight = self.weight * np.array(factors)[classes]
+        if not weight.any():
+            raise ValueError("class_weight gives every training row a weight of zero.")
+        return Sample(self.data, self.rows[weight > 0], weight[weight > 0])
+
+    def first_row(self) -> Floats:
+        row = self.data.X[self.rows[:1]]
+        return np.asarray(row.toarray() if self.data.is_sparse else row, dtype=np.float64)[0]
+
+    def constant_among(self, columns: Indices) -> Indices:
+        """Those of the columns that hold one value. Most are ruled out within a few rows."""
+        first, start, size = self.first_row(), 1, 8
+        while len(columns) and start < len(self.rows):
+            rows = self.rows[start : start + size]
+            if self.data.is_sparse:
+                block = self.data.X[rows][:, columns]
+                equal = block.data == first[columns][block.indices]
+                matches = np.bincount(block.indices, equal, len(columns))
+                misses = np.bincount(block.indices, ~equal, len(columns))
+                same: Mask = np.where(first[columns] == 0, misses == 0, matches == len(rows))
+            else:
+                same = (self.data.X[rows[:, None], columns] == first[columns]).all(axis=0)
+            columns, start = columns[same], start + size
+            size = max(8, min(8 * size, _BLOCK_ENTRIES // (1 + len(columns))))
+        return columns
+
+    def mean_and_variance(self) -> tuple[Floats, Floats]:
+        """Of each column, weighted. The variance of a constant column is exactly 0."""
+        if (moments := self.known_moments) is not None:
+            return moments.x_mean, np.diag(moments.xx) / moments.total_weight
+        total = self.total_weight
+        mean = sum(weight @ X for X, _, weight in self.blocks()) / total
+        squares = sum(_squares_about(mean, X, weight) for X, _, weight in self.blocks())
+        variance = np.asarray(squares) / total
+        doubtful = np.flatnonzero((variance > 0) & (variance < 1e-12 * np.square(mean)))
+        variance[self.constant_among(doubtful)] = 0.0
+        return np.asarray(mean), variance
+
+    def scales(self, model: Model) -> Floats:
+        """The unit in which each column's coefficient is penalized."""
+        if not model.standardize:
+            return np.ones(self.data.n_features)
+        variance = self.mean_and_variance()[1]
+        return np.sqrt(np.where(variance > 0, variance, 1.0))
+
+
+def _squares_about(mean: Floats, X: Features, weight: Floats) -> Floats:
+    if not sparse.issparse(X):
+        X -= mean
+        return weight @ np.square(X, out=X)
+    entry_weight = np.repeat(weight, np.diff(X.indptr))
+    stored = np.bincount(X.indices, entry_weight * (X.data - mean[X.indices]) ** 2, len(mean))
+    has_zeros = np.bincount(X.indices, minlength=len(mean)) < len(weight)
+    weight_of_zeros = has_zeros * (weight.sum() - np.bincount(X.indices, entry_weight, len(mean)))
+    return stored + np.maximum(weight_of_zeros, 0.0) * mean**2

@@ -1,0 +1,127 @@
+"""Dual coordinate descent for the L2-penalized SVMs, on many sparse columns.
+
+β = Xᵀθ / (λ l2), and each θᵢ in turn is set to its best value. Rows that rest at a bound sit out
+until the next check of the gap. An unpenalized column adds the constraint xᵀθ = 0, which is met by
+the method of multipliers: its coefficient is held near a centre that moves after every pass.
+
+It gives up where it crawls, as on badly scaled columns, and leaves the rest to Newton's method.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices
+from regtune.kernels.compiler import kernel
+from regtune.kernels.gap import Objective, lower_bound, relative_gap
+from regtune.kernels.sparse import Sparse
+from regtune.solvers.problem import Problem, State, Trace
+
+_MAX_PASSES = 1000
+
+
+def dual_descent_path(problem: Problem, strengths: Floats, start: State) -> Trace:
+    """Gaps stay infinite from the first strength at which it gives up."""
+    trace = Trace.blank(len(strengths), start, keep_duals=False)
+    solver = _Descent(problem, start)
+    for k, strength in enumerate(strengths):
+        if strength == 0:
+            break
+        if k >= 2:
+            solver.extrapolate(strengths[k - 2 : k + 1])
+        trace.gaps[k], trace.n_iter[k] = solver.run(float(strength))
+        trace.coefs[k], trace.duals[0] = solver.coef, solver.certificate
+        if not trace.gaps[k] <= problem.control.tol:
+            break
+    return trace
+
+
+class _Descent:
+    def __init__(self, problem: Problem, start: State) -> None:
+        self.problem, self.objective = problem, problem.objective()
+        self.coef, self.dual = start.coef.copy(), start.dual.copy()
+        self.earlier, self.certificate = self.dual.copy(), self.dual.copy()
+        self.scratch = np.empty(len(self.coef))
+        self.f, self.stiffness = np.empty((2, len(self.dual)))
+        self.random = np.random.default_rng(0)
+        self.free = np.flatnonzero(problem.penalty.unpenalized)
+
+        # Each coefficient moves by give / λ per unit of correlation.
+        l2, norms, weight = problem.penalty.l2, problem.norms(), problem.loss.weight
+        self.give = np.divide(1.0, l2, out=np.zeros(len(l2)), where=l2 > 0)
+        typical = 0.02 * (norms @ self.give) / max(len(self.free), 1)
+        self.give[self.free] = typical / np.where(norms > 0, norms, np.inf)[self.free]
+        _row_stiffness(self.objective.X, self.give, self.stiffness)
+        self.rows = np.flatnonzero(weight).astype(np.uint32)
+
+    def extrapolate(self, strengths: Floats) -> None:
+        behind, ahead = np.diff(np.log(strengths))
+        if behind < 0:
+            self.dual += min(ahead / behind, 2.0) * (self.dual - self.earlier) * (self.dual != 0)
+            self.problem.loss.confine(self.dual)
+
+    def run(self, strength: float) -> tuple[float, int]:
+        objective, control = self.objective, self.problem.control
+        self.earlier = self.certificate.copy()
+        give, stiffness = self.give / strength, self.stiffness / strength
+        centre = self.coef[self.free]
+        objective.X.correlate(self.dual, self.coef)
+        imbalance = self.coef[self.free]
+        self.coef *= give
+        self.coef[self.free] = centre
+
+        size = objective.loss.dual_value(self.dual, 1.0) or objective.loss.weight.sum()
+        goal, rows = control.tol * size, self.rows.copy()
+        for n_passes in range(1, min(control.max_iter, _MAX_PASSES) + 1):
+            self.random.shuffle(rows)
+            before = self.coef[self.free]
+            count, estimate = _sweep(
+                objective.X, objective.loss, rows, give, stiffness, self.coef, self.dual
+            )
+            rows = rows[:count]
+            moved = self.coef[self.free] - before
+            imbalance += np.divide(moved, give[self.free], out=moved, where=moved != 0)
+            self.coef[self.free] += give[self.free] * imbalance
+            if estimate <= goal or control.halt[0]:
+                gap, size = self._certify(objective, strength)
+                if gap <= control.tol or control.halt[0]:
+                    return gap, n_passes
+                goal, rows = min(control.tol * size, 0.5 * estimate), self.rows.copy()
+        return self._certify(objective, strength)[0], n_passes
+
+    def _certify(self, objective: Objective, strength: float) -> tuple[float, float]:
+        objective.X.multiply(self.coef, self.f)
+        primal = objective.loss.value(self.f) + strength * objective.penalty.value(self.coef)
+        self.certificate[:] = self.dual
+        bound, _ = lower_bound(objective, strength, self.coef, self.certificate, self.scratch)
+        return relative_gap(primal, bound, objective.floor), primal
+
+
+@kernel
+def _row_stiffness(X: Sparse, give: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = X.constant * give[X.n_features]
+        for k in range(X.starts[i], X.stops[i]):
+            out[i] += X.values[k] * X.values[k] * give[X.indices[k]]
+
+
+@kernel
+def _sweep(
+    X: Sparse, loss: Any, rows: Indices, give: Floats, stiffness: Floats, coef: Floats, dual: Floats
+) -> tuple[int, float]:
+    """One pass. Moves the rows still in play to the front; returns their count and their gap."""
+    count, gap = 0, 0.0
+    for i in rows:
+        f = X.row_dot(i, coef)
+        best = loss.best_dual(i, dual[i], f, stiffness[i])
+        move = best - dual[i]
+        if move != 0.0:
+            gap += loss.row_gap(i, dual[i], f)
+            dual[i] = best
+            coef[X.n_features] += move * X.constant * give[X.n_features]
+            for k in range(X.starts[i], X.stops[i]):
+                coef[X.indices[k]] += move * X.values[k] * give[X.indices[k]]
+        if move != 0.0 or abs(f - loss.y[i]) < 0.05:
+            rows[count] = i
+            count += 1
+    return count, gap

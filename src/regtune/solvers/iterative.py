@@ -1,0 +1,141 @@
+"""From a model and a sample to convex problems, and from their traces back to a solution."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices
+from regtune.kernels.gap import NULL_SHARE
+from regtune.kernels.losses.multinomial import Multinomial
+from regtune.kernels.losses.protocol import Loss
+from regtune.kernels.penalty import Penalty
+from regtune.solvers.control import Control
+from regtune.solvers.data import Sample
+from regtune.solvers.model import LOSSES, Model
+from regtune.solvers.moments import centre
+from regtune.solvers.problem import Problem, State, Trace
+from regtune.solvers.solution import Solution, join_grids, join_outputs
+
+#: Stretches of a path, each with the features that its coefficients belong to.
+Stretches = Iterable[tuple[Indices, Trace]]
+Method = Callable[[Problem, Floats, State], Stretches]
+
+#: The logit of a class with no training rows, whose optimum is −∞.
+ABSENT_LOGIT = -100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A problem, the outputs that it decides, and its empty model."""
+
+    problem: Problem
+    outputs: Indices
+    baseline: Floats
+
+
+class Formulation:
+    """`sample` carries the class weights."""
+
+    def __init__(self, model: Model, sample: Sample, penalty: Penalty, control: Control) -> None:
+        self.model, self.sample, self.penalty, self.control = model, sample, penalty, control
+        design = sample.data.design(model)
+        self.shift = design.shift
+        self.X, self.rows = design.covering(sample.rows)
+        self.weight = sample.weight
+        targets = sample.data.targets(sample.rows)
+        self.offset = np.zeros(targets.shape[1])
+        if model.loss == "squared" and model.free_intercept:
+            self.offset = centre(targets, sample.weight)
+        if len(self.rows) > len(sample.rows):
+            self.weight = np.zeros(len(self.rows))
+            self.weight[sample.rows] = sample.weight
+            targets, held = np.ones((len(self.rows), targets.shape[1])), targets
+            targets[sample.rows] = held
+        self.targets = np.ascontiguousarray(targets.T)
+
+    def tasks(self) -> Iterator[Task]:
+        """One per target or class, or one for a multinomial model; none if a class is certain."""
+        if self.model.loss == "logistic":
+            present = np.flatnonzero((self.targets > 0) @ self.weight)
+            if len(self.targets) > 1:
+                if len(present) > 1:
+                    yield self._task(Multinomial(self.targets[present].clip(0), self.weight), present)
+                return
+            if np.ptp(self.targets[0, self.weight > 0]) == 0 and self.model.free_intercept:
+                return
+        for output, y in enumerate(self.targets):
+            yield self._task(LOSSES[self.model.loss](y, self.weight), np.array([output]))
+
+    def solve(self, method: Method, strengths: Floats, start: Solution | None) -> Solution:
+        parts = {}
+        for task in self.tasks():
+            stretches = method(task.problem, strengths, self.first_state(task, start))
+            parts[task] = join_grids([self._unpack(task, *stretch) for stretch in stretches])
+        if sum(len(task.outputs) for task in parts) == len(self.targets):
+            solution = join_outputs(list(parts.values()))
+        else:
+            solution = self._with_absent_classes(parts, len(strengths))
+        if self.model.free_intercept:
+            self._fold_constants_into_intercept(solution)
+        solution.gap[strengths == 0] = np.nan
+        return solution
+
+    def first_state(self, task: Task, start: Solution | None = None) -> State:
+        coef = np.zeros((len(task.outputs), self.X.shape[1]))
+        coef[:, -1] = task.baseline
+        dual = np.zeros(task.problem.loss.y.size)
+        if start is not None:
+            coef[:, start.columns] = start.coef[-1, task.outputs]
+            intercept = start.intercept[-1, task.outputs] - self.offset[task.outputs]
+            coef[:, -1] = (intercept + coef[:, :-1] @ self.shift) * self.model.fit_intercept
+            coef[:, self.penalty.positive] = coef[:, self.penalty.positive].clip(0)
+            if start.dual is not None and start.dual.shape == self.targets.shape:
+                dual = start.dual[task.outputs].ravel()
+                task.problem.loss.confine(dual)
+        return State(coef.ravel(), dual)
+
+    def _task(self, loss: Loss, outputs: Indices) -> Task:
+        baseline = np.zeros(len(outputs))
+        if self.model.free_intercept:
+            baseline += loss.best_constant()
+        floor = NULL_SHARE * loss.value(baseline.repeat(len(self.weight)))
+        problem = Problem(self.X, loss, self.penalty, self.control, floor, len(outputs))
+        return Task(problem, outputs, baseline)
+
+    def _unpack(self, task: Task, features: Indices, trace: Trace) -> Solution:
+        coefs = trace.coefs.reshape(len(trace.gaps), len(task.outputs), -1)
+        coef, intercept = coefs[:, :, :-1], coefs[:, :, -1] + self.offset[task.outputs]
+        if len(features) < len(self.shift):
+            used = coef.any(axis=(0, 1))
+            coef, features = coef[:, :, used], features[used]
+        if len(task.outputs) > 1:  # Adding the same to every class changes nothing; pick the mean 0.
+            free = np.flatnonzero((self.penalty.unpenalized & ~self.penalty.positive)[features])
+            coef[:, :, free] -= coef[:, :, free].mean(axis=1, keepdims=True)
+        if self.shift.any():
+            intercept -= coef @ self.shift[features]
+        if len(task.outputs) > 1:
+            intercept -= intercept.mean(axis=1, keepdims=True)
+        converged, dual = trace.gaps <= self.control.tol, trace.duals[-1].reshape(len(task.outputs), -1)
+        return Solution(features, coef, intercept, trace.gaps, converged, trace.n_iter, dual)
+
+    def _with_absent_classes(self, parts: dict[Task, Solution], count: int) -> Solution:
+        n_outputs = len(self.targets)
+        seen = (self.targets > 0) @ self.weight > 0
+        intercept = np.tile(np.where(seen, -ABSENT_LOGIT, ABSENT_LOGIT), (count, 1))
+        if not parts:
+            return Solution.exact(np.zeros((count, n_outputs, 0)), intercept)
+        ((task, part),) = parts.items()
+        coef = np.zeros((count, n_outputs, len(part.columns)))
+        coef[:, task.outputs], intercept[:, task.outputs] = part.coef, part.intercept
+        return Solution(part.columns, coef, intercept, part.gap, part.converged, part.n_iter)
+
+    def _fold_constants_into_intercept(self, solution: Solution) -> None:
+        """Make a constant column's coefficient exactly 0, keeping the predictions."""
+        value = self.sample.first_row()
+        suspects = solution.columns[((value != 0) | (self.shift != 0))[solution.columns]]
+        constant = self.sample.constant_among(suspects)
+        if len(constant):
+            positions = np.searchsorted(solution.columns, constant)
+            solution.intercept[:] += solution.coef[:, :, positions] @ value[constant]
+            solution.coef[:, :, positions] = 0.0

@@ -1,0 +1,94 @@
+"""What every solver returns: a model for each strength, and the proof that it is optimal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Features, Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Coefficients are kept only for `columns`, in rising order; the others are 0 throughout."""
+
+    columns: Indices
+    coef: Floats  # (grid, outputs, columns)
+    intercept: Floats  # (grid, outputs)
+    gap: Floats  # (grid,), the worst over outputs; NaN where there is no penalty to bound it.
+    converged: Mask
+    n_iter: Indices
+    #: The last dual point, (outputs, rows), from which a warm start resumes.
+    dual: Floats | None = None
+
+    @staticmethod
+    def exact(coef: Floats, intercept: Floats) -> "Solution":
+        """The result of a direct solve."""
+        count = len(coef)
+        converged, n_iter = np.ones(count, dtype=bool), np.ones(count, dtype=np.int64)
+        columns = np.arange(coef.shape[-1])
+        return Solution(columns, coef, intercept, np.zeros(count), converged, n_iter)
+
+    def __len__(self) -> int:
+        return len(self.gap)
+
+    def __getitem__(self, points: Any) -> "Solution":
+        """The points chosen by a slice or an index array."""
+        fields = ("coef", "intercept", "gap", "converged", "n_iter")
+        return replace(self, **{name: getattr(self, name)[points] for name in fields})
+
+    def coef_for(self, columns: Indices) -> Floats:
+        """The coefficients spread over a superset of their columns."""
+        if len(columns) == len(self.columns):
+            return self.coef
+        coef = np.zeros((*self.coef.shape[:2], len(columns)))
+        coef[:, :, np.searchsorted(columns, self.columns)] = self.coef
+        return coef
+
+    def decide(self, X: Features) -> Floats:
+        """The linear predictions, (rows, grid, outputs)."""
+        if len(self.columns) < X.shape[1]:
+            X = X[:, self.columns]
+        flat = self.coef.reshape(self.intercept.size, len(self.columns))
+        # SciPy would copy a transposed block of coefficients, which can be far larger than X.
+        wide = not isinstance(X, np.ndarray) and len(self.columns) > X.shape[0]
+        product = np.column_stack([X @ coef for coef in flat]) if wide else X @ flat.T
+        return product.reshape(-1, *self.intercept.shape) + self.intercept
+
+
+def join_grids(parts: Sequence[Solution]) -> Solution:
+    """One path from consecutive stretches."""
+    if len(parts) == 1:
+        return parts[0]
+    columns = _all_columns(parts)
+    return Solution(
+        columns,
+        np.concatenate([part.coef_for(columns) for part in parts]),
+        np.concatenate([part.intercept for part in parts]),
+        np.concatenate([part.gap for part in parts]),
+        np.concatenate([part.converged for part in parts]),
+        np.concatenate([part.n_iter for part in parts]),
+        parts[-1].dual,
+    )
+
+
+def join_outputs(parts: Sequence[Solution]) -> Solution:
+    """One path from those of separate targets or classes."""
+    if len(parts) == 1:
+        return parts[0]
+    columns = _all_columns(parts)
+    duals = [part.dual for part in parts if part.dual is not None]
+    return Solution(
+        columns,
+        np.concatenate([part.coef_for(columns) for part in parts], axis=1),
+        np.concatenate([part.intercept for part in parts], axis=1),
+        np.max([part.gap for part in parts], axis=0),
+        np.all([part.converged for part in parts], axis=0),
+        np.max([part.n_iter for part in parts], axis=0),
+        np.concatenate(duals) if len(duals) == len(parts) else None,
+    )
+
+
+def _all_columns(parts: Sequence[Solution]) -> Indices:
+    return np.unique(np.concatenate([part.columns for part in parts]))
