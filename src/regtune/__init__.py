@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from regtune.persistence import load, save
     from regtune.selection.grids import GridEdgeWarning
     from regtune.study import ScalingStudy, scaling_study
-    from regtune.tuned.classification import LinearSVCCV, LogisticRegressionCV, RidgeClassifierCV
-    from regtune.tuned.regression import ElasticNetCV, LassoCV, RidgeCV
+    from regtune.tuned.lasso import ElasticNetCV, LassoCV
+    from regtune.tuned.logistic import LogisticRegressionCV
+    from regtune.tuned.ridge import RidgeClassifierCV, RidgeCV
+    from regtune.tuned.svm import LinearSVCCV
     from regtune.tuning import Tuning, tune
 
 # Names are imported on first use, so that `regtune --help` does not wait for scikit-learn.
@@ -27,8 +29,10 @@ _EXPORTS = {
     "persistence": ("load", "save"),
     "selection.grids": ("GridEdgeWarning",),
     "study": ("ScalingStudy", "scaling_study"),
-    "tuned.classification": ("LinearSVCCV", "LogisticRegressionCV", "RidgeClassifierCV"),
-    "tuned.regression": ("ElasticNetCV", "LassoCV", "RidgeCV"),
+    "tuned.lasso": ("ElasticNetCV", "LassoCV"),
+    "tuned.logistic": ("LogisticRegressionCV",),
+    "tuned.ridge": ("RidgeCV", "RidgeClassifierCV"),
+    "tuned.svm": ("LinearSVCCV",),
     "tuning": ("Tuning", "tune"),
 }
 

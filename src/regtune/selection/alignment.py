@@ -12,7 +12,7 @@ _N_RESAMPLES = 200
 
 
 def estimate_exponent(
-    strengths: Floats, sizes: Floats, scores: Floats, seed: int
+    strengths: Floats, sizes: Floats, tables: list[Floats], seed: int
 ) -> tuple[float, tuple[float, float]]:
     """γ and a 95% bootstrap interval, from (fractions, grid) strengths and their split scores.
 
@@ -20,6 +20,7 @@ def estimate_exponent(
     the peak of their sum. Matching whole shapes would instead follow the underfitting flank, which
     moves with n even where the best λ stays put.
     """
+    scores = np.array([table[: min(map(len, tables))] for table in tables])
     usable = (strengths > 0).all(axis=0) & np.isfinite(scores).all(axis=(0, 1))
     usable[1:] &= np.diff(strengths[0]) < 0
     if usable.sum() < 3 or np.ptp(sizes) == 0:

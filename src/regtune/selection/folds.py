@@ -2,16 +2,14 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed, effective_n_jobs
-from threadpoolctl import threadpool_limits
 
 from regtune.arrays import Floats, Indices, Mask
+from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer, decide
 from regtune.selection.splits import Split, Splits
 from regtune.solvers.data import Dataset, Sample
@@ -45,7 +43,7 @@ class SharedRows:
             train.known_moments, test.known_moments = self._moments[number]
         return Fold(train, test)
 
-    def share_moments(self, model: Model, splits: Splits, whole: Sample, runner: "Runner") -> None:
+    def share_moments(self, model: Model, splits: Splits, whole: Sample, runner: Runner) -> None:
         """Get every fold's XᵀX, and that of the whole, from one pass, where that applies."""
         n_train = len(whole.rows) - max(map(len, splits.tests))
         size = len(splits) * self.data.n_features * (self.data.n_features + self.data.n_outputs)
@@ -75,11 +73,12 @@ class Support:
 
     columns: Any
     bits: Any
+    n_features: int
 
     @staticmethod
-    def of(solution: Solution, names: Any) -> "Support":
+    def of(solution: Solution, n_features: int, names: Any = None) -> "Support":
         columns = solution.columns if names is None else names[solution.columns]
-        return Support(columns, np.packbits(solution.coef.any(axis=1), axis=1))
+        return Support(columns, np.packbits(solution.coef.any(axis=1), axis=1), n_features)
 
     def at(self, k: int) -> Any:
         return self.columns[np.unpackbits(self.bits[k], count=len(self.columns)).astype(bool)]
@@ -88,10 +87,12 @@ class Support:
 class Outcome(NamedTuple):
     """Of one split, along a stretch of the grid."""
 
-    #: (grid,), or for a pooled metric the truth, the predictions and the weights.
+    #: (grid, targets) or (grid, 1), or for a pooled metric the truth, the predictions and the weights.
     scores: Any
     support: Support
-    #: Its last point, to resume from, and the gaps; or all of it, if asked for.
+    gap: Floats
+    converged: Mask
+    #: The last point, to resume from; or the whole path, if asked for.
     solution: Solution
 
 
@@ -119,48 +120,35 @@ class Trial:
         if self.pooled:
             scores = self.scorer.truth(test), decide(solution, test), test.weight
         else:
-            scores = self.scorer.of_solution(solution, test).mean(axis=1)
-        support, solution = Support.of(solution, names), replace(solution, dual=None)
-        if not self.keep_paths:
-            solution = replace(solution, coef=solution.coef[-1:].copy())
-        return Outcome(scores, support, solution)
+            scores = self.scorer.of_solution(solution, test, self.by_target)
+            scores = scores if self.by_target else scores.mean(axis=1, keepdims=True)
+        support = Support.of(solution, train.data.n_features, names)
+        kept = solution if self.keep_paths else solution[[-1]]
+        return Outcome(scores, support, solution.gap, solution.converged, replace(kept, dual=None))
 
 
 def score_table(outcomes: Sequence[Outcome], trial: Trial) -> Floats:
-    """(splits, grid), or one row for a pooled metric."""
+    """(splits, grid, targets), with one split for a pooled metric and one target for a joint one."""
     if not trial.pooled:
         return np.array([outcome.scores for outcome in outcomes])
     pieces = zip(*(outcome.scores for outcome in outcomes), strict=True)
     truth, f, weight = map(np.concatenate, pieces)
-    return trial.scorer.of_predictions(truth, f, weight).mean(axis=1)[None]
+    return trial.scorer.of_predictions(truth, f, weight, trial.by_target)[None]
 
 
-def run_now(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+def selection_frequency(supports: list[Support], k: int, names: Any, n_features: int) -> Floats:
+    """The share of splits that use each of the full data's columns at grid position k.
 
-
-@dataclass(frozen=True)
-class Runner:
-    """Runs jobs on joblib's back end, threads unless the caller has chosen another."""
-
-    n_jobs: int | None
-    progress: bool
-
-    def map(
-        self, function: Callable[..., Any], jobs: Any, total: int = 0, label: str | None = None
-    ) -> Iterator[Any]:
-        """Results in order. A job with a label shows in the progress bar."""
-        with ExitStack() as stack:
-            workers = effective_n_jobs(self.n_jobs)
-            if workers == 1:
-                results = itertools.starmap(function, jobs)
-            else:
-                stack.enter_context(threadpool_limits(max(cpu_count() // workers, 1), "blas"))
-                parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator")
-                results = parallel(delayed(function)(*job) for job in jobs)
-            if self.progress and label:
-                from rich.console import Console
-                from rich.progress import track
-
-                results = track(results, label, total, console=Console(stderr=True))
-            yield from results
+    Columns are matched by name where a pipeline gives them one, and else by position. If that
+    leaves them unmatched, the shares are NaN.
+    """
+    counts, known = np.zeros(n_features), None
+    for support in supports:
+        used = support.at(k)
+        if used.dtype == object and names is not None:
+            known = known or {name: j for j, name in enumerate(names)}
+            used = np.array([known[name] for name in used if name in known], dtype=int)
+        elif used.dtype == object or support.n_features != n_features:
+            return np.full(n_features, np.nan)
+        counts[used] += 1
+    return counts / len(supports)

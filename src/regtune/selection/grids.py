@@ -30,7 +30,9 @@ def data_grid(model: Model, sample: Sample, count: int, depth: float | None = No
     if model.l1_ratio == 0:
         mean, variance = weighted.mean_and_variance()
         squares = variance if model.free_intercept else variance + mean**2
-        return ridge_grid(model, scales, squares * weighted.total_weight, weighted.total_weight, count)
+        return ridge_grid(
+            model, scales, squares * weighted.total_weight, weighted.total_weight, count
+        )
     return lasso_grid(model, scales, null_correlation(model, weighted, scales), count, depth)
 
 
@@ -53,16 +55,19 @@ def ridge_grid(
     sizes = (squares / np.where(l2 > 0, l2, np.inf))[(squares > 0) & (l2 > 0)]
     if not len(sizes):
         return np.geomspace(1e2, 1e-2, count)
-    strongest = 100 * sizes.sum()
+    strongest, rank = 100 * sizes.sum(), int(np.clip(round(total_weight), 1, len(sizes)))
     # The second term reaches columns in small units, past the plateau that lies before them.
-    weakest = min(1e-4 * sizes.mean(), 1e-2 * sizes.min())
+    weakest = min(1e-4 * sizes.sum() / rank, 1e-2 * np.sort(sizes)[-rank])
     return np.geomspace(strongest, max(weakest, EPSILON * strongest), count)
 
 
-def extension(strengths: Floats, end: End) -> Floats:
-    """About a decade more at one end, at the grid's own spacing, strongest first."""
-    ratio = strengths[0] / strengths[1]
-    steps = np.arange(1, 1 + np.clip(np.round(1 / np.log10(ratio)), 1, len(strengths)))
+def steps_per_decade(strengths: Floats) -> int:
+    return int(np.clip(np.round(1 / np.log10(strengths[0] / strengths[1])), 1, len(strengths)))
+
+
+def extension(strengths: Floats, end: End, count: int) -> Floats:
+    """More values at one end, at the grid's own spacing, strongest first."""
+    ratio, steps = strengths[0] / strengths[1], np.arange(1, count + 1)
     return strengths[-1] / ratio**steps if end == "weak" else strengths[0] * ratio ** steps[::-1]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from regtune.arrays import Floats
+from regtune.selection.metrics import average
 
 RULES = ("best", "1se")
 #: Scores this close, relative to their size, differ by the order of summation alone.
@@ -15,11 +16,18 @@ def mean_and_se(scores: Floats, test_weight: Floats, overlap: float) -> tuple[Fl
     Overlapping splits are correlated, so more of them cannot drive the error to 0; the extra
     term is Nadeau and Bengio's correction.
     """
-    mean = test_weight @ scores / test_weight.sum()
+    mean = average(scores, test_weight)
     if len(scores) < 2:
-        return mean, np.full(len(mean), np.nan)
+        return mean, np.full(mean.shape, np.nan)
     with np.errstate(invalid="ignore"):
         return mean, scores.std(axis=0, ddof=1) * np.sqrt(1 / len(scores) + overlap)
+
+
+def choose(mean: Floats, se: Floats, rule: str) -> int:
+    index = one_se_index(mean, se) if rule == "1se" else best_index(mean)
+    if index is None:
+        raise ValueError("rule='1se' needs a standard error, and the scores give none.")
+    return index
 
 
 def best_index(mean: Floats) -> int:

@@ -20,7 +20,7 @@ _DEFAULTS = {"squared": "neg_mean_squared_error", "logistic": "neg_log_loss"}
 class StandIns(Protocol):
     """What a scikit-learn scorer needs from the layer that knows about estimators."""
 
-    def estimator(self, coef: Floats, intercept: Floats) -> Any:
+    def stand_in(self, coef: Floats, intercept: Floats) -> Any:
         """One that predicts with these (outputs, features) coefficients."""
 
     def labels(self, y: Any) -> Any:
@@ -44,8 +44,10 @@ class Scorer:
     def truth(self, test: Sample) -> Any:
         return test.data.targets(test.rows) if self.on_targets else test.data.y[test.rows]
 
-    def of_solution(self, solution: Solution, test: Sample) -> Floats:
-        """(grid, targets), or (grid, 1)."""
+    def of_solution(self, solution: Solution, test: Sample, by_target: bool = False) -> Floats:
+        """(grid, targets), or (grid, 1). A scorer averages the targets unless `by_target`."""
+        if self.metric is None and by_target:
+            return self._replay(self.truth(test), decide(solution, test), test.weight, by_target)
         if self.metric is None:
             X, y = test.data.X[test.rows], self.truth(test)
             everything = np.arange(X.shape[1])
@@ -64,7 +66,9 @@ class Scorer:
             [self.of_predictions(truth, decide(part, test), test.weight) for part in parts]
         )
 
-    def of_predictions(self, truth: Any, f: Floats, weight: Floats, by_target: bool = False) -> Floats:
+    def of_predictions(
+        self, truth: Any, f: Floats, weight: Floats, by_target: bool = False
+    ) -> Floats:
         if self.metric is None:
             return self._replay(truth, f, weight, by_target)
         if self.metric.by_row is not None:
@@ -76,13 +80,15 @@ class Scorer:
         """Score stored predictions, by handing them as X to a model that returns its input."""
         if by_target:
             targets = (slice(t, t + 1) for t in range(f.shape[2]))
-            return np.hstack([self._replay(truth[:, t], f[:, :, t], weight, False) for t in targets])
+            return np.hstack(
+                [self._replay(truth[:, t], f[:, :, t], weight, False) for t in targets]
+            )
         identity, zeros = np.eye(f.shape[2]), np.zeros(f.shape[2])
         columns = f.transpose(1, 0, 2)
         return np.array([[self._call(identity, zeros, X, truth, weight)] for X in columns])
 
     def _call(self, coef: Floats, intercept: Floats, X: Any, y: Any, weight: Floats) -> float:
-        arguments = self.stand_ins.estimator(coef, intercept), X, self.stand_ins.labels(y)
+        arguments = self.stand_ins.stand_in(coef, intercept), X, self.stand_ins.labels(y)
         if (weight != 1).any():
             try:
                 return float(self.function(*arguments, sample_weight=weight))
@@ -113,12 +119,16 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
         )
     if model.loss == "squared" and scoring in metrics.REGRESSION_METRICS:
         return Scorer(scoring, metrics.REGRESSION_METRICS[scoring], None, stand_ins, True)
-    for_classes = metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS | metrics.BINARY_METRICS
+    for_classes = (
+        metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS | metrics.BINARY_METRICS
+    )
     if scoring in for_classes and not n_classes:
         raise ValueError(f"scoring={scoring!r} is for classifiers, and this is a regression.")
     needs_probability = scoring in ("neg_log_loss", "neg_brier_score") or "roc_auc_ov" in scoring
     if needs_probability and model.loss != "logistic":
-        raise ValueError(f"scoring={scoring!r} needs probabilities; only logistic regression has them.")
+        raise ValueError(
+            f"scoring={scoring!r} needs probabilities; only logistic regression has them."
+        )
     if scoring in metrics.BINARY_METRICS and n_classes > 2:
         raise ValueError(f"scoring={scoring!r} is for two classes, and y has {n_classes}.")
     return Scorer(scoring, for_classes.get(scoring), get_scorer(scoring), stand_ins, False)

@@ -1,30 +1,18 @@
 """Scoring a grid, and extending it while the score still improves at an end."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from regtune.arrays import Floats, Mask
 from regtune.selection import grids
-from regtune.selection.folds import (
-    Outcome,
-    Runner,
-    Source,
-    Support,
-    Trial,
-    run_now,
-    score_table,
-)
-from regtune.selection.leave_one_out import approximate_predictions, ridge_predictions
-from regtune.selection.metrics import average
-from regtune.selection.rules import mean_and_se
-from regtune.selection.splits import Splits
-from regtune.solvers.control import interruptibly
-from regtune.solvers.data import Sample
-from regtune.solvers.dispatch import ridge_decomposition, solve_path
+from regtune.selection.folds import Support, Trial
 from regtune.solvers.solution import Solution, join_grids
+
+#: The grid grows while the score rises by this share of its range per decade.
+_WORTH_EXTENDING = 1e-8
 
 
 @dataclass(frozen=True)
@@ -41,11 +29,13 @@ class Evidence:
     supports: list[tuple[list[Support], int]]
     #: Each split's path, or just its last point.
     fold_paths: list[Solution] = field(default_factory=list)
-    by_target: Floats | None = None  # Mean scores, (grid, targets), from leave-one-out.
+    #: If asked for: each target's mean score and its standard error, (grid, 2, targets).
+    by_target: Floats | None = None
+    #: If asked for: leave-one-out predictions, (rows, grid, targets).
+    predictions: Floats | None = None
 
     def followed_by(self, other: "Evidence", keep_paths: bool) -> "Evidence":
         pairs = zip(self.fold_paths, other.fold_paths, strict=True)
-        targets = [part for part in (self.by_target, other.by_target) if part is not None]
         return Evidence(
             np.concatenate([self.strengths, other.strengths]),
             np.hstack([self.scores, other.scores]),
@@ -54,8 +44,13 @@ class Evidence:
             np.concatenate([self.converged, other.converged]),
             self.supports + other.supports,
             [join_grids(pair) for pair in pairs] if keep_paths else other.fold_paths,
-            np.concatenate(targets) if targets else None,
+            _join(self.by_target, other.by_target, axis=0),
+            _join(self.predictions, other.predictions, axis=1),
         )
+
+
+def _join(first: Floats | None, second: Floats | None, axis: int) -> Floats | None:
+    return None if first is None or second is None else np.concatenate([first, second], axis)
 
 
 class Validation(Protocol):
@@ -70,19 +65,27 @@ class Validation(Protocol):
         """The mean over splits and its standard error."""
 
 
-def search(validation: Validation, strengths: Floats, extend: bool) -> Evidence:
-    evidence = validation.assess(strengths, None)
-    keep_paths = validation.trial.keep_paths
+def search(
+    validations: Sequence[Validation], strengths: Sequence[Floats], extend: bool
+) -> list[Evidence]:
+    """Score a grid for each of several models. The best one decides whether all the grids grow."""
+    found = [each.assess(grid, None) for each, grid in zip(validations, strengths, strict=True)]
     for _ in range(grids.MAX_EXTENSIONS if extend else 0):
-        end = open_end(evidence, validation.summarize(evidence.scores)[0], least_share=1e-8)
+        means = [each.summarize(e.scores)[0] for each, e in zip(validations, found, strict=True)]
+        best = int(np.argmax([np.fmax.reduce(mean, initial=-np.inf) for mean in means]))
+        end = open_end(found[best], means[best], _WORTH_EXTENDING)
         if end is None:
             break
-        more = grids.extension(evidence.strengths, end)
-        if end == "weak":
-            evidence = evidence.followed_by(validation.assess(more, evidence), keep_paths)
-        else:
-            evidence = validation.assess(more, None).followed_by(evidence, keep_paths)
-    return evidence
+        count = grids.steps_per_decade(found[best].strengths)
+        found = [_extend(*pair, end, count) for pair in zip(validations, found, strict=True)]
+    return found
+
+
+def _extend(validation: Validation, evidence: Evidence, end: grids.End, count: int) -> Evidence:
+    more, keep_paths = grids.extension(evidence.strengths, end, count), validation.trial.keep_paths
+    if end == "weak":
+        return evidence.followed_by(validation.assess(more, evidence), keep_paths)
+    return validation.assess(more, None).followed_by(evidence, keep_paths)
 
 
 def open_end(evidence: Evidence, mean: Floats, least_share: float) -> grids.End | None:
@@ -91,104 +94,3 @@ def open_end(evidence: Evidence, mean: Floats, least_share: float) -> grids.End 
         return None
     end = grids.improving_end(evidence.strengths, mean, least_share)
     return None if end == "strong" and not evidence.path.coef[0].any() else end
-
-
-@dataclass
-class Refitting:
-    """Cross-validation proper."""
-
-    trial: Trial
-    whole: Sample
-    source: Source
-    splits: Splits
-    runner: Runner
-
-    def assess(self, strengths: Floats, before: Evidence | None) -> Evidence:
-        trial, count = self.trial, len(self.splits)
-        starts: Any = [None] * (count + 1) if before is None else [before.path, *before.fold_paths]
-
-        def jobs() -> Iterable[tuple[Any, ...]]:
-            yield solve_path, trial.model, self.whole, strengths, trial.halt, starts[0]
-            for k, split in enumerate(self.splits):
-                yield trial, self.source, k, split, strengths, starts[k + 1]
-
-        path, *outcomes = self.runner.map(run_now, jobs(), count + 1, "Cross-validating")
-        return evidence_from(strengths, path, outcomes, trial)
-
-    def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
-        weight = np.ones(1) if self.trial.pooled else self.splits.test_weight
-        return mean_and_se(scores, weight, self.splits.overlap)
-
-
-def evidence_from(
-    strengths: Floats, path: Solution, outcomes: list[Outcome], trial: Trial
-) -> Evidence:
-    fits, supports = [each.solution for each in outcomes], [each.support for each in outcomes]
-    return Evidence(
-        strengths,
-        score_table(outcomes, trial),
-        path,
-        np.max([fit.gap for fit in (path, *fits)], axis=0),
-        np.all([fit.converged for fit in (path, *fits)], axis=0),
-        [(supports, k) for k in range(len(strengths))],
-        fits,
-    )
-
-
-@dataclass
-class LeavingOneOut:
-    """Leave-one-out from the fit on all of `sample`: in closed form, by GCV, or approximately."""
-
-    trial: Trial
-    whole: Sample
-    sample: Sample
-    method: str
-
-    def assess(self, strengths: Floats, before: Evidence | None) -> Evidence:
-        trial, sample, model = self.trial, self.sample, self.trial.model
-        n_rows = len(sample.rows)
-        remaining = sample.total_weight * (n_rows - 1) / n_rows
-        carried = strengths * (remaining / trial.reference_weight) ** trial.size_exponent
-        start = None if before is None else before.path
-        weakest, spectrum = min(carried[-1], strengths[-1]), None
-        if model.is_ridge:
-            l2 = model.penalty(sample.scales(model)).l2[:-1]
-            weighted = sample.with_class_weights(model)
-            spectrum = interruptibly(lambda: ridge_decomposition(model, weighted, l2, weakest))
-        if spectrum is not None and sample is self.whole:
-            path = spectrum.solve(strengths)
-        else:
-            path = solve_path(model, self.whole, strengths, trial.halt, start)
-
-        fit = path
-        if spectrum is not None:
-            generalized = self.method == "gcv"
-            parts = ridge_predictions(model, sample, spectrum, carried, generalized, trial.halt)
-        else:
-            if sample is not self.whole or trial.size_exponent != 0:
-                fit = solve_path(model, sample, carried, trial.halt)
-            parts = approximate_predictions(model, sample, fit, carried, trial.halt)
-        scores, by_target = zip(*map(self._score, parts), strict=True)
-        support = [Support.of(fit, None)]
-        return Evidence(
-            strengths,
-            np.hstack(scores),
-            replace(path, dual=None),
-            np.maximum(path.gap, fit.gap),
-            path.converged & fit.converged,
-            [(support, k) for k in range(len(strengths))],
-            by_target=np.concatenate(by_target),
-        )
-
-    def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
-        return mean_and_se(scores, np.ones(1) if self.trial.pooled else self.sample.weight, 0.0)
-
-    def _score(self, f: Floats) -> tuple[Floats, Floats]:
-        """By split and by target."""
-        scorer, weight = self.trial.scorer, self.sample.weight
-        truth = scorer.truth(self.sample)
-        if scorer.metric is not None and scorer.metric.by_row is not None:
-            by_row = scorer.metric.by_row(truth, f)
-            return by_row.mean(axis=2), average(by_row, weight)
-        by_target = scorer.of_predictions(truth, f, weight, self.trial.by_target)
-        return by_target.mean(axis=1)[None], by_target

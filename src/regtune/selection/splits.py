@@ -8,6 +8,8 @@ import numpy as np
 from sklearn import model_selection
 
 from regtune.arrays import Floats, Indices
+from regtune.selection.rules import mean_and_se
+from regtune.solvers.data import Dataset
 
 
 class Split(NamedTuple):
@@ -23,8 +25,8 @@ class Splits(Sequence[Split]):
         self._trains: list[Indices | None] = []
         self.tests: list[Indices] = []
         train_weight, times_tested = [], np.zeros(self.n_rows, dtype=np.int64)
-        for train, test in pairs:
-            train, test = self._check(train), self._check(test)
+        for pair in pairs:
+            train, test = _check_split(pair, self.n_rows)
             if not weight[test].any():
                 continue
             train_weight.append(weight[train].sum())
@@ -53,37 +55,47 @@ class Splits(Sequence[Split]):
         train, test = self._trains[k], self.tests[k]
         return Split(np.delete(np.arange(self.n_rows), test) if train is None else train, test)
 
+    def summarize(self, scores: Floats, pooled: bool) -> tuple[Floats, Floats]:
+        """The mean over splits and its standard error."""
+        return mean_and_se(scores, np.ones(1) if pooled else self.test_weight, self.overlap)
+
     def _is_complement(self, train: Indices, test: Indices) -> bool:
         if len(train) + len(test) != self.n_rows:
             return False
         return bool(np.bincount(np.concatenate([train, test])).max() == 1)
 
-    def _check(self, rows: Any) -> Indices:
-        rows = np.asarray(rows)
-        if rows.dtype == bool and rows.shape == (self.n_rows,):
-            return np.flatnonzero(rows)
-        if rows.size and (rows.ndim != 1 or rows.dtype.kind not in "iu"):
-            raise ValueError("cv must yield pairs of row indices (train, test).")
-        if rows.size and not 0 <= rows.min() <= rows.max() < self.n_rows:
-            raise ValueError(f"cv has a row index outside the {self.n_rows} rows of X.")
-        return rows.astype(np.intp, copy=False)
-
 
 def make_splits(
-    cv: Any, X: Any, y: Any, weight: Floats, groups: Any, stratify: bool, seed: int | None
+    cv: Any, X: Any, y: Any, data: Dataset, groups: Any, rows: Indices | None, seed: int | None
 ) -> Splits:
-    if isinstance(cv, Integral):
-        cv = _folds(int(cv), len(weight), groups, stratify, seed)
-    elif isinstance(cv, str) and cv == "loo":
-        return Splits(_leave_one_out(len(weight), groups), weight)
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        return Splits(_explained(cv.split(X, y, groups)), weight)
-    if isinstance(cv, str) or not np.iterable(cv):
+    """The splits that `cv` stands for, of the given rows or of all. X and y are as given."""
+    n_rows = len(data.weight)
+    if isinstance(cv, str) and cv == "loo":
+        cv = model_selection.LeaveOneOut() if groups is None else model_selection.LeaveOneGroupOut()
+    elif isinstance(cv, str) or not (
+        hasattr(cv, "split") or np.iterable(cv) or isinstance(cv, Integral)
+    ):
         raise ValueError(
             "cv must be a number of folds, a splitter, an iterable of splits, 'loo', 'gcv' or "
             f"'alo'; got {cv!r}."
         )
-    return Splits(cv, weight)
+    if rows is None:
+        return Splits(_pairs(cv, X, y, groups, bool(data.n_classes), seed), data.weight)
+    if np.iterable(cv) or isinstance(cv, model_selection.PredefinedSplit):  # It refers to all rows.
+        pairs = (_check_split(pair, n_rows) for pair in _pairs(cv, X, y, groups, False, seed))
+        return Splits(([side[np.isin(side, rows)] for side in pair] for pair in pairs), data.weight)
+    groups = None if groups is None else groups[rows]
+    pairs = _pairs(cv, rows[:, None], y[rows], groups, bool(data.n_classes), seed)
+    return Splits(((rows[train], rows[test]) for train, test in pairs), data.weight)
+
+
+def shuffle_splits(
+    weight: Floats, share: float, count: int, test_size: Any, groups: Any, seed: int
+) -> Splits:
+    kind = model_selection.ShuffleSplit if groups is None else model_selection.GroupShuffleSplit
+    splitter = kind(count, train_size=float(share), test_size=test_size, random_state=seed)
+    culprit = f"fractions ({share:g}) and test_size ({test_size!r})"
+    return Splits(_explained(splitter, culprit, weight, None, groups), weight)
 
 
 def as_seed(random_state: Any) -> int | None:
@@ -92,12 +104,16 @@ def as_seed(random_state: Any) -> int | None:
         return int(random_state.integers(2**32))
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
-    if random_state is None or (isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32):
+    if random_state is None or (
+        isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32
+    ):
         return None if random_state is None else int(random_state)
     raise ValueError(f"random_state must be None, a seed or a generator; got {random_state!r}.")
 
 
-def choose_subsample(size: Any, weight: Floats, classes: Any, groups: Any, seed: int | None) -> Indices:
+def choose_subsample(
+    size: Any, weight: Floats, classes: Any, groups: Any, seed: int | None
+) -> Indices:
     """Rows to tune on, in their own order: whole groups, or each class in proportion."""
     rows = np.flatnonzero(weight)
     if isinstance(size, Integral) and 2 <= int(size) <= len(weight):
@@ -123,6 +139,12 @@ def choose_subsample(size: Any, weight: Floats, classes: Any, groups: Any, seed:
     return np.sort(rows[np.argsort(position, kind="stable")[:count]])
 
 
+def _pairs(cv: Any, X: Any, y: Any, groups: Any, stratify: bool, seed: int | None) -> Any:
+    if isinstance(cv, Integral):
+        cv = _folds(int(cv), len(y), groups, stratify, seed)
+    return _explained(cv, "cv", X, y, groups) if hasattr(cv, "split") else cv
+
+
 def _folds(count: int, n_rows: int, groups: Any, stratify: bool, seed: int | None) -> Any:
     available, unit = (n_rows, "rows") if groups is None else (len(np.unique(groups)), "groups")
     if count < 2:
@@ -138,14 +160,24 @@ def _folds(count: int, n_rows: int, groups: Any, stratify: bool, seed: int | Non
     return kind(count, shuffle=seed is not None, random_state=seed)
 
 
-def _leave_one_out(n_rows: int, groups: Any) -> Iterator[Split]:
-    member = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    for label in range(member.max() + 1):
-        yield Split(np.flatnonzero(member != label), np.flatnonzero(member == label))
-
-
-def _explained(splits: Any) -> Iterator[Any]:
+def _explained(splitter: Any, culprit: str, X: Any, y: Any, groups: Any) -> Iterator[Any]:
     try:
-        yield from splits
+        yield from splitter.split(X, y, groups)
     except ValueError as error:
-        raise ValueError(f"cv cannot split these rows: {error}") from error
+        raise ValueError(f"{culprit} cannot split these rows: {error}") from error
+
+
+def _check_split(pair: Any, n_rows: int) -> Split:
+    if not np.iterable(pair) or len(sides := tuple(pair)) != 2:
+        raise ValueError("cv must yield pairs of row indices (train, test).")
+    return Split(*(_check_rows(np.asarray(side), n_rows) for side in sides))
+
+
+def _check_rows(rows: Any, n_rows: int) -> Indices:
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        return np.flatnonzero(rows)
+    if rows.size and (rows.ndim != 1 or rows.dtype.kind not in "iu"):
+        raise ValueError("cv must yield pairs of row indices (train, test).")
+    if rows.size and not 0 <= rows.min() <= rows.max() < n_rows:
+        raise ValueError(f"cv has a row index outside the {n_rows} rows of X.")
+    return rows.astype(np.intp, copy=False)

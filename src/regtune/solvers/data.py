@@ -103,7 +103,11 @@ class Sample:
         densify = dense and self.data.is_sparse
         for part in self.slices(self.data.n_outputs + densify * self.data.n_features):
             X = self.data.X[self.rows[part]].astype(np.float64, copy=False)
-            yield X.toarray() if densify else X, self.data.targets(self.rows[part]), self.weight[part]
+            yield (
+                X.toarray() if densify else X,
+                self.data.targets(self.rows[part]),
+                self.weight[part],
+            )
 
     def with_class_weights(self, model: Model) -> "Sample":
         if model.class_weight is None:

@@ -31,8 +31,9 @@ from regtune.solvers.triangular import triangularize
 
 #: A square matrix of this order is cheap to hold and factor, whatever the data.
 SMALL_ORDER = 300
-#: The largest order of a square matrix that is ever formed.
+#: The largest order of a square matrix that is formed where an iterative method would do.
 MAX_ORDER = 4000
+MAX_REQUIRED_ORDER = 12_000
 #: Below this many entries, a path ends before anyone could press Ctrl-C.
 _INSTANT = 5000
 
@@ -97,6 +98,29 @@ def ridge_decomposition(
     return None
 
 
+def required_decomposition(
+    model: Model, sample: Sample, weakest: float
+) -> Spectrum | KernelSpectrum:
+    """For leave-one-out, which has no iterative way, and so accepts a much larger matrix."""
+    l2, sample = model.penalty(sample.scales(model)).l2[:-1], sample.with_class_weights(model)
+    if spectrum := ridge_decomposition(model, sample, l2, weakest):
+        return spectrum
+    n_rows, n_features = len(sample.rows), sample.data.n_features
+    if n_rows < min(n_features, MAX_REQUIRED_ORDER) and l2.all():
+        kernel = KernelSpectrum(sample, l2, model.fit_intercept)
+        if kernel.is_accurate(1e3 * weakest):  # Six digits, which is enough to rank the scores.
+            return kernel
+    elif n_features <= MAX_REQUIRED_ORDER:
+        if spectrum := Spectrum.from_moments(
+            _moments(model, sample), l2, 1e3 * weakest, model.fit_intercept
+        ):
+            return spectrum
+    raise ValueError(
+        f"cv: leave-one-out on {n_rows:,} rows and {n_features:,} columns needs a matrix that is too "
+        "large, or at the weakest penalty too ill-conditioned, to factor. Use a number of folds."
+    )
+
+
 def can_triangularize(sample: Sample) -> bool:
     order = sample.data.n_features
     return _can_factor(order if sample.data.is_sparse else min(order, len(sample.rows)), sample)
@@ -126,7 +150,9 @@ def _solve(
     if len(penalized):
         parts.append(_penalized_squares(model, sample, penalty, penalized, control, start))
     if len(penalized) < len(strengths):
-        parts += [_plain_squares(model, sample, scales, control)] * (len(strengths) - len(penalized))
+        parts += [_plain_squares(model, sample, scales, control)] * (
+            len(strengths) - len(penalized)
+        )
     return join_grids(parts)
 
 

@@ -34,7 +34,9 @@ class StoredHessian(NamedTuple):
 
     @staticmethod
     def of(matrix: Floats, n_rows: int = 0) -> "StoredHessian":
-        return StoredHessian(matrix, np.zeros(n_rows), np.empty(n_rows, np.uint32), np.empty(n_rows))
+        return StoredHessian(
+            matrix, np.zeros(n_rows), np.empty(n_rows, np.uint32), np.empty(n_rows)
+        )
 
     @kernel
     def refresh(self, X: Any, curvature: Floats) -> bool:

@@ -60,7 +60,9 @@ class Formulation:
             present = np.flatnonzero((self.targets > 0) @ self.weight)
             if len(self.targets) > 1:
                 if len(present) > 1:
-                    yield self._task(Multinomial(self.targets[present].clip(0), self.weight), present)
+                    yield self._task(
+                        Multinomial(self.targets[present].clip(0), self.weight), present
+                    )
                 return
             if np.ptp(self.targets[0, self.weight > 0]) == 0 and self.model.free_intercept:
                 return
@@ -109,14 +111,19 @@ class Formulation:
         if len(features) < len(self.shift):
             used = coef.any(axis=(0, 1))
             coef, features = coef[:, :, used], features[used]
-        if len(task.outputs) > 1:  # Adding the same to every class changes nothing; pick the mean 0.
+        if (
+            len(task.outputs) > 1
+        ):  # Adding the same to every class changes nothing; pick the mean 0.
             free = np.flatnonzero((self.penalty.unpenalized & ~self.penalty.positive)[features])
             coef[:, :, free] -= coef[:, :, free].mean(axis=1, keepdims=True)
         if self.shift.any():
             intercept -= coef @ self.shift[features]
         if len(task.outputs) > 1:
             intercept -= intercept.mean(axis=1, keepdims=True)
-        converged, dual = trace.gaps <= self.control.tol, trace.duals[-1].reshape(len(task.outputs), -1)
+        converged, dual = (
+            trace.gaps <= self.control.tol,
+            trace.duals[-1].reshape(len(task.outputs), -1),
+        )
         return Solution(features, coef, intercept, trace.gaps, converged, trace.n_iter, dual)
 
     def _with_absent_classes(self, parts: dict[Task, Solution], count: int) -> Solution:

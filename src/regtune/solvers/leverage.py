@@ -19,7 +19,9 @@ from regtune.solvers.solution import Solution
 _MAX_TRACE_ORDER = 1000
 
 
-def degrees_of_freedom(model: Model, sample: Sample, solution: Solution, strengths: Floats) -> Floats:
+def degrees_of_freedom(
+    model: Model, sample: Sample, solution: Solution, strengths: Floats
+) -> Floats:
     """Of the squared loss, without the intercept, averaged over targets; NaN if too large."""
     active = solution.coef != 0
     if model.l1_ratio == 1:

@@ -53,6 +53,11 @@ class Model:
         size = len(scale) + 1
         factors, scales = np.ones(size), np.empty(size)
         if self.penalty_factors is not None:
+            if len(self.penalty_factors) != len(scale):
+                raise ValueError(
+                    f"penalty_factors has {len(self.penalty_factors)} entries, but in one fold the "
+                    f"pipeline gives {len(scale)} columns."
+                )
             factors[:-1] = self.penalty_factors
         factors[-1] = not self.free_intercept
         scales[:-1], scales[-1] = scale, 1 / (self.intercept_scaling or 1.0)

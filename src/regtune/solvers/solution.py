@@ -38,6 +38,18 @@ class Solution:
         fields = ("coef", "intercept", "gap", "converged", "n_iter")
         return replace(self, **{name: getattr(self, name)[points] for name in fields})
 
+    def by_output(self, points: Indices) -> "Solution":
+        """One point, made of the point chosen for each output."""
+        outputs = np.arange(len(points))
+        return Solution(
+            self.columns,
+            self.coef[points, outputs][None],
+            self.intercept[points, outputs][None],
+            self.gap[points].max(keepdims=True),
+            self.converged[points].all(keepdims=True),
+            self.n_iter[points].max(keepdims=True),
+        )
+
     def coef_for(self, columns: Indices) -> Floats:
         """The coefficients spread over a superset of their columns."""
         if len(columns) == len(self.columns):

@@ -68,7 +68,7 @@ class Spectrum:
         norms = np.linalg.norm(R[:, ~free], axis=0)
         Q, S = reveal_rank(R[:, ~free] - free_Q @ overlap, triangle.tolerance, norms)
         units = l2[~free] ** -0.5
-        left, singular, right = _jacobi_svd(S * units)
+        left, singular, right = jacobi_svd(S * units)
 
         n_free = len(free_S)
         basis = np.zeros((len(l2), n_free + len(singular)))
@@ -103,7 +103,9 @@ class Spectrum:
             X -= self.x_mean
             Z, rows = X @ self.basis, slice(start, start + len(X))
             residual[rows] = (y - self.y_mean)[:, None] - (Z @ coef).reshape(residual[rows].shape)
-            slack[rows] = 1 - weight[:, None] * (np.square(Z, out=Z) @ gains + self.intercept_leverage)
+            slack[rows] = 1 - weight[:, None] * (
+                np.square(Z, out=Z) @ gains + self.intercept_leverage
+            )
             start = rows.stop
         return residual, np.where(slack > 1e-7, slack, np.nan)  # Smaller ones are mostly rounding.
 
@@ -175,7 +177,7 @@ class KernelSpectrum:
             yield columns, (X[rows, columns] - self.x_mean[columns]) * self.units[columns]
 
 
-def _jacobi_svd(S: Floats) -> tuple[Floats, Floats, Floats]:
+def jacobi_svd(S: Floats) -> tuple[Floats, Floats, Floats]:
     """S = left · diag(singular) · rightᵀ, for S of full row rank."""
     if not len(S):
         return np.empty((0, 0)), np.empty(0), np.empty((S.shape[1], 0))

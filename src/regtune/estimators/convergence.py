@@ -1,0 +1,52 @@
+"""The one warning that a call gives when some of its fits miss `tol`."""
+
+import inspect
+import warnings
+from pathlib import Path
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from regtune.arrays import Floats, Mask
+from regtune.estimators.units import Unit
+from regtune.solvers.model import Model
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def warn_if_unconverged(
+    model: Model, unit: Unit, values: Floats, gap: Floats, converged: Mask
+) -> None:
+    """`gap` and `converged` hold the worst case at each of the grid's `values`."""
+    if converged.all():
+        return
+    missed = values[~converged]
+    where = f"{unit.name} = {missed[0]:.4g}"
+    if len(missed) > 1:
+        where = f"{len(missed)} values of {unit.name} from {missed[0]:.4g} to {missed[-1]:.4g}"
+    worst = worst_gap(gap[~converged])
+    stronger = f"{'lower' if unit.is_inverse else 'raise'} {unit.name}"
+    if np.isnan(worst):
+        problem = "Without a penalty there may be no finite optimum, as when classes are separable."
+        advice = f"Add a penalty ({stronger})"
+    else:
+        problem = f"The duality gap reached is {worst:.1e}, and tol is {model.tol:g}."
+        advice = ("Try" if model.standardize else "Try standardize=True, or") + f" {stronger}"
+    warn(
+        f"The fit did not converge at {where}. {problem} {advice}; "
+        f"or raise max_iter (now {model.max_iter}) or tol.",
+        ConvergenceWarning,
+    )
+
+
+def worst_gap(gaps: Floats) -> float:
+    """NaN only if no fit has a gap."""
+    return float(np.fmax.reduce(gaps, axis=None))
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Point the warning at the caller's own line, however deep in the package it arises."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,207 @@
+"""Least squares, ridge, lasso and elastic net."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import metadata_routing
+
+from regtune.arrays import Floats
+from regtune.estimators import units
+from regtune.estimators.arguments import check_number
+from regtune.estimators.base import LinearModel, PenalizedModel
+from regtune.estimators.convergence import warn_if_unconverged
+from regtune.estimators.predictors import Regressor
+from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
+from regtune.solvers.control import interruptibly
+from regtune.solvers.data import Sample
+from regtune.solvers.dispatch import can_triangularize, solve_path
+from regtune.solvers.least_squares import qr_least_squares
+from regtune.solvers.model import Model
+from regtune.solvers.solution import Solution
+
+
+@dataclass(eq=False, repr=False)
+class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
+    """Least squares by pivoted QR: minimizes Σ w (y − Xβ − b)².
+
+    Where the columns are dependent, β is the solution of least norm. The rank does not depend on
+    the columns' units.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+    standardize : bool, default=False
+        Measure that norm on columns scaled to unit variance.
+    positive : bool, default=False
+        Keep β ≥ 0.
+    tol, max_iter
+        Used only for sparse X with too many columns to factor.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    rank_ : int
+    singular_ : ndarray
+        The rank and singular values of X, weighted and centred; absent if X was not factored.
+    gap_ : float
+        0, or NaN if X was not factored.
+
+    Examples
+    --------
+    >>> model = LinearRegression().fit([[1, 1], [2, 2], [4, 4]], [3, 5, 9])
+    >>> model.coef_.round(6), model.rank_
+    (array([1., 1.]), 1)
+    """
+
+    def _solve(self, model: Model, sample: Sample, halt: Any) -> Solution:
+        for name in ("rank_", "singular_"):
+            vars(self).pop(name, None)
+        if not can_triangularize(sample):
+            fit = solve_path(model, sample, np.zeros(1), halt)
+            warn_if_unconverged(model, units.RIDGE_ALPHA, np.zeros(1), fit.gap, fit.converged)
+            return fit
+        fit, root = interruptibly(lambda: qr_least_squares(model, sample, sample.scales(model)))
+        self._adopt_root(root, len(sample.rows))
+        return fit
+
+    def _adopt_root(self, root: Floats, n_rows: int) -> None:
+        self.rank_ = len(root)
+        self.singular_ = np.zeros(min(n_rows, root.shape[1]))
+        self.singular_[: len(root)] = np.linalg.svd(root, compute_uv=False)
+
+    def _has_flat_coef(self, n_outputs: int) -> bool:
+        return self._is_flat
+
+
+@dataclass(eq=False, repr=False)
+class Ridge(RidgeSwitches, Regressor, PenalizedModel):
+    """Ridge regression: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1.0
+        At least 0.
+    fit_intercept : bool, default=True
+        The intercept is never penalized.
+    standardize : bool, default=False
+        Penalize the coefficients of columns scaled to unit variance. Results stay in X's units.
+    penalty_factors : array-like of shape (n_features,), optional
+        A factor ≥ 0 on each column's penalty.
+    positive : bool, default=False
+        Keep β ≥ 0.
+    tol : float, default=1e-6
+        The relative duality gap at which an iterative fit stops.
+    max_iter : int, default=1000
+    warm_start : bool, default=False
+        Start an iterative fit from the previous one.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    gap_ : float
+        The objective is within this share of its minimum; 0 after a direct solve.
+    n_iter_ : ndarray of shape (n_targets,)
+
+    Examples
+    --------
+    >>> Ridge(alpha=2.0).fit([[-1], [1]], [-1, 1]).coef_.round(6)
+    array([0.5])
+    """
+
+    _unit = units.RIDGE_ALPHA
+
+    alpha: float | ArrayLike = 1.0
+
+    def _adopt(self, fit: Solution) -> None:
+        super()._adopt(fit)
+        self.n_iter_, self.solver_ = np.full(fit.coef.shape[1], self.n_iter_), "auto"
+
+
+@dataclass(eq=False, repr=False)
+class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
+    """Elastic net: minimizes Σ w (y − Xβ − b)² / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
+
+    W is the sum of the weights. Several targets are fitted independently.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        At least 0.
+    l1_ratio : float, default=0.5
+        ρ, from 0 to 1.
+    fit_intercept, standardize, penalty_factors, positive, tol, max_iter, warm_start
+        As for `Ridge`.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    gap_ : float
+        The objective is within this share of its minimum.
+    dual_gap_ : float or ndarray of shape (n_targets,)
+        The same bound in the objective's own units: `gap_` times the empty model's objective.
+    n_iter_ : int, or a list with one for each target
+
+    Examples
+    --------
+    >>> ElasticNet(alpha=1.0, l1_ratio=0.5).fit([[-1], [1]], [-2, 2]).coef_.round(6)
+    array([1.])
+    """
+
+    _unit = units.LASSO_ALPHA
+    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
+
+    alpha: float = 1.0
+    l1_ratio: float = 0.5
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        check_input: bool = True,
+    ) -> Self:
+        """Fit the model. `sample_weight` counts copies of each row. Input is always checked."""
+        return super().fit(X, y, sample_weight)
+
+    @property
+    def sparse_coef_(self) -> Any:
+        return sparse.csr_matrix(self.coef_)
+
+    def _model(self) -> Model:
+        return replace(super()._model(), l1_ratio=check_number(self.l1_ratio, "l1_ratio", 0, 1))
+
+    def _read_targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Any, Floats, int]:
+        y, weight, n_classes = super()._read_targets(y, sample_weight, n_rows)
+        spread = y - np.average(y, 0, weight) if self.fit_intercept else y
+        self._null_objective = np.average(spread**2, 0, weight) / 2
+        return y, weight, n_classes
+
+    def _adopt(self, fit: Solution) -> None:
+        super()._adopt(fit)
+        self.dual_gap_: Any = self.gap_ * self._null_objective
+        if self.coef_.ndim == 1:
+            self.dual_gap_ = float(self.dual_gap_[0])
+        else:
+            self.n_iter_ = [self.n_iter_] * len(self.coef_)
+
+
+@dataclass(eq=False, repr=False)
+class Lasso(ElasticNet):
+    """The lasso: minimizes Σ w (y − Xβ − b)² / 2W + alpha ‖β‖₁.
+
+    It is `ElasticNet` with ``l1_ratio=1``, and has the same other parameters and attributes.
+
+    Examples
+    --------
+    >>> Lasso(alpha=0.5).fit([[-1, 0.1], [1, -0.1]], [-2, 2]).coef_.round(6)
+    array([1.5, 0. ])
+    """
+
+    l1_ratio: float = field(default=1.0, init=False)

@@ -1,0 +1,142 @@
+"""What least squares and ridge do to the data: the hat matrix and the shifted spectrum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse.linalg import LinearOperator
+
+from regtune.arrays import Floats
+from regtune.estimators.arguments import check_number
+from regtune.estimators.inputs import check_features
+from regtune.results import Result, format_table, read_only, spread_rows
+from regtune.solvers.data import Dataset
+from regtune.solvers.spectral import jacobi_svd
+from regtune.solvers.triangular import rank_tolerance, reveal_rank, triangularize
+
+
+class HatMatrix(LinearOperator):
+    """H = U diag(shrinkage) Uᵀ, which maps y to the fitted values; see `hat_matrix`."""
+
+    def __init__(self, basis: Floats, shrinkage: Floats, R: Floats | None = None) -> None:
+        super().__init__(np.float64, (len(basis), len(basis)))
+        self._basis, self._shrinkage = basis, shrinkage
+        self.Q, self.R = (None, None) if R is None else (read_only(basis), read_only(R))
+
+    def diagonal(self) -> Floats:
+        """Each row's leverage. Their sum is the fit's degrees of freedom."""
+        return self._basis**2 @ self._shrinkage
+
+    def _matmat(self, vectors: Floats) -> Floats:
+        return self._basis @ (self._shrinkage[:, None] * (self._basis.T @ vectors))
+
+    def _adjoint(self) -> "HatMatrix":
+        return self
+
+
+def hat_matrix(X: ArrayLike, alpha: float = 0) -> HatMatrix:
+    """The matrix X (XᵀX + alpha I)⁺ Xᵀ, as an operator that never stores its n × n entries.
+
+    At alpha = 0 it is the projection QQᵀ onto the columns of X.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        Taken as it is: add a column of ones for an intercept. Q is dense even if X is sparse.
+    alpha : float, default=0
+
+    Returns
+    -------
+    scipy.sparse.linalg.LinearOperator
+        With ``diagonal()`` and, at alpha = 0, the factors of X = QR: `Q` has one orthonormal
+        column for each unit of rank, and `R` is upper triangular.
+
+    Examples
+    --------
+    >>> H = hat_matrix([[1, 0], [1, 1], [1, 2]])
+    >>> (H @ [0, 3, 0]).round(6), H.diagonal().round(2)
+    (array([1., 1., 1.]), array([0.83, 0.33, 0.83]))
+    """
+    alpha, matrix = check_number(alpha, "alpha", low=0), check_features(X)
+    dense = np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), dtype=float)
+    Q, root = reveal_rank(dense, rank_tolerance(*dense.shape))
+    if alpha == 0:
+        rotation, R = np.linalg.qr(root)  # Pivoting left the columns of the triangle shuffled.
+        return HatMatrix(Q @ rotation, np.ones(len(R)), R)
+    left, singular, _ = jacobi_svd(root)
+    return HatMatrix(Q @ left, singular**2 / (singular**2 + alpha))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RidgeSpectrum(Result):
+    """The eigenvalues of XᵀX, largest first, before and after ridge adds alpha to each.
+
+    Attributes
+    ----------
+    alpha : float
+    eigenvalues, shifted : ndarray of shape (n_features,)
+    shrinkage : ndarray of shape (n_features,)
+        eigenvalues / shifted: the share of the least-squares fit kept in each direction.
+    condition_before, condition_after : float
+        The largest eigenvalue over the smallest; infinite if that is 0.
+    df : float
+        The sum of the shrinkage: the effective degrees of freedom.
+    """
+
+    alpha: float
+    eigenvalues: Floats
+    shifted: Floats
+    shrinkage: Floats
+    condition_before: float
+    condition_after: float
+    df: float
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw both sets of eigenvalues, and return the Matplotlib axes."""
+        from regtune.plot import spectrum
+
+        return spectrum(self, ax=ax)
+
+    def __repr__(self) -> str:
+        rows = spread_rows(len(self.eigenvalues))
+        names = ("eigenvalues", "shifted", "shrinkage")
+        return format_table(
+            f"Ridge spectrum at alpha = {self.alpha:.4g}: df {self.df:.4g}",
+            {"k": rows} | {name: getattr(self, name)[rows] for name in names},
+            f"condition number {self.condition_before:.3g} before, {self.condition_after:.3g} after",
+        )
+
+
+def ridge_spectrum(X: ArrayLike, alpha: float) -> RidgeSpectrum:
+    """How ridge shifts the eigenvalues of XᵀX, computed from X itself to keep the small ones.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        Taken as it is, uncentred.
+    alpha : float
+
+    Returns
+    -------
+    RidgeSpectrum
+
+    Examples
+    --------
+    >>> spectrum = ridge_spectrum([[3.0, 0.0], [0.0, 1.0]], alpha=1.0)
+    >>> spectrum.shifted, spectrum.condition_after, spectrum.df
+    (array([10.,  2.]), 5.0, 1.4)
+    """
+    alpha, matrix = check_number(alpha, "alpha", low=0), check_features(X)
+    n_rows, n_features = matrix.shape
+    sample = Dataset(matrix, np.zeros((n_rows, 1)), np.ones(n_rows)).sample()
+    triangle = triangularize(sample.blocks(dense=True), centred=False)
+    singular = jacobi_svd(reveal_rank(triangle.R, triangle.tolerance)[1])[1]
+    eigenvalues = np.pad(singular**2, (0, n_features - len(singular)))
+    shifted = eigenvalues + alpha
+    shrinkage = eigenvalues / np.where(shifted > 0, shifted, 1.0)
+    conditions = (float(e[0] / e[-1]) if e[-1] > 0 else np.inf for e in (eigenvalues, shifted))
+    before, after = conditions
+    return RidgeSpectrum(
+        alpha, eigenvalues, shifted, shrinkage, before, after, float(shrinkage.sum())
+    )

@@ -1,0 +1,129 @@
+"""The two ways to estimate the test score along a grid: by refitting, or from one fit."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Floats
+from regtune.selection.folds import Outcome, Source, Support, Trial, score_table
+from regtune.selection.leave_one_out import approximate_predictions, ridge_predictions
+from regtune.selection.rules import mean_and_se
+from regtune.selection.runner import Runner, run_now
+from regtune.selection.search import Evidence, Validation
+from regtune.selection.splits import Splits
+from regtune.solvers.control import interruptibly
+from regtune.solvers.data import Sample
+from regtune.solvers.dispatch import required_decomposition, solve_path
+from regtune.solvers.solution import Solution
+
+
+@dataclass
+class Refitting:
+    """Cross-validation proper."""
+
+    trial: Trial
+    whole: Sample
+    source: Source
+    splits: Splits
+    runner: Runner
+
+    def assess(self, strengths: Floats, before: Evidence | None) -> Evidence:
+        trial, count = self.trial, len(self.splits)
+        starts: Any = [None] * (count + 1) if before is None else [before.path, *before.fold_paths]
+
+        def jobs() -> Iterable[tuple[Any, ...]]:
+            yield solve_path, trial.model, self.whole, strengths, trial.halt, starts[0]
+            for k, split in enumerate(self.splits):
+                yield trial, self.source, k, split, strengths, starts[k + 1]
+
+        path, *outcomes = self.runner.map(run_now, jobs(), count + 1, "Cross-validating")
+        return evidence_from(self, strengths, path, outcomes)
+
+    def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
+        return self.splits.summarize(scores, self.trial.pooled)
+
+
+def evidence_from(
+    validation: Validation, strengths: Floats, path: Solution, outcomes: list[Outcome]
+) -> Evidence:
+    trial, supports = validation.trial, [outcome.support for outcome in outcomes]
+    scores = score_table(outcomes, trial)
+    return Evidence(
+        strengths,
+        scores.mean(axis=2),
+        path,
+        np.max([path.gap, *(outcome.gap for outcome in outcomes)], axis=0),
+        np.all([path.converged, *(outcome.converged for outcome in outcomes)], axis=0),
+        [(supports, k) for k in range(len(strengths))],
+        [outcome.solution for outcome in outcomes],
+        np.stack(validation.summarize(scores), axis=1) if trial.by_target else None,
+    )
+
+
+@dataclass
+class LeavingOneOut:
+    """Leave-one-out from the fit on all of `sample`: in closed form, by GCV, or approximately."""
+
+    trial: Trial
+    whole: Sample
+    sample: Sample
+    method: str
+    keep_predictions: bool = False
+
+    def assess(self, strengths: Floats, before: Evidence | None) -> Evidence:
+        path, fit, parts = self._predict(strengths, None if before is None else before.path)
+        kept = list(parts) if self.keep_predictions else None
+        scores, by_target = zip(*map(self._score, kept or parts), strict=True)
+        support = [Support.of(fit, self.sample.data.n_features)]
+        return Evidence(
+            strengths,
+            np.hstack(scores),
+            replace(path, dual=None),
+            np.maximum(path.gap, fit.gap),
+            path.converged & fit.converged,
+            [(support, k) for k in range(len(strengths))],
+            by_target=np.concatenate(by_target) if self.trial.by_target else None,
+            predictions=np.hstack(kept) if kept else None,
+        )
+
+    def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
+        return mean_and_se(scores, np.ones(1) if self.trial.pooled else self.sample.weight, 0.0)
+
+    def _predict(
+        self, strengths: Floats, start: Solution | None
+    ) -> tuple[Solution, Solution, Iterator[Floats]]:
+        """The path on all the data, the one that rows are left out of, and their predictions."""
+        trial, sample, model = self.trial, self.sample, self.trial.model
+        remaining = sample.total_weight * (1 - 1 / len(sample.rows))
+        carried = strengths * (remaining / trial.reference_weight) ** trial.size_exponent
+        if not model.is_ridge:
+            path = fit = solve_path(model, self.whole, strengths, trial.halt, start)
+            if sample is not self.whole or trial.size_exponent != 0:
+                fit = solve_path(model, sample, carried, trial.halt)
+            return path, fit, approximate_predictions(model, sample, fit, carried, trial.halt)
+
+        weakest = min(carried[-1], strengths[-1])
+        spectrum = interruptibly(lambda: required_decomposition(model, sample, weakest))
+        if sample is self.whole:
+            path = spectrum.solve(strengths)
+        else:
+            path = solve_path(model, self.whole, strengths, trial.halt, start)
+        generalized = self.method == "gcv"
+        return (
+            path,
+            path,
+            ridge_predictions(model, sample, spectrum, carried, generalized, trial.halt),
+        )
+
+    def _score(self, f: Floats) -> tuple[Floats, Any]:
+        """By split, and if asked for, summarized by target."""
+        scorer, by_target = self.trial.scorer, self.trial.by_target
+        truth = scorer.truth(self.sample)
+        if scorer.metric is not None and scorer.metric.by_row is not None:
+            scores = scorer.metric.by_row(truth, f)
+        else:
+            scores = scorer.of_predictions(truth, f, self.sample.weight, by_target)[None]
+        joint = scores[:, :, 0] if scores.shape[2] == 1 else scores.mean(axis=2)
+        return joint, np.stack(self.summarize(scores), axis=1) if by_target else None

@@ -1,0 +1,249 @@
+"""The scaling study: how the best alpha or C moves with the number of training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regtune.arrays import Floats
+from regtune.estimators.arguments import check_count, check_number
+from regtune.estimators.convergence import warn_if_unconverged, worst_gap
+from regtune.estimators.training import Training
+from regtune.estimators.units import Unit, inverse
+from regtune.results import Result, format_table
+from regtune.selection import rules
+from regtune.selection.alignment import estimate_exponent, is_identified
+from regtune.selection.folds import Trial, score_table
+from regtune.selection.runner import Runner
+from regtune.selection.splits import Splits, as_seed, shuffle_splits
+from regtune.solvers.control import halting
+from regtune.solvers.dispatch import solve_path
+from regtune.tuner import check_groups
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScalingStudy(Result):
+    """Score curves at several training sizes, and the value they recommend for the full data.
+
+    Attributes
+    ----------
+    parameter : {"alpha", "C"}
+    grid : ndarray of shape (n_values,)
+        From the strongest penalty to the weakest; every split is fitted with it, unscaled.
+    scoring : str
+    fractions, n_train : ndarray of shape (n_fractions,)
+        The training shares as given, and the mean training weight that each came to.
+    mean, se : ndarray of shape (n_fractions, n_values)
+    scaled_grid : ndarray of shape (n_fractions, n_values)
+        C × n_train; an alpha is converted to C first.
+    best, best_score, best_scaled : ndarray of shape (n_fractions,)
+        Each curve's best value, its tuning score, and its C × n_train.
+    size_exponent : float
+    recommended : float
+        The mean over fractions of the best C × (n_train / n)^size_exponent.
+    estimator : estimator or Pipeline
+        The fit on all the data at `recommended`.
+    exponent : float
+    exponent_interval : tuple of two floats
+        The `size_exponent` from −1 to 2 that best aligns the curves' peaks, and a 95% bootstrap
+        interval over the splits. It does not cover the luck of the data set itself.
+    identified : bool
+        Whether on every curve the values within one `se` of the best avoid both ends of the grid
+        and span less than a decade. If not, `recommended` and `exponent` mean little.
+    max_gap : float
+        The worst relative duality gap of any fit made.
+    """
+
+    parameter: str
+    grid: Floats
+    scoring: str
+    fractions: Floats
+    n_train: Any
+    mean: Floats
+    se: Floats
+    scaled_grid: Floats
+    best: Floats
+    best_score: Floats
+    best_scaled: Floats
+    size_exponent: float
+    recommended: float
+    estimator: Any
+    exponent: float
+    exponent_interval: tuple[float, float]
+    identified: bool
+    max_gap: float
+    _unit: Unit = field(repr=False)
+
+    def at(self, n: float) -> float:
+        """The recommended value for a training set of n rows, or of total weight n."""
+        n = check_number(n, "n", low=1e-300)
+        return _carry(self._unit, self.best_scaled, self.n_train, n, self.size_exponent)
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the scores against C and against C × n_train, and return the two axes."""
+        from regtune.plot import study_panels
+
+        return study_panels(self, axes=axes)
+
+    def __repr__(self) -> str:
+        columns = {
+            "fraction": self.fractions,
+            "n_train": self.n_train,
+            f"best {self.parameter}": self.best,
+            "tuning score": self.best_score,
+            "C × n_train": self.best_scaled,
+        }
+        low, high = self.exponent_interval
+        return format_table(
+            f"Scaling study by {self.scoring}: recommended {self.parameter} = {self.recommended:.4g}",
+            columns,
+            f"exponent {self.exponent:.2f} (95% interval {low:.2f} to {high:.2f}), "
+            f"worst gap {self.max_gap:.1e}",
+            *[f"The best {self.parameter} is not identified: a curve is flat or peaks at an end."]
+            * (not self.identified),
+        )
+
+
+def scaling_study(
+    estimator: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    grid: int | ArrayLike = 30,
+    fractions: Sequence[float] = (0.3, 0.5, 0.7),
+    n_splits: int = 250,
+    test_size: float = 0.1,
+    scoring: Any = None,
+    size_exponent: float = 1,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> ScalingStudy:
+    """Score a grid at several training sizes, and carry the best value to the full data.
+
+    Parameters
+    ----------
+    estimator, X, y, scoring, sample_weight, groups, n_jobs, progress
+        As for `tune`.
+    grid : int or sequence of float, default=30
+        Values of ``alpha`` or ``C``, or how many to make from the data. It is never extended.
+    fractions : sequence of float, default=(0.3, 0.5, 0.7)
+        Shares of the rows, or of the groups, to train on.
+    n_splits : int, default=250
+        Random splits for each fraction, from scikit-learn's ``ShuffleSplit``.
+    test_size : float or int, default=0.1
+    size_exponent : float, default=1
+        The γ with which `recommended` carries C between sizes: 0 keeps C, and 1 keeps C × n.
+    random_state : int or generator, optional
+        The seed of the splits; 0 by default.
+
+    Returns
+    -------
+    ScalingStudy
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from regtune import LinearSVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> study = scaling_study(LinearSVC(), X[:, :2], y, n_splits=20, random_state=1)
+    >>> study.n_train, study.identified
+    (array([ 45,  75, 105]), False)
+    """
+    training = Training.of(estimator, X, y, sample_weight)
+    unit, total, seed = training.unit, training.whole.total_weight, as_seed(random_state) or 0
+    if size_exponent is None:
+        size_exponent = unit.default_exponent
+    size_exponent = check_number(size_exponent, "size_exponent")
+    shares, weight = _check_fractions(fractions), training.rows.weight
+    layout = check_count(n_splits, "n_splits"), test_size, check_groups(groups, len(weight)), seed
+    splits = [shuffle_splits(weight, share, *layout) for share in shares]
+    scorer, runner = training.scorer(scoring), Runner(n_jobs, progress)
+    points = training.make_grid(training.check_grid(grid))
+
+    with halting() as halt:
+        pooled = not scorer.is_rowwise and min(each.smallest_test for each in splits) == 1
+        # This exponent leaves the value itself the same in every split.
+        trial = Trial(training.model, scorer, total, float(unit.is_per_weight), halt, pooled)
+        scores, gap, converged = _score_splits(training, trial, splits, points.strengths, runner)
+        mean, se = np.stack(
+            [each.summarize(table, pooled) for each, table in zip(splits, scores, strict=True)],
+            axis=1,
+        )
+        if np.isnan(mean).all(axis=1).any():
+            raise ValueError(
+                f"scoring={scorer.name!r} is undefined (NaN) on some test set. Raise test_size."
+            )
+        n_train = np.array([each.train_weight.mean() for each in splits])
+        strengths = np.array([unit.to_strength(points.values, n) for n in n_train])
+        scaled = inverse(strengths) * n_train[:, None]
+        peaks = np.arange(len(shares)), np.array([rules.best_index(curve) for curve in mean])
+        recommended = _carry(unit, scaled[peaks], n_train, total, size_exponent)
+        fit = solve_path(
+            training.model, training.whole, unit.to_strength([recommended], total), halt
+        )
+
+    gap, converged = np.append(gap, fit.gap), np.append(converged, fit.converged)
+    warn_if_unconverged(training.model, unit, np.append(points.values, recommended), gap, converged)
+    exponent, interval = estimate_exponent(strengths, n_train, scores, seed)
+    return ScalingStudy(
+        parameter=unit.name,
+        grid=points.values,
+        scoring=scorer.name,
+        fractions=shares,
+        n_train=n_train.astype(int) if (n_train % 1 == 0).all() else n_train,
+        mean=mean,
+        se=se,
+        scaled_grid=scaled,
+        best=points.values[peaks[1]],
+        best_score=mean[peaks],
+        best_scaled=scaled[peaks],
+        size_exponent=size_exponent,
+        recommended=recommended,
+        estimator=training.template.fitted(recommended, fit),
+        exponent=exponent,
+        exponent_interval=interval,
+        identified=all(map(is_identified, strengths, mean, se)),
+        max_gap=worst_gap(gap),
+        _unit=unit,
+    )
+
+
+def _score_splits(
+    training: Training, trial: Trial, splits: list[Splits], strengths: Floats, runner: Runner
+) -> tuple[list[Floats], Floats, Any]:
+    """Each fraction's (splits, grid) scores; the worst gap and the convergence at each value."""
+    every = (split for each in splits for split in each)
+    jobs = ((training.source, k, split, strengths, None) for k, split in enumerate(every))
+    counts = [len(each) for each in splits]
+    outcomes = list(runner.map(trial, jobs, sum(counts), "Studying"))
+    ends = np.cumsum(counts)
+    scores = [
+        score_table(outcomes[end - count : end], trial).mean(axis=2)
+        for count, end in zip(counts, ends, strict=True)
+    ]
+    gap = np.max([outcome.gap for outcome in outcomes], axis=0)
+    return scores, gap, np.all([outcome.converged for outcome in outcomes], axis=0)
+
+
+def _carry(unit: Unit, best_scaled: Floats, n_train: Floats, n: float, exponent: float) -> float:
+    C = np.mean(best_scaled / n_train * (n_train / n) ** exponent)
+    return float(unit.from_strength(inverse(C), n))
+
+
+def _check_fractions(fractions: Any) -> Floats:
+    shares = np.array(fractions)
+    if (
+        shares.ndim != 1
+        or shares.dtype.kind != "f"
+        or not len(shares)
+        or not ((shares > 0) & (shares < 1)).all()
+    ):
+        raise ValueError(
+            f"fractions must be a sequence of shares between 0 and 1; got {fractions!r}."
+        )
+    return shares

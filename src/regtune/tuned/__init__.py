@@ -1,0 +1,1 @@
+"""The tuned twins: estimators whose `fit` chooses alpha or C as `tune` does."""

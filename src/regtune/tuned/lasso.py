@@ -1,0 +1,113 @@
+"""Tuned lasso and elastic net."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regtune.estimators.arguments import check_number
+from regtune.estimators.predictors import Regressor
+from regtune.estimators.regression import ElasticNet, Lasso
+from regtune.estimators.switches import LassoSwitches
+from regtune.estimators.training import Grid, Training
+from regtune.tuned.base import TunedModel, with_l1_ratios
+from regtune.tuner import Curve
+
+
+@dataclass(eq=False, repr=False)
+class _TunedLasso(LassoSwitches, Regressor, TunedModel):
+    alphas: int | ArrayLike | None = 100
+    _: KW_ONLY
+    eps: float = 1e-3
+
+    def _given_grid(self) -> Any:
+        return 100 if self.alphas is None else self.alphas
+
+    def _grids(self, variants: list[Training], grid: int | Grid) -> list[Grid]:
+        depth = check_number(self.eps, "eps", 1e-100, 0.999)
+        return [variant.make_grid(grid, depth) for variant in variants]
+
+    def _adopt(self, curves: list[Curve], best: Curve) -> None:
+        if len(curves) > 1 and best.grid.is_from_data:
+            self.alphas_ = np.array([curve.grid.values for curve in curves])
+        if best.trial.scorer.name == "neg_mean_squared_error":
+            errors = np.array([-curve.evidence.scores.T for curve in curves])
+            self.mse_path_ = errors[0] if len(curves) == 1 else errors
+
+
+@dataclass(eq=False, repr=False)
+class LassoCV(_TunedLasso):
+    """`Lasso`, with alpha chosen by cross-validation.
+
+    Parameters
+    ----------
+    alphas : int or sequence of float, default=100
+        Values to try, or how many to make from the data.
+    eps : float, default=1e-3
+        A grid from the data first runs down to this share of the alpha that empties the model.
+    cv, scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
+        As for `tune`.
+    fit_intercept, standardize, penalty_factors, positive, tol, max_iter
+        As for `Lasso`.
+
+    Attributes
+    ----------
+    alpha_ : float
+    alphas_ : ndarray of shape (n_alphas,)
+    mse_path_ : ndarray of shape (n_alphas, n_splits)
+        Present when the score is the squared error, as it is by default.
+    tuning_ : Tuning
+    coef_, intercept_, gap_, dual_gap_, n_iter_
+        As for `Lasso`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = LassoCV().fit(*load_diabetes(return_X_y=True))
+    >>> round(model.alpha_, 4), model.mse_path_.shape
+    (0.0038, (100, 5))
+    """
+
+    _plain = Lasso
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ElasticNetCV(_TunedLasso):
+    """`ElasticNet`, with alpha, and `l1_ratio` from a list, chosen by cross-validation.
+
+    Parameters
+    ----------
+    l1_ratio : float or sequence of float, default=0.5
+        Several are compared on the same folds. The one with the best score wins, and `rule` then
+        picks its alpha.
+    others
+        As for `LassoCV`.
+
+    Attributes
+    ----------
+    l1_ratio_ : float
+    alphas_, mse_path_
+        With several ratios they gain a first axis; `alphas_` only if made from the data.
+    tuning_ : Tuning
+        Of the winning ratio.
+    others
+        As for `LassoCV`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> ElasticNetCV(l1_ratio=[0.1, 0.9, 1]).fit(*load_diabetes(return_X_y=True)).l1_ratio_
+    1.0
+    """
+
+    _plain = ElasticNet
+
+    l1_ratio: float | ArrayLike = 0.5
+
+    def _variants(self, training: Training) -> list[Training]:
+        return with_l1_ratios(training, self.l1_ratio, "l1_ratio")
+
+    def _adopt(self, curves: list[Curve], best: Curve) -> None:
+        super()._adopt(curves, best)
+        self.l1_ratio_ = best.training.model.l1_ratio

@@ -1,0 +1,133 @@
+"""Tuned ridge regression and classification, by leave-one-out unless told otherwise."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regtune.estimators.arguments import check_flag
+from regtune.estimators.classification import RidgeClassifier
+from regtune.estimators.predictors import Classifier, Regressor
+from regtune.estimators.regression import Ridge
+from regtune.estimators.switches import RidgeCVSwitches
+from regtune.selection import rules
+from regtune.tuned.base import TunedModel
+from regtune.tuner import Curve, Options
+
+
+@dataclass(eq=False, repr=False)
+class _TunedRidge(TunedModel):
+    alphas: int | ArrayLike = 100
+    _: KW_ONLY
+    cv: Any = "loo"
+    store_cv_results: bool = False
+
+    def _given_grid(self) -> Any:
+        # scikit-learn reads a lone float as a grid of one value.
+        return [self.alphas] if isinstance(self.alphas, float | np.floating) else self.alphas
+
+    def _options(self, groups: Any) -> Options:
+        keep = check_flag(self.store_cv_results, "store_cv_results")
+        return replace(super()._options(groups), keep_predictions=keep)
+
+    def _adopt(self, curves: list[Curve], best: Curve) -> None:
+        self.best_score_: Any = float(best.mean[best.index(self.rule)])
+        if best.evidence.predictions is not None:
+            self.cv_results_ = self._cv_results(best)
+
+    def _cv_results(self, curve: Curve) -> Any:
+        """Each row's weighted squared error, or with `scoring` its prediction, by alpha as given."""
+        sample, results = curve.training.whole, curve.evidence.predictions
+        assert results is not None
+        if self.scoring is None:
+            errors = sample.data.targets(sample.rows)[:, None] - results
+            results = sample.weight[:, None, None] * errors**2
+        if not isinstance(self.alphas, Real):
+            results = results[:, np.searchsorted(-curve.grid.values, -np.asarray(self.alphas))]
+        every_row = np.zeros((len(sample.data.weight), *results.shape[:0:-1]))
+        every_row[sample.rows] = results.swapaxes(1, 2)
+        return (
+            every_row[:, 0]
+            if getattr(curve.training.template.final, "_is_flat", False)
+            else every_row
+        )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
+    """`Ridge`, with alpha chosen by exact leave-one-out.
+
+    Parameters
+    ----------
+    alphas : int or sequence of float, default=100
+        Values to try, or how many to make from the data.
+    cv : default="loo"
+    scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
+        As for `tune`.
+    alpha_per_target : bool, default=False
+        Choose an alpha for each target. `tuning_` still describes their average.
+    store_cv_results : bool, default=False
+        Keep `cv_results_`. It needs leave-one-out in closed form, or GCV.
+    fit_intercept, standardize, penalty_factors, positive, tol, max_iter
+        As for `Ridge`.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : float, or ndarray of shape (n_targets,)
+        The chosen value and its tuning score.
+    alphas_ : ndarray of shape (n_alphas,)
+    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
+        Weighted squared leave-one-out errors or, if `scoring` is set, the predictions.
+    tuning_ : Tuning
+    coef_, intercept_, gap_
+        As for `Ridge`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> RidgeCV(alphas=[1e-3, 1e-2, 1e-1, 1]).fit(*load_diabetes(return_X_y=True)).alpha_
+    0.01
+    """
+
+    _plain = Ridge
+
+    alpha_per_target: bool = False
+
+    def _options(self, groups: Any) -> Options:
+        by_target = check_flag(self.alpha_per_target, "alpha_per_target")
+        return replace(super()._options(groups), by_target=by_target)
+
+    def _adopt(self, curves: list[Curve], best: Curve) -> None:
+        super()._adopt(curves, best)
+        if best.evidence.by_target is None or self.coef_.ndim == 1:
+            return
+        means, errors = best.evidence.by_target.transpose(1, 2, 0)
+        points = np.array(
+            [rules.choose(*pair, self.rule) for pair in zip(means, errors, strict=True)]
+        )
+        self.alpha_, self.best_score_ = (
+            best.grid.values[points],
+            means[np.arange(len(points)), points],
+        )
+        fit = best.training.template.fitted(self.alpha_, best.evidence.path.by_output(points))
+        self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
+
+
+@dataclass(eq=False, repr=False)
+class RidgeClassifierCV(Classifier, _TunedRidge):
+    """`RidgeClassifier`, with alpha chosen by exact leave-one-out.
+
+    It has the parameters and attributes of `RidgeCV`, with `class_weight` and `classes_` in place
+    of `alpha_per_target`. The default score is the squared error on targets of ±1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> round(RidgeClassifierCV().fit(X, y).score(X, y), 2)
+    0.96
+    """
+
+    _plain = RidgeClassifier

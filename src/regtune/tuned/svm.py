@@ -1,0 +1,54 @@
+"""The tuned linear support vector machine."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from numpy.typing import ArrayLike
+
+from regtune.estimators.classification import LinearSVC
+from regtune.estimators.predictors import Classifier
+from regtune.estimators.switches import SVMSwitches
+from regtune.tuned.base import TunedModel
+
+
+@dataclass(eq=False, repr=False)
+class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
+    """`LinearSVC`, with C chosen by cross-validation.
+
+    By default C × n is the same in the folds as on the full data; see `size_exponent`.
+
+    Parameters
+    ----------
+    penalty, loss
+        As for `LinearSVC`.
+    Cs : int or sequence of float, default=100
+        Values to try, or how many to make from the data.
+    cv, scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
+        As for `tune`. The default score is accuracy.
+    others
+        As for `LinearSVC`.
+
+    Attributes
+    ----------
+    C_ : float
+    Cs_ : ndarray of shape (n_Cs,)
+    tuning_ : Tuning
+    classes_, coef_, intercept_, gap_, n_iter_
+        As for `LinearSVC`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = LinearSVCCV(Cs=[0.01, 1, 100, 10_000]).fit(*load_iris(return_X_y=True))
+    >>> model.C_, model.tuning_.scores.shape
+    (100.0, (5, 4))
+    """
+
+    _plain = LinearSVC
+
+    penalty: str = "l2"
+    loss: str = "squared_hinge"
+    Cs: int | ArrayLike = 100
+    _: KW_ONLY
+    penalize_intercept: bool = False
+    intercept_scaling: float = 1
+    multi_class: str = "ovr"

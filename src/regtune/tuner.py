@@ -1,0 +1,213 @@
+"""The work behind `tune` and the tuned estimators: from their options to a scored grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices, Mask
+from regtune.estimators import inputs, pipelines
+from regtune.estimators.arguments import check_choice, check_number
+from regtune.estimators.convergence import warn, warn_if_unconverged
+from regtune.estimators.training import Grid, Training
+from regtune.selection import rules
+from regtune.selection.folds import SharedRows, Trial
+from regtune.selection.grids import GridEdgeWarning
+from regtune.selection.runner import Runner
+from regtune.selection.scoring import Scorer
+from regtune.selection.search import Evidence, Validation, open_end, search
+from regtune.selection.splits import Splits, as_seed, choose_subsample, make_splits
+from regtune.selection.validations import LeavingOneOut, Refitting
+from regtune.solvers.control import halting
+
+#: A score that still rises by this share of its range per decade deserves a warning.
+_WORTH_A_WARNING = 1e-4
+
+
+@dataclass(frozen=True)
+class Options:
+    """As documented in `tune`, and what only the tuned estimators ask for."""
+
+    cv: Any
+    scoring: Any
+    rule: str
+    size_exponent: float | None
+    subsample: float | None
+    groups: Any
+    random_state: Any
+    n_jobs: int | None
+    progress: bool
+    keep_paths: bool = False
+    keep_predictions: bool = False
+    by_target: bool = False
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The scores of one model along its grid."""
+
+    training: Training
+    grid: Grid
+    evidence: Evidence
+    trial: Trial
+    mean: Floats
+    se: Floats
+
+    def index(self, rule: str) -> int:
+        return rules.choose(self.mean, self.se, rule)
+
+
+class Tuner:
+    """Holds the splits, so that several variants of a model can be compared on the same ones."""
+
+    def __init__(self, training: Training, X: Any, options: Options) -> None:
+        self.training, self.options = training, options
+        check_choice(options.rule, "rule", rules.RULES)
+        exponent = options.size_exponent
+        default = training.unit.default_exponent
+        self.exponent = default if exponent is None else check_number(exponent, "size_exponent")
+        self.scorer: Scorer = training.scorer(options.scoring)
+        self.runner = Runner(options.n_jobs, options.progress)
+
+        rows, seed = training.rows, as_seed(options.random_state)
+        groups = check_groups(options.groups, len(rows.weight))
+        self.chosen_rows: Indices | None = None
+        if options.subsample is not None:
+            classes = rows.y if rows.n_classes else None
+            self.chosen_rows = choose_subsample(
+                options.subsample, rows.weight, classes, groups, seed
+            )
+        self.splits: Splits | None = None
+        if self._has_shortcut(groups):
+            self.is_pooled = not self.scorer.is_rowwise
+        else:
+            labels = training.template.labels(rows.y)
+            self.splits = make_splits(options.cv, X, labels, rows, groups, self.chosen_rows, seed)
+            self.is_pooled = self.splits.smallest_test == 1 and not self.scorer.is_rowwise
+        if options.keep_predictions and (self.splits or options.subsample is not None):
+            raise ValueError(
+                "store_cv_results needs cv='gcv', or cv='loo' in closed form, without subsample."
+            )
+        if options.rule == "1se" and (self.is_pooled or (self.splits and len(self.splits) < 2)):
+            cause = (
+                f"{self.scorer.name} is pooled over one-row folds"
+                if self.is_pooled
+                else "cv has one split"
+            )
+            raise ValueError(f"rule='1se' needs a standard error, and there is none: {cause}.")
+
+    def prepare(self, grid_may_grow: bool) -> None:
+        """Do the work that every grid value, and every variant, can share."""
+        training, source = self.training, self.training.source
+        if isinstance(source, pipelines.TransformedRows):
+            source.keeps_folds = grid_may_grow
+        elif isinstance(source, SharedRows) and self.splits is not None:
+            source.share_moments(training.model, self.splits, training.whole, self.runner)
+
+    def run(self, variants: Sequence[Training], grids: Sequence[Grid]) -> tuple[list[Curve], int]:
+        """A curve for each variant, and which of them has the best score."""
+        with halting() as halt:
+            validations = [self._validation(variant, halt) for variant in variants]
+            found = search(validations, [grid.strengths for grid in grids], grids[0].is_from_data)
+        curves = []
+        for variant, grid, validation, evidence in zip(
+            variants, grids, validations, found, strict=True
+        ):
+            grid = variant.grid_of(evidence.strengths) if grid.is_from_data else grid
+            summary = validation.summarize(evidence.scores)
+            curves.append(Curve(variant, grid, evidence, validation.trial, *summary))
+        if all(np.isnan(curve.mean).all() for curve in curves):
+            raise ValueError(self._why_no_score(curves[0].evidence.scores))
+        winner = rules.best_index(np.array([np.fmax.reduce(curve.mean) for curve in curves]))
+        _warn_about(curves, curves[winner])
+        return curves, winner
+
+    def _has_shortcut(self, groups: Any) -> bool:
+        """Whether one fit on all the rows gives the leave-one-out scores that `cv` asks for."""
+        cv, model, rows = self.options.cv, self.training.model, self.training.rows
+        if not isinstance(cv, str) or cv not in ("loo", "gcv", "alo"):
+            return False
+        if np.count_nonzero(rows.weight) < 2:
+            raise ValueError(f"cv={cv!r} needs at least 2 rows; got n_samples=1.")
+        drops_a_class = isinstance(model.class_weight, dict) and 0 in model.class_weight.values()
+        if cv == "loo":
+            is_fixed = isinstance(self.training.source, SharedRows) and not model.standardize
+            is_even = self.exponent == 0 or np.ptp(rows.weight[rows.weight > 0]) == 0
+            is_plain = groups is None and model.class_weight != "balanced" and not drops_a_class
+            return model.is_ridge and is_fixed and is_even and is_plain
+        obstacles = {
+            "is for ridge without constraints": cv == "gcv" and not model.is_ridge,
+            "needs a smooth loss, and the hinge has a kink": model.loss == "hinge",
+            "leaves out single rows, so it cannot keep groups together": groups is not None,
+            "needs a positive class_weight for every class": drops_a_class,
+        }
+        for obstacle in filter(obstacles.get, obstacles):
+            raise ValueError(f"cv={cv!r} {obstacle}. Use a number of folds instead.")
+        return True
+
+    def _validation(self, training: Training, halt: Mask) -> Validation:
+        options, whole = self.options, training.whole
+        trial = Trial(
+            training.model,
+            self.scorer,
+            whole.total_weight,
+            self.exponent,
+            halt,
+            pooled=self.is_pooled,
+            keep_paths=options.keep_paths,
+            by_target=options.by_target,
+        )
+        if self.splits is not None:
+            return Refitting(trial, whole, training.source, self.splits, self.runner)
+        sample = whole
+        if self.chosen_rows is not None:  # After a pipeline, `whole` has only the rows with weight.
+            positions = np.searchsorted(np.flatnonzero(training.rows.weight), self.chosen_rows)
+            sample = whole.data.sample(whole.rows[positions])
+        return LeavingOneOut(trial, whole, sample, options.cv, options.keep_predictions)
+
+    def _why_no_score(self, scores: Floats) -> str:
+        split = int(np.isnan(scores).all(axis=1).argmax())
+        message = f"scoring={self.scorer.name!r} is undefined (NaN) at every value of the grid"
+        rows = self.training.rows
+        if self.splits is None or self.is_pooled or not rows.n_classes:
+            return f"{message}."
+        present = rows.y[rows.sample(self.splits[split].test).rows]
+        absent = self.training.template.labels(np.setdiff1d(np.arange(rows.n_classes), present))
+        if not len(absent):
+            return f"{message}."
+        return (
+            f"{message}: the test rows of split {split} lack class {absent.tolist()[0]!r}. "
+            "Use fewer folds, or stratified ones."
+        )
+
+
+def check_groups(groups: Any, n_rows: int) -> Any:
+    if groups is None:
+        return None
+    groups = np.asarray(groups)
+    if groups.ndim != 1:
+        raise ValueError(f"groups must hold one label per row; got shape {groups.shape}.")
+    inputs.check_length(groups, "groups", n_rows)
+    if (groups != groups).any() or (groups.dtype == object and None in groups.tolist()):
+        raise ValueError("groups has a missing label.")
+    return groups
+
+
+def _warn_about(curves: list[Curve], best: Curve) -> None:
+    unit, values = best.training.unit, best.grid.values
+    warn_if_unconverged(
+        best.training.model,
+        unit,
+        np.concatenate([curve.grid.values for curve in curves]),
+        np.concatenate([curve.evidence.gap for curve in curves]),
+        np.concatenate([curve.evidence.converged for curve in curves]),
+    )
+    if end := open_end(best.evidence, best.mean, _WORTH_A_WARNING):
+        edge = values[0 if end == "strong" else -1]
+        beyond = "larger" if edge == values.max() else "smaller"
+        warn(
+            f"The best {unit.name}, {edge:.4g}, is at the edge of the grid, where the score is still "
+            f"improving. Pass a grid with {beyond} values.",
+            GridEdgeWarning,
+        )
