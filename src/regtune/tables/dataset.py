@@ -43,6 +43,7 @@ class Dataset:
     X: Any
     y: np.ndarray
     columns: tuple[Column, ...]
+    target: Column
     origin: Origin
     description: str
     missing: tuple[str, ...] = ()
@@ -94,8 +95,8 @@ def _from_libsvm(file: LibsvmFile, roles: Roles, notes: list[str]) -> Dataset:
         raise ValueError("the LIBSVM file has no features")
     if indices[-1] <= max(_COMPACTED_FROM, 2 * len(indices)):
         indices = np.arange(min(indices[0], 1), indices[-1] + 1)
-    origin = Origin("label", indices=indices)
-    return Dataset(select_indices(X, indices), y, (), origin, file.description)
+    target, origin = Column("label", "number"), Origin("label", indices=indices)
+    return Dataset(select_indices(X, indices), y, (), target, origin, file.description)
 
 
 def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
@@ -107,7 +108,9 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
     cells = load_columns(table, names + special, as_text, reader)
 
     target_column = declare_column(cells[roles.target], roles, options.missing)
-    cells = _with_target(cells, target_column, reader, notes)
+    # Rows without a target go first, so that their other cells cannot sway the columns' types.
+    if not (present := rows_with_target(cells, target_column, reader, notes)).all():
+        cells = cells.filter(present)
     if options.skip_footer is None:
         refuse_totals(cells)
     candidates = [declare_column(cells[name], roles, options.missing) for name in names]
@@ -122,6 +125,7 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
         X=X,
         y=y.to_numpy(),
         columns=columns,
+        target=target_column,
         origin=Origin(
             roles.target, reader.file_mark, () if table.has_header else (*table.columns,)
         ),
@@ -137,21 +141,21 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
     return data if data.times is None else data.take(np.argsort(data.times, kind="stable"))
 
 
-def _with_target(
+def rows_with_target(
     cells: pl.DataFrame, target: Column, reader: NumberReader, notes: list[str]
-) -> pl.DataFrame:
-    """Drop the rows without a target, before their other cells can sway the columns' types."""
+) -> pl.Series:
+    """Tell which rows have a target, and count the others in a note."""
     values = cells[target.name]
     absent = (
         reader.is_missing(values)
         if target.kind == "number"
         else as_labels(values, reader.missing).is_null()
     )
-    if not absent.any():
-        return cells
-    where = f"a value of {quoted(target.name)}, the first on line {cells[LINE].filter(absent)[0]}"
-    _note_dropped(int(absent.sum()), len(cells), where, notes)
-    return cells.filter(~absent)
+    if absent.any():
+        line = cells[LINE].filter(absent)[0]
+        where = f"a value of {quoted(target.name)}, the first on line {line}"
+        _note_dropped(int(absent.sum()), len(cells), where, notes)
+    return ~absent
 
 
 def _note_dropped(n_dropped: int, n_rows: int, what: str, notes: list[str]) -> None:

@@ -47,8 +47,10 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
         description=f"{describe_separator(separator)}, {text.encoding}",
         columns=list(layout.names.values()),
         batches=lambda: _read_blocks(text, separator, layout, end),
+        n_rows=text.estimate_count("\n"),
         has_header=layout.has_header,
         separator=separator,
+        blank_lines=layout.blank_lines,
         notes=notes,
     )
 

@@ -35,6 +35,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
         columns=list(layout.names.values()),
         batches=lambda: iter([block]),
         has_header=layout.has_header,
+        blank_lines=layout.blank_lines,
         notes=notes,
     )
 

@@ -33,6 +33,8 @@ class Layout:
     first_line: int
     names: dict[int, str]
     has_header: bool
+    #: Those below the header that have been passed over so far.
+    blank_lines: set[int]
 
     def arrange(self, fields: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
         """Name a block of fields, and leave out the blank rows."""
@@ -50,6 +52,7 @@ class Layout:
             if not blank.any():
                 break
             blank &= _is_blank(column)
+        self.blank_lines.update(lines.filter(blank))
         return block.filter(~blank) if blank.any() else block
 
 
@@ -64,6 +67,7 @@ def find_layout(
 
     `row_names` allows a header that is one cell short, as R writes it.
     """
+    blank_lines = {row.line for row in rows if not row.filled}
     rows = [row for row in rows if row.filled]
     if not rows:
         raise ValueError("the data is empty")
@@ -85,7 +89,9 @@ def find_layout(
             cells = ["", *cells]
         kept = [index for index, cell in enumerate(cells) if cell or index in used]
     names = name_columns(cells, notes)
-    return Layout(body[0].line, {index: names[index] for index in kept}, header is not None)
+    blank_lines -= set(range(header.line if header else body[0].line))
+    columns = {index: names[index] for index in kept}
+    return Layout(body[0].line, columns, header is not None, blank_lines)
 
 
 def _skipping_notes(above: Sequence[Row], header: Row | None, options: ReadOptions) -> list[str]:

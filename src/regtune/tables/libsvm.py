@@ -12,6 +12,7 @@ from sklearn.datasets import load_svmlight_file
 
 from regtune.tables import textfile
 from regtune.tables.limits import MAX_LIBSVM_INDEX
+from regtune.tables.memory import check_memory
 from regtune.tables.textfile import TextFile
 from regtune.tables.wording import quoted
 
@@ -50,6 +51,7 @@ class LibsvmFile:
                 line += len(block)
 
     def read(self) -> SparseRows:
+        check_memory(self.text.estimate_count(":"))
         matrices, labels = zip(*self.batches(), strict=True)
         return SparseRows(sp.vstack(matrices, format="csr"), np.concatenate(labels))
 

@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from regtune.tables.cells import is_missing_number
+from regtune.tables.memory import check_memory
 from regtune.tables.numbers import NumberReader
 from regtune.tables.table import LINE, Table
 
@@ -19,6 +20,7 @@ def load_columns(
     table: Table, names: Sequence[str], as_text: Collection[str], reader: NumberReader
 ) -> pl.DataFrame:
     """Return the named columns and `LINE`. Those in `as_text` keep their spelling."""
+    check_memory(table.n_rows * len(names))
     plain = PlainNumbers(set(names) - set(as_text), reader)
     blocks = [plain.convert(block[[*names, LINE]]) for block in table.batches()]
     if not any(map(len, blocks)):

@@ -37,6 +37,10 @@ class LogTarget(RegressorMixin, BaseEstimator):
         wrapper.regressor_ = fitted
         return wrapper
 
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.regressor_.n_features_in_)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the logarithm of y, which must be positive."""
         if not (np.asarray(y) > 0).all():

@@ -34,9 +34,17 @@ def name_columns(cells: Sequence[str], notes: list[str]) -> list[str]:
     """
     check_width(len(cells))
     wanted = [_tidy(cell) or positional_name(index) for index, cell in enumerate(cells)]
+    names = distinct_names(wanted)
+    if renamed := [name for name, stem in zip(names, wanted, strict=True) if name != stem]:
+        notes.append(f"Columns that repeat an earlier name are called {listed(renamed)}.")
+    return names
+
+
+def distinct_names(wanted: Sequence[str]) -> list[str]:
+    """Number the names that repeat an earlier one."""
     taken = set(wanted)
     copies: dict[str, int] = {}
-    names, renamed = [], []
+    names = []
     for stem in wanted:
         name = stem
         if stem in copies:
@@ -44,11 +52,8 @@ def name_columns(cells: Sequence[str], notes: list[str]) -> list[str]:
                 copies[stem] += 1
                 name = f"{stem}_{copies[stem]}"
             taken.add(name)
-            renamed.append(name)
         copies.setdefault(stem, 1)
         names.append(name)
-    if renamed:
-        notes.append(f"Columns that repeat an earlier name are called {listed(renamed)}.")
     return names
 
 

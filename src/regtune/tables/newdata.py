@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from sklearn.pipeline import Pipeline
 
+from regtune.tables.assembly import encoder_of
 from regtune.tables.columns import Column, read_columns
-from regtune.tables.encoder import TableEncoder
 from regtune.tables.features import missing_notes
 from regtune.tables.libsvm import LibsvmFile, select_indices
 from regtune.tables.names import NameIndex
@@ -27,11 +26,6 @@ class Batch(NamedTuple):
 
     X: Any
     cells: pl.DataFrame
-
-
-def encoder_of(model: Any) -> TableEncoder | None:
-    """Return the first step of a pipeline that starts with a `TableEncoder`."""
-    return model[0] if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder) else None
 
 
 @contextmanager
@@ -113,6 +107,7 @@ class TableRows:
         self.reader = NumberReader(
             options.decimal, options.missing, table.separator, origin.decimal
         )
+        self._last_line = 0
         self._missing: Counter[str] = Counter()
         self._unseen: dict[str, tuple[int, str | None]] = {}
 
@@ -125,6 +120,7 @@ class TableRows:
             matched = pl.DataFrame([*(cells[s].alias(c.name) for s, c in pairs), cells[LINE]])
             X = pl.DataFrame(read_columns(matched, self._columns, self.reader))
             self._tally(X, cells[LINE])
+            self._last_line = cells[LINE][-1]
             yield Batch(X.to_numpy() if self._by_position else X, cells)
 
     def _tally(self, X: pl.DataFrame, lines: pl.Series) -> None:
@@ -150,7 +146,14 @@ class TableRows:
             f"such as {'a missing value' if level is None else quoted(level)}; it counts as none."
             for name, (count, level) in self._unseen.items()
         ]
-        return self._table.notes + self.reader.notes() + missing_notes(self._missing) + unseen
+        notes = self._table.notes + self.reader.notes() + missing_notes(self._missing) + unseen
+        # These shift the predictions against the file's lines; blank lines at the end do not.
+        if gaps := [line for line in self._table.blank_lines if line < self._last_line]:
+            notes.append(
+                f"Skipped {counted(len(gaps), 'blank line')} among the rows, from line "
+                f"{min(gaps)}; NA in any cell would make one a row."
+            )
+        return notes
 
 
 def _header(table: Table, origin: Origin) -> list[str]:

@@ -36,7 +36,7 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
             lines = pl.int_range(start + 1, start + 1 + len(block), eager=True).alias(LINE)
             yield pl.DataFrame([*(_number_or_text(block[name]) for name in columns), lines])
 
-    return Table("Parquet", columns, batches, notes=notes)
+    return Table("Parquet", columns, batches, n_rows, notes=notes)
 
 
 @contextmanager

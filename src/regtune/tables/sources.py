@@ -16,6 +16,7 @@ from regtune.tables.charsets import check_encoding, detect_encoding
 from regtune.tables.delimited import open_delimited
 from regtune.tables.excel import open_workbook
 from regtune.tables.libsvm import LibsvmFile, is_libsvm
+from regtune.tables.memory import CLUSTER_ADVICE
 from regtune.tables.parquet import open_parquet
 from regtune.tables.samples import open_sample
 from regtune.tables.table import ReadOptions, Table
@@ -86,6 +87,8 @@ def _first_bytes(path: Path) -> bytes:
 def _plain_file(source: str) -> Iterator[Path]:
     """Yield an uncompressed file that can be read more than once, which a pipe cannot."""
     path = Path(source)
+    if source != "-" and (path.is_dir() or ("*" in source and not path.exists())):
+        raise ValueError(f"{source} is not one file; for several, {CLUSTER_ADVICE}")
     if source != "-" and path.is_file() and _decompressor(path) is None:
         yield path
         return

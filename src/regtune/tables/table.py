@@ -31,12 +31,16 @@ class Table:
     """An open table, whose cells are not yet interpreted.
 
     Each call of `batches` reads the rows afresh, as frames of `columns` and `LINE`. A column is
-    either text or, where the file's format has types, numeric. Readers add to `notes`.
+    either text or, where the file's format has types, numeric. Readers add to `notes`, and to
+    `blank_lines`, which hold no rows.
     """
 
     description: str
     columns: list[str]
     batches: Callable[[], Iterator[pl.DataFrame]]
+    #: Roughly, for a file that is not yet in memory.
+    n_rows: float = 0
     has_header: bool = True
     separator: str | None = None
+    blank_lines: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)

@@ -32,6 +32,12 @@ class TextFile:
                 "--encoding"
             ) from None
 
+    def estimate_count(self, character: str) -> float:
+        """Estimate how often an ASCII character occurs, from the start of the file."""
+        with self.path.open("rb") as file:
+            start = file.read(BLOCK_CHARACTERS)
+        return start.count(character.encode()) * self.path.stat().st_size / max(len(start), 1)
+
     def head(self, n_lines: int) -> list[str]:
         """Return the first lines: fewer if they are very long, but enough to show a header."""
         with self.open() as file:

@@ -1,0 +1,56 @@
+"""The ``regtune`` command.
+
+`app` and `options` declare the arguments and import nothing heavy, so that ``--help`` is quick.
+Each command's work is in the module of its name.
+"""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from regtune.cli.app import app
+from regtune.cli.terminal import print_error
+
+BAD_INPUT = 2
+_INTERRUPTED = 130
+_CLOSED_PIPE = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit status.
+
+    Parameters
+    ----------
+    argv : sequence of str, optional
+        The arguments after the program's name; by default those of the process.
+
+    Examples
+    --------
+    >>> main(["--version"])  # doctest: +ELLIPSIS
+    regtune ...
+    0
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(args=None if argv is None else list(argv), prog_name="regtune")
+    except SystemExit as finished:
+        return int(finished.code or 0)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output once more on exit, and would report that failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _CLOSED_PIPE
+    except OSError as error:
+        print_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return BAD_INPUT
+    except MemoryError:
+        print_error("out of memory; try fewer columns, a shorter --grid, or fit --cluster local")
+        return BAD_INPUT
+    except ValueError as error:
+        print_error(str(error))
+        return BAD_INPUT
+    return 0

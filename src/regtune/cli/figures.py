@@ -1,0 +1,123 @@
+"""The figures of ``--report`` and ``--figures``."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from matplotlib.figure import Figure
+
+import regtune
+from regtune import plot
+from regtune.cli.diagnostics import confusion_matrix, residuals
+from regtune.cli.report import Picture
+from regtune.cli.summary import FitSummary
+from regtune.cli.training import Trained
+from regtune.tables import Dataset
+
+# The spectrum takes a dense copy of X and its singular values.
+_SPECTRUM_VALUES = 10**8
+_SPECTRUM_RANK = 2_000
+
+
+def _picture(name: str, caption: str, draw: Callable[[Any], object], n_panels: int = 1) -> Picture:
+    figure = Figure(figsize=(6.4 if n_panels == 1 else 11, 4.2), layout="constrained")
+    png = io.BytesIO()
+    with warnings.catch_warnings(record=True) as caught:
+        draw(figure.subplots(1, n_panels, sharey=True))
+        figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
+    # Matplotlib warns once for each character.
+    if any("Glyph" in str(warning.message) for warning in caught):
+        message = "The figures show boxes for characters that no installed font has."
+        warnings.warn(message, UserWarning, stacklevel=1)
+    return Picture(name, caption, png.getvalue(), is_wide=n_panels > 1)
+
+
+def tuning_pictures(summary: FitSummary, scale: Any = 1.0) -> Iterator[Picture]:
+    """The score and the coefficients along the grid. `scale` divided the fitted columns."""
+    tuning, coefficients = summary.tuning, summary.coefficients
+    if len(tuning.grid) == 1:
+        return
+    caption = "The held-out score at each strength, in a band of one standard error."
+    yield _picture("cv-curve", caption, lambda ax: plot.cv_curve(tuning, ax=ax))
+
+    def draw_path(ax: Any) -> None:
+        # In their own units, the coefficients of different columns cannot be compared.
+        effects: Any = SimpleNamespace(
+            parameter=tuning.parameter,
+            grid=tuning.grid,
+            coef=tuning.path.coef * (coefficients.spread / scale),
+            feature_names=coefficients.names,
+            estimator=tuning.path.estimator,
+        )
+        plot.coefficient_path(effects, ax=ax).set_ylabel("coefficient per standard deviation")
+        ax.axvline(tuning.chosen, color="0.3", linestyle="--", linewidth=0.8)
+
+    caption = "Each coefficient at each strength. The dashed line is the chosen strength."
+    yield _picture("coefficient-path", caption, draw_path)
+
+
+def fit_pictures(
+    summary: FitSummary, trained: Trained, data: Dataset, test: Dataset | None
+) -> Iterator[Picture]:
+    encoder = trained.design.encoder
+    yield from tuning_pictures(summary, 1.0 if encoder is None else encoder.scale_)
+
+    if test is None:
+        y, predicted = data.y, trained.estimator.predict(trained.design.matrix)
+        rows = "the training rows, which flatter the model; --test shows it on others"
+    else:
+        y, predicted, rows = test.y, trained.model(data).predict(test.X), "the test file's rows"
+    if summary.recipe.has_classes:
+        caption = f"Counts of {rows}."
+        yield _picture("confusion-matrix", caption, lambda ax: confusion_matrix(y, predicted, ax))
+    else:
+        yield _picture("residuals", f"Errors on {rows}.", lambda ax: residuals(y, predicted, ax))
+
+    shape = trained.design.matrix.shape
+    is_small = shape[0] * shape[1] <= _SPECTRUM_VALUES and min(shape) <= _SPECTRUM_RANK
+    if summary.recipe.name == "ridge" and is_small:
+        spectrum = regtune.ridge_spectrum(_as_ridge_sees_it(trained, data), summary.tuning.chosen)
+        caption = "Ridge adds alpha to every eigenvalue, which steadies the weak directions."
+        yield _picture("ridge-spectrum", caption, lambda ax: plot.spectrum(spectrum, ax=ax))
+
+
+def _as_ridge_sees_it(trained: Trained, data: Dataset) -> np.ndarray:
+    """Return X scaled, centred and weighted, so that alpha is what is added to its XᵀX."""
+    matrix, ridge = trained.design.matrix, trained.estimator
+    X = matrix.toarray() if sp.issparse(matrix) else matrix.copy()
+    weights = np.ones(len(X)) if data.weights is None else data.weights
+    X -= X[np.argmax(weights)].copy()  # A constant column becomes exactly zero.
+    X -= weights @ X / weights.sum()
+    if ridge.standardize:
+        variance = np.einsum("i,ij,ij->j", weights, X, X) / weights.sum()
+        X /= np.sqrt(np.where(variance > 0, variance, 1.0))
+    if getattr(ridge, "class_weight", None):
+        classes = np.unique(data.y, return_inverse=True)[1]
+        totals = np.bincount(classes, weights)
+        shares = np.divide(weights, totals[classes], np.zeros(len(X)), where=weights > 0)
+        weights = shares * totals.sum() / np.count_nonzero(totals)
+        X -= weights @ X / weights.sum()
+    X *= np.sqrt(weights)[:, None]
+    return X
+
+
+def study_pictures(
+    study: regtune.ScalingStudy, plane: Any | None, y: np.ndarray
+) -> Iterator[Picture]:
+    """`plane` is the table, if it has just two columns of numbers and `y` holds classes."""
+    caption = (
+        "Peaks that line up on the left say that the strength should stay fixed as the data grow; "
+        "peaks that line up on the right, that C × n should."
+    )
+    yield _picture("scaling-study", caption, lambda axes: plot.study_panels(study, axes=axes), 2)
+    if plane is not None:
+
+        def draw(axes: Any) -> None:
+            plot.compare_regions(study, plane, y, axes=axes)
+
+        caption = "The predicted class at each point, before and after tuning."
+        yield _picture("decision-regions", caption, draw, 2)

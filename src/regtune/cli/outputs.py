@@ -1,0 +1,47 @@
+"""Checking output paths before any work is done."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+
+def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[str | Path | None]) -> None:
+    """Refuse paths, given by option, that cannot be written or would replace a file in use."""
+    in_use = {Path(path): "an input file" for path in inputs if path not in (None, "-") and path}
+    if "-" in inputs:
+        in_use[Path("/dev/stdin")] = "the file on standard input"
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        if path.is_dir():
+            raise ValueError(f"{option} {path} is a folder; name a file")
+        if path.exists() and not path.is_file():
+            continue
+        for other, role in in_use.items():
+            if _same_file(path, other):
+                raise ValueError(f"{option} {path} would replace {role}")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise ValueError(f"{option} {path} is read-only")
+        _check_writable(path.resolve().parent, f"{option} {path}")
+        in_use[path] = f"the output of {option}"
+
+
+def check_output_folder(option: str, folder: Path | None) -> None:
+    """Refuse a folder that neither exists nor can be made."""
+    if folder is not None:
+        resolved = folder.resolve()
+        nearest = next(path for path in (resolved, *resolved.parents) if path.exists())
+        _check_writable(nearest, f"{option} {folder}")
+
+
+def _check_writable(folder: Path, subject: str) -> None:
+    if not folder.is_dir():
+        raise ValueError(f"{subject}: there is no folder {folder}")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise ValueError(f"{subject}: the folder {folder} is not writable")
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

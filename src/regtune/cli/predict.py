@@ -1,0 +1,92 @@
+"""``regtune predict``."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from regtune.cli.options import FileOptions
+from regtune.cli.outputs import check_outputs
+from regtune.cli.reading import read_options
+from regtune.cli.terminal import noting
+from regtune.persistence import load
+from regtune.persistence.files import atomic_write
+from regtune.tables.newdata import open_new_rows
+from regtune.tables.wording import quoted
+
+
+def run_predict(
+    model_file: Path,
+    source: str,
+    file: FileOptions,
+    out: Path | None,
+    *,
+    proba: bool,
+    keep: Sequence[str],
+    name: str,
+) -> None:
+    check_outputs({"--out": out}, [source, model_file])
+    model = load(model_file)
+    if proba and not hasattr(model, "predict_proba"):
+        raise ValueError("--proba needs a logistic model; this one gives no probabilities")
+
+    with (
+        noting() as notes,
+        open_new_rows(source, read_options(file), model) as rows,
+        nullcontext(sys.stdout.buffer) if out is None else atomic_write(out) as output,
+    ):
+        kept = rows.names.find_all(keep, "--keep")
+        for position, (X, cells) in enumerate(rows.batches()):
+            columns = [*(cells[column] for column in kept), *_predictions(model, X, name, proba)]
+            if position == 0:
+                output.write(_csv([pl.Series([column]) for column in _distinct_names(columns)]))
+            output.write(_csv(columns))
+        output.flush()
+        notes += rows.notes()
+
+
+def _predictions(model: Any, X: Any, name: str, proba: bool) -> list[pl.Series]:
+    predicted = np.asarray(model.predict(X))
+    if predicted.ndim == 1:
+        columns = [pl.Series(name, predicted.tolist() if predicted.dtype == object else predicted)]
+    else:
+        columns = [pl.Series(f"{name}_{k}", target) for k, target in enumerate(predicted.T, 1)]
+    if proba:
+        per_class = zip(model.classes_, model.predict_proba(X).T, strict=True)
+        columns += [pl.Series(f"probability_{label}", values) for label, values in per_class]
+    return columns
+
+
+def _distinct_names(columns: Sequence[pl.Series]) -> list[str]:
+    names = [column.name for column in columns]
+    repeated, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise ValueError(
+            f"the output would have two columns called {quoted(repeated)}; change --name or --keep"
+        )
+    return names
+
+
+def _csv(columns: Sequence[pl.Series]) -> bytes:
+    frame = pl.DataFrame({str(k): as_literal(column) for k, column in enumerate(columns)})
+    return frame.write_csv(include_header=False).encode()
+
+
+def as_literal(cells: pl.Series) -> pl.Series:
+    """Make text harmless to a terminal, and keep a spreadsheet from running it as a formula.
+
+    >>> as_literal(pl.Series(["=1+1", "@home", "-2.5", "-", "<=50K"])).to_list()
+    ["'=1+1", "'@home", '-2.5', '-', '<=50K']
+    """
+    if cells.dtype != pl.String:
+        return cells
+    text = cells.str.replace_all(r"[\p{Cc}--[\t\n]]", " ")
+    is_formula = text.str.contains(r"^\s*[-=+@－＝＋＠]") & ~text.str.contains(
+        r"^\s*[-+][0-9.,]*([0-9][eE][-+]?[0-9]+)?\s*$"
+    )
+    return ("'" + text).zip_with(is_formula.fill_null(False), text)

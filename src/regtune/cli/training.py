@@ -1,0 +1,67 @@
+"""The whole procedure, from rows to a tuned model. ``--nested`` repeats it on each outer fold."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import regtune
+from regtune.cli.design import Design, make_design
+from regtune.cli.folds import choose_cv, fold_labels
+from regtune.cli.grids import requested_grid
+from regtune.cli.models import Recipe
+from regtune.cli.options import CommonOptions, SearchOptions
+from regtune.estimators.pipelines import last_step
+from regtune.tables import Dataset
+from regtune.tables.assembly import assemble
+
+_GRID_COUNT = 100
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`tuning`'s own strengths are in the user's unit, and `estimator` takes `design.matrix`."""
+
+    design: Design
+    tuning: regtune.Tuning
+    estimator: Any
+
+    def model(self, data: Dataset, log_target: bool = False) -> Any:
+        """Return what predicts from rows like those of `data`."""
+        return assemble(
+            self.estimator, encoder=self.design.encoder, origin=data.origin, log_target=log_target
+        )
+
+
+def train(
+    data: Dataset, recipe: Recipe, search: SearchOptions, common: CommonOptions, progress: bool
+) -> Trained:
+    grid = requested_grid(search, recipe)
+    cv = choose_cv(search.folds, data, recipe.has_classes, common.seed, "--cv")
+    design = make_design(data, recipe)
+    tuning = regtune.tune(
+        design.estimator,
+        design.X,
+        data.y,
+        grid=_GRID_COUNT if grid is None else grid * design.unit,
+        cv=cv,
+        scoring=recipe.scoring,
+        rule=search.rule,
+        size_exponent=search.size_exponent,
+        subsample=search.subsample_size,
+        sample_weight=data.weights,
+        groups=fold_labels(data),
+        random_state=common.seed,
+        n_jobs=common.jobs,
+        progress=progress,
+    )
+    estimator = last_step(tuning.estimator)
+    if recipe.name == "ols":
+        estimator = regtune.LinearRegression(standardize=estimator.standardize)
+        estimator.fit(design.matrix, data.y, sample_weight=data.weights)
+    return Trained(design, _in_unit(tuning, design.unit), estimator)
+
+
+def _in_unit(tuning: regtune.Tuning, unit: float) -> regtune.Tuning:
+    strengths = {
+        name: getattr(tuning, name) / unit for name in ("grid", "best", "one_se", "chosen")
+    }
+    return replace(tuning, **strengths)

@@ -1,0 +1,32 @@
+"""Refusing data that cannot fit in memory, before reading it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+# The values as read, the matrix, and working space for the fit.
+_COPIES = 2.5
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+CLUSTER_ADVICE = (
+    "regtune fit --cluster local tunes on numeric Parquet or CSV files without loading them whole"
+)
+
+
+def memory_limit() -> float:
+    """Return the bytes that this machine or container has, or infinity if that is unknown."""
+    limits = [float("inf")]
+    with suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for path in _CONTAINER_LIMITS:
+        with suppress(ValueError, OSError):
+            limits.append(int(Path(path).read_text()))
+    return min(limit for limit in limits if limit > 0)
+
+
+def check_memory(n_values: float) -> None:
+    needed, limit = 8 * _COPIES * n_values, memory_limit()
+    if needed > limit:
+        raise ValueError(
+            f"the data is too large for memory: it needs about {needed / 1e9:,.1f} GB and there "
+            f"are {limit / 1e9:,.1f} GB; {CLUSTER_ADVICE}"
+        )
