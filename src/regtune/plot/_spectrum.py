@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from regtune.plot._axes import one_panel
 
 if TYPE_CHECKING:
-    from regtune import RidgeSpectrum
+    from regtune.geometry import RidgeSpectrum
 
 
 def spectrum(result: RidgeSpectrum, *, ax: Axes | None = None) -> Axes:
