@@ -178,3 +178,10 @@ def test_dates_whose_order_is_ambiguous_need_a_format(read):
 def test_special_columns_must_be_complete(read, role, cells, message):
     with pytest.raises(ValueError, match=message):
         read(table("x", cells), **{role: "x"})
+
+
+@pytest.mark.parametrize("negative", ["({})", "{}-"])
+def test_negatives_as_accountants_write_them(read, negative):
+    cells = [negative.format("1.250,5"), "3,5", negative.format("2"), "7"]
+    data, _ = read("change;y\n" + "".join(f"{cell};{k % 3}\n" for k, cell in enumerate(cells)))
+    assert data.X["change"].to_list() == [-1250.5, 3.5, -2, 7]

@@ -68,7 +68,7 @@ def fit_pictures(
 
     if test is None:
         y, predicted = data.y, trained.estimator.predict(trained.design.matrix)
-        rows = "the training rows, which flatter the model; --test shows it on others"
+        rows = "the training rows, which flatter the model; see --test"
     else:
         y, predicted, rows = test.y, trained.model(data).predict(test.X), "the test file's rows"
     if summary.recipe.has_classes:

@@ -1,6 +1,6 @@
 """From the options about a file to the settings of `regtune.tables`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from regtune.cli.options import ColumnOptions, FileOptions
 from regtune.cli.terminal import working
@@ -9,7 +9,7 @@ from regtune.tables import Dataset, ReadOptions, Roles, load_dataset
 
 def read_options(file: FileOptions, date_format: str | None = None) -> ReadOptions:
     missing = tuple(value.strip() for item in file.missing or () for value in item.split(","))
-    return ReadOptions(**asdict(file) | {"missing": missing}, date_format=date_format)
+    return replace(ReadOptions(**asdict(file)), missing=missing, date_format=date_format)
 
 
 def read_training_data(

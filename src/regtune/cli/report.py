@@ -27,6 +27,7 @@ _HEAD = """\
   table { border-collapse: collapse; }
   th, td { padding: .1rem 1rem .1rem 0; text-align: left; vertical-align: top; }
   th { font-weight: normal; color: #52606d; overflow-wrap: normal; }
+  table:not(.numbers) th { white-space: nowrap; }
   .numbers :is(th, td):not(:first-child) { text-align: right; white-space: nowrap;
                                            font-variant-numeric: tabular-nums; }
   ul { margin: 0; padding-left: 1.2rem; }

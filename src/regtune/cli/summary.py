@@ -111,7 +111,7 @@ def data_section(source: str, data: Dataset, recipe: Recipe, log_target: bool) -
         target += f", {len(set(data.y.tolist())):,} classes"
     elif log_target:
         target += ", as its logarithm, to which scores and coefficients refer"
-    kinds = Counter(column.kind for column in data.columns)
+    kinds: Counter[str] = Counter(column.kind for column in data.columns)
     plurals = {"number": "numbers", "category": "categories", "text": "texts"}
     columns = ", ".join(counted(kinds[k], k, plurals[k]) for k in plurals if kinds[k])
     rows = [

@@ -18,6 +18,7 @@ from regtune.tables.numbers import NumberReader
 from regtune.tables.origin import Origin
 from regtune.tables.sources import open_data
 from regtune.tables.table import LINE, ReadOptions, Table
+from regtune.tables.totals import ends_in_totals
 from regtune.tables.wording import counted, listed, quoted
 
 
@@ -107,7 +108,8 @@ class TableRows:
         self.reader = NumberReader(
             options.decimal, options.missing, table.separator, origin.decimal
         )
-        self._last_line = 0
+        self._last_line, self._ends_in_totals = 0, False
+        self._empty_lines: list[int] = []
         self._missing: Counter[str] = Counter()
         self._unseen: dict[str, tuple[int, str | None]] = {}
 
@@ -120,10 +122,12 @@ class TableRows:
             matched = pl.DataFrame([*(cells[s].alias(c.name) for s, c in pairs), cells[LINE]])
             X = pl.DataFrame(read_columns(matched, self._columns, self.reader))
             self._tally(X, cells[LINE])
-            self._last_line = cells[LINE][-1]
+            self._last_line, self._ends_in_totals = cells[LINE][-1], ends_in_totals(cells)
             yield Batch(X.to_numpy() if self._by_position else X, cells)
 
     def _tally(self, X: pl.DataFrame, lines: pl.Series) -> None:
+        if all(values.has_nulls() for values in X):
+            self._empty_lines += lines.filter(X.select(pl.all_horizontal(pl.all().is_null()))[:, 0])
         for column, values in zip(self._columns, X, strict=True):
             if self._encoder is None:
                 if values.has_nulls():
@@ -146,7 +150,20 @@ class TableRows:
             f"such as {'a missing value' if level is None else quoted(level)}; it counts as none."
             for name, (count, level) in self._unseen.items()
         ]
-        notes = self._table.notes + self.reader.notes() + missing_notes(self._missing) + unseen
+        about_cells = self.reader.notes() + missing_notes(self._missing) + unseen
+        return self._table.notes + about_cells + self._row_notes()
+
+    def _row_notes(self) -> list[str]:
+        notes = []
+        if self._ends_in_totals:
+            notes.append(
+                f"Line {self._last_line} looks like a row of totals; --skip-footer 1 leaves it out."
+            )
+        if self._empty_lines:
+            notes.append(
+                f"Every feature is missing in {counted(len(self._empty_lines), 'row')}, from line "
+                f"{self._empty_lines[0]}; --skip-footer leaves out remarks under a table."
+            )
         # These shift the predictions against the file's lines; blank lines at the end do not.
         if gaps := [line for line in self._table.blank_lines if line < self._last_line]:
             notes.append(

@@ -15,6 +15,8 @@ _DIGITS = r"[+-]?[.,]?[0-9](?:[0-9.,' ]*[0-9])?"
 _WITH_UNIT = (
     rf"^(?:[+-]?([{_CURRENCY}]) ?{_DIGITS}|{_DIGITS} ?([\p{{L}}%°℃㎡²³/{_CURRENCY}]{{1,8}}))$"
 )
+_AMOUNT = rf"[{_CURRENCY}]?[.,]?[0-9][0-9.,' ]*[%{_CURRENCY}]?"
+_ACCOUNTING_NEGATIVE = rf"^(?:\(({_AMOUNT})\)|({_AMOUNT})-)$"
 # Thousands come in threes, or in the Indian twos before a last three.
 _GROUPED = {
     ".": r"^[+-]?[1-9][0-9]{0,2}((,[0-9]{2})*(,[0-9]{3})+|([ '][0-9]{3})+)(\.[0-9]*)?$",
@@ -29,7 +31,8 @@ _NUMBER_LIKE = re.compile(
 
 def looks_like_number(cell: str) -> bool:
     """Tell whether one cell could be a number under some convention."""
-    return _NUMBER_LIKE.fullmatch(cell.strip()) is not None
+    signed = re.sub(_ACCOUNTING_NEGATIVE, r"-\1\2", cell.strip())
+    return _NUMBER_LIKE.fullmatch(signed) is not None
 
 
 def parse(text: pl.Series, mark: str) -> pl.Series:
@@ -58,9 +61,14 @@ def is_number(text: pl.Series) -> pl.Series:
 
 
 def number_text(cells: pl.Series, missing: Sequence[str] = (), unit: str = "") -> pl.Series:
-    """Prepare text for `parse`: ASCII digits and spaces, no unit, null where missing."""
+    """Prepare text for `parse`: ASCII digits, a leading sign, no unit, null where missing.
+
+    >>> number_text(pl.Series(["($1,200)", "$3-", "$４", "?"]), unit="$").to_list()
+    ['-1,200', '-3', '4', None]
+    """
     text = cells.set(is_missing_number(cells, missing), None)
     text = text.str.replace_many(_PLAIN_FORMS).str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
+    text = text.str.replace(_ACCOUNTING_NEGATIVE, "-${1}${2}")
     if unit:
         text = text.str.replace(
             rf"^([+-]?){pl.escape_regex(unit)} ?| ?{pl.escape_regex(unit)}$", "${1}"

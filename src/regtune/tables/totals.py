@@ -12,12 +12,18 @@ _LABEL = re.compile(
 )
 
 
-def refuse_totals(cells: pl.DataFrame) -> None:
-    """Raise an error if the last row has a label such as "Total" that no other row has."""
+def ends_in_totals(cells: pl.DataFrame) -> bool:
+    """Tell whether the last row has a label such as "Total" that no other row has."""
     for column in cells:
         label = column[-1] if column.dtype == pl.String else None
         if label and _LABEL.fullmatch(label.strip(" :")) and (column == label).sum() == 1:
-            raise _error(cells[LINE][-1])
+            return True
+    return False
+
+
+def refuse_totals(cells: pl.DataFrame) -> None:
+    if ends_in_totals(cells):
+        raise _error(cells[LINE][-1])
 
 
 def refuse_sums(numbers: list[pl.Series], lines: pl.Series) -> None:

@@ -1,0 +1,123 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import regtune as library
+
+
+@pytest.fixture
+def fitted(regtune, homes):
+    return regtune("fit homes.csv --alpha 0.1 --out model.json --json").json
+
+
+def by_formula(result, table):
+    coef = result["coef"]
+    sides = [coef.get(f"side={side}", 0) for side in table["side"]]
+    linear = coef["area"] * table["area"] + coef["age"] * table["age"]
+    return result["intercept"] + linear.to_numpy() + sides
+
+
+def test_columns_are_matched_by_name_block_by_block(regtune, homes, fitted, monkeypatch):
+    monkeypatch.setattr("regtune.tables.textfile.BLOCK_CHARACTERS", 200)
+    codes = [f"{row:04}" for row in range(90)]
+    new = homes.select("side", code=pl.Series(codes), AGE="age", area="area")
+    new.write_csv("new.csv", separator=";", decimal_comma=True)
+    assert regtune("predict model.json new.csv --keep code --name guess --out out.csv").out == ""
+    written = pl.read_csv("out.csv", schema={"code": pl.String, "guess": pl.Float64})
+    assert written["code"].to_list() == codes
+    np.testing.assert_allclose(written["guess"], by_formula(fitted, homes))
+
+
+def test_a_missing_number_gets_the_median_and_an_unseen_level_none(regtune, homes, fitted):
+    Path("new.csv").write_text("area,age,side\n?,10,east\n80,20,north\n")
+    finished = regtune("predict model.json new.csv")
+    filled = {"area": [homes["area"].median(), 80], "age": [10, 20], "side": ["east", "north"]}
+    expected = by_formula(fitted, pl.DataFrame(filled, strict=False))
+    np.testing.assert_allclose(finished.table["prediction"], expected)
+    assert "not seen in training in 1 row, such as 'east'" in finished.err
+    assert "1 missing number in 'area'" in finished.err
+
+
+def test_blank_lines_that_shift_the_rows_are_counted(regtune, fitted):
+    Path("new.csv").write_text("area,age,side\n,,\n50,10,west\n\nNA,,\n80,20,north\n\n,,\n")
+    finished = regtune("predict model.json new.csv")
+    assert len(finished.table) == 3
+    assert "Skipped 2 blank lines among the rows, from line 2" in finished.err
+
+
+@pytest.mark.parametrize(
+    ("footer", "note"),
+    [("Total,130,30,", "Line 4 looks like a row of totals"), ("Draft", "in 1 row, from line 4")],
+)
+def test_a_footer_is_pointed_out(regtune, fitted, footer, note):
+    Path("new.csv").write_text(f"code,area,age,side\na,50,10,west\nb,80,20,north\n{footer}\n")
+    assert note in regtune("predict model.json new.csv").err
+    assert len(regtune("predict model.json new.csv --skip-footer 1").table) == 2
+
+
+def test_the_logarithm_is_undone(regtune, homes):
+    result = regtune("fit homes.csv --log-target --out model.json --json").json
+    predictions = regtune("predict model.json homes.csv").table["prediction"]
+    np.testing.assert_allclose(predictions, np.exp(by_formula(result, homes)))
+    assert predictions.log().mean() == pytest.approx(homes["price"].log().mean())
+
+
+def test_labels_never_become_formulas(regtune, homes):
+    homes.with_columns(side="=" + pl.col("side")).write_csv("homes.csv")
+    regtune("fit homes.csv --target side --C 1 --out model.json")
+    table = regtune("predict model.json homes.csv --proba --keep side").table
+    probabilities = table.drop("side", "prediction").to_numpy()
+    labels = np.array(["'=north", "'=south", "'=west"])
+    assert table["prediction"].to_list() == labels[probabilities.argmax(axis=1)].tolist()
+    assert set(table["side"]) == set(labels)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+
+
+def test_a_model_from_a_file_without_a_header_takes_columns_in_order(regtune, homes, fitted):
+    homes.write_csv("bare.csv", include_header=False)
+    regtune("fit bare.csv --alpha 0.1 --out model.json")
+    homes.drop("price").write_csv("bare.csv", include_header=False)
+    predictions = regtune("predict model.json bare.csv").table["prediction"]
+    np.testing.assert_allclose(predictions, by_formula(fitted, homes))
+
+
+def test_libsvm_rows_may_be_narrower_or_wider_than_the_training_file(regtune):
+    Path("train.svm").write_text("+1 1:1 3:1\n-1 2:1\n" * 6)
+    Path("new.svm").write_text("0 1:2\n0 2:2 9:50\n")
+    regtune("fit train.svm --model svm --C 1 --out model.json")
+    finished = regtune("predict model.json new.svm")
+    assert finished.table["prediction"].to_list() == [1, -1]
+    assert "'9'" in finished.err
+
+
+def test_a_model_saved_from_python_predicts_from_a_file(regtune, homes):
+    X = homes[["age", "area"]]
+    model = library.Ridge().fit(X, homes["price"])
+    library.save(model, "model.json")
+    predictions = regtune("predict model.json homes.csv").table["prediction"]
+    np.testing.assert_allclose(predictions, model.predict(X), rtol=1e-14)
+
+
+def test_a_late_bad_cell_leaves_the_old_output_in_place(regtune, homes, fitted, monkeypatch):
+    monkeypatch.setattr("regtune.tables.textfile.BLOCK_CHARACTERS", 200)
+    Path("new.csv").write_text(homes.write_csv() + "big,1,west,1\n")
+    Path("out.csv").write_text("old")
+    assert "line 92: column 'area'" in regtune("predict model.json new.csv --out out.csv").error
+    assert Path("out.csv").read_text() == "old"
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("model.json sample:iris", "no column 'area'"),
+        ("model.json homes.csv --proba", "needs a logistic model"),
+        ("model.json homes.csv --keep age --name age", "two columns called 'age'"),
+        ("model.json homes.csv --out model.json", "would replace an input file"),
+        ("homes.csv model.json", "homes.csv is not a regtune model"),
+    ],
+)
+def test_bad_input_is_explained(regtune, fitted, arguments, cause):
+    assert cause in regtune(f"predict {arguments}").error
