@@ -185,3 +185,10 @@ def test_negatives_as_accountants_write_them(read, negative):
     cells = [negative.format("1.250,5"), "3,5", negative.format("2"), "7"]
     data, _ = read("change;y\n" + "".join(f"{cell};{k % 3}\n" for k, cell in enumerate(cells)))
     assert data.X["change"].to_list() == [-1250.5, 3.5, -2, 7]
+
+
+def test_numbers_that_could_be_spreadsheet_days_get_a_note(read):
+    data, notes = read("sold,pay,y\n45292,45000,1\n45300,61000,3\n45411,39000,2\n")
+    assert data.X.columns == ["sold", "pay"]
+    assert "'sold' is read as numbers, but could be a spreadsheet's dates" in notes
+    assert "'pay'" not in notes

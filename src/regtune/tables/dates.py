@@ -25,6 +25,7 @@ _DATE = (
 )
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha)($|[\W_]))|[a-z]Date$|日付|年月日")
 _NUMBERED_DAYS = ((20_000, 60_000), (19_000_101, 21_001_231))  # spreadsheet serials; YYYYMMDD
+_RECENT_DAYS = (36_526, 50_000)
 
 # The formats apply to text whose date separators have all been turned into spaces.
 _DAY_FORMATS = (
@@ -44,6 +45,12 @@ def holds_numbered_dates(values: pl.Series) -> bool:
     return _DATE_NAME.search(values.name) is not None and any(
         values.is_between(low, high).all() for low, high in _NUMBERED_DAYS
     )
+
+
+def may_be_serial_days(values: pl.Series) -> bool:
+    """Tell whether numbers are all what a spreadsheet stores for days from 2000 to 2036."""
+    in_range = values.is_between(*_RECENT_DAYS).all()
+    return in_range and (values == values.floor()).all()
 
 
 def time_ranks(text: pl.Series, lines: pl.Series, date_format: str | None = None) -> pl.Series:

@@ -12,6 +12,7 @@ from regtune.tables.columns import (
     why_not_a_feature,
     why_unusable,
 )
+from regtune.tables.dates import may_be_serial_days
 from regtune.tables.limits import MAX_LEVELS
 from regtune.tables.numbers import NumberReader, is_number
 from regtune.tables.roles import Roles
@@ -73,6 +74,11 @@ def read_features(
         elif column.unit:
             how = "as fractions" if column.unit == "%" else f"in {quoted(column.unit)}"
             notes.append(f"Column {quoted(column.name)} is read as numbers, {how}.")
+        elif column.kind == "number" and column.name not in wanted and may_be_serial_days(values):
+            notes.append(
+                f"Column {quoted(column.name)} is read as numbers, but could be a spreadsheet's "
+                "dates; if so, pass it to --time or --drop."
+            )
     features = pl.DataFrame(list(kept.values()))
     return tuple(kept), features
 

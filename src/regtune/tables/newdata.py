@@ -127,7 +127,8 @@ class TableRows:
 
     def _tally(self, X: pl.DataFrame, lines: pl.Series) -> None:
         if all(values.has_nulls() for values in X):
-            self._empty_lines += lines.filter(X.select(pl.all_horizontal(pl.all().is_null()))[:, 0])
+            is_empty = X.select(pl.all_horizontal(pl.all().is_null())).to_series()
+            self._empty_lines.extend(lines.filter(is_empty))
         for column, values in zip(self._columns, X, strict=True):
             if self._encoder is None:
                 if values.has_nulls():
