@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes, load_iris
 
 from regtune import Lasso, Ridge, RidgeClassifier, fit_path, plot
@@ -29,6 +30,15 @@ def test_each_named_line_is_that_columns_coefficient(path, ax, legend):
         np.testing.assert_array_equal(
             line.get_ydata(), path.coef[:, path.feature_names.index(name)]
         )
+
+
+@pytest.mark.parametrize("layout", [None, "constrained", "tight"])
+def test_the_legend_stays_in_the_figure_and_leaves_the_curves_where_it_can(path, legend, layout):
+    ax = plot.coefficient_path(path, ax=Figure(layout=layout).subplots())
+    legend(ax)
+    box = ax.get_legend().get_window_extent()
+    assert box.x1 <= ax.figure.bbox.x1
+    assert box.overlaps(ax.bbox) == (layout is None)
 
 
 def test_zero_and_infinity_get_their_own_ticks(path, ax, legend):

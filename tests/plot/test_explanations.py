@@ -14,7 +14,8 @@ def held_out(ax):
 
 
 def test_the_spectrum_of_a_singular_matrix_appears_once_shifted(ax, legend):
-    before, after = plot.spectrum(ridge_spectrum(np.diag([3.0, 0.0]), 1.0), ax=ax).lines
+    before, after, alpha = plot.spectrum(ridge_spectrum(np.diag([3.0, 0.0]), 1.0), ax=ax).lines
+    assert list(alpha.get_ydata()) == [1, 1]
     np.testing.assert_allclose(before.get_ydata(), [9, np.nan])
     np.testing.assert_allclose(after.get_ydata(), [10, 1])
     assert legend(ax)[1].endswith("condition number 10")
@@ -30,6 +31,11 @@ def test_the_outer_contour_passes_through_the_solution(axes):
     for ax in plot.penalty_geometry(correlation=-0.6, axes=axes):
         distances = np.linalg.norm(ax.lines[3].get_xydata() - penalized_point(ax), axis=1)
         assert distances.min() < 0.01
+
+
+def test_both_penalties_are_drawn_to_one_scale(axes):
+    lasso, ridge = plot.penalty_geometry(axes=axes)
+    assert (lasso.get_xlim(), lasso.get_ylim()) == (ridge.get_xlim(), ridge.get_ylim())
 
 
 def test_a_loose_bound_leaves_least_squares_alone(axes):

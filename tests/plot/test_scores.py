@@ -19,9 +19,10 @@ def study():
 
 
 def test_the_curve_marks_the_best_and_the_one_se_value(tuning, ax, legend):
-    curve, best, one_se = plot.cv_curve(tuning, ax=ax).lines
+    curve, best, one_se, level = plot.cv_curve(tuning, ax=ax).lines
     np.testing.assert_array_equal(curve.get_xydata().T, [tuning.grid, tuning.mean])
     assert (best.get_xdata()[0], one_se.get_xdata()[0]) == (tuning.best, tuning.one_se)
+    assert tuning.grid[tuning.mean >= level.get_ydata()[0]][0] == tuning.one_se
     assert [label.endswith("(chosen)") for label in legend(ax)] == [False, False, True]
     assert ax.get_ylabel().startswith("tuning score")
 
@@ -39,14 +40,14 @@ def test_an_undefined_standard_error_is_not_shown(tuning, ax, legend):
 
 def test_a_best_value_of_zero_is_marked_at_the_curves_end(tuning, ax, legend):
     unpenalized = dataclasses.replace(tuning, grid=np.append(tuning.grid[:-1], 0), best=0.0)
-    curve, best, _ = plot.cv_curve(unpenalized, ax=ax).lines
+    curve, best, *_ = plot.cv_curve(unpenalized, ax=ax).lines
     assert legend(ax)[1] == "best: alpha = 0"
     assert best.get_xdata()[0] == curve.get_xdata()[-1] > ax.get_xlim()[0]
 
 
 def test_the_study_is_drawn_against_c_and_against_c_times_n(study, axes, legend):
     left, right = plot.study_panels(study, axes=axes)
-    assert legend(left) == ["45 (0.3)", "75 (0.5)", "105 (0.7)"]
+    assert legend(left) == ["45 (30%)", "75 (50%)", "105 (70%)"]
     for k, n_train in enumerate(study.n_train):
         np.testing.assert_array_equal(left.lines[2 * k].get_ydata(), study.mean[k])
         np.testing.assert_allclose(right.lines[2 * k].get_xdata(), study.grid * n_train)

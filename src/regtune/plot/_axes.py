@@ -1,6 +1,7 @@
 """Where to draw, and how a grid of penalties lies along an axis."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,6 +30,13 @@ def two_panels(axes: AxesPair | None) -> NDArray[np.object_]:
     if pair.size != 2:
         raise ValueError(f"axes must hold two Matplotlib axes, got {pair.size}")
     return pair
+
+
+def legend_beside(ax: Axes) -> dict[str, Any]:
+    """Legend options that keep it off the data, if the figure's layout will make room for it."""
+    if ax.figure.figure.get_layout_engine() is None:
+        return {"loc": "best"}
+    return {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "borderpad": 0}
 
 
 class GridAxis:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from regtune.plot._axes import GridAxis, one_panel
+from regtune.plot._axes import GridAxis, legend_beside, one_panel
 from regtune.plot._text import literal_legend, shorten
 
 if TYPE_CHECKING:
@@ -58,9 +58,7 @@ def coefficient_path(path: Path, *, ax: Axes | None = None) -> Axes:
     marker = "o" if len(x) == 1 else ""
     lines = [ax.plot(x, curves[j], marker=marker)[0] for j in named]
     if lines:
-        # The curves meet at zero under the strongest penalty, which leaves that corner free.
-        corner = "upper left" if path.parameter == "C" else "upper right"
-        literal_legend(ax, lines, _names(path, named), loc=corner, labelspacing=0.25)
+        literal_legend(ax, lines, _names(path, named), handlelength=1.2, **legend_beside(ax))
     else:
         ax.plot(x, np.zeros_like(x), color="0.3", marker=marker)
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from regtune.plot._axes import one_panel
+from regtune.plot._axes import legend_beside, one_panel
 
 _ROLES = {"unused": "0.92", "training": "#aec7e8", "held out": "C1"}
 _UNUSED, _TRAINING, _HELD_OUT = range(3)
@@ -75,5 +75,5 @@ def folds(
     ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="row", ylabel="split", title=f"{n_splits:,} splits of {n_rows:,} rows")
     key = [Patch(color=colors[role], label=names[role]) for role in np.unique(roles)]
-    ax.legend(handles=key, loc="upper right", fontsize="small")
+    ax.legend(handles=key, fontsize="small", handlelength=1, **legend_beside(ax))
     return ax

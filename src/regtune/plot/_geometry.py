@@ -8,7 +8,7 @@ from regtune.plot._axes import AxesPair, two_panels
 
 
 def penalty_geometry(
-    least_squares: ArrayLike = (0.7, 2.0),
+    least_squares: ArrayLike = (2.0, 0.7),
     correlation: float = 0.3,
     radius: float = 1.0,
     *,
@@ -38,7 +38,7 @@ def penalty_geometry(
     >>> from regtune import plot
     >>> lasso, ridge = plot.penalty_geometry()
     >>> lasso.get_title()
-    'Lasso (L1): β = (0.00, 1.00)'
+    'Lasso (L1): β = (1.00, 0.00)'
     """
     centre = np.asarray(least_squares, dtype=float)
     if centre.shape != (2,) or not np.isfinite(centre).all():
@@ -62,7 +62,12 @@ def penalty_geometry(
         ax.axvline(0, color="0.3", linewidth=0.6)
         ax.set(aspect="equal", xlabel="β₁", ylabel="β₂")
         ax.set_title(f"{name} (L{order}): β = ({solution[0]:z.2f}, {solution[1]:z.2f})")
-    panels[1].legend(loc="lower right", fontsize="small")
+    # One scale for both, or the diamond and the ball would not look equally wide.
+    corners = np.vstack([ax.dataLim.get_points() for ax in panels])
+    for ax in panels:
+        ax.update_datalim(corners)
+        ax.autoscale_view()
+    panels[1].legend(loc="best", fontsize="small")
     return panels
 
 

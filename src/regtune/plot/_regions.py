@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from regtune.plot._axes import AxesPair, one_panel, two_panels
+from regtune.plot._axes import AxesPair, legend_beside, one_panel, two_panels
 from regtune.plot._text import literal_legend, set_literal, shorten
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def decision_regions(estimator: Any, X: Any, y: ArrayLike, *, ax: Axes | None = 
         )
         for k, label in enumerate(classes)
     ]
-    literal_legend(ax, dots, map(shorten, classes), loc="upper right")
+    literal_legend(ax, dots, map(shorten, classes), handletextpad=0.1, **legend_beside(ax))
     for axis, name in zip((ax.xaxis, ax.yaxis), getattr(X, "columns", ("x0", "x1")), strict=True):
         set_literal(axis.label, shorten(name))
     return ax
@@ -129,6 +129,8 @@ def compare_regions(
         decision_regions(model, X, y, ax=ax)
         accuracy = model.score(X, y)
         ax.set_title(f"{name}: {study.parameter} = {value:.4g}\ntraining accuracy {accuracy:.3f}")
+    panels[0].get_legend().remove()
+    panels[1].set_ylabel("")
     return panels
 
 

@@ -38,13 +38,13 @@ def cv_curve(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
     >>> from sklearn.datasets import load_diabetes
     >>> from regtune import Lasso, plot, tune
     >>> tuning = tune(Lasso(), *load_diabetes(return_X_y=True))
-    >>> plot.cv_curve(tuning).get_ylabel()
-    'tuning score (neg_mean_squared_error)'
+    >>> plot.cv_curve(tuning).get_ylabel().splitlines()
+    ['tuning score', '(neg_mean_squared_error)']
     """
     ax = one_panel(ax)
     axis = GridAxis(ax, tuning.grid, tuning.parameter)
     has_error = np.isfinite(tuning.se).any()
-    curve = _banded_curve(ax, axis.place(tuning.grid), tuning.mean, tuning.se, "C0")
+    curve = _banded_curve(ax, axis.place(tuning.grid), tuning.mean, tuning.se, "C0", 0.2)
     curve.set_label("mean ± 1 SE" if has_error else "mean")
 
     marks = [("best", tuning.best, "C3", "--")]
@@ -54,10 +54,13 @@ def cv_curve(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
         chosen = " (chosen)" if value == tuning.chosen else ""
         label = f"{name}: {tuning.parameter} = {value:.4g}{chosen}"
         ax.axvline(float(axis.place(value)), color=color, linestyle=style, label=label)
+    if has_error:  # The 1-SE value is the strongest whose mean reaches this level.
+        best = np.argmax(tuning.grid == tuning.best)
+        ax.axhline(tuning.mean[best] - tuning.se[best], color="C2", linestyle=":", linewidth=0.8)
 
     _label_score(ax, tuning.scoring)
     ax.set_title("Cross-validation" + (": best at the edge of the grid" if tuning.at_edge else ""))
-    ax.legend(loc="best", fontsize="small")
+    ax.legend(loc="best", fontsize="small", framealpha=1)
     return ax
 
 
@@ -66,7 +69,8 @@ def study_panels(study: ScalingStudy, *, axes: AxesPair | None = None) -> NDArra
 
     Each training size has one curve, in a band of one standard error, with a dot at its best.
     Peaks that line up on the left say that C should stay fixed as the data grow; peaks that line
-    up on the right, that C × n should.
+    up on the right, that C × n should. For a regression the left panel is in alpha. The lasso's
+    alpha is already 1 / (C × n), so there the two panels are mirror images.
 
     Parameters
     ----------
@@ -96,24 +100,29 @@ def study_panels(study: ScalingStudy, *, axes: AxesPair | None = None) -> NDArra
     verdict = "" if study.identified else " (not identified)"
     left.set_title(f"Recommended {study.parameter} = {study.recommended:.4g}{verdict}")
     right.set_title("Scaled by the training size")
-    left.legend(loc="best", fontsize="small", title="training rows", title_fontsize="small")
+    title = "training rows\n(mean ± 1 SE)"
+    left.legend(loc="best", fontsize="small", title=title, title_fontsize="small")
     return panels
 
 
 def _study_panel(ax: Axes, study: ScalingStudy, grids: np.ndarray, label: str) -> None:
     axis = GridAxis(ax, grids, label)
     for k, x in enumerate(axis.place(grids)):
-        curve = _banded_curve(ax, x, study.mean[k], study.se[k], f"C{k}")
-        curve.set_label(f"{study.n_train[k]:,} ({study.fractions[k]:g})")
+        curve = _banded_curve(
+            ax, x, study.mean[k], study.se[k], f"C{k}", 0.08
+        )  # faint: they overlap
+        curve.set_label(f"{study.n_train[k]:,.8g} ({100 * study.fractions[k]:g}%)")
         best = np.argmax(study.grid == study.best[k])
         ax.plot(x[best], study.mean[k, best], "o", color=f"C{k}", markeredgecolor="white", zorder=3)
 
 
-def _banded_curve(ax: Axes, x: np.ndarray, mean: np.ndarray, se: np.ndarray, color: str) -> Line2D:
+def _banded_curve(
+    ax: Axes, x: np.ndarray, mean: np.ndarray, se: np.ndarray, color: str, opacity: float
+) -> Line2D:
     mean = np.where(np.isfinite(mean), mean, np.nan)
-    ax.fill_between(x, mean - se, mean + se, color=color, alpha=0.18, linewidth=0)
+    ax.fill_between(x, mean - se, mean + se, color=color, alpha=opacity, linewidth=0)
     return ax.plot(x, mean, color=color, marker="." if len(x) <= 12 else "")[0]
 
 
 def _label_score(ax: Axes, scoring: str) -> None:
-    set_literal(ax.yaxis.label, f"tuning score ({scoring})")
+    set_literal(ax.yaxis.label, f"tuning score\n({scoring})")

@@ -51,10 +51,13 @@ def spectrum(result: RidgeSpectrum, *, ax: Axes | None = None) -> Axes:
             markersize=4,
             label=f"{name}: condition number {condition:.3g}",
         )
+    if 0 < result.alpha < np.inf:
+        label = f"alpha = {result.alpha:.4g}"
+        ax.axhline(result.alpha, color="0.4", linestyle=":", linewidth=1, label=label)
     if np.any(result.shifted > 0):
         ax.set_yscale("log")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="direction, largest first", ylabel="eigenvalue")
     ax.set_title(f"Ridge leaves {result.df:.1f} of {len(rank):,} degrees of freedom")
-    ax.legend(loc="lower left", fontsize="small")
+    ax.legend(loc="best", fontsize="small")
     return ax
