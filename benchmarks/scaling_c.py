@@ -2,7 +2,8 @@
 
 Each split holds out 30% of a data set. Five-fold cross-validation on 10% of the rest picks C, which
 is then multiplied by (rows in a training fold / all training rows)^γ. The tables give the test loss
-of the model fitted there, as a percentage above that of the best C in hindsight.
+of the model fitted there, as a percentage above that of the grid's best C in hindsight, with its
+standard error over splits. Bold marks the least, and those within two paired standard errors of it.
 """
 
 import argparse
@@ -30,7 +31,7 @@ from benchmarks.options import count
 from regtune import GridEdgeWarning, LinearSVC, LogisticRegression, fit_path, tune
 
 EXPONENTS = np.array([0, 0.5, 1])
-GRID = np.geomspace(1e-3, 1e3, 25)
+GRID = np.logspace(-3, 3, 25)
 TUNING_SHARE, N_FOLDS = 0.1, 5
 
 
@@ -95,33 +96,45 @@ def prepared_split(data: Dataset, seed: int) -> tuple[datasets.Data, datasets.Da
 
 
 def carried_losses(model: Model, train: datasets.Data, test: datasets.Data) -> np.ndarray:
-    """The least test loss of any C, followed by the test loss under each exponent."""
+    """The least test loss on the grid, the loss under each exponent, and the loss at C = 1."""
     (X, y), (X_test, y_test) = train, test
     X_few, _, y_few, _ = train_test_split(X, y, train_size=TUNING_SHARE, stratify=y, random_state=0)
     with warnings.catch_warnings(action="ignore", category=GridEdgeWarning):
         tuned = tune(model.estimator, X_few, y_few, grid=GRID, cv=N_FOLDS, size_exponent=0).chosen
     rows_per_fold = len(y_few) * (1 - 1 / N_FOLDS)
-    carried = tuned * (rows_per_fold / len(y)) ** EXPONENTS
+    candidates = np.append(tuned * (rows_per_fold / len(y)) ** EXPONENTS, 1.0)
 
-    path = fit_path(model.estimator, X, y, grid=np.union1d(GRID, carried))
+    path = fit_path(model.estimator, X, y, grid=np.union1d(GRID, candidates))
     scores = X_test @ path.coef[:, 0].T + path.intercept[:, 0]
     losses = model.loss(np.where(y_test, 1, -1)[:, None] * scores).mean(axis=0)
-    return np.array([losses.min(), *losses[np.searchsorted(path.grid, carried)]])
+    best = losses[np.searchsorted(path.grid, GRID)].min()
+    return np.array([best, *losses[np.searchsorted(path.grid, candidates)]])
+
+
+def standard_error(by_split: np.ndarray) -> np.ndarray:
+    return by_split.std(axis=0, ddof=1) / np.sqrt(len(by_split))
+
+
+def excess_cells(excess: np.ndarray) -> list[str]:
+    """Summarize splits × candidates; only the exponents compete for bold."""
+    mean, n_exponents = excess.mean(axis=0), len(EXPONENTS)
+    cells = [f"{m:z.1f} ± {se:.1f}" for m, se in zip(mean, standard_error(excess), strict=True)]
+    behind = excess[:, :n_exponents] - excess[:, [mean[:n_exponents].argmin()]]
+    for k in np.flatnonzero(behind.mean(axis=0) <= 2 * standard_error(behind)):
+        cells[k] = f"**{cells[k]}**"
+    return cells
 
 
 def excess_table(loss_name: str, losses: dict[str, np.ndarray]) -> str:
     """Tabulate the arrays, of splits × `carried_losses`, of each data set."""
-    rows, means = [], []
+    rows, excesses = [], []
     for name, by_split in losses.items():
         best = by_split[:, 0].mean()
-        excess = 100 * (by_split[:, 1:] - by_split[:, :1]) / best
-        mean, se = excess.mean(axis=0), excess.std(axis=0, ddof=1) / np.sqrt(len(excess))
-        cells = [f"{m:.1f} ± {s:.1f}" for m, s in zip(mean, se, strict=True)]
-        cells[mean.argmin()] = f"**{cells[mean.argmin()]}**"
-        rows.append([name, f"{best:.3f}", *cells])
-        means.append(mean)
-    rows.append(["median", "", *(f"{m:.1f}" for m in np.median(means, axis=0))])
-    return table(["Data", f"Best {loss_name}", *(f"γ = {g:g}, %" for g in EXPONENTS)], rows)
+        excesses.append(100 * (by_split[:, 1:] - by_split[:, :1]) / best)
+        rows.append([name, f"{best:.3f}", *excess_cells(excesses[-1])])
+    rows.append(["mean", "", *excess_cells(np.mean(excesses, axis=0))])
+    candidates = [*(f"γ = {exponent:g}" for exponent in EXPONENTS), "Untuned, C = 1"]
+    return table(["Data", f"Best {loss_name}", *candidates], rows)
 
 
 def main() -> None:
