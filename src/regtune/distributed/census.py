@@ -1,0 +1,94 @@
+"""The first pass, over y and the weights: how many rows each partition has, and of what class."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regtune.arrays import Floats, Indices
+from regtune.distributed.spread import Spread
+from regtune.estimators import inputs
+
+MAX_CLASSES = 1000
+
+
+class Targets(NamedTuple):
+    """y and the weights of one partition, validated. With `labels`, y holds positions in them."""
+
+    y: Any
+    weight: Floats
+    labels: Any
+
+    @staticmethod
+    def read(y: Any, weight: Any, has_classes: bool) -> "Targets":
+        labels = None
+        if has_classes:
+            y, labels = _factorize(y)
+        else:
+            y = inputs.check_targets(y)
+        if np.ndim(weight):
+            check_same_rows(len(weight), len(y), "sample_weight")
+        return Targets(y, inputs.check_weights(weight, len(y)), labels)
+
+    def fingerprint(self) -> tuple[float, float]:
+        """A sum that depends on the order of the rows, and the size of its rounding."""
+        ramp = np.arange(1.0, len(self.y) + 1)
+        return float(np.sum(ramp @ self.y)), 1e-12 * float(np.sum(ramp @ np.abs(self.y)))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is known of one partition. A regression counts as having a single class."""
+
+    number: int
+    #: In the order in which they first appear.
+    labels: Any
+    counts: Indices
+    weights: Floats
+    fingerprint: float
+    #: Of a numeric y, if any row has weight.
+    spread: Spread | None
+    is_flat: bool
+
+
+def count_partition(has_classes: bool, number: int, y: Any, weight: Any) -> list[Entry]:
+    """A list, so that a pass concatenates them; an empty partition has no entry."""
+    if not len(y):
+        return []
+    targets = Targets.read(y, weight, has_classes)
+    y, weight, labels = targets
+    strata, spread = y if has_classes else np.zeros(len(y), dtype=np.intp), None
+    if not has_classes and weight.any():
+        spread = Spread.of(y.reshape(len(y), -1)[weight > 0], weight[weight > 0])
+    counts, weights = np.bincount(strata), np.bincount(strata, weight)
+    return [Entry(number, labels, counts, weights, targets.fingerprint()[0], spread, y.ndim == 1)]
+
+
+def check_class_count(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise ValueError(
+            f"y has more than {MAX_CLASSES:,} different values, the limit for classes on Dask. "
+            "To predict a number, use a regression."
+        )
+
+
+def check_same_rows(count: int, n_targets: int, name: str) -> None:
+    if count != n_targets:
+        raise ValueError(
+            f"{name} and y are partitioned at different rows: one partition has {count:,} and "
+            f"{n_targets:,}. Take both from one data frame, or pass arrays with known chunk sizes, "
+            "as to_dask_array(lengths=True) gives."
+        )
+
+
+def _factorize(y: Any) -> tuple[Indices, Any]:
+    if np.ndim(y) == 2:
+        if y.shape[1] != 1:
+            raise ValueError(f"y must hold one label per row; got {y.shape[1]} columns.")
+        y = np.asarray(y)[:, 0]
+    codes, labels = pd.factorize(y)
+    if codes.min() < 0:
+        raise ValueError("Invalid y: it has a missing label.")
+    check_class_count(len(labels))
+    return codes, np.asarray(labels)

@@ -1,0 +1,122 @@
+"""The logistic loss and the squared hinge: a descent for each fold and class, all in step."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from regtune.arrays import Floats, Mask
+from regtune.distributed.newton import Descent
+from regtune.distributed.probes import read_probes
+from regtune.distributed.samples import SummedSample
+from regtune.selection.runner import Runner
+from regtune.solvers.control import Control, new_halt
+from regtune.solvers.model import Model
+from regtune.solvers.solution import Solution, join_outputs
+
+
+def margin_paths(
+    model: Model,
+    samples: Sequence[SummedSample],
+    grids: Sequence[Floats],
+    halt: Mask,
+    starts: Sequence[Solution | None],
+    runner: Runner,
+) -> list[Solution]:
+    """A path for each sample, along its own strengths."""
+    control, shift = Control(model.tol, model.max_iter, halt), _shift(model, samples[0])
+    fits, plans = [], {}
+    for sample, strengths, start in zip(samples, grids, starts, strict=True):
+        fits.append(_descents(model, sample, sample.scales(model), control))
+        for descent in fits[-1]:
+            is_plain = model.intercept_scaling is None and _all_free(descent)
+            plans[descent] = 0 * strengths if is_plain else strengths
+            if start is not None:
+                _resume(descent, start, shift)
+    for _ in runner.track(_advance(model, shift, plans), len(grids[0]), "Cross-validating"):
+        pass
+    return [join_outputs([_solution(each, plans[each], shift) for each in fit]) for fit in fits]
+
+
+def null_correlation(model: Model, sample: SummedSample, scales: Floats) -> Floats:
+    """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1)."""
+    descents = _descents(model, sample, scales, Control(1e-10, 200, new_halt()))
+    plans = {}
+    for descent in descents:
+        descent.held |= ~descent.penalty.unpenalized
+        # The best constant is known, so without a free column the first reading is enough.
+        moving = ~descent.held.reshape(len(descent.outputs), -1)[:, :-1]
+        plans[descent] = np.zeros(int(moving.any()))
+    for _ in _advance(model, _shift(model, sample), plans):
+        pass
+    return np.concatenate([each.reading.correlation for each in descents]).reshape(
+        -1, len(scales) + 1
+    )
+
+
+def _descents(
+    model: Model, sample: SummedSample, scales: Floats, control: Control
+) -> list[Descent]:
+    """One for a logistic model, and for an SVM one for each class against the rest."""
+    weighted, outputs = sample.with_class_weights(model), np.arange(sample.data.n_outputs)
+    if not (totals := weighted.class_totals()).all():
+        where = "" if sample.held_out is None else f" outside fold {sample.held_out}"
+        raise ValueError(
+            f"Class {sample.data.classes.tolist()[totals.argmin()]!r} has no weight{where}, and on "
+            "Dask every fit needs every class. Drop its rows, or merge it with another class."
+        )
+    shift, penalty = _shift(model, sample), model.penalty(scales)
+    groups = [outputs] if model.loss == "logistic" else list(outputs[:, None])
+    return [Descent(model, weighted, penalty, group, shift, control) for group in groups]
+
+
+def _shift(model: Model, sample: SummedSample) -> Floats:
+    """A column far from 0 is almost a copy of the constant, which would ruin the Hessian."""
+    return SummedSample(sample.ledger).mean_and_variance()[0] * model.free_intercept
+
+
+def _advance(model: Model, shift: Floats, plans: dict[Descent, Floats]) -> Iterator[None]:
+    """Run the descents to their ends, yielding whenever the slowest has gained a point."""
+    descents = list(plans)
+    rows, n_done = descents[0].sample.data, 0
+    rows.check_size(len(descents), len(descents[0].coef))
+    walks = [descent.follow(strengths) for descent, strengths in plans.items()]
+    probes = dict(enumerate(map(next, walks)))
+    while probes:
+        readings = rows.total("Newton step", partial(read_probes, model, shift, probes))
+        probes = {}
+        for k, reading in readings.items():
+            if not np.isfinite(reading.hessian).all():
+                raise ValueError("The fit overflowed: X holds values too large to square.")
+            with suppress(StopIteration):
+                probes[k] = walks[k].send(reading)
+        while n_done < min(len(descent.points) for descent in descents):
+            n_done += 1
+            yield
+
+
+def _all_free(descent: Descent) -> bool:
+    return bool(descent.penalty.unpenalized.reshape(len(descent.outputs), -1)[:, :-1].all())
+
+
+def _resume(descent: Descent, start: Solution, shift: Floats) -> None:
+    coef = start[-1:].coef_for(np.arange(len(shift)))[0, descent.outputs]
+    intercept = (start.intercept[-1, descent.outputs] + coef @ shift) * descent.model.fit_intercept
+    flat = np.column_stack([coef, intercept]).ravel()
+    descent.coef = np.where(descent.penalty.positive, flat.clip(0), flat)
+
+
+def _solution(descent: Descent, strengths: Floats, shift: Floats) -> Solution:
+    coefs, gaps, n_iter = map(np.array, zip(*descent.points, strict=True))
+    coefs = coefs.reshape(len(gaps), len(descent.outputs), -1)
+    if len(descent.outputs) > 1:  # Adding the same to every class changes nothing; pick the mean 0.
+        free = (descent.penalty.unpenalized & ~descent.penalty.positive)[: len(shift) + 1]
+        coefs -= free * coefs.mean(axis=1, keepdims=True)
+    coef = np.ascontiguousarray(coefs[:, :, :-1])
+    intercept = coefs[:, :, -1] - coef @ shift
+    if len(descent.outputs) > 1:
+        intercept -= intercept.mean(axis=1, keepdims=True)
+    converged = gaps <= descent.control.tol
+    gaps[strengths == 0] = np.nan
+    return Solution(np.arange(len(shift)), coef, intercept, gaps, converged, n_iter)

@@ -1,0 +1,153 @@
+"""Proximal Newton's method along a path, for one convex problem whose rows are elsewhere.
+
+A `Descent` is a coroutine: it yields a probe, and is sent the reading. That lets the descents of
+all folds and classes share each pass. One reading both certifies a step and gives the next, also
+across strengths, so a close grid takes one or two passes for each value.
+"""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices, Mask
+from regtune.distributed.probes import Probe, Reading, make_loss
+from regtune.distributed.samples import SummedSample
+from regtune.kernels.gap import NULL_SHARE, relative_gap
+from regtune.kernels.penalty import Penalty
+from regtune.solvers.active_set import DAMPING, ActiveSet, minimize_quadratic
+from regtune.solvers.control import Control
+from regtune.solvers.hessians import StoredHessian
+from regtune.solvers.model import Model
+
+#: Changes in the objective below this share of it are the rounding of its long sum.
+_ROUNDING = 1e-13
+#: A step must gain this share of what its first slope promises.
+_SUFFICIENT = 1e-4
+#: A cosine between θ and an unpenalized column that counts as 0.
+_ORTHOGONAL = 1e-14
+#: Steps without progress after which the gap is as small as arithmetic allows.
+_PATIENCE = 4
+_MAX_SHORTENINGS = 30
+
+
+class Point(NamedTuple):
+    coef: Floats
+    gap: float  # Without a penalty, the relative decrease that the last step foresaw.
+    n_iter: int
+
+
+class Descent:
+    """`sample` carries the class weights. Coefficients act on the columns less `shift`."""
+
+    def __init__(
+        self,
+        model: Model,
+        sample: SummedSample,
+        penalty: Penalty,
+        outputs: Indices,
+        shift: Floats,
+        control: Control,
+    ) -> None:
+        self.model, self.sample, self.outputs, self.control = model, sample, outputs, control
+        count = len(outputs)
+        self.penalty = Penalty(*(np.tile(field, count) for field in penalty))
+        mean, variance = sample.mean_and_variance()
+        squares = np.append(variance + (mean - shift) ** 2, model.fit_intercept)
+        self.norms = np.tile(sample.total_weight * squares, count)
+        #: Coefficients that stay 0. A free intercept does all that a constant column could.
+        self.held: Mask = np.tile(np.append(model.free_intercept & (variance == 0), False), count)
+
+        classes = sample.by_class()
+        targets = np.ascontiguousarray(classes.data.targets(classes.rows).T[outputs])
+        loss, empty = make_loss(model, targets, classes.weight), np.zeros((count, len(squares)))
+        if model.free_intercept:
+            empty[:, -1] = loss.best_constant()
+        self.floor = NULL_SHARE * loss.value(empty[:, -1].repeat(len(classes.rows)))
+        self.coef = empty.ravel()
+        self.reading: Reading
+        self.points: list[Point] = []
+
+    def follow(self, strengths: Floats) -> Generator[Probe, Reading, None]:
+        """Append a point for each strength, starting from `coef`."""
+        self.coef[self.held] = 0.0
+        self.reading = yield self._probe(np.zeros_like(self.coef))
+        for strength in strengths.tolist():
+            gap, n_iter = yield from self._descend(strength)
+            self.points.append(Point(self.coef, gap, n_iter))
+
+    def _descend(self, strength: float) -> Generator[Probe, Reading, tuple[float, int]]:
+        tol = self.control.tol if strength > 0 else 1e-3 * self.control.tol
+        gap, bound, idle, n_iter = np.inf, 0.0, 0, 0
+        while gap > tol and n_iter < self.control.max_iter and idle < _PATIENCE:
+            n_iter += 1
+            before, last_gap = self._primal(self.coef, self.reading, strength), gap
+            foreseen = yield from self._search_line(self._propose(strength), strength)
+            primal, size = self._primal(self.coef, self.reading, strength), max(before, self.floor)
+            if strength > 0:
+                bound = max(bound, self._lower_bound(strength))
+                gap = relative_gap(primal, bound, self.floor)
+            else:
+                gap = abs(foreseen) / size
+            idle = 0 if before - primal > _ROUNDING * size or gap < 0.9 * last_gap else idle + 1
+        return gap, n_iter
+
+    def _propose(self, strength: float) -> Floats:
+        """The step that minimizes the quadratic model plus the penalty."""
+        moving = ~self.held
+        hessian = self.reading.hessian * np.outer(moving, moving)
+        active, step = ActiveSet.empty(len(moving)), np.empty(len(moving))
+        # The second term remains where no row has any curvature, as beyond every margin.
+        active.damping[:] = DAMPING * (np.diag(hessian) + 1e-6 * self.norms)
+        arguments = strength, self.coef, self.reading.correlation * moving, step, self.control
+        minimize_quadratic(StoredHessian.of(hessian), active, self.penalty, *arguments)
+        return step
+
+    def _search_line(self, step: Floats, strength: float) -> Generator[Probe, Reading, float]:
+        """Move along the step, all the way if that gains enough; return minus the first slope."""
+        start, length = self._primal(self.coef, self.reading, strength), 1.0
+        noise = _ROUNDING * max(start, self.floor)
+        penalty_slope, penalty_bend = self.penalty.along(self.coef, step)
+        first = strength * penalty_slope - self.reading.correlation @ step
+        for _ in range(_MAX_SHORTENINGS):
+            reading, coef = (yield self._probe(length * step)), self.coef + length * step
+            if (
+                self._primal(coef, reading, strength)
+                <= start + _SUFFICIENT * length * first + noise
+            ):
+                self.coef, self.reading = coef, reading
+                break
+            # Newton's method on the slope stops just past the rows that spoiled the step, so that
+            # the next Hessian has them. It fails where the loss has gone straight.
+            slope = strength * (penalty_slope + length * penalty_bend) - reading.correlation @ step
+            bend = strength * penalty_bend + step @ reading.hessian @ step
+            length = (
+                min(length - slope / bend, 0.9 * length)
+                if 0 < slope < length * bend
+                else length / 8
+            )
+        return float(-first)
+
+    def _lower_bound(self, strength: float) -> float:
+        """D at the last dual point, scaled down until it is feasible; 0 if that is not enough.
+
+        Scaling needs no further pass, because −L*(−sθ) is concave in s and 0 at 0, and so at least
+        s times its value at 1.
+        """
+        reading, shares = self.reading, np.ones(len(self.reading.dual_values))
+        if self.model.free_intercept and len(shares) == 2:  # Make the two sides cancel.
+            sizes = np.abs(reading.dual_correlations[:, -1])
+            shares = np.divide(sizes.min(), sizes, out=shares, where=sizes > 0)
+        correlation = shares @ reading.dual_correlations * ~self.held
+        free = self.penalty.unpenalized
+        negligible = _ORTHOGONAL * np.sqrt(free.sum() * self.norms * reading.dual_squares)
+        if (self.penalty.pull(correlation) > negligible)[free].any():
+            return 0.0
+        scale, conjugate = self.penalty.conjugate(correlation, strength, 1.0)
+        return float(scale * (shares @ reading.dual_values) - conjugate)
+
+    def _primal(self, coef: Floats, reading: Reading, strength: float) -> float:
+        return reading.value + strength * self.penalty.value(coef)
+
+    def _probe(self, step: Floats) -> Probe:
+        return Probe(self.sample.held_out, self.sample.factors, self.outputs, self.coef, step)

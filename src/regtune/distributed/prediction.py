@@ -1,0 +1,50 @@
+"""Lazy predictions: an estimator's method, applied to each partition when it is computed."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+from dask.dataframe.utils import make_meta
+
+from regtune.distributed.partitions import blank_rows, whole_rows
+
+
+def map_rows(estimator: Any, method: str, X: Any) -> Any:
+    """A Dask array for an array; for a data frame, a series or a data frame with its index."""
+    X = whole_rows(X)
+    # One row now reveals the result's form, and any fault in the model or the columns.
+    empty = getattr(estimator, method)(blank_rows(X, 1))[:0]
+    apply = _Apply(_snapshot(estimator), method, empty)
+    if not isinstance(X, da.Array):
+        meta = apply.to_frame(make_meta(X))
+        return X.map_partitions(apply.to_frame, meta=meta)
+    if empty.ndim == 1:
+        return X.map_blocks(apply.to_array, drop_axis=1, meta=empty)
+    return X.map_blocks(apply.to_array, chunks=(X.chunks[0], empty.shape[1:]), meta=empty)
+
+
+def _snapshot(estimator: Any) -> Any:
+    """A copy that a later `fit` leaves alone, without the bulky record of its tuning."""
+    light = copy.copy(estimator)
+    for name in ("tuning_", "_fold_paths", "cv_results_", "_dual"):
+        vars(light).pop(name, None)
+    return light
+
+
+@dataclass(frozen=True)
+class _Apply:
+    estimator: Any
+    method: str
+    empty: np.ndarray
+
+    def to_array(self, X: Any) -> Any:
+        return getattr(self.estimator, self.method)(X) if X.shape[0] else self.empty
+
+    def to_frame(self, X: Any) -> Any:
+        values = self.to_array(X)
+        if values.ndim == 1:
+            return pd.Series(values, X.index, name=self.method)
+        return pd.DataFrame(values, X.index, getattr(self.estimator, "classes_", None))

@@ -1,0 +1,173 @@
+"""A data set that stays in its partitions, each of which a pass sees as an ordinary `Dataset`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Indices
+from regtune.distributed import census
+from regtune.distributed.folds import Folds
+from regtune.distributed.partitions import Cutter, blank_rows, whole_rows
+from regtune.distributed.passes import Sums, add_up, run_pass
+from regtune.estimators import inputs
+from regtune.estimators.base import LinearModel
+from regtune.estimators.predictors import Classifier
+from regtune.solvers.data import Dataset
+
+#: From a partition and the fold of each of its rows.
+Measure = Callable[[Dataset, Indices], Sums]
+
+#: The most numbers that one partition may contribute to a pass: 2 GiB.
+MAX_ENTRIES = 2**28
+MAX_COLUMNS = 5000
+
+
+class PartitionedRows:
+    """Making one takes the census, and teaches the estimator its columns and classes."""
+
+    def __init__(self, estimator: LinearModel, X: Any, y: Any, sample_weight: Any) -> None:
+        X = whole_rows(X)
+        self.n_features = blank_rows(X, 0).shape[1]
+        if not 0 < self.n_features <= MAX_COLUMNS:
+            raise ValueError(
+                f"X has {self.n_features:,} columns, and on Dask it needs 1 to {MAX_COLUMNS:,}, "
+                "because each pass sums a square matrix. Fit wider data in memory, as a sparse "
+                "matrix if need be."
+            )
+        self._refuse_up_front(estimator, y)
+        self._cutter = Cutter(X)
+        self._y = self._cutter.like_X(y, "y")
+        self._weight = self._cutter.like_X(sample_weight, "sample_weight")
+        self._groups = self._cutter.like_X(None, "groups")
+        self.folds: Folds | None = None
+
+        count = partial(census.count_partition, isinstance(estimator, Classifier))
+        pieces = list(zip(range(len(self._y)), self._y, self._weight, strict=True))
+        entries: list[census.Entry] = run_pass("counting rows and classes", count, pieces)
+        if not entries:
+            raise ValueError("y has no rows: every partition is empty.")
+        self.total_weight = float(sum(entry.weights.sum() for entry in entries))
+        y, weight = _miniature(entries)
+        miniature = estimator._read(blank_rows(X, len(y)), y, weight)
+        self.n_classes, self.n_outputs = miniature.n_classes, miniature.n_outputs
+        self.classes = estimator.classes_ if self.n_classes else None
+        self._fingerprints = {entry.number: entry.fingerprint for entry in entries}
+
+        self._counts = np.zeros((len(self._y), max(self.n_classes, 1)), dtype=np.int64)
+        appearances = []
+        for entry in entries:
+            appearances += (classes := _positions(entry.labels, self.classes)).tolist()
+            np.add.at(self._counts[entry.number], classes, entry.counts)
+        self._class_order = list(dict.fromkeys(appearances))
+        self.n_rows = int(self._counts.sum())
+
+    def split(self, count: int, seed: int | None, groups: Any) -> None:
+        """Give every row a fold in the passes that follow."""
+        if count > self.n_rows:
+            raise ValueError(
+                f"cv={count} asks for more folds than there are rows (n_samples={self.n_rows})."
+            )
+        if isinstance(groups, Integral | float):
+            raise ValueError(f"groups must hold one label per row; got {groups!r}.")
+        self._groups = self._cutter.like_X(groups, "groups")
+        sizes, order = self._counts.sum(axis=0), self._class_order
+        starts = np.zeros_like(sizes)
+        starts[order] = np.cumsum(sizes[order]) - sizes[order]
+        self.folds = Folds(count, seed, sizes, starts)
+
+    def total(self, purpose: str, measure: Measure) -> Sums:
+        """One pass."""
+        visit = _Visit(measure, self.classes, self.folds, self._counts, self._fingerprints)
+        pieces = range(len(self._y)), self._cutter.pieces, self._y, self._weight, self._groups
+        return run_pass(purpose, visit, list(zip(*pieces, strict=True)))
+
+    def check_size(self, n_matrices: int, order: int) -> None:
+        if n_matrices * order**2 > MAX_ENTRIES:
+            raise ValueError(
+                f"Each pass would sum {n_matrices:,} matrices of order {order:,}, which take "
+                f"{8 * n_matrices * order**2 / 2**30:,.1f} GiB; the limit on Dask is "
+                f"{8 * MAX_ENTRIES // 2**30} GiB. Use fewer folds, columns or classes."
+            )
+
+    @staticmethod
+    def _refuse_up_front(estimator: Any, y: Any) -> None:
+        if y is None or np.isscalar(y):
+            name = type(estimator).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is {y!r}.")
+        if getattr(estimator, "loss", None) == "hinge":
+            raise ValueError(
+                "loss='hinge' is not supported on Dask collections, because its solver keeps a "
+                "multiplier for every row. Use loss='squared_hinge', or fit in memory."
+            )
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """What a worker does with one partition."""
+
+    measure: Measure
+    classes: Any
+    folds: Folds | None
+    counts: Indices  # (partitions, classes)
+    fingerprints: dict[int, float]
+
+    def __call__(self, number: int, X: Any, y: Any, weight: Any, groups: Any) -> Sums:
+        census.check_same_rows(inputs.count_rows(X), len(y), "X")
+        _require_unchanged(len(y) == self.counts[number].sum())
+        if not len(y):
+            return Sums()
+        targets = census.Targets.read(y, weight, self.classes is not None)
+        fingerprint, rounding = targets.fingerprint()
+        _require_unchanged(abs(fingerprint - self.fingerprints[number]) <= rounding)
+
+        X = inputs.check_features(X)
+        if self.classes is None:
+            classes = np.zeros(len(y), dtype=np.intp)
+            data = Dataset(X, targets.y.reshape(len(y), -1), targets.weight)
+        else:
+            classes = _positions(targets.labels, self.classes)[targets.y]
+            data = Dataset(X, classes, targets.weight, len(self.classes))
+
+        if self.folds is None:
+            return self.measure(data, np.zeros_like(classes))
+        if groups is None:
+            return self.measure(data, self.folds.of_rows(classes, self.counts[:number].sum(axis=0)))
+        census.check_same_rows(len(groups), len(y), "groups")
+        return self.measure(data, self.folds.of_groups(groups))
+
+
+def _require_unchanged(holds: bool) -> None:
+    if not holds:
+        raise ValueError(
+            "The rows of y changed between two passes, as they may after a shuffle or an unseeded "
+            "sample. Call .persist() on the data, or write it to Parquet, first."
+        )
+
+
+def _positions(labels: Any, classes: Any) -> Indices:
+    """As in `encode_labels`, a label that has no weight anywhere takes a neighbour's place."""
+    if classes is None:
+        return np.zeros(1, dtype=np.intp)
+    return np.searchsorted(classes, labels).clip(max=len(classes) - 1)
+
+
+def _miniature(entries: list[census.Entry]) -> tuple[Any, Any]:
+    """A few targets and weights with the same classes, or the same mean and variance, as y."""
+    if entries[0].labels is not None:
+        weights = Sums()
+        for entry in entries:
+            weights += Sums(zip(entry.labels.tolist(), entry.weights, strict=True))
+            census.check_class_count(len(weights))
+        kind = np.result_type(*{entry.labels.dtype for entry in entries})
+        # Repeated, or scikit-learn would warn that so many classes suggest a regression.
+        return np.array(list(weights), kind).repeat(3), np.repeat(list(weights.values()), 3)
+    spreads = [entry.spread for entry in entries if entry.spread is not None]
+    if not spreads:
+        raise ValueError("sample_weight must not be zero for every row.")
+    spread = add_up(spreads)
+    y = spread.mean + np.outer([-1, 1], np.sqrt(spread.variance))
+    return y[:, 0] if entries[0].is_flat else y, None

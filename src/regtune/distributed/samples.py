@@ -1,0 +1,179 @@
+"""All the rows, or those outside one fold, known only by their sums.
+
+Each kind of sum takes one pass, when it is first needed, for all the folds at once.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices
+from regtune.distributed.passes import Sums, add_up
+from regtune.distributed.rows import PartitionedRows
+from regtune.distributed.spread import Spread
+from regtune.selection.folds import all_but_each
+from regtune.solvers.data import Dataset, Sample
+from regtune.solvers.model import Model
+from regtune.solvers.moments import Moments
+from regtune.solvers.triangular import Triangle, triangularize
+
+
+def cells(data: Dataset, folds: Indices, by_class: bool) -> Iterator[tuple[int, int, Sample]]:
+    """A partition's rows of positive weight, by fold and then by class, or with class 0."""
+    width = data.n_classes if by_class else 1
+    cell = np.where(data.weight > 0, folds * width + (data.y if by_class else 0), -1)
+    for number in np.flatnonzero(np.bincount(cell + 1)[1:]).tolist():
+        rows = np.flatnonzero(cell == number)
+        yield *divmod(number, width), Sample(data, rows, data.weight[rows])
+
+
+class FoldSums:
+    """One kind of sum, each time by class: for every fold, for its complement, and for all."""
+
+    def __init__(self, by_fold: Sums) -> None:
+        self.tests = dict(sorted(by_fold.items()))
+
+    @cached_property
+    def trains(self) -> dict[int | None, Sums]:
+        """By the fold that is held out, which is None for all the rows."""
+        tests = list(self.tests.values())
+        if len(tests) == 1:
+            return {None: tests[0]}
+        others = all_but_each(tests)
+        return {None: tests[0] + others[0], **dict(zip(self.tests, others, strict=True))}
+
+
+class Ledger:
+    """The sums gathered so far. `model` decides only their form, so its variants can share them."""
+
+    def __init__(self, rows: PartitionedRows, model: Model) -> None:
+        self.rows, self.model = rows, model
+        self.by_class = model.loss != "squared" or model.class_weight is not None
+
+    @cached_property
+    def moments(self) -> FoldSums:
+        self._check_size()
+        return self._gather("cross-products", Sample.moments)
+
+    @cached_property
+    def triangles(self) -> FoldSums:
+        self._check_size()
+        return self._gather("QR factors", partial(_triangle, self.model.fit_intercept))
+
+    @cached_property
+    def spreads(self) -> FoldSums:
+        if self.model.loss != "squared":
+            return self._gather("means and variances", _spread)
+        return FoldSums(
+            Sums(
+                (fold, Sums((k, _diagonal(each)) for k, each in by_class.items()))
+                for fold, by_class in self.moments.tests.items()
+            )
+        )
+
+    def _check_size(self) -> None:
+        rows = self.rows
+        n_folds = 1 if rows.folds is None else rows.folds.count
+        rows.check_size(n_folds * (rows.n_classes if self.by_class else 1), rows.n_features)
+
+    def _gather(self, purpose: str, summarize: Callable[[Sample], Any]) -> FoldSums:
+        return FoldSums(self.rows.total(purpose, partial(_by_fold, summarize, self.by_class)))
+
+
+@dataclass(frozen=True, eq=False)
+class SummedSample:
+    """Stands in for a `Sample` wherever no single row is needed."""
+
+    ledger: Ledger
+    held_out: int | None = None
+    #: The weight of each class, if it has been applied.
+    factors: Floats | None = None
+
+    @property
+    def data(self) -> PartitionedRows:
+        return self.ledger.rows
+
+    @property
+    def rows(self) -> range:
+        """As many as the whole data set has."""
+        return range(self.data.n_rows)
+
+    @property
+    def total_weight(self) -> float:
+        if self.held_out is None and self.factors is None:
+            return self.data.total_weight
+        return float(self._merged(self.ledger.spreads).total_weight)
+
+    @property
+    def known_moments(self) -> Moments:
+        return self._merged(self.ledger.moments)
+
+    def triangle(self) -> Triangle:
+        return self._merged(self.ledger.triangles)
+
+    def class_totals(self) -> Floats:
+        totals = np.zeros(self.data.n_classes)
+        for k, spread in self.ledger.spreads.trains[self.held_out].items():
+            totals[k] = spread.total_weight
+        return totals if self.factors is None else totals * self.factors
+
+    def by_class(self) -> Sample:
+        """A sample in memory without columns, in which one row stands for each class."""
+        totals = self.class_totals()
+        return Dataset(
+            np.empty((len(totals), 0)), np.arange(len(totals)), totals, len(totals)
+        ).sample()
+
+    def with_class_weights(self, model: Model) -> "SummedSample":
+        if model.class_weight is None:
+            return self
+        weighted, factors = self.by_class().with_class_weights(model), np.zeros(self.data.n_classes)
+        factors[weighted.rows] = weighted.weight / self.class_totals()[weighted.rows]
+        return replace(self, factors=factors)
+
+    def mean_and_variance(self) -> tuple[Floats, Floats]:
+        spread = self._merged(self.ledger.spreads)
+        return spread.mean, spread.variance
+
+    def scales(self, model: Model) -> Floats:
+        return Sample.scales(self, model)  # type: ignore[arg-type]
+
+    def _merged(self, sums: FoldSums) -> Any:
+        by_class, factors = sums.trains[self.held_out], self.factors
+        if factors is None:
+            return add_up(by_class.values())
+        return add_up(_times(each, factors[k]) for k, each in by_class.items() if factors[k])
+
+
+def _by_fold(
+    summarize: Callable[[Sample], Any], by_class: bool, data: Dataset, folds: Indices
+) -> Sums:
+    sums = Sums()
+    for fold, k, sample in cells(data, folds, by_class):
+        sums.setdefault(fold, Sums())[k] = summarize(sample)
+    return sums
+
+
+def _triangle(centred: bool, sample: Sample) -> Triangle:
+    return triangularize(sample.blocks(dense=True), centred)
+
+
+def _spread(sample: Sample) -> Spread:
+    return add_up(Spread.of(X, weight) for X, _, weight in sample.blocks(dense=True))
+
+
+def _diagonal(moments: Moments) -> Spread:
+    return Spread(moments.total_weight, moments.x_mean, np.diag(moments.xx))
+
+
+def _times(sums: Any, factor: float) -> Any:
+    """The sums of the same rows, with every weight multiplied."""
+    powers = {
+        Spread: {"squares": 1.0},
+        Moments: {"xx": 1.0, "xy": 1.0, "yy": 1.0},
+        Triangle: {"R": 0.5, "z": 0.5},
+    }[type(sums)] | {"total_weight": 1.0}
+    return replace(sums, **{name: getattr(sums, name) * factor**p for name, p in powers.items()})
