@@ -93,16 +93,19 @@ def _parse_regular(block: Sequence[str], separator: str, width: int) -> pl.DataF
         other = rf"[^\x{ord(separator):02x}\n]"
         if outlines.str.contains(rf'"|{other}\x00|\x00{other}').any():
             return None
-    widths = outlines.str.count_matches(separator, literal=True) + 1
-    if widths[0] < width or not ((widths == widths[0]) | (outlines == "\n")).all():
+    n_separators = outlines[0].count(separator)
+    # A line of names keeps Polars from taking the first bytes for a compression mark.
+    names = separator.join(f"f{index}" for index in range(n_separators + 1))
+    try:
+        fields = pl.read_csv(f"{names}\n{text}".encode(), separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:  # A row is too long.
         return None
-    fields = pl.read_csv(
-        # A line of names keeps Polars from taking the first bytes for a compression mark.
-        (separator.join(f"f{index}" for index in range(widths[0])) + "\n" + text).encode(),
-        separator=separator,
-        infer_schema=False,
-    )
-    return fields if len(fields) == len(block) else None
+    if fields.width < width or len(fields) != len(block):
+        return None
+    # Only a row whose last field is null can be too short.
+    doubtful = outlines.filter(fields[:, -1].is_null() & (outlines != "\n"))
+    is_whole = doubtful.str.count_matches(separator, literal=True) == n_separators
+    return fields if is_whole.all() else None
 
 
 def _parse_irregular(
