@@ -89,13 +89,19 @@ def test_elastic_net_is_fitted_to_the_standardized_target(regtune, homes):
     assert result["chosen"] == pytest.approx(0.2)
 
 
-def test_weights_count_as_repeated_rows(regtune, homes):
-    counts = np.arange(90) % 3
+@pytest.mark.parametrize("options", ["", "--text remark"])
+def test_weights_count_as_repeated_rows(regtune, homes, options):
+    counts, row = np.arange(90) % 3, pl.int_range(pl.len())
+    remarks = pl.Series(["weightless", "sunny quiet", "sunny", "dark", "quiet", "dark road"] * 15)
+    homes = homes.select(pl.when(row % 7 > 0).then("area"), "side", remark=remarks, price="price")
     homes.with_columns(count=counts).write_csv("weighted.csv")
     homes[np.repeat(np.arange(90), counts)].write_csv("repeated.csv")
-    weighted = regtune("fit weighted.csv --weight count --model ridge --alpha 5 --json").json
-    repeated = regtune("fit repeated.csv --model ridge --alpha 5 --json").json
+    options += " --model ridge --alpha 5 --json --out"
+    weighted = regtune(f"fit weighted.csv --weight count {options} weighted.json").json
+    repeated = regtune(f"fit repeated.csv {options} repeated.json").json
     assert weighted["coef"] == pytest.approx(repeated["coef"])
+    predictions = [load(name).predict(homes) for name in ("weighted.json", "repeated.json")]
+    np.testing.assert_allclose(*predictions)
 
 
 def test_groups_stay_together(regtune, homes):
@@ -190,9 +196,21 @@ def test_a_leak_is_named(regtune, homes):
 
 
 def test_a_grid_that_ends_too_soon_gets_a_note(regtune, homes):
-    result = regtune("fit homes.csv --model ridge --grid 1e3:1e4:3 --json").json
+    result = regtune("fit homes.csv --model elasticnet --grid 0.5:1:3 --nested 2 --json").json
     assert result["at_edge"]
-    assert any("grid" in note for note in result["notes"])
+    (note,) = [note for note in result["notes"] if "grid" in note]
+    assert "The best alpha, 0.5, is at an end" in note
+
+
+@pytest.mark.parametrize("scoring", ["f1", "average_precision", "neg_brier_score"])
+def test_the_second_label_is_the_positive_class(regtune, homes, scoring):
+    results = []
+    for labels in ((1, 0), ("yes", "no")):
+        homes.with_columns(price=np.where(homes["price"] > 200, *labels)).write_csv("homes.csv")
+        results.append(regtune(f"fit homes.csv --C 1 --scoring {scoring} --json").json)
+    assert results[0]["score"] == results[1]["score"]
+    assert results[1]["score"]["name"] == scoring
+    assert results[1]["score"]["mean"] > results[1]["baseline"]
 
 
 @pytest.mark.parametrize(

@@ -61,11 +61,12 @@ def test_a_bad_output_is_refused_before_the_data_is_read(regtune, options, cause
     ("content", "options", "cause"),
     [
         ("", "", "empty"),
+        ("t,x,y\nab,1e200,1\ncd,0,2\nab,1,4\n", "--text t --cv 2", "'x' is too large"),
         ("x,y\n1,5\n3,5\n", "", "in every row"),
         ("x,y\n1,5\n3,0\n7,2\n", "--log-target", "positive values, but 'y' holds 0"),
     ],
 )
-def test_an_unusable_target_is_explained(regtune, content, options, cause):
+def test_unusable_data_is_explained(regtune, content, options, cause):
     Path("data.csv").write_text(content)
     assert cause in regtune(f"fit data.csv {options}").error
 

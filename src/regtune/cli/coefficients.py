@@ -10,8 +10,8 @@ import numpy as np
 from regtune.cli.design import Design
 from regtune.cli.terminal import Section, number
 from regtune.tables import Dataset
-from regtune.tables.encoder import column_spread
 from regtune.tables.names import distinct_names
+from regtune.tables.statistics import column_spread
 from regtune.tables.wording import quoted
 
 _SHOWN = 10
@@ -83,6 +83,6 @@ def name_coefficients(estimator: Any, design: Design, data: Dataset) -> Coeffici
         columns=columns,
         values=values,
         intercepts=np.broadcast_to(estimator.intercept_, len(values)),
-        spread=column_spread(design.matrix) * scale,
+        spread=column_spread(design.matrix, data.weights) * scale,
         classes=np.asarray(getattr(estimator, "classes_", [])).tolist(),
     )

@@ -20,7 +20,7 @@ class Design:
     matrix : ndarray or sparse array
         All the rows, encoded.
     encoder : TableEncoder or None
-        Fitted to all the rows; None for a LIBSVM file.
+        Fitted to all the rows, just as the pipeline's own will be; None for a LIBSVM file.
     estimator, X
         A pipeline and the table where preprocessing depends on the fold, or else the bare
         estimator and `matrix`.
@@ -47,7 +47,7 @@ def make_design(data: Dataset, recipe: Recipe) -> Design:
     encoder = TableEncoder(
         data.columns, missing=data.missing, scale=recipe.standardize and has_text
     )
-    matrix = encoder.fit_transform(data.X)
+    matrix = encoder.fit_transform(data.X, sample_weight=data.weights)
     if has_text or any(data.X[name].has_nulls() for name in encoder.medians_):
         pipeline = Pipeline([("table", clone(encoder)), ("model", estimator)])
         return Design(matrix, encoder, pipeline, data.X, unit)

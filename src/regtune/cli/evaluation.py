@@ -24,9 +24,10 @@ class Score(NamedTuple):
     se: float = np.nan
 
 
-def score(model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, scoring: str) -> float:
-    if scoring != "neg_log_loss":
-        return float(get_scorer(scoring)(model, X, y, sample_weight=weights))
+def score(model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, recipe: Recipe) -> float:
+    if recipe.scoring != "neg_log_loss":
+        scorer = get_scorer(recipe.scorer or recipe.scoring)
+        return float(scorer(model, X, y, sample_weight=weights))
     # scikit-learn's scorer insists that the rows hold exactly the model's classes.
     likelihood = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
     return float(np.average(np.log(likelihood.clip(np.finfo(float).eps)), weights=weights))
@@ -52,7 +53,7 @@ def _constant_score(data: Dataset, recipe: Recipe, train: Any, test: Any) -> flo
         constant = DummyClassifier()
     constant.fit(y[train, None], y[train], sample_weight=weights[train])
     try:
-        return score(constant, y[test, None], y[test], weights[test], recipe.scoring)
+        return score(constant, y[test, None], y[test], weights[test], recipe)
     except (ValueError, TypeError):
         return np.nan
 
@@ -66,7 +67,7 @@ def nested_score(
     for rows, held_out in tracked(splits, "Outer folds"):
         model = train(data.take(rows), recipe, search, common, progress=False).model(data)
         test = data.take(held_out)
-        scores.append(score(model, test.X, test.y, test.weights, recipe.scoring))
+        scores.append(score(model, test.X, test.y, test.weights, recipe))
     return _over_splits(recipe.scoring, scores, splits)
 
 

@@ -71,6 +71,11 @@ def _fit_in_memory(
 ) -> Fitted:
     data, recipe = prepare_task(source, file, columns, model, common, notes)
     trained = train(data, recipe, search, common, wants_progress())
+    if trained.is_still_improving:
+        notes.append(
+            f"The best {recipe.parameter}, {trained.tuning.best:.4g}, is at an end of the grid, "
+            "where the score is still improving; try a --grid that reaches beyond it."
+        )
     validation = describe_folds(search.folds, data, common.seed)
     summary = FitSummary(
         data=data_section(source, data, recipe, columns.log_target),

@@ -1,15 +1,14 @@
 """From the model options and the kind of target to an estimator."""
 
-import difflib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
 
 import regtune
 from regtune.cli.options import ModelName, ModelOptions
-from regtune.tables.wording import listed, quoted
+from regtune.cli.scoring import choose_scoring
+from regtune.tables.wording import quoted
 
 _APPLIES_TO = {
     "penalty": ("logistic", "svm"),
@@ -29,6 +28,8 @@ class Recipe:
     has_classes: bool
     standardize: bool
     scoring: str
+    #: Stands in for the name `scoring`, where that alone would not do.
+    scorer: Any = None
 
     @property
     def parameter(self) -> str:
@@ -106,7 +107,7 @@ def choose_model(
     has_classes = is_text or name in ("logistic", "svm")
     _refuse_unused_options(options, name, has_classes)
     standardize = is_table and not options.no_standardize
-    scoring = _choose_scoring(scoring, name, has_classes)
+    scoring = choose_scoring(scoring, name, has_classes)
     return Recipe(name, options, has_classes, standardize, scoring)
 
 
@@ -132,24 +133,7 @@ def _refuse_unused_options(options: ModelOptions, name: str, has_classes: bool) 
     if options.penalty and options.l1_ratio is not None:
         raise ValueError("--penalty and --l1-ratio both set the penalty; give one of them")
     if options.class_weight and not has_classes:
-        raise ValueError(f"--class-weight needs classes, and {name} predicts numbers here")
-
-
-def _choose_scoring(scoring: str | None, name: str, has_classes: bool) -> str:
-    usual = "accuracy" if has_classes else "neg_mean_squared_error"
-    if scoring is None:
-        return "neg_log_loss" if name == "logistic" else usual
-    if scoring not in get_scorer_names():
-        close = difflib.get_close_matches(scoring, get_scorer_names())
-        advice = f"closest: {listed(close)}" if close else f"try {usual}"
-        raise ValueError(f"--scoring {quoted(scoring)} is not a scikit-learn score; {advice}")
-    is_for_numbers = scoring in ("r2", "explained_variance") or scoring.endswith(
-        ("_error", "_deviance", "_error_score")
-    )
-    if is_for_numbers == has_classes:
-        kinds = ("classes", "numbers") if is_for_numbers else ("numbers", "classes")
         raise ValueError(
-            f"--scoring {scoring} is for {kinds[1]}, but {name} predicts {kinds[0]} here; "
-            f"try {usual}"
+            f"--class-weight needs classes, and {name} predicts numbers here; name the target in "
+            "--categorical if it holds classes"
         )
-    return scoring

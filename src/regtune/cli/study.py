@@ -54,14 +54,14 @@ def run_study(
             fractions=fractions,
             n_splits=n_splits,
             test_size=_TEST_SHARE,
-            scoring=recipe.scoring,
+            scoring=recipe.scorer or recipe.scoring,
             sample_weight=data.weights,
             groups=data.groups,
             random_state=common.seed,
             n_jobs=common.jobs,
             progress=wants_progress(),
         )
-        study = _in_unit(study, design.unit)
+        study = replace(_in_unit(study, design.unit), scoring=recipe.scoring)
         sections = [
             data_section(source, data, recipe, columns.log_target),
             _sizes_section(study),

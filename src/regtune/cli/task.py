@@ -7,6 +7,7 @@ import numpy as np
 from regtune.cli.models import Recipe, choose_model
 from regtune.cli.options import ColumnOptions, CommonOptions, FileOptions, ModelOptions
 from regtune.cli.reading import read_training_data
+from regtune.cli.scoring import positive_class_scorer
 from regtune.tables import Dataset
 from regtune.tables.limits import MAX_CLASSES
 from regtune.tables.wording import quoted
@@ -33,7 +34,9 @@ def prepare_task(
         if columns.log_target:
             raise ValueError("--log-target applies to a number, and the target is read as classes")
         _check_classes(data)
-    return with_fitted_target(data, recipe, columns.log_target), recipe
+    data = with_fitted_target(data, recipe, columns.log_target)
+    classes = sorted(set(data.y.tolist())) if recipe.has_classes else []
+    return data, replace(recipe, scorer=positive_class_scorer(recipe.scoring, classes, notes))
 
 
 def with_fitted_target(data: Dataset, recipe: Recipe, log_target: bool) -> Dataset:

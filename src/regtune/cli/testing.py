@@ -47,8 +47,10 @@ def evaluate_on(
             data = replace(data, y=_as_known_classes(data.y, model.classes_, own_notes))
         if columns.weight and data.weights is None:
             own_notes.append(f"There is no column {quoted(columns.weight)}, so rows count equally.")
-        names = dict.fromkeys([recipe.scoring, "accuracy" if recipe.has_classes else "r2"])
-        scores = [Score(name, score(model, data.X, data.y, data.weights, name)) for name in names]
+        scores = [Score(recipe.scoring, score(model, data.X, data.y, data.weights, recipe))]
+        plain = "accuracy" if recipe.has_classes else "r2"
+        if plain != recipe.scoring and len(data.y) > 1:
+            scores.append(Score(plain, model.score(data.X, data.y, sample_weight=data.weights)))
     except ValueError as error:
         raise ValueError(f"--test {source}: {error}") from None
     notes += [f"Test file: {note}" for note in own_notes]

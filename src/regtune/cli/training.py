@@ -1,5 +1,8 @@
 """The whole procedure, from rows to a tuned model. ``--nested`` repeats it on each outer fold."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +26,8 @@ class Trained:
     design: Design
     tuning: regtune.Tuning
     estimator: Any
+    #: Whether the score is still rising at an end of the grid.
+    is_still_improving: bool
 
     def model(self, data: Dataset, log_target: bool = False) -> Any:
         """Return what predicts from rows like those of `data`."""
@@ -37,31 +42,44 @@ def train(
     grid = requested_grid(search, recipe)
     cv = choose_cv(search.folds, data, recipe.has_classes, common.seed, "--cv")
     design = make_design(data, recipe)
-    tuning = regtune.tune(
-        design.estimator,
-        design.X,
-        data.y,
-        grid=_GRID_COUNT if grid is None else grid * design.unit,
-        cv=cv,
-        scoring=recipe.scoring,
-        rule=search.rule,
-        size_exponent=search.size_exponent,
-        subsample=search.subsample_size,
-        sample_weight=data.weights,
-        groups=fold_labels(data),
-        random_state=common.seed,
-        n_jobs=common.jobs,
-        progress=progress,
-    )
+    with _without_edge_warnings() as edge_warnings:
+        tuning = regtune.tune(
+            design.estimator,
+            design.X,
+            data.y,
+            grid=_GRID_COUNT if grid is None else grid * design.unit,
+            cv=cv,
+            scoring=recipe.scorer or recipe.scoring,
+            rule=search.rule,
+            size_exponent=search.size_exponent,
+            subsample=search.subsample_size,
+            sample_weight=data.weights,
+            groups=fold_labels(data),
+            random_state=common.seed,
+            n_jobs=common.jobs,
+            progress=progress,
+        )
     estimator = last_step(tuning.estimator)
     if recipe.name == "ols":
         estimator = regtune.LinearRegression(standardize=estimator.standardize)
         estimator.fit(design.matrix, data.y, sample_weight=data.weights)
-    return Trained(design, _in_unit(tuning, design.unit), estimator)
+    strengths = {k: getattr(tuning, k) / design.unit for k in ("grid", "best", "one_se", "chosen")}
+    tuning = replace(tuning, scoring=recipe.scoring, **strengths)
+    return Trained(design, tuning, estimator, is_still_improving=bool(edge_warnings))
 
 
-def _in_unit(tuning: regtune.Tuning, unit: float) -> regtune.Tuning:
-    strengths = {
-        name: getattr(tuning, name) / unit for name in ("grid", "best", "one_se", "chosen")
-    }
-    return replace(tuning, **strengths)
+@contextmanager
+def _without_edge_warnings() -> Iterator[list[Warning | str]]:
+    """Collect them instead: they speak of the estimator's unit, and perhaps of an outer fold."""
+    collected: list[Warning | str] = []
+    show = warnings.showwarning
+
+    def divert(message: Warning | str, category: type[Warning], *more: Any, **named: Any) -> None:
+        if category is regtune.GridEdgeWarning:
+            collected.append(message)
+        else:
+            show(message, category, *more, **named)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = divert
+        yield collected

@@ -13,6 +13,8 @@ from regtune.tables.cells import as_levels, tidy_text
 from regtune.tables.columns import Column
 from regtune.tables.names import NameIndex
 from regtune.tables.numbers import NumberReader
+from regtune.tables.statistics import column_spread, median
+from regtune.tables.wording import quoted
 from regtune.tables.words import learn_words, weigh_words
 
 # Indicators are stored sparse once they outnumber the table's own columns by this much.
@@ -61,23 +63,30 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.missing = missing
         self.scale = scale
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the medians, levels and words of the table X."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the medians, levels and words of the table X. A weight of k counts as k rows."""
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
         numbers, categories, texts = self._read(X)
-        medians = numbers.median().fill_null(0.0).row(0) if numbers.width else ()
-        self.medians_ = dict(zip(numbers.columns, medians, strict=True))
+        if weights is not None and not (kept := weights > 0).all():
+            numbers, weights = numbers.filter(kept) if numbers.width else numbers, weights[kept]
+            categories, texts = ([v.filter(kept) for v in kind] for kind in (categories, texts))
+        self.medians_ = {values.name: median(values, weights) for values in numbers}
         self.levels_ = {
             values.name: values.unique().sort(nulls_last=True).to_list() for values in categories
         }
         self.words_, self.idf_ = {}, {}
         for values in texts:
-            self.words_[values.name], self.idf_[values.name] = learn_words(values)
+            self.words_[values.name], self.idf_[values.name] = learn_words(values, weights)
 
         n_table_features = numbers.width + sum(map(len, self.levels_.values()))
         self.sparse_ = bool(texts) or n_table_features > _SPARSE_FROM * len(self.columns)
         self.scale_ = np.ones(n_table_features + sum(map(len, self.words_.values())))
         if self.scale and n_table_features:
-            spread = column_spread(sp.hstack(self._table_blocks(numbers, categories), format="csr"))
+            blocks = self._table_blocks(numbers, categories)
+            spread = column_spread(sp.hstack(blocks, format="csr"), weights)
+            if not np.isfinite(spread).all():
+                column, _ = self.features()[np.isfinite(spread).argmin()]
+                raise ValueError(f"column {quoted(column)} is too large to square; rescale it")
             self.scale_[:n_table_features] = np.where(spread > 0, spread, 1.0)
         return self
 
@@ -153,19 +162,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ) -> list[sp.csr_array]:
         blocks = [sp.csr_array(self._filled(numbers))] if numbers.width else []
         return blocks + [self._indicators(values) for values in categories]
-
-
-def column_spread(matrix: np.ndarray | sp.csr_array) -> np.ndarray:
-    """Return each column's standard deviation, without a second matrix in memory."""
-    if isinstance(matrix, np.ndarray):
-        return np.array([column.std() for column in matrix.T])
-    n_rows, width = matrix.shape
-    mean = np.bincount(matrix.indices, matrix.data, width) / n_rows
-    stored = np.bincount(matrix.indices, (matrix.data - mean[matrix.indices]) ** 2, width)
-    n_zeros = n_rows - np.bincount(matrix.indices, minlength=width)
-    spread = np.sqrt((stored + n_zeros * mean**2) / n_rows)
-    # The mean of a constant column is inexact, which must not pass for variation.
-    return np.where(spread > 1e-12 * np.abs(mean), spread, 0.0)
 
 
 def _as_series(column: Any) -> pl.Series:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Chinese characters
@@ -29,13 +29,17 @@ def split_words(text: str) -> list[str]:
     return words
 
 
-def learn_words(texts: pl.Series) -> tuple[list[str], np.ndarray]:
+def learn_words(texts: pl.Series, weights: np.ndarray | None) -> tuple[list[str], np.ndarray]:
     """Return the sorted vocabulary and each word's inverse document frequency."""
     documents = texts.fill_null("").to_list()
     if not any(map(split_words, documents)):
         return [], np.zeros(0)
-    vectorizer = TfidfVectorizer(analyzer=split_words).fit(documents)
-    return vectorizer.get_feature_names_out().tolist(), vectorizer.idf_
+    weights = np.ones(len(documents)) if weights is None else weights
+    counter = CountVectorizer(analyzer=split_words, binary=True)
+    frequency = weights @ counter.fit_transform(documents)
+    # scikit-learn's smoothed formula, whose own vectorizer takes no weights.
+    idf = np.log((1 + weights.sum()) / (1 + frequency)) + 1
+    return counter.get_feature_names_out().tolist(), idf
 
 
 def weigh_words(texts: pl.Series, words: Sequence[str], idf: np.ndarray) -> sp.csr_array:
