@@ -22,7 +22,8 @@ class HatMatrix(LinearOperator):
     def __init__(self, basis: Floats, shrinkage: Floats, R: Floats | None = None) -> None:
         super().__init__(np.float64, (len(basis), len(basis)))
         self._basis, self._shrinkage = basis, shrinkage
-        self.Q, self.R = (None, None) if R is None else (read_only(basis), read_only(R))
+        self.Q: Floats | None = None if R is None else read_only(basis)
+        self.R: Floats | None = read_only(R)
 
     def diagonal(self) -> Floats:
         """Each row's leverage. Their sum is the fit's degrees of freedom."""
@@ -104,7 +105,8 @@ class RidgeSpectrum(Result):
         return format_table(
             f"Ridge spectrum at alpha = {self.alpha:.4g}: df {self.df:.4g}",
             {"k": rows} | {name: getattr(self, name)[rows] for name in names},
-            f"condition number {self.condition_before:.3g} before, {self.condition_after:.3g} after",
+            f"condition number {self.condition_before:.3g} before, "
+            f"{self.condition_after:.3g} after",
         )
 
 

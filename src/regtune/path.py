@@ -1,5 +1,6 @@
 """The regularization path: one model for each value of a grid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,8 +15,6 @@ from regtune.estimators.inputs import check_features
 from regtune.estimators.training import Grid, Template, Training
 from regtune.results import Result, format_table, read_only, spread_rows
 from regtune.solvers.control import halting, interruptibly
-from regtune.solvers.dispatch import solve_path
-from regtune.solvers.leverage import degrees_of_freedom
 from regtune.solvers.solution import Solution
 
 
@@ -35,8 +34,8 @@ class Path(Result):
         The number of columns in use, by any class or target.
     df : ndarray of shape (n_values,), or None
         For the squared loss, the effective degrees of freedom without the intercept, averaged
-        over targets. It is NaN where both the rows and the active columns exceed 1,000 and the
-        fit did not form XᵀX.
+        over targets. It is NaN for a ridge too large to decompose, and for an elastic net where
+        both the rows and the active columns exceed 1,000.
     feature_names : tuple of str, or None
     """
 
@@ -44,7 +43,7 @@ class Path(Result):
     grid: Floats
     gap: Floats
     n_nonzero: Indices
-    df: Floats | None
+    _df: Floats | Callable[[], Floats] | None = field(repr=False)
     _solution: Solution = field(repr=False)
     _template: Template = field(repr=False)
 
@@ -52,9 +51,7 @@ class Path(Result):
     def _of(training: Training, grid: Grid, solution: Solution) -> "Path":
         model, df = training.model, None
         if model.loss == "squared":
-            df = interruptibly(
-                lambda: degrees_of_freedom(model, training.whole, solution, grid.strengths)
-            )
+            df = interruptibly(lambda: training.degrees_of_freedom(solution, grid.strengths))
         used = solution.coef.any(axis=1).sum(axis=1)
         solution = replace(solution, dual=None)
         return Path(
@@ -67,6 +64,13 @@ class Path(Result):
         final, solution = self._template.final, self._solution
         everything = solution.coef_for(np.arange(final.n_features_in_))
         return read_only(final._shaped(everything, solution.intercept)[0])
+
+    @property
+    def df(self) -> Floats | None:
+        df = self._df
+        if callable(df):
+            df = vars(self)["_df"] = read_only(interruptibly(df))
+        return df
 
     @property
     def intercept(self) -> Floats:
@@ -93,6 +97,11 @@ class Path(Result):
         from regtune.plot import coefficient_path
 
         return coefficient_path(self, ax=ax)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached `coef`, or the training columns that `df` may still be waiting on."""
+        stored = {name: value for name, value in vars(self).items() if name != "coef"}
+        return stored | {"_df": self.df}
 
     def __repr__(self) -> str:
         rows = spread_rows(len(self.grid))
@@ -140,7 +149,7 @@ def fit_path(
     training = Training.of(estimator, X, y, sample_weight)
     points = training.make_grid(training.check_grid(grid))
     with halting() as halt:
-        solution = solve_path(training.model, training.whole, points.strengths, halt)
+        solution = training.solve(points.strengths, halt)
     warn_if_unconverged(
         training.model, training.unit, points.values, solution.gap, solution.converged
     )

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
-from regtune.estimators.arguments import check_count, check_number
+from regtune.dask_hooks import refuse_partitioned
+from regtune.estimators.arguments import as_array, check_count, check_flag, check_number
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
+from regtune.estimators.inputs import check_groups
 from regtune.estimators.training import Training
 from regtune.estimators.units import Unit, inverse
 from regtune.results import Result, format_table
@@ -20,7 +22,6 @@ from regtune.selection.runner import Runner
 from regtune.selection.splits import Splits, as_seed, shuffle_splits
 from regtune.solvers.control import halting
 from regtune.solvers.dispatch import solve_path
-from regtune.tuner import check_groups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,13 +97,14 @@ class ScalingStudy(Result):
             "C × n_train": self.best_scaled,
         }
         low, high = self.exponent_interval
+        doubt = f"The best {self.parameter} is not identified: a curve is flat or peaks at an end."
         return format_table(
-            f"Scaling study by {self.scoring}: recommended {self.parameter} = {self.recommended:.4g}",
+            f"Scaling study by {self.scoring}: "
+            f"recommended {self.parameter} = {self.recommended:.4g}",
             columns,
             f"exponent {self.exponent:.2f} (95% interval {low:.2f} to {high:.2f}), "
             f"worst gap {self.max_gap:.1e}",
-            *[f"The best {self.parameter} is not identified: a curve is flat or peaks at an end."]
-            * (not self.identified),
+            *([] if self.identified else [doubt]),
         )
 
 
@@ -154,19 +156,23 @@ def scaling_study(
     >>> study.n_train, study.identified
     (array([ 45,  75, 105]), False)
     """
+    refuse_partitioned(X)
     training = Training.of(estimator, X, y, sample_weight)
     unit, total, seed = training.unit, training.whole.total_weight, as_seed(random_state) or 0
     if size_exponent is None:
         size_exponent = unit.default_exponent
     size_exponent = check_number(size_exponent, "size_exponent")
     shares, weight = _check_fractions(fractions), training.rows.weight
+    check_number(test_size, "test_size", low=0)
     layout = check_count(n_splits, "n_splits"), test_size, check_groups(groups, len(weight)), seed
     splits = [shuffle_splits(weight, share, *layout) for share in shares]
-    scorer, runner = training.scorer(scoring), Runner(n_jobs, progress)
+    scorer, runner = training.scorer(scoring), Runner(n_jobs, check_flag(progress, "progress"))
+    pooled = not scorer.is_rowwise and min(each.smallest_test for each in splits) == 1
+    for each in () if pooled else splits:
+        scorer.check_test_sets(each, training.rows, "Raise test_size")
     points = training.make_grid(training.check_grid(grid))
 
     with halting() as halt:
-        pooled = not scorer.is_rowwise and min(each.smallest_test for each in splits) == 1
         # This exponent leaves the value itself the same in every split.
         trial = Trial(training.model, scorer, total, float(unit.is_per_weight), halt, pooled)
         scores, gap, converged = _score_splits(training, trial, splits, points.strengths, runner)
@@ -220,7 +226,7 @@ def _score_splits(
     every = (split for each in splits for split in each)
     jobs = ((training.source, k, split, strengths, None) for k, split in enumerate(every))
     counts = [len(each) for each in splits]
-    outcomes = list(runner.map(trial, jobs, sum(counts), "Studying"))
+    outcomes = list(runner.map(trial, jobs, sum(counts), "Studying", trial.halt))
     ends = np.cumsum(counts)
     scores = [
         score_table(outcomes[end - count : end], trial).mean(axis=2)
@@ -236,7 +242,7 @@ def _carry(unit: Unit, best_scaled: Floats, n_train: Floats, n: float, exponent:
 
 
 def _check_fractions(fractions: Any) -> Floats:
-    shares = np.array(fractions)
+    shares = as_array(fractions)
     if (
         shares.ndim != 1
         or shares.dtype.kind != "f"

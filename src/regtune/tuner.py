@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
+from regtune.dask_hooks import is_partitioned, on_dask
 from regtune.estimators import inputs, pipelines
-from regtune.estimators.arguments import check_choice, check_number
+from regtune.estimators.arguments import check_choice, check_flag, check_number
 from regtune.estimators.convergence import warn, warn_if_unconverged
 from regtune.estimators.training import Grid, Training
 from regtune.selection import rules
@@ -68,10 +69,17 @@ class Tuner:
         default = training.unit.default_exponent
         self.exponent = default if exponent is None else check_number(exponent, "size_exponent")
         self.scorer: Scorer = training.scorer(options.scoring)
-        self.runner = Runner(options.n_jobs, options.progress)
+        self.runner = Runner(options.n_jobs, check_flag(options.progress, "progress"))
+        self._plan_splits(X)
 
+    @staticmethod
+    def of(training: Training, X: Any, options: Options) -> "Tuner":
+        return (on_dask().PartitionedTuner if is_partitioned(X) else Tuner)(training, X, options)
+
+    def _plan_splits(self, X: Any) -> None:
+        training, options = self.training, self.options
         rows, seed = training.rows, as_seed(options.random_state)
-        groups = check_groups(options.groups, len(rows.weight))
+        groups = inputs.check_groups(options.groups, len(rows.weight))
         self.chosen_rows: Indices | None = None
         if options.subsample is not None:
             classes = rows.y if rows.n_classes else None
@@ -85,6 +93,10 @@ class Tuner:
             labels = training.template.labels(rows.y)
             self.splits = make_splits(options.cv, X, labels, rows, groups, self.chosen_rows, seed)
             self.is_pooled = self.splits.smallest_test == 1 and not self.scorer.is_rowwise
+            if not self.is_pooled:
+                self.scorer.check_test_sets(
+                    self.splits, rows, "Use fewer folds, or stratified ones"
+                )
         if options.keep_predictions and (self.splits or options.subsample is not None):
             raise ValueError(
                 "store_cv_results needs cv='gcv', or cv='loo' in closed form, without subsample."
@@ -118,7 +130,9 @@ class Tuner:
             summary = validation.summarize(evidence.scores)
             curves.append(Curve(variant, grid, evidence, validation.trial, *summary))
         if all(np.isnan(curve.mean).all() for curve in curves):
-            raise ValueError(self._why_no_score(curves[0].evidence.scores))
+            raise ValueError(
+                f"scoring={self.scorer.name!r} is undefined (NaN) at every value of the grid."
+            )
         winner = rules.best_index(np.array([np.fmax.reduce(curve.mean) for curve in curves]))
         _warn_about(curves, curves[winner])
         return curves, winner
@@ -146,9 +160,9 @@ class Tuner:
             raise ValueError(f"cv={cv!r} {obstacle}. Use a number of folds instead.")
         return True
 
-    def _validation(self, training: Training, halt: Mask) -> Validation:
+    def _trial(self, training: Training, halt: Mask) -> Trial:
         options, whole = self.options, training.whole
-        trial = Trial(
+        return Trial(
             training.model,
             self.scorer,
             whole.total_weight,
@@ -158,40 +172,18 @@ class Tuner:
             keep_paths=options.keep_paths,
             by_target=options.by_target,
         )
+
+    def _validation(self, training: Training, halt: Mask) -> Validation:
+        options, whole, trial = self.options, training.whole, self._trial(training, halt)
         if self.splits is not None:
             return Refitting(trial, whole, training.source, self.splits, self.runner)
         sample = whole
         if self.chosen_rows is not None:  # After a pipeline, `whole` has only the rows with weight.
             positions = np.searchsorted(np.flatnonzero(training.rows.weight), self.chosen_rows)
             sample = whole.data.sample(whole.rows[positions])
-        return LeavingOneOut(trial, whole, sample, options.cv, options.keep_predictions)
-
-    def _why_no_score(self, scores: Floats) -> str:
-        split = int(np.isnan(scores).all(axis=1).argmax())
-        message = f"scoring={self.scorer.name!r} is undefined (NaN) at every value of the grid"
-        rows = self.training.rows
-        if self.splits is None or self.is_pooled or not rows.n_classes:
-            return f"{message}."
-        present = rows.y[rows.sample(self.splits[split].test).rows]
-        absent = self.training.template.labels(np.setdiff1d(np.arange(rows.n_classes), present))
-        if not len(absent):
-            return f"{message}."
-        return (
-            f"{message}: the test rows of split {split} lack class {absent.tolist()[0]!r}. "
-            "Use fewer folds, or stratified ones."
+        return LeavingOneOut(
+            trial, whole, sample, options.cv, options.keep_predictions, options.progress
         )
-
-
-def check_groups(groups: Any, n_rows: int) -> Any:
-    if groups is None:
-        return None
-    groups = np.asarray(groups)
-    if groups.ndim != 1:
-        raise ValueError(f"groups must hold one label per row; got shape {groups.shape}.")
-    inputs.check_length(groups, "groups", n_rows)
-    if (groups != groups).any() or (groups.dtype == object and None in groups.tolist()):
-        raise ValueError("groups has a missing label.")
-    return groups
 
 
 def _warn_about(curves: list[Curve], best: Curve) -> None:
@@ -207,7 +199,7 @@ def _warn_about(curves: list[Curve], best: Curve) -> None:
         edge = values[0 if end == "strong" else -1]
         beyond = "larger" if edge == values.max() else "smaller"
         warn(
-            f"The best {unit.name}, {edge:.4g}, is at the edge of the grid, where the score is still "
-            f"improving. Pass a grid with {beyond} values.",
+            f"The best {unit.name}, {edge:.4g}, is at the edge of the grid, where the score is "
+            f"still improving. Pass a grid with {beyond} values.",
             GridEdgeWarning,
         )

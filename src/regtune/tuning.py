@@ -100,7 +100,7 @@ class Tuning(Result):
     def __repr__(self) -> str:
         marks = {"best": self.best, "1se": self.one_se}
         rows = spread_rows(len(self.grid), *np.flatnonzero(np.isin(self.grid, [*marks.values()])))
-        columns = {
+        columns: dict[str, Any] = {
             self.parameter: self.grid[rows],
             "tuning score": self.mean[rows],
             "se": self.se[rows],
@@ -184,7 +184,7 @@ def tune(
     options = Options(
         cv, scoring, rule, size_exponent, subsample, groups, random_state, n_jobs, progress
     )
-    tuner = Tuner(training, X, options)
+    tuner = Tuner.of(training, X, options)
     tuner.prepare(grid_may_grow=isinstance(points, int))
     (curve,), _ = tuner.run([training], [training.make_grid(points)])
     return Tuning._of(curve, rule)

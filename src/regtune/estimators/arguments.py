@@ -23,6 +23,14 @@ def check_count(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
+def as_array(values: Any) -> Any:
+    """For the caller to check. Ragged input becomes an array of objects instead of an error."""
+    try:
+        return np.array(values)
+    except ValueError:
+        return np.array([None])
+
+
 def check_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from regtune.arrays import Floats
+from regtune.dask_hooks import is_partitioned, on_dask
 from regtune.estimators import inputs
 from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.convergence import warn_if_unconverged
@@ -40,12 +41,14 @@ class LinearModel(Predictor):
         """
         before = dict(vars(self))
         try:
+            if is_partitioned(X, y, sample_weight):
+                self._adopt(on_dask().fit(self, X, y, sample_weight))
+                return self
             data = self._read(X, y, sample_weight)
             with halting() as halt:
                 self._adopt(self._solve(self._model(), data.sample(), halt))
         except BaseException:  # Old coefficients must not be left beside new classes or columns.
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
         return self
 
@@ -93,8 +96,8 @@ class LinearModel(Predictor):
     def _adopt(self, fit: Solution) -> None:
         """Take on a solution of one point."""
         coef, intercept = self._shaped(fit.coef_for(np.arange(self.n_features_in_)), fit.intercept)
-        self.coef_: Any = coef[0].copy()
-        self.intercept_: Any = intercept[0].copy()
+        self.coef_ = coef[0].copy()
+        self.intercept_ = intercept[0].copy()
         self.gap_ = float(fit.gap[0])
         self.n_iter_: Any = int(fit.n_iter[0])
 
@@ -133,7 +136,7 @@ class PenalizedModel(LinearModel):
     def _set_value(self, value: Any) -> None:
         setattr(self, self._unit.name, value)
 
-    def _solve(self, model: Model, sample: Sample, halt: Any) -> Solution:
+    def _solve(self, model: Model, sample: Sample, halt: Any, solve: Any = solve_path) -> Solution:
         unit = self._unit
         values = unit.check(self._value(), unit.name).ravel()
         if len(values) > 1 and (model.loss != "squared" or len(values) != sample.data.n_outputs):
@@ -144,7 +147,7 @@ class PenalizedModel(LinearModel):
         strengths, points = np.unique(
             -unit.to_strength(values, sample.total_weight), return_inverse=True
         )
-        path = solve_path(model, sample, abs(strengths), halt, self._start(sample.data.n_outputs))
+        path = solve(model, sample, abs(strengths), halt, self._start(sample.data.n_outputs))
         warn_if_unconverged(model, unit, values, path.gap[points], path.converged[points])
         return path if len(values) == 1 else path.by_output(points)
 
@@ -171,7 +174,7 @@ def _class_weight(estimator: Classifier) -> Any:
     # A fold may lack a class that is named, but then no class that it has goes unnamed.
     if unknown and len(given) - len(unknown) < len(classes):
         raise ValueError(f"class_weight names {unknown}, but the classes of y are {classes}.")
-    return {
-        k: check_number(given.get(label, 1.0), f"class_weight[{label!r}]", low=0)
-        for k, label in enumerate(classes)
-    }
+    factors = [check_number(given.get(c, 1.0), f"class_weight[{c!r}]", low=0) for c in classes]
+    if not any(factors):
+        raise ValueError("class_weight must not be zero for every class.")
+    return dict(enumerate(factors))

@@ -1,4 +1,4 @@
-"""Validation of X, y and the weights. Nothing unchecked reaches a kernel, and no input is changed."""
+"""Validation of the data. Nothing unchecked reaches a kernel, and no input is changed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,14 +12,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from regtune.arrays import Features, Floats, Indices
+from regtune.dask_hooks import refuse_partitioned
 
 #: Sums of squares of larger values, and their products, would overflow.
 _LARGEST = 1e75
 _MAX_COLUMNS = 2**31 - 2
 
 
+class WrongKindError(ValueError, TypeError):
+    """Bad input is always a ValueError, and scikit-learn expects a TypeError for some of it."""
+
+
 def check_features(X: Any, estimator: Any = None, reset: bool = False) -> Features:
     """X as a float array or canonical CSR. An estimator records, or checks, the columns."""
+    refuse_partitioned(X)
     options: dict[str, Any] = {
         "accept_sparse": "csr",
         "dtype": [np.float64, np.float32],
@@ -27,12 +33,12 @@ def check_features(X: Any, estimator: Any = None, reset: bool = False) -> Featur
     }
     with _naming("X"):
         if sparse.issparse(X):
-            _check_structure(X)
+            X = _as_csr(X)
         if estimator is None:
             X = check_array(X, input_name="X", **options)
         else:
             X = validate_data(estimator, X, reset=reset, **options)
-    X = _canonical(X) if sparse.issparse(X) else np.asarray(X)
+    X = X if sparse.issparse(X) else np.asarray(X)
     _check_values(X.data if sparse.issparse(X) else X, "X")
     return X
 
@@ -61,11 +67,23 @@ def check_targets(y: Any) -> Floats:
 
 def check_labels(y: Any) -> Any:
     with _naming("y"):
+        if not sparse.issparse(y) and (given := np.asarray(y)).dtype == object:
+            _check_sortable(given.ravel())
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        if y.dtype == object and any(label is None for label in y):
-            raise ValueError("it has a missing label (None).")
         check_classification_targets(y)
     return y
+
+
+def check_groups(groups: Any, n_rows: int) -> Any:
+    if groups is None:
+        return None
+    with _naming("groups"):
+        groups = np.asarray(groups)
+        if groups.ndim != 1:
+            raise ValueError(f"it must hold one label per row; got shape {groups.shape}.")
+        _check_sortable(groups)
+    check_length(groups, "groups", n_rows)
+    return groups
 
 
 def encode_labels(labels: Any, weight: Floats) -> tuple[Any, Indices]:
@@ -97,6 +115,18 @@ def _naming(argument: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Invalid {argument}: {error}") from error
+    except TypeError as error:
+        raise WrongKindError(f"Invalid {argument}: {error}") from error
+
+
+def _check_sortable(labels: Any) -> None:
+    distinct = set(labels.tolist()) if labels.dtype == object else np.unique(labels)
+    for label in distinct:
+        # NaN differs from itself, and pandas's NA answers with neither True nor False.
+        if label is None or str(label == label) != "True":
+            raise ValueError(f"it has a missing label ({label}).")
+    if len({isinstance(label, str) for label in distinct}) > 1:
+        raise ValueError("it mixes text with labels of another kind.")
 
 
 def _check_values(values: Floats, name: str) -> None:
@@ -106,10 +136,25 @@ def _check_values(values: Floats, name: str) -> None:
         raise ValueError(f"{name} holds {largest:g}, too large to square safely. Rescale it.")
 
 
+def _as_csr(X: Any) -> Any:
+    """Floats in canonical order, sharing the input's arrays where they already are."""
+    if X.ndim != 2:
+        return X
+    _check_structure(X)
+    if X.format != "csr":
+        X = X.tocsr()
+        _check_structure(X)
+    values = X.data.astype(np.float64) if X.dtype.kind in "biu" else X.data
+    # A fresh wrapper, because the input's cached flags may be out of date.
+    X = sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
 def _check_structure(X: Any) -> None:
     """SciPy lets the index arrays be anything, and its conversions trust them, as kernels do."""
-    if X.ndim != 2:
-        return
     if X.shape[1] > _MAX_COLUMNS:
         raise ValueError(f"it has {X.shape[1]:,} columns, and the limit is {_MAX_COLUMNS:,}.")
     if X.format == "coo":
@@ -121,6 +166,8 @@ def _check_structure(X: Any) -> None:
             X.blocksize if X.format == "bsr" else 1
         )
         pointers = X.indptr
+        if pointers.dtype.kind != "i" or X.indices.dtype.kind != "i":
+            raise ValueError("its sparse indices and indptr must be signed integers.")
         if len(pointers) != outer + 1 or pointers[0] != 0 or (pointers[1:] < pointers[:-1]).any():
             raise ValueError(f"its sparse indptr must be {outer + 1} offsets that rise from 0.")
         if not pointers[-1] <= len(X.indices) == len(X.data):
@@ -131,12 +178,3 @@ def _check_structure(X: Any) -> None:
     for indices, limit in bounded:
         if len(indices) and not 0 <= indices.min() <= indices.max() < limit:
             raise ValueError(f"it has a sparse index outside its shape, {X.shape}.")
-
-
-def _canonical(X: Any) -> Any:
-    # A fresh wrapper, because the input's cached flags may be out of date.
-    X = sparse.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X

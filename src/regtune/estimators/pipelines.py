@@ -44,7 +44,7 @@ def ending_in(estimator: Any, final: Any) -> Any:
 
 
 def fit_steps(steps: list[Any], X: Any, y: Any, weight: Floats) -> Any:
-    """Fit the steps in place, with the weights for those that take them, and return their output."""
+    """Fit the steps in place, weighted where they take weights, and return their output."""
     for step in steps:
         is_weighted = (weight != 1).any() and has_fit_parameter(step, "sample_weight")
         options = {"sample_weight": weight} if is_weighted else {}

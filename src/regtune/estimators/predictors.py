@@ -1,7 +1,7 @@
 """Predicting from `coef_` and `intercept_`, which plain and tuned estimators do alike."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from regtune.arrays import Features, Floats
+from regtune.dask_hooks import lazy_on_dask
 from regtune.estimators.inputs import check_features
 
-_BLOCK_ENTRIES = 2**19
+_BLOCK_ENTRIES = 2**16
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -22,6 +23,10 @@ class Predictor(BaseEstimator):
     positive: bool = False
     tol: float = 1e-6
     max_iter: int | None = 1000
+
+    if TYPE_CHECKING:  # Otherwise they would become parameters.
+        coef_: Any = field(init=False)
+        intercept_: Any = field(init=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -51,6 +56,7 @@ class Regressor(RegressorMixin, Predictor):
         tags.target_tags.multi_output = True
         return tags
 
+    @lazy_on_dask
     def predict(self, X: ArrayLike) -> Floats:
         """Xβ + b, of shape (n_samples,) or (n_samples, n_targets)."""
         return self._decide(X)
@@ -64,11 +70,13 @@ class Regressor(RegressorMixin, Predictor):
 class Classifier(ClassifierMixin, Predictor):
     class_weight: dict[Any, float] | str | None = None
 
+    @lazy_on_dask
     def decision_function(self, X: ArrayLike) -> Floats:
         """Xβ + b: a column per class, or for two classes one score in favour of the second."""
         f = self._decide(X)
         return f.reshape(len(f)) if len(self.classes_) == 2 else f
 
+    @lazy_on_dask
     def predict(self, X: ArrayLike) -> Any:
         """The class with the highest score, for each row."""
         f = self._decide(X)
@@ -77,7 +85,7 @@ class Classifier(ClassifierMixin, Predictor):
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix."""
         check_is_fitted(self)
-        self.coef_: Any = sparse.csr_matrix(self.coef_)
+        self.coef_ = sparse.csr_matrix(self.coef_)
         return self
 
     def densify(self) -> Self:
@@ -92,10 +100,12 @@ class Classifier(ClassifierMixin, Predictor):
 
 
 class LogisticClassifier(Classifier):
+    @lazy_on_dask
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability of each of `classes_`, of shape (n_samples, n_classes)."""
         return special.softmax(self._logits(X), axis=1)
 
+    @lazy_on_dask
     def predict_log_proba(self, X: ArrayLike) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0."""
         return special.log_softmax(self._logits(X), axis=1)

@@ -59,7 +59,7 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
 
     def _solve(self, model: Model, sample: Sample, halt: Any) -> Solution:
         for name in ("rank_", "singular_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if not can_triangularize(sample):
             fit = solve_path(model, sample, np.zeros(1), halt)
             warn_if_unconverged(model, units.RIDGE_ALPHA, np.zeros(1), fit.gap, fit.converged)

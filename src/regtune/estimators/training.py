@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from regtune.arrays import Floats
+from regtune.arrays import Floats, Mask
+from regtune.dask_hooks import is_partitioned, on_dask
 from regtune.estimators import inputs, pipelines
 from regtune.estimators.arguments import check_count
 from regtune.estimators.base import PenalizedModel
@@ -17,6 +18,8 @@ from regtune.selection.folds import SharedRows, Source
 from regtune.selection.grids import data_grid
 from regtune.selection.scoring import Scorer, make_scorer
 from regtune.solvers.data import Dataset, Sample
+from regtune.solvers.dispatch import solve_path
+from regtune.solvers.leverage import degrees_of_freedom
 from regtune.solvers.model import Model
 from regtune.solvers.solution import Solution
 
@@ -42,7 +45,7 @@ class Template:
     def stand_in(self, coef: Floats, intercept: Floats) -> PenalizedModel:
         """The last step alone, for a scorer to call on columns that are already transformed."""
         final = copy.copy(self.final)
-        vars(final).pop("feature_names_in_", None)
+        final.__dict__.pop("feature_names_in_", None)
         final.n_features_in_ = coef.shape[1]
         final._adopt(Solution.exact(coef[None], intercept[None]))
         return final
@@ -73,6 +76,8 @@ class Training:
     @staticmethod
     def of(estimator: Any, X: Any, y: Any, sample_weight: Any) -> "Training":
         _check_tunable(pipelines.last_step(estimator))
+        if is_partitioned(X, y, sample_weight):
+            return on_dask().PartitionedTraining.of(estimator, X, y, sample_weight)
         estimator = clone(estimator)
         final, steps = pipelines.last_step(estimator), pipelines.earlier_steps(estimator)
         if not steps:
@@ -119,6 +124,12 @@ class Training:
             return grid
         return self.grid_of(data_grid(self.model, self.whole, grid, depth))
 
+    def solve(self, strengths: Floats, halt: Mask) -> Solution:
+        return solve_path(self.model, self.whole, strengths, halt)
+
+    def degrees_of_freedom(self, solution: Solution, strengths: Floats) -> Any:
+        return degrees_of_freedom(self.model, self.whole, solution, strengths)
+
     def grid_of(self, strengths: Floats) -> Grid:
         values = self.unit.from_strength(strengths, self.whole.total_weight)
         return Grid(values, strengths, is_from_data=True)
@@ -131,10 +142,13 @@ class Training:
 def _check_tunable(estimator: Any) -> None:
     if not isinstance(estimator, PenalizedModel):
         kind = type(estimator)
+        got = f"{kind.__module__.partition('.')[0]}'s {kind.__name__}"
+        if isinstance(estimator, type):
+            got = f"the class {estimator.__name__}, not an instance of it"
         raise ValueError(
             "estimator must be regtune's Ridge, Lasso, ElasticNet, RidgeClassifier, "
             "LogisticRegression or LinearSVC, or a Pipeline that ends in one; "
-            f"got {kind.__module__.partition('.')[0]}'s {kind.__name__}."
+            f"got {got}."
         )
     if getattr(estimator, "penalty", "") is None:
         raise ValueError("estimator has penalty=None, which leaves nothing to tune.")

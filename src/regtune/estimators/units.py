@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Floats
+from regtune.estimators.arguments import as_array
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Unit:
 
     def check(self, values: Any, argument: str) -> Floats:
         """The values as floats, if each states a penalty: C = inf and alpha = 0 both mean none."""
-        given = np.asarray(values)
+        given = as_array(values)
         if given.dtype.kind not in "iuf" or given.ndim > 1 or given.size == 0:
             raise ValueError(f"{argument} must hold one or more numbers; got {values!r}.")
         valid = given > 0 if self.is_inverse else (given >= 0) & (given < np.inf)

@@ -45,9 +45,12 @@ def estimate_exponent(
         peaks[k] = (np.hstack(readings) @ curves.T).max(axis=0)
 
     # Where the curves cannot tell several exponents apart, the interval must cover them all.
-    tied = peaks >= peaks.max(axis=0) - 1e-9 * np.ptp(curves, axis=1)
+    rounding = 1e-9 * np.ptp(curves, axis=1) + 1e-13 * np.abs(peaks).max(axis=0)
+    tied = peaks >= peaks.max(axis=0) - rounding
     lowest, highest = _EXPONENTS[tied.argmax(axis=0)], _EXPONENTS[::-1][tied[::-1].argmax(axis=0)]
     estimate = float(lowest[0] + highest[0]) / 2
+    if n_splits == 1:  # Every resample is the same.
+        return estimate, (np.nan, np.nan)
     low, high = np.quantile(lowest[1:], 0.025), np.quantile(highest[1:], 0.975)
     return estimate, (min(float(low), estimate), max(float(high), estimate))
 

@@ -87,7 +87,7 @@ class Support:
 class Outcome(NamedTuple):
     """Of one split, along a stretch of the grid."""
 
-    #: (grid, targets) or (grid, 1), or for a pooled metric the truth, the predictions and the weights.
+    #: (grid, targets) or (grid, 1), or for a pooled metric (truth, predictions, weights).
     scores: Any
     support: Support
     gap: Floats
@@ -128,7 +128,7 @@ class Trial:
 
 
 def score_table(outcomes: Sequence[Outcome], trial: Trial) -> Floats:
-    """(splits, grid, targets), with one split for a pooled metric and one target for a joint one."""
+    """(splits, grid, targets): one split for a pooled metric, one target for a joint one."""
     if not trial.pooled:
         return np.array([outcome.scores for outcome in outcomes])
     pieces = zip(*(outcome.scores for outcome in outcomes), strict=True)

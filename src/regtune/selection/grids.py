@@ -11,8 +11,8 @@ from regtune.solvers.model import Model
 
 End = Literal["strong", "weak"]
 
-#: An automatic grid grows by at most this many decades at each end.
-MAX_EXTENSIONS = 6
+#: A grid from the data stops growing once it has gained this many decades.
+MAX_DECADES = 6
 #: A gain per decade below this share of the score is not worth a wider grid.
 _NOTICEABLE = 1e-3
 
@@ -43,6 +43,12 @@ def lasso_grid(
     penalty = model.penalty(scales)
     pull = penalty.pull(correlation).max(axis=0)
     strongest = (pull / np.where(penalty.l1 > 0, penalty.l1, np.inf)).max()
+    # Exactly there a column is about to enter, and rounding may let it in. The hinge, and an
+    # iterative fit of the unpenalized columns, leave the threshold less sharp.
+    is_sharp = model.loss == "squared" or not (
+        model.loss == "hinge" or penalty.unpenalized[:-1].any()
+    )
+    strongest *= 1 + (1e-11 if is_sharp else 1e-3)
     # With nothing to explain, any strength gives the empty model.
     return (strongest if strongest > 0 else 1.0) * np.geomspace(1, depth or 1e-3, count)
 
@@ -61,8 +67,12 @@ def ridge_grid(
     return np.geomspace(strongest, max(weakest, EPSILON * strongest), count)
 
 
+def decades(strengths: Floats) -> float:
+    return float(np.log10(strengths[0] / strengths[-1]))
+
+
 def steps_per_decade(strengths: Floats) -> int:
-    return int(np.clip(np.round(1 / np.log10(strengths[0] / strengths[1])), 1, len(strengths)))
+    return int(np.clip(np.round(1 / decades(strengths[:2])), 1, len(strengths)))
 
 
 def extension(strengths: Floats, end: End, count: int) -> Floats:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 from regtune.arrays import EPSILON, Floats
 
@@ -66,6 +66,13 @@ def _log_likelihood(classes: Any, f: Floats) -> Floats:
     return np.maximum(likelihood, np.log(EPSILON))  # scikit-learn's clipping.
 
 
+def _neg_brier(classes: Any, f: Floats) -> Floats:
+    if f.shape[2] == 1:
+        return -((expit(f) - classes[:, None, None]) ** 2)
+    errors = softmax(f, axis=2) - np.eye(f.shape[2])[classes, None]
+    return -np.square(errors).sum(axis=2, keepdims=True)
+
+
 def _area_under_roc(classes: Any, f: Floats, weight: Floats) -> Floats:
     positive, negative = weight * (classes == 1), weight * (classes == 0)
     area = np.full(f.shape[1:], np.nan)
@@ -81,6 +88,9 @@ REGRESSION_METRICS = {
         by_row=lambda y, f: -_squared_errors(y, f), from_squares=lambda error, _: -error
     ),
     "neg_mean_absolute_error": Metric(by_row=lambda y, f: -np.abs(y[:, None] - f)),
+    "neg_mean_absolute_percentage_error": Metric(
+        by_row=lambda y, f: -np.abs(y[:, None] - f) / np.maximum(np.abs(y[:, None]), EPSILON)
+    ),
     "neg_root_mean_squared_error": _of_squares(lambda error, _: -np.sqrt(error)),
     "r2": _of_squares(_r2),
 }
@@ -88,5 +98,8 @@ CLASSIFICATION_METRICS = {
     "accuracy": Metric(by_row=_is_right),
     "balanced_accuracy": Metric(overall=_balanced_accuracy),
 }
-PROBABILITY_METRICS = {"neg_log_loss": Metric(by_row=_log_likelihood)}
+PROBABILITY_METRICS = {
+    "neg_log_loss": Metric(by_row=_log_likelihood),
+    "neg_brier_score": Metric(by_row=_neg_brier),
+}
 BINARY_METRICS = {"roc_auc": Metric(overall=_area_under_roc)}

@@ -8,6 +8,7 @@ from regtune.selection.metrics import average
 RULES = ("best", "1se")
 #: Scores this close, relative to their size, differ by the order of summation alone.
 _TIE = 1e-12
+_BLOCK_ENTRIES = 2**17
 
 
 def mean_and_se(scores: Floats, test_weight: Floats, overlap: float) -> tuple[Floats, Floats]:
@@ -19,8 +20,11 @@ def mean_and_se(scores: Floats, test_weight: Floats, overlap: float) -> tuple[Fl
     mean = average(scores, test_weight)
     if len(scores) < 2:
         return mean, np.full(mean.shape, np.nan)
+    # In blocks, because leave-one-out has a split for every row.
+    centre, blocks = scores.mean(axis=0), np.array_split(scores, 1 + scores.size // _BLOCK_ENTRIES)
     with np.errstate(invalid="ignore"):
-        return mean, scores.std(axis=0, ddof=1) * np.sqrt(1 / len(scores) + overlap)
+        squares = sum(np.square(block - centre).sum(axis=0) for block in blocks)
+    return mean, np.sqrt(squares / (len(scores) - 1) * (1 / len(scores) + overlap))
 
 
 def choose(mean: Floats, se: Floats, rule: str) -> int:

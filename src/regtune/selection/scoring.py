@@ -10,11 +10,16 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from regtune.arrays import Floats
 from regtune.selection import metrics
 from regtune.selection.metrics import Metric, average
-from regtune.solvers.data import Sample
+from regtune.selection.splits import Splits
+from regtune.solvers.data import Dataset, Sample
 from regtune.solvers.model import Model
 from regtune.solvers.solution import Solution
 
 _DEFAULTS = {"squared": "neg_mean_squared_error", "logistic": "neg_log_loss"}
+_BINARY = ("roc_auc", "f1", "precision", "recall", "jaccard")
+#: Each also comes averaged over the classes, as in "f1_macro".
+_CLASS_FAMILIES = (*_BINARY, "average_precision", "matthews_corrcoef", "top_k_accuracy")
+_BLOCK_ENTRIES = 2**22
 
 
 class StandIns(Protocol):
@@ -41,6 +46,19 @@ class Scorer:
         """Whether the score is a mean over rows, and so defined on a single one."""
         return self.metric is not None and self.metric.by_row is not None
 
+    def check_test_sets(self, splits: Splits, data: Dataset, advice: str) -> None:
+        """Refuse, before any fit, a test set on which a ranking of the classes is undefined."""
+        if not (data.n_classes and self.name.startswith("roc_auc")):
+            return
+        for number, test in enumerate(splits.tests):
+            weights = np.bincount(data.y[test], data.weight[test], data.n_classes)
+            if not weights.all():
+                absent = self.stand_ins.labels(np.flatnonzero(weights == 0)).tolist()[0]
+                raise ValueError(
+                    f"scoring={self.name!r} is undefined where the test rows lack class "
+                    f"{absent!r}, as in split {number}. {advice}."
+                )
+
     def truth(self, test: Sample) -> Any:
         return test.data.targets(test.rows) if self.on_targets else test.data.y[test.rows]
 
@@ -54,14 +72,16 @@ class Scorer:
             coefs = (solution[k : k + 1].coef_for(everything)[0] for k in range(len(solution)))
             fits = zip(coefs, solution.intercept, strict=True)
             return np.array([[self._call(*fit, X, y, test.weight)] for fit in fits])
-        if self.metric.from_squares and (moments := test.known_moments) is not None:
-            coef = solution.coef_for(np.arange(test.data.n_features))
-            error = moments.mean_squared_error(coef, solution.intercept)
-            return self.metric.from_squares(error, moments.yy / moments.total_weight)
-        truth = self.truth(test)
         # A few grid values at a time, so that many targets need no more memory than they take.
-        count = max(2**22 // (len(test.rows) * test.data.n_outputs), 1)
+        moments = test.known_moments if self.metric.from_squares else None
+        height = len(test.rows) if moments is None else test.data.n_features
+        count = max(_BLOCK_ENTRIES // (height * test.data.n_outputs), 1)
         parts = (solution[k : k + count] for k in range(0, len(solution), count))
+        if moments is not None and self.metric.from_squares:
+            columns = np.arange(test.data.n_features)
+            errors = [moments.mean_squared_error(p.coef_for(columns), p.intercept) for p in parts]
+            return self.metric.from_squares(np.vstack(errors), moments.yy / moments.total_weight)
+        truth = self.truth(test)
         return np.concatenate(
             [self.of_predictions(truth, decide(part, test), test.weight) for part in parts]
         )
@@ -122,13 +142,13 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
     for_classes = (
         metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS | metrics.BINARY_METRICS
     )
-    if scoring in for_classes and not n_classes:
+    if (scoring in for_classes or scoring.startswith(_CLASS_FAMILIES)) and not n_classes:
         raise ValueError(f"scoring={scoring!r} is for classifiers, and this is a regression.")
-    needs_probability = scoring in ("neg_log_loss", "neg_brier_score") or "roc_auc_ov" in scoring
+    needs_probability = scoring in metrics.PROBABILITY_METRICS or "roc_auc_ov" in scoring
     if needs_probability and model.loss != "logistic":
         raise ValueError(
             f"scoring={scoring!r} needs probabilities; only logistic regression has them."
         )
-    if scoring in metrics.BINARY_METRICS and n_classes > 2:
+    if scoring in _BINARY and n_classes > 2:
         raise ValueError(f"scoring={scoring!r} is for two classes, and y has {n_classes}.")
     return Scorer(scoring, for_classes.get(scoring), get_scorer(scoring), stand_ins, False)

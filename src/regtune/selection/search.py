@@ -70,7 +70,8 @@ def search(
 ) -> list[Evidence]:
     """Score a grid for each of several models. The best one decides whether all the grids grow."""
     found = [each.assess(grid, None) for each, grid in zip(validations, strengths, strict=True)]
-    for _ in range(grids.MAX_EXTENSIONS if extend else 0):
+    widest = grids.decades(strengths[0]) + grids.MAX_DECADES if extend else 0.0
+    while extend and grids.decades(found[0].strengths) < widest - 1e-6:
         means = [each.summarize(e.scores)[0] for each, e in zip(validations, found, strict=True)]
         best = int(np.argmax([np.fmax.reduce(mean, initial=-np.inf) for mean in means]))
         end = open_end(found[best], means[best], _WORTH_EXTENDING)

@@ -141,18 +141,26 @@ def choose_subsample(
 
 def _pairs(cv: Any, X: Any, y: Any, groups: Any, stratify: bool, seed: int | None) -> Any:
     if isinstance(cv, Integral):
-        cv = _folds(int(cv), len(y), groups, stratify, seed)
+        cv = _folds(int(cv), y, groups, stratify, seed)
     return _explained(cv, "cv", X, y, groups) if hasattr(cv, "split") else cv
 
 
-def _folds(count: int, n_rows: int, groups: Any, stratify: bool, seed: int | None) -> Any:
-    available, unit = (n_rows, "rows") if groups is None else (len(np.unique(groups)), "groups")
+def _folds(count: int, y: Any, groups: Any, stratify: bool, seed: int | None) -> Any:
+    available, unit = (len(y), "rows") if groups is None else (len(np.unique(groups)), "groups")
     if count < 2:
         raise ValueError(f"cv must be at least 2 folds; got {count}.")
     if count > available:
         raise ValueError(
             f"cv={count} asks for more folds than there are {unit} (n_samples={available})."
         )
+    # scikit-learn cannot stratify when every class is smaller than the number of folds.
+    if stratify and np.unique(y, return_counts=True)[1].max() < count:
+        stratify = False
+        if groups is None:
+            order = (
+                np.arange(len(y)) if seed is None else np.random.default_rng(seed).random(len(y))
+            )
+            return model_selection.PredefinedSplit(np.lexsort((order, y)).argsort() % count)
     if groups is None:
         kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
     else:

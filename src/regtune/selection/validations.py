@@ -1,6 +1,6 @@
 """The two ways to estimate the test score along a grid: by refitting, or from one fit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from regtune.arrays import Floats
 from regtune.selection.folds import Outcome, Source, Support, Trial, score_table
-from regtune.selection.leave_one_out import approximate_predictions, ridge_predictions
+from regtune.selection.leave_one_out import Tile, approximate_predictions, ridge_predictions
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner, run_now
 from regtune.selection.search import Evidence, Validation
@@ -38,7 +38,9 @@ class Refitting:
             for k, split in enumerate(self.splits):
                 yield trial, self.source, k, split, strengths, starts[k + 1]
 
-        path, *outcomes = self.runner.map(run_now, jobs(), count + 1, "Cross-validating")
+        path, *outcomes = self.runner.map(
+            run_now, jobs(), count + 1, "Cross-validating", trial.halt
+        )
         return evidence_from(self, strengths, path, outcomes)
 
     def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
@@ -70,22 +72,36 @@ class LeavingOneOut:
     whole: Sample
     sample: Sample
     method: str
-    keep_predictions: bool = False
+    keep_predictions: bool
+    progress: bool
 
     def assess(self, strengths: Floats, before: Evidence | None) -> Evidence:
-        path, fit, parts = self._predict(strengths, None if before is None else before.path)
-        kept = list(parts) if self.keep_predictions else None
-        scores, by_target = zip(*map(self._score, kept or parts), strict=True)
+        path, fit, jobs = self._predict(strengths, None if before is None else before.path)
+        tiles = Runner(1, self.progress).track(
+            map(interruptibly, jobs), len(jobs), "Leaving one out"
+        )
+        trial, data, n_rows = self.trial, self.sample.data, len(self.sample.rows)
+        truth, shape = trial.scorer.truth(self.sample), (n_rows, len(strengths), data.n_outputs)
+        scores = np.empty((1 if trial.pooled else n_rows, len(strengths)))
+        by_target = np.empty((len(strengths), 2, data.n_outputs)) if trial.by_target else None
+        predictions = np.empty(shape) if self.keep_predictions else None
+        for rows, values, f in tiles:
+            table = self._score(truth[rows], f)
+            scores[rows, values] = table[:, :, 0] if table.shape[2] == 1 else table.mean(axis=2)
+            if by_target is not None:
+                by_target[values] = np.stack(self.summarize(table), axis=1)
+            if predictions is not None:
+                predictions[rows, values] = f
         support = [Support.of(fit, self.sample.data.n_features)]
         return Evidence(
             strengths,
-            np.hstack(scores),
+            scores,
             replace(path, dual=None),
             np.maximum(path.gap, fit.gap),
             path.converged & fit.converged,
             [(support, k) for k in range(len(strengths))],
-            by_target=np.concatenate(by_target) if self.trial.by_target else None,
-            predictions=np.hstack(kept) if kept else None,
+            by_target=by_target,
+            predictions=predictions,
         )
 
     def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
@@ -93,7 +109,7 @@ class LeavingOneOut:
 
     def _predict(
         self, strengths: Floats, start: Solution | None
-    ) -> tuple[Solution, Solution, Iterator[Floats]]:
+    ) -> tuple[Solution, Solution, list[Callable[[], Tile]]]:
         """The path on all the data, the one that rows are left out of, and their predictions."""
         trial, sample, model = self.trial, self.sample, self.trial.model
         remaining = sample.total_weight * (1 - 1 / len(sample.rows))
@@ -102,7 +118,7 @@ class LeavingOneOut:
             path = fit = solve_path(model, self.whole, strengths, trial.halt, start)
             if sample is not self.whole or trial.size_exponent != 0:
                 fit = solve_path(model, sample, carried, trial.halt)
-            return path, fit, approximate_predictions(model, sample, fit, carried, trial.halt)
+            return path, fit, approximate_predictions(model, sample, fit, carried)
 
         weakest = min(carried[-1], strengths[-1])
         spectrum = interruptibly(lambda: required_decomposition(model, sample, weakest))
@@ -110,20 +126,12 @@ class LeavingOneOut:
             path = spectrum.solve(strengths)
         else:
             path = solve_path(model, self.whole, strengths, trial.halt, start)
-        generalized = self.method == "gcv"
-        return (
-            path,
-            path,
-            ridge_predictions(model, sample, spectrum, carried, generalized, trial.halt),
-        )
+        options = self.method == "gcv", not (trial.pooled or trial.by_target), trial.halt
+        return path, path, ridge_predictions(model, sample, spectrum, carried, *options)
 
-    def _score(self, f: Floats) -> tuple[Floats, Any]:
-        """By split, and if asked for, summarized by target."""
-        scorer, by_target = self.trial.scorer, self.trial.by_target
-        truth = scorer.truth(self.sample)
+    def _score(self, truth: Any, f: Floats) -> Floats:
+        """(rows, values, targets), with one row for a pooled metric."""
+        scorer = self.trial.scorer
         if scorer.metric is not None and scorer.metric.by_row is not None:
-            scores = scorer.metric.by_row(truth, f)
-        else:
-            scores = scorer.of_predictions(truth, f, self.sample.weight, by_target)[None]
-        joint = scores[:, :, 0] if scores.shape[2] == 1 else scores.mean(axis=2)
-        return joint, np.stack(self.summarize(scores), axis=1) if by_target else None
+            return scorer.metric.by_row(truth, f)
+        return scorer.of_predictions(truth, f, self.sample.weight, self.trial.by_target)[None]

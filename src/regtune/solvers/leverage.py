@@ -3,98 +3,134 @@
 Both come from the Hessian of the fit on its active columns, H = Xᵀ diag(h) X + λ diag(l2).
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy import linalg
 
-from regtune.arrays import Features, Floats, Indices
+from regtune.arrays import Features, Floats, Indices, Mask
 from regtune.kernels.losses.multinomial import Multinomial
 from regtune.kernels.penalty import Penalty
 from regtune.solvers.active_set import DAMPING
-from regtune.solvers.data import Sample
-from regtune.solvers.dispatch import MAX_ORDER
+from regtune.solvers.data import Dataset, Sample
+from regtune.solvers.dispatch import MAX_ORDER, ridge_decomposition
 from regtune.solvers.model import LOSSES, Model
+from regtune.solvers.moments import Moments
 from regtune.solvers.solution import Solution
+from regtune.solvers.triangular import rank_tolerance, reveal_rank
 
-#: Beyond this order, the trace behind `degrees_of_freedom` would cost more than the path.
+#: A matrix is factored for each grid value; beyond this order that would take minutes.
 _MAX_TRACE_ORDER = 1000
 
 
 def degrees_of_freedom(
     model: Model, sample: Sample, solution: Solution, strengths: Floats
-) -> Floats:
-    """Of the squared loss, without the intercept, averaged over targets; NaN if too large."""
-    active = solution.coef != 0
+) -> Floats | Callable[[], Floats]:
+    """Of the squared loss, without the intercept, averaged over targets; NaN if too large.
+
+    The elastic net's can cost more than its path, so they come as a function, which holds its own
+    copy of what it needs.
+    """
     if model.l1_ratio == 1:
-        return active.sum(axis=2).mean(axis=1)
-    l2, sample = model.penalty(sample.scales(model)).l2, sample.with_class_weights(model)
+        counts = np.count_nonzero(solution.coef, axis=2)
+        return np.minimum(counts, len(sample.rows) - model.fit_intercept).mean(axis=1)
+    if solution.df is not None:
+        return solution.df
+    l2, sample = model.penalty(sample.scales(model)).l2[:-1], sample.with_class_weights(model)
+    if model.is_ridge:
+        spectrum = ridge_decomposition(model, sample, l2, strengths[-1])
+        return spectrum.degrees_of_freedom(strengths) if spectrum else np.nan * strengths
+
+    used = solution.coef.any(axis=(0, 1))
+    columns, active = solution.columns[used], (solution.coef != 0)[:, :, used]
+    trace: Callable[[Indices, Floats], float]
+    if sample.known_moments is not None:
+        gram = _gram(sample.known_moments, model.fit_intercept)[np.ix_(columns, columns)]
+        trace = partial(_trace_of_block, gram)
+    elif not sample.data.is_sparse and len(columns) <= min(len(sample.rows), _MAX_TRACE_ORDER):
+        trace = partial(_trace_of_block, _gram(sample.moments_of(columns), model.fit_intercept))
+    else:
+        X = _take(sample, slice(None), columns, sample.data.X.dtype)
+        narrow = Dataset(X, np.zeros((len(sample.rows), 1)), sample.weight).sample()
+        trace = partial(_trace_of_columns, narrow, model.fit_intercept)
+    return partial(_traces, trace, active, l2[columns], strengths)
+
+
+def _traces(
+    trace: Callable[[Indices, Floats], float], active: Mask, l2: Floats, strengths: Floats
+) -> Floats:
     df = np.zeros(active.shape[:2])
-    if model.is_ridge:  # One active set for every strength and target.
-        return _trace(model, sample, solution.columns, l2, strengths)
-    for k, target in np.ndindex(df.shape):
-        columns = solution.columns[active[k, target]]
-        df[k, target] = _trace(model, sample, columns, l2, strengths[k : k + 1])[0]
+    for k, target in zip(*np.nonzero(active.any(axis=2)), strict=True):
+        columns = np.flatnonzero(active[k, target])
+        df[k, target] = trace(columns, strengths[k] * l2[columns])
     return df.mean(axis=1)
 
 
-def _trace(model: Model, sample: Sample, columns: Indices, l2: Floats, strengths: Floats) -> Floats:
-    """tr X (XᵀX + λ diag(l2))⁻¹ Xᵀ on the given columns."""
-    moments, n_rows, free = sample.known_moments, len(sample.rows), l2[columns] == 0
-    if moments is not None:
-        moments = moments if model.fit_intercept else moments.about_zero()
-        gram = moments.xx[np.ix_(columns, columns)]
-    elif min(n_rows, len(columns)) > _MAX_TRACE_ORDER:
-        return np.full(len(strengths), np.nan)
-    elif n_rows < len(columns) and not free.any():
-        return _trace_by_rows(model, sample, columns, l2, strengths)
-    elif len(columns) > MAX_ORDER:
-        return np.full(len(strengths), np.nan)
-    else:
-        moments = sample.moments_of(columns)
-        gram = (moments if model.fit_intercept else moments.about_zero()).xx
-    return trace_from_gram(gram, l2[columns], strengths)
+def _gram(moments: Moments, fit_intercept: bool) -> Floats:
+    return (moments if fit_intercept else moments.about_zero()).xx
 
 
-def trace_from_gram(gram: Floats, l2: Floats, strengths: Floats) -> Floats:
-    """The degrees of freedom of ridge regression with the given cross-products."""
-    varying = np.diag(gram) > 0
-    gram, l2 = gram[np.ix_(varying, varying)], l2[varying]
-    free, units = l2 == 0, l2[l2 > 0] ** -0.5
-    explained, _, rank, _ = np.linalg.lstsq(gram[np.ix_(free, free)], gram[np.ix_(free, ~free)])
-    rest = gram[np.ix_(~free, ~free)] - gram[np.ix_(~free, free)] @ explained
-    return rank + _shrunk_count(rest * np.outer(units, units), strengths)
+def _trace_of_block(gram: Floats, columns: Indices, ridge: Floats) -> float:
+    if len(columns) > _MAX_TRACE_ORDER:
+        return np.nan
+    return _trace(gram[np.ix_(columns, columns)], ridge)
 
 
-def _trace_by_rows(
-    model: Model, sample: Sample, columns: Indices, l2: Floats, strengths: Floats
-) -> Floats:
-    kernel = _row_kernel(sample, columns, l2)
-    if model.fit_intercept:
-        kernel -= sample.weight @ kernel / sample.total_weight
-        kernel -= (kernel @ sample.weight / sample.total_weight)[:, None]
-    return _shrunk_count(kernel * np.sqrt(np.outer(sample.weight, sample.weight)), strengths)
+def _trace_of_columns(
+    sample: Sample, fit_intercept: bool, columns: Indices, ridge: Floats
+) -> float:
+    n_rows, free = len(sample.rows), ridge == 0
+    if min(n_rows, len(columns)) > _MAX_TRACE_ORDER:
+        return np.nan
+    if len(columns) <= n_rows:
+        return _trace(_gram(sample.moments_of(columns), fit_intercept), ridge)
+    # By rows: the unpenalized columns are a projection, and the rest a ridge on what they leave.
+    root, unpenalized = np.sqrt(sample.weight)[:, None], _take(sample, slice(None), columns[free])
+    unpenalized = unpenalized.toarray() if sample.data.is_sparse else unpenalized
+    span = root * np.hstack([unpenalized, np.ones((n_rows, int(fit_intercept)))])
+    Q = reveal_rank(span, rank_tolerance(*span.shape))[0]
+    kernel = root * _row_kernel(sample, columns[~free], ridge[~free], fit_intercept) * root.T
+    kernel -= Q @ (Q.T @ kernel)
+    kernel -= (kernel @ Q) @ Q.T
+    return Q.shape[1] - fit_intercept + _trace(kernel, np.ones(n_rows))
 
 
-def _shrunk_count(gram: Floats, strengths: Floats) -> Floats:
-    eigenvalues = np.linalg.eigvalsh(gram)
-    eigenvalues = eigenvalues[eigenvalues > 1e-15 * len(gram) * eigenvalues.max(initial=0.0)]
-    return (eigenvalues / (eigenvalues + strengths[:, None])).sum(axis=1)
+def _trace(gram: Floats, ridge: Floats) -> float:
+    """tr (G + D)⁻¹ G = rank − tr (G + D)⁻¹ D, with D = diag(ridge).
+
+    Scaling to a unit diagonal makes it independent of the columns' units, and pivoting drops the
+    unpenalized columns that depend on others.
+    """
+    diagonal = np.diag(gram) + ridge
+    units = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
+    hessian = (gram + np.diag(ridge)) * np.outer(units, units)
+    factor, order, rank, _ = linalg.lapack.dpstrf(hessian.T, tol=1e-13, overwrite_a=True)
+    if not rank:
+        return 0.0
+    inverse = np.triu(linalg.lapack.dtrtri(factor[:rank, :rank])[0])
+    return float(rank - (ridge * units**2)[order[:rank] - 1] @ np.square(inverse).sum(axis=1))
 
 
-def _row_kernel(sample: Sample, columns: Indices, l2: Floats) -> Floats:
-    """X diag(1 / l2) Xᵀ on the given columns."""
+def _row_kernel(sample: Sample, columns: Indices, ridge: Floats, may_shift: bool) -> Floats:
+    """X diag(1 / ridge) Xᵀ on the given columns. A shift keeps a large mean from costing digits."""
     kernel = np.zeros((len(sample.rows),) * 2)
     parts = 1 if sample.data.is_sparse else 1 + len(columns) * len(sample.rows) // 2**20
-    for some in np.array_split(columns, parts):
-        block = _take(sample, slice(None), some) * l2[some] ** -0.5
+    for some in np.array_split(np.arange(len(columns)), parts):
+        block = _take(sample, slice(None), columns[some])
+        if may_shift and not sample.data.is_sparse:
+            block -= block[0].copy()
+        block = block * ridge[some] ** -0.5
         product = block @ block.T
         kernel += product.toarray() if sample.data.is_sparse else product
     return kernel
 
 
-def _take(sample: Sample, part: slice, columns: Indices) -> Features:
+def _take(sample: Sample, part: slice, columns: Indices, dtype: Any = np.float64) -> Features:
     X, rows = sample.data.X, sample.rows[part]
     block = X[rows][:, columns] if sample.data.is_sparse else X[rows[:, None], columns]
-    return block.astype(np.float64, copy=False)
+    return block.astype(dtype, copy=False)
 
 
 def held_out_step(
@@ -133,7 +169,7 @@ def _derivatives(model: Model, targets: Floats, f: Floats, weight: Floats) -> tu
 
 
 def _inverse_hessian_form(
-    sample: Sample, columns: Indices, active: Floats, ridge: Floats, curvature: Floats
+    sample: Sample, columns: Indices, active: Mask, ridge: Floats, curvature: Floats
 ) -> Floats:
     """xᵢᵀ H⁻¹ xᵢ, as (rows, outputs, outputs). `active` is (outputs, columns + 1)."""
     n_rows, size = len(sample.rows), int(active.sum())
@@ -177,7 +213,8 @@ def _form_by_rows(
     sample: Sample, columns: Indices, has_intercept: bool, ridge: Floats, curvature: Floats
 ) -> Floats:
     """The same by Woodbury's identity, when the active columns outnumber the rows."""
-    kernel, root = _row_kernel(sample, columns, ridge), np.sqrt(curvature)
+    kernel = _row_kernel(sample, columns, ridge[columns], has_intercept and ridge[-1] == 0)
+    root = np.sqrt(curvature)
     factor = np.linalg.cholesky(np.eye(len(root)) + kernel * np.outer(root, root))
     whitened = linalg.solve_triangular(factor, root[:, None] * kernel, lower=True)
     form = np.diag(kernel) - np.einsum("ki,ki->i", whitened, whitened)

@@ -21,14 +21,16 @@ class Solution:
     n_iter: Indices
     #: The last dual point, (outputs, rows), from which a warm start resumes.
     dual: Floats | None = None
+    #: The degrees of freedom, (grid,), where the solver has them for nothing.
+    df: Floats | None = None
 
     @staticmethod
-    def exact(coef: Floats, intercept: Floats) -> "Solution":
+    def exact(coef: Floats, intercept: Floats, df: Floats | None = None) -> "Solution":
         """The result of a direct solve."""
         count = len(coef)
         converged, n_iter = np.ones(count, dtype=bool), np.ones(count, dtype=np.int64)
         columns = np.arange(coef.shape[-1])
-        return Solution(columns, coef, intercept, np.zeros(count), converged, n_iter)
+        return Solution(columns, coef, intercept, np.zeros(count), converged, n_iter, df=df)
 
     def __len__(self) -> int:
         return len(self.gap)
@@ -36,7 +38,8 @@ class Solution:
     def __getitem__(self, points: Any) -> "Solution":
         """The points chosen by a slice or an index array."""
         fields = ("coef", "intercept", "gap", "converged", "n_iter")
-        return replace(self, **{name: getattr(self, name)[points] for name in fields})
+        df = None if self.df is None else self.df[points]
+        return replace(self, df=df, **{name: getattr(self, name)[points] for name in fields})
 
     def by_output(self, points: Indices) -> "Solution":
         """One point, made of the point chosen for each output."""
@@ -73,7 +76,7 @@ def join_grids(parts: Sequence[Solution]) -> Solution:
     """One path from consecutive stretches."""
     if len(parts) == 1:
         return parts[0]
-    columns = _all_columns(parts)
+    columns, dfs = _all_columns(parts), [part.df for part in parts if part.df is not None]
     return Solution(
         columns,
         np.concatenate([part.coef_for(columns) for part in parts]),
@@ -82,6 +85,7 @@ def join_grids(parts: Sequence[Solution]) -> Solution:
         np.concatenate([part.converged for part in parts]),
         np.concatenate([part.n_iter for part in parts]),
         parts[-1].dual,
+        np.concatenate(dfs) if len(dfs) == len(parts) else None,
     )
 
 

@@ -88,7 +88,8 @@ class Spectrum:
         coef = np.empty((len(strengths), self.projected.shape[1], len(self.basis)))
         for k, gain in enumerate(self._gains(strengths).T):
             np.matmul(self.projected.T * gain, self.basis.T, out=coef[k])
-        return Solution.exact(coef, self.y_mean - coef @ self.x_mean)
+        intercept = self.y_mean - coef @ self.x_mean
+        return Solution.exact(coef, intercept, self.degrees_of_freedom(strengths))
 
     def degrees_of_freedom(self, strengths: Floats) -> Floats:
         return self.eigenvalues @ self._gains(strengths)
@@ -145,7 +146,8 @@ class KernelSpectrum:
         for columns, block in self._column_blocks():
             coef[:, columns] = (duals.T @ block) * self.units[columns]
         coef = coef.reshape(len(strengths), -1, len(self.units))
-        return Solution.exact(coef, self.y_mean - coef @ self.x_mean)
+        intercept = self.y_mean - coef @ self.x_mean
+        return Solution.exact(coef, intercept, self.degrees_of_freedom(strengths))
 
     def degrees_of_freedom(self, strengths: Floats) -> Floats:
         return self.eigenvalues @ self._gains(strengths)

@@ -54,14 +54,16 @@ class TunedModel(Predictor):
         training = Training.of(self._plain_estimator(), X, y, sample_weight)
         variants, name = self._variants(training), f"{training.unit.name}s"
         grid = training.check_grid(self._given_grid(), name)
-        tuner = Tuner(training, X, self._options(groups))
+        tuner = Tuner.of(training, X, self._options(groups))
         tuner.prepare(grid_may_grow=isinstance(grid, int))
         curves, winner = tuner.run(variants, self._grids(variants, grid))
         tuning = Tuning._of(curves[winner], self.rule)
 
         for stale in [key for key in vars(self) if key.endswith("_")]:
             delattr(self, stale)
-        vars(self).update({k: v for k, v in vars(tuning.estimator).items() if k.endswith("_")})
+        for key, value in vars(tuning.estimator).items():
+            if key.endswith("_"):
+                setattr(self, key, value)
         self.tuning_ = tuning
         setattr(self, f"{tuning.parameter}_", tuning.chosen)
         setattr(self, f"{name}_", tuning.grid.copy())
@@ -69,11 +71,11 @@ class TunedModel(Predictor):
         return self
 
     def get_metadata_routing(self) -> Any:
-        """As usual, except that a splitter that needs `groups` requests them."""
+        """Unless `set_fit_request` says otherwise, `groups` are requested if `cv` needs them."""
         request = super().get_metadata_routing()
-        needs_groups = get_routing_for_object(self.cv).consumes("split", ["groups"])
-        if needs_groups and request.fit.requests.get("groups") is None:
-            request.fit.add_request(param="groups", alias=True)
+        if request.fit.requests.get("groups") is None:
+            needs_groups = get_routing_for_object(self.cv).consumes("split", ["groups"])
+            request.fit.add_request(param="groups", alias=bool(needs_groups))
         return request
 
     def _plain_estimator(self) -> PenalizedModel:

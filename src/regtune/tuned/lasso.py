@@ -29,6 +29,8 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
         return [variant.make_grid(grid, depth) for variant in variants]
 
     def _adopt(self, curves: list[Curve], best: Curve) -> None:
+        if self.coef_.ndim == 1:  # Also for a y of one column.
+            self.intercept_ = np.ravel(self.intercept_)[0]
         if len(curves) > 1 and best.grid.is_from_data:
             self.alphas_ = np.array([curve.grid.values for curve in curves])
         if best.trial.scorer.name == "neg_mean_squared_error":

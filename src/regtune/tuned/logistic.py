@@ -74,17 +74,13 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         table = np.array(paths)[..., : len(columns) + self.fit_intercept]
         if not self.use_legacy_attributes:
             return table
-        return dict(
-            zip(
-                self._modelled_classes(),
-                map(self._as_legacy, np.moveaxis(table, 3, 0)),
-                strict=True,
-            )
-        )
+        by_class = map(self._as_legacy, np.moveaxis(table, 3, 0))
+        return dict(zip(self._modelled_classes(), by_class, strict=True))
 
     def _options(self, groups: Any) -> Options:
         if not check_flag(self.refit, "refit"):
             raise ValueError("refit=False is not supported: the model is the fit on all the data.")
+        check_flag(self.use_legacy_attributes, "use_legacy_attributes")
         return replace(super()._options(groups), keep_paths=True)
 
     def _variants(self, training: Training) -> list[Training]:
@@ -108,7 +104,7 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         by_ratio = [curve.evidence.fold_paths or [curve.evidence.path] for curve in curves]
         self._fold_paths = list(zip(*by_ratio, strict=True))
         self.n_iter_ = np.array([[path.n_iter for path in fold] for fold in self._fold_paths])
-        if check_flag(self.use_legacy_attributes, "use_legacy_attributes"):
+        if self.use_legacy_attributes:
             classes = self._modelled_classes()
             self.C_: Any = np.full(len(classes), self.C_)
             self.l1_ratio_ = np.full(len(classes), self.l1_ratio_)

@@ -38,7 +38,7 @@ class _TunedRidge(TunedModel):
             self.cv_results_ = self._cv_results(best)
 
     def _cv_results(self, curve: Curve) -> Any:
-        """Each row's weighted squared error, or with `scoring` its prediction, by alpha as given."""
+        """Weighted squared errors, or with `scoring` predictions, by row and alpha as given."""
         sample, results = curve.training.whole, curve.evidence.predictions
         assert results is not None
         if self.scoring is None:
@@ -48,11 +48,8 @@ class _TunedRidge(TunedModel):
             results = results[:, np.searchsorted(-curve.grid.values, -np.asarray(self.alphas))]
         every_row = np.zeros((len(sample.data.weight), *results.shape[:0:-1]))
         every_row[sample.rows] = results.swapaxes(1, 2)
-        return (
-            every_row[:, 0]
-            if getattr(curve.training.template.final, "_is_flat", False)
-            else every_row
-        )
+        is_flat = getattr(curve.training.template.final, "_is_flat", False)
+        return every_row[:, 0] if is_flat else every_row
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -107,10 +104,8 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
         points = np.array(
             [rules.choose(*pair, self.rule) for pair in zip(means, errors, strict=True)]
         )
-        self.alpha_, self.best_score_ = (
-            best.grid.values[points],
-            means[np.arange(len(points)), points],
-        )
+        self.alpha_ = best.grid.values[points]
+        self.best_score_ = means[np.arange(len(points)), points]
         fit = best.training.template.fitted(self.alpha_, best.evidence.path.by_output(points))
         self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
 

@@ -1,0 +1,134 @@
+"""Grids from the data, their extension, and the warning at an edge."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import datasets
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+import regtune
+from regtune import GridEdgeWarning, Lasso, Ridge, fit_path, tune
+from tests.estimators.catalog import KINDS, PENALIZED, decisions, each, no_warning
+
+pytestmark = no_warning
+
+
+@each([kind for kind in PENALIZED if kind.l1_ratio])
+@pytest.mark.parametrize(
+    "options", [{}, {"standardize": True}, {"fit_intercept": False}, {"positive": True}], ids=str
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_an_l1_grid_starts_where_the_model_is_just_empty(kind, options, seed):
+    X, y = kind.data(seed=seed)
+    path = fit_path(kind(tol=1e-6, **options), X, y, sample_weight=np.linspace(0.5, 2, 60))
+    assert len(path.grid) == 100
+    assert path.n_nonzero[0] == 0
+    # The hinge's empty model has many dual solutions, and the one that is used bounds the start.
+    assert path.n_nonzero[15 if kind.loss == "hinge" else 1] > 0
+
+
+@each([kind for kind in PENALIZED if not kind.l1_ratio])
+def test_an_l2_grid_runs_from_almost_empty_to_almost_unpenalized(kind):
+    X, y = kind.data()
+    path = fit_path(kind(tol=1e-9), X, y, grid=20)
+    weaker = path.grid[-1] * (100 if kind.parameter == "C" else 0.01)
+    unpenalized = decisions(kind(tol=1e-9, **{kind.parameter: weaker}).fit(X, y), X)
+    assert decisions(path.estimator(0), X).std(axis=0).max() < 0.02 * unpenalized.std(axis=0).max()
+    assert_allclose(decisions(path.estimator(-1), X), unpenalized, atol=0.1 * unpenalized.max())
+
+
+def nearly_noiseless():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(60, 30))
+    return X, X[:, :3].sum(axis=1) + 1e-4 * random.normal(size=60)
+
+
+def test_a_grid_from_the_data_grows_past_the_best_value():
+    X, y = nearly_noiseless()
+    tuning, first = tune(Lasso(tol=1e-12), X, y, grid=31), fit_path(Lasso(), X, y, grid=31).grid
+    assert tuning.grid[-1] < tuning.best < first[-1]
+    assert not tuning.at_edge
+    assert_allclose(tuning.grid, first[0] * 10 ** (-np.arange(len(tuning.grid)) / 10))
+    given = tune(Lasso(tol=1e-12), X, y, grid=tuning.grid)
+    assert_allclose(tuning.scores, given.scores, rtol=1e-4)
+    assert_allclose(tuning.path.coef, given.path.coef, atol=1e-7)
+    assert_allclose(tuning.selection_frequency, given.selection_frequency)
+
+
+@pytest.mark.parametrize(("sign", "end"), [(1, -1), (-1, 0)], ids=["weak", "strong"])
+def test_growth_stops_after_six_decades_with_a_warning(sign, end):
+    def ever_better(model, X, y):
+        return sign * np.log(np.abs(model.coef_).sum() if sign < 0 else 1 / error(model, X, y))
+
+    def error(model, X, y):
+        return np.abs(model.predict(X) - y).mean()
+
+    X, _ = KINDS["ridge"].data()
+    y = X.sum(axis=1)
+    with pytest.warns(GridEdgeWarning) as caught:
+        tuning = tune(Ridge(), X, y, grid=30, scoring=ever_better)
+    assert len(caught) == 1
+    growth = tuning.grid[end] / fit_path(Ridge(), X, y, grid=30).grid[end]
+    assert_allclose(-sign * np.log10(growth), 6, atol=1)
+    assert tuning.at_edge
+    assert_allclose(tuning.scores, tune_quietly(X, y, tuning.grid, ever_better).scores, rtol=1e-3)
+
+
+def tune_quietly(X, y, grid, scoring):
+    with pytest.warns(GridEdgeWarning):
+        return tune(Ridge(), X, y, grid=grid, scoring=scoring)
+
+
+@pytest.mark.parametrize(
+    ("name", "grid", "advice"),
+    [
+        ("ridge", [1e3, 1e2, 1e4], "alpha, 100, .* smaller values"),
+        ("logistic_l2", [1e-4, 1e-3, 1e-2], "C, 0.01, .* larger values"),
+        ("logistic_l2", [10, 30, 100], "C, 10, .* smaller values"),
+    ],
+)
+def test_a_given_grid_is_not_extended_and_the_warning_says_which_way_to_go(name, grid, advice):
+    with pytest.warns(GridEdgeWarning, match=advice) as caught:
+        tuning = tune(KINDS[name](), *KINDS[name].data(), grid=grid)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert sorted(tuning.grid) == sorted(grid)
+    assert tuning.at_edge
+
+
+@pytest.mark.parametrize("grid", [[100, 1e-7, 1e-8], [100, 0], [1.0]], ids=str)
+def test_an_edge_with_nothing_to_gain_beyond_it_gives_no_warning(grid):
+    X, _ = KINDS["ridge"].data()
+    assert tune(Ridge(), X, X.sum(axis=1), grid=grid).at_edge
+
+
+def test_nothing_lies_beyond_the_empty_model():
+    X, _ = KINDS["ridge"].data(60, 20)
+    tuning = tune(Lasso(), X, np.random.default_rng(7).normal(size=60), grid=[10, 0.01])
+    assert (tuning.best, tuning.at_edge) == (10, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "twin"),
+    [("diabetes", twin) for twin in ("RidgeCV", "LassoCV", "ElasticNetCV")]
+    + [
+        (name, twin)
+        for name in ("iris", "wine", "breast_cancer")
+        for twin in ("RidgeClassifierCV", "LogisticRegressionCV", "LinearSVCCV")
+    ]
+    + [("digits", "RidgeClassifierCV"), ("digits", "LassoCV")],
+)
+def test_default_calls_on_ordinary_data_are_quiet_and_good(name, twin):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    model = getattr(regtune, twin)().fit(X, y)
+    assert model.tuning_.max_gap <= 1e-6
+    assert model.score(X, y) > (0.84 if hasattr(model, "classes_") else 0.5)
+
+
+@pytest.mark.parametrize("twin", ["RidgeClassifierCV", "LogisticRegressionCV", "LinearSVCCV"])
+def test_default_calls_on_text_are_quiet(twin, shared):
+    files = sorted((shared / "data" / "text").glob("rt-polarity.*"))
+    lines = [line for file in files for line in file.read_text("latin-1").split("\n")[:300]]
+    model = getattr(regtune, twin)().fit(
+        TfidfVectorizer().fit_transform(lines), np.arange(600) < 300
+    )
+    assert not model.tuning_.at_edge
