@@ -111,7 +111,8 @@ def _solution(descent: Descent, strengths: Floats, shift: Floats) -> Solution:
     coefs, gaps, n_iter = map(np.array, zip(*descent.points, strict=True))
     coefs = coefs.reshape(len(gaps), len(descent.outputs), -1)
     if len(descent.outputs) > 1:  # Adding the same to every class changes nothing; pick the mean 0.
-        free = (descent.penalty.unpenalized & ~descent.penalty.positive)[: len(shift) + 1]
+        penalty = descent.penalty.take(np.arange(len(shift) + 1))
+        free = (penalty.unpenalized | (strengths == 0)[:, None, None]) & ~penalty.positive
         coefs -= free * coefs.mean(axis=1, keepdims=True)
     coef = np.ascontiguousarray(coefs[:, :, :-1])
     intercept = coefs[:, :, -1] - coef @ shift

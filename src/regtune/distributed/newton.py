@@ -2,10 +2,12 @@
 
 A `Descent` is a coroutine: it yields a probe, and is sent the reading. That lets the descents of
 all folds and classes share each pass. One reading both certifies a step and gives the next, also
-across strengths, so a close grid takes one or two passes for each value.
+across strengths. Where the grid is so close that one step is more than enough, a single pass
+certifies the steps to several strengths.
 """
 
 from collections.abc import Generator
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,8 @@ _ORTHOGONAL = 1e-14
 #: Steps without progress after which the gap is as small as arithmetic allows.
 _PATIENCE = 4
 _MAX_SHORTENINGS = 30
+#: The most strengths that one pass tries to certify.
+_MAX_STRIDE = 12
 
 
 class Point(NamedTuple):
@@ -72,9 +76,33 @@ class Descent:
         """Append a point for each strength, starting from `coef`."""
         self.coef[self.held] = 0.0
         self.reading = yield self._probe(np.zeros_like(self.coef))
-        for strength in strengths.tolist():
-            gap, n_iter = yield from self._descend(strength)
-            self.points.append(Point(self.coef, gap, n_iter))
+        stride = 1
+        while ahead := strengths[len(self.points) :][:stride].tolist():
+            if len(ahead) > 1 and ahead[-1] > 0:
+                gap = yield from self._leap(ahead)
+            else:
+                gap, n_iter = yield from self._descend(ahead[0])
+                self.points.append(Point(self.coef, gap, n_iter))
+                gap = gap if n_iter == 1 else np.inf
+            # The gap after one step grows with the fourth power of its length.
+            room = (0.5 * self.control.tol / gap) ** 0.25 if gap > 0 else np.inf
+            stride = int(np.clip(len(ahead) * room, 1, min(2 * len(ahead), _MAX_STRIDE)))
+
+    def _leap(self, strengths: list[float]) -> Generator[Probe, Reading, float]:
+        """Step to each strength from here, and keep what is certified; return the worst gap."""
+        steps = np.array([self._propose(strength) for strength in strengths])
+        reading, coefs = (yield self._probe(steps)), self.coef + steps
+        primals, gaps = [], []
+        for k, strength in enumerate(strengths):
+            primals.append(self._primal(coefs[k], reading, strength, k))
+            gaps.append(
+                relative_gap(primals[k], self._lower_bound(reading, strength, k), self.floor)
+            )
+        certified = list(takewhile(lambda gap: gap <= self.control.tol, gaps))
+        self.points += [Point(coef, gap, 1) for coef, gap in zip(coefs, certified, strict=False)]
+        if primals[-1] <= self._primal(self.coef, self.reading, strengths[-1]):
+            self.coef, self.reading = coefs[-1], reading
+        return max(gaps) if len(certified) == len(gaps) else np.inf
 
     def _descend(self, strength: float) -> Generator[Probe, Reading, tuple[float, int]]:
         tol = self.control.tol if strength > 0 else 1e-3 * self.control.tol
@@ -85,7 +113,7 @@ class Descent:
             foreseen = yield from self._search_line(self._propose(strength), strength)
             primal, size = self._primal(self.coef, self.reading, strength), max(before, self.floor)
             if strength > 0:
-                bound = max(bound, self._lower_bound(strength))
+                bound = max(bound, self._lower_bound(self.reading, strength))
                 gap = relative_gap(primal, bound, self.floor)
             else:
                 gap = abs(foreseen) / size
@@ -128,26 +156,28 @@ class Descent:
             )
         return float(-first)
 
-    def _lower_bound(self, strength: float) -> float:
-        """D at the last dual point, scaled down until it is feasible; 0 if that is not enough.
+    def _lower_bound(self, reading: Reading, strength: float, k: int = -1) -> float:
+        """D at step k's dual point, scaled down until it is feasible; 0 if that is not enough.
 
         Scaling needs no further pass, because −L*(−sθ) is concave in s and 0 at 0, and so at least
         s times its value at 1.
         """
-        reading, shares = self.reading, np.ones(len(self.reading.dual_values))
+        correlations = reading.dual_correlations[k]
+        shares = np.ones(len(correlations))
         if self.model.free_intercept and len(shares) == 2:  # Make the two sides cancel.
-            sizes = np.abs(reading.dual_correlations[:, -1])
+            sizes = np.abs(correlations[:, -1])
             shares = np.divide(sizes.min(), sizes, out=shares, where=sizes > 0)
-        correlation = shares @ reading.dual_correlations * ~self.held
+        correlation = shares @ correlations * ~self.held
         free = self.penalty.unpenalized
-        negligible = _ORTHOGONAL * np.sqrt(free.sum() * self.norms * reading.dual_squares)
+        negligible = _ORTHOGONAL * np.sqrt(free.sum() * self.norms * reading.dual_squares[k])
         if (self.penalty.pull(correlation) > negligible)[free].any():
             return 0.0
         scale, conjugate = self.penalty.conjugate(correlation, strength, 1.0)
-        return float(scale * (shares @ reading.dual_values) - conjugate)
+        return float(scale * (shares @ reading.dual_values[k]) - conjugate)
 
-    def _primal(self, coef: Floats, reading: Reading, strength: float) -> float:
-        return reading.value + strength * self.penalty.value(coef)
+    def _primal(self, coef: Floats, reading: Reading, strength: float, k: int = -1) -> float:
+        return float(reading.values[k]) + strength * self.penalty.value(coef)
 
-    def _probe(self, step: Floats) -> Probe:
-        return Probe(self.sample.held_out, self.sample.factors, self.outputs, self.coef, step)
+    def _probe(self, steps: Floats) -> Probe:
+        sample = self.sample
+        return Probe(sample.held_out, sample.factors, self.outputs, self.coef, np.atleast_2d(steps))

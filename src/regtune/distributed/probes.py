@@ -1,8 +1,8 @@
 """The workers' side of Newton's method: the sums that one pass gives each fit.
 
-A fit sends a point and a step from it. At the end of the step it gets the loss, the gradient and
-the Hessian; and, for the gap, the sums of the dual point that the step implies, which is the
-residual that the quadratic model predicts there, moved into the loss's domain.
+A fit sends a point and some steps from it. For the end of each step it gets the loss and, for the
+gap, the sums of a dual point: the residual that the quadratic model predicts there, moved into the
+loss's domain. For the end of the last step it also gets the gradient and the Hessian.
 """
 
 from dataclasses import dataclass, fields
@@ -22,24 +22,25 @@ _BLOCK_ENTRIES = 2**18
 
 
 class Probe(NamedTuple):
-    """`coef` and `step` hold one output after another, each with its intercept last."""
+    """`coef` and each of `steps` hold one output after another, each with its intercept last."""
 
     held_out: int | None
     class_factors: Floats | None
     outputs: Indices
     coef: Floats
-    step: Floats
+    steps: Floats
 
 
 @dataclass(frozen=True)
 class Reading:
-    value: float
     correlation: Floats  # Xᵀ residual, which is minus the gradient.
     hessian: Floats
+    # The rest have an entry for each step.
+    values: Floats
     #: −L*(−θ) and Xᵀθ, apart for the two sides of a binary problem.
     dual_values: Floats
     dual_correlations: Floats
-    dual_squares: float  # Σ θ² / w
+    dual_squares: Floats  # Σ θ² / w
 
     def __add__(self, other: "Reading") -> "Reading":
         return Reading(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -75,29 +76,30 @@ def read_probes(
 
 
 def _read(loss: Loss, columns: Floats, probe: Probe, scratch: Floats) -> Reading:
-    count = len(probe.outputs)
-    both = np.concatenate([probe.coef, probe.step]).reshape(2 * count, -1)
-    f, change = (both @ columns).reshape(2, -1)
+    (width, n_rows), count = columns.shape, len(probe.outputs)
+    vectors = np.vstack([probe.coef, probe.steps])
+    f, *changes = (vectors.reshape(-1, width) @ columns).reshape(len(vectors), -1)
     residual, curvature, dual = np.empty((3, len(f)))
-
     loss.derive(f, residual, curvature)
-    loss.curve(curvature, change, dual)
-    np.subtract(residual, dual, out=dual)
-    loss.confine(dual)
-    sides = [dual] if count > 1 else [dual * (loss.y > 0), dual * (loss.y < 0)]
 
-    f += change
-    loss.derive(f, residual, curvature)
-    products = np.reshape([residual, *sides], (-1, columns.shape[1])) @ columns.T
-    correlation, *dual_correlations = products.reshape(1 + len(sides), -1)
-    squares = np.square(dual).reshape(count, -1) / np.where(loss.weight > 0, loss.weight, 1.0)
+    sides = np.ones((1, 1)) if count > 1 else np.array([loss.y > 0, loss.y < 0], dtype=np.float64)
+    inverse_weight = np.tile(1 / np.where(loss.weight > 0, loss.weight, 1.0), count)
+    duals, squares = np.empty((len(changes), len(sides), len(f))), np.empty(len(changes))
+    for k, change in enumerate(changes):
+        loss.curve(curvature, change, dual)
+        np.subtract(residual, dual, out=dual)
+        loss.confine(dual)
+        np.multiply(sides, dual, out=duals[k])
+        squares[k] = np.square(dual) @ inverse_weight
+
+    loss.derive(f + changes[-1], residual, curvature)
     return Reading(
-        loss.value(f),
-        correlation,
+        (residual.reshape(count, n_rows) @ columns.T).ravel(),
         _hessian(loss, curvature, columns, scratch),
-        np.array([loss.dual_value(side, 1.0) for side in sides]),
-        np.array(dual_correlations),
-        float(squares.sum()),
+        np.array([loss.value(f + change) for change in changes]),
+        np.array([[loss.dual_value(side, 1.0) for side in each] for each in duals]),
+        (duals.reshape(-1, n_rows) @ columns.T).reshape(*duals.shape[:2], -1),
+        squares,
     )
 
 
