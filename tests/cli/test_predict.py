@@ -63,6 +63,9 @@ def test_the_logarithm_is_undone(regtune, homes):
     np.testing.assert_allclose(predictions, np.exp(by_formula(result, homes)))
     assert predictions.log().mean() == pytest.approx(homes["price"].log().mean())
 
+    Path("new.csv").write_text("area,age,side\n50,10,west\n1e9,10,west\n")
+    assert "line 3: the prediction is too large" in regtune("predict model.json new.csv").error
+
 
 def test_labels_never_become_formulas(regtune, homes):
     homes.with_columns(side="=" + pl.col("side")).write_csv("homes.csv")

@@ -192,3 +192,10 @@ def test_numbers_that_could_be_spreadsheet_days_get_a_note(read):
     assert data.X.columns == ["sold", "pay"]
     assert "'sold' is read as numbers, but could be a spreadsheet's dates" in notes
     assert "'pay'" not in notes
+
+
+def test_a_late_cell_in_a_long_column_is_still_read_by_the_rules(read):
+    rows = "x;y\n" + "".join(f"{k},5;{k % 7}\n" for k in range(300))
+    assert read(rows + "1.234,5;1\n")[0].X["x"][-2:].to_list() == [299.5, 1234.5]
+    with pytest.raises(ValueError, match=r"line 302: .*'1\.5' is not one"):
+        read(rows + "1.5;1\n")

@@ -1,11 +1,13 @@
 """Seeded fuzzing: a damaged file is read or refused, and a well-formed one is read exactly."""
 
 import csv
+import gzip
 import io
 import os
 import random
 
 import numpy as np
+import polars as pl
 import pytest
 
 ROUNDS = int(os.environ.get("REGTUNE_FUZZ_ROUNDS", 60))
@@ -14,6 +16,19 @@ SEEDS = {
     "semicolons": "題名\r\n\r\n身長;体重\r\n1.234,5;2\r\n3,5;4\r\n7;1\r\n".encode("cp932"),
     "spaces": "a  b  y\n1  2.5  u\n3  NA  v\n4  1  u\n".encode("utf-16"),
     "libsvm": b"+1 1:0.5 3:2\n-1 2:1 # note\n-1 qid:3 1:1e-3 40:7\n1\n",
+}
+
+
+def written_by(write):
+    buffer = io.BytesIO()
+    write(pl.DataFrame({"x": [1.5, None, 4, 2], "c": list("abab"), "y": [3, 1, 4, 2]}), buffer)
+    return buffer.getvalue()
+
+
+SEEDS |= {
+    "gzip": gzip.compress(SEEDS["csv"], mtime=0),
+    "parquet": written_by(pl.DataFrame.write_parquet),
+    "excel": written_by(pl.DataFrame.write_excel),
 }
 PIECES = [*(bytes([byte]) for byte in b'\0\t\n\r ",.:;-#e09\x81\xff'), b"nan", b"9" * 30, b'""']
 
@@ -27,11 +42,17 @@ def damage(content, rng):
     return bytes(content)
 
 
+def overwrite(content, rng):
+    """Keep the length, since a binary file with shifted offsets is refused at once."""
+    start = rng.randrange(len(content))
+    return content[:start] + rng.randbytes(1) + content[start + 1 :]
+
+
 @pytest.mark.parametrize("kind", SEEDS)
 def test_a_damaged_file_gives_finite_data_or_a_plain_error(read, kind):
     rng, n_read = random.Random(0), 0
     for _ in range(ROUNDS):
-        content = damage(SEEDS[kind], rng)
+        content = rng.choice([damage, overwrite])(SEEDS[kind], rng)
         try:
             data, _ = read(content)
         except ValueError as error:

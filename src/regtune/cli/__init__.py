@@ -5,7 +5,6 @@ Each command's work is in the module of its name.
 """
 
 import io
-import os
 import sys
 from collections.abc import Sequence
 
@@ -14,7 +13,6 @@ from regtune.cli.terminal import print_error
 
 BAD_INPUT = 2
 _INTERRUPTED = 130
-_CLOSED_PIPE = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,10 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(finished.code or 0)
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes standard output once more on exit, and would report that failure.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _CLOSED_PIPE
     except OSError as error:
         print_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return BAD_INPUT

@@ -17,6 +17,7 @@ from regtune.cli.terminal import noting
 from regtune.persistence import load
 from regtune.persistence.files import atomic_write
 from regtune.tables.newdata import open_new_rows
+from regtune.tables.table import LINE
 from regtune.tables.wording import quoted
 
 
@@ -43,6 +44,7 @@ def run_predict(
         kept = rows.names.find_all(keep, "--keep")
         for position, (X, cells) in enumerate(rows.batches()):
             columns = [*(cells[column] for column in kept), *_predictions(model, X, name, proba)]
+            _refuse_overflow(columns[len(kept) :], cells[LINE])
             if position == 0:
                 output.write(_csv([pl.Series([column]) for column in _distinct_names(columns)]))
             output.write(_csv(columns))
@@ -50,6 +52,7 @@ def run_predict(
         notes += rows.notes()
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _predictions(model: Any, X: Any, name: str, proba: bool) -> list[pl.Series]:
     predicted = np.asarray(model.predict(X))
     if predicted.ndim == 1:
@@ -60,6 +63,15 @@ def _predictions(model: Any, X: Any, name: str, proba: bool) -> list[pl.Series]:
         per_class = zip(model.classes_, model.predict_proba(X).T, strict=True)
         columns += [pl.Series(f"probability_{label}", values) for label, values in per_class]
     return columns
+
+
+def _refuse_overflow(predictions: Sequence[pl.Series], lines: pl.Series) -> None:
+    for values in predictions:
+        if values.dtype.is_float() and not (finite := values.is_finite()).all():
+            raise ValueError(
+                f"line {lines.filter(~finite)[0]}: the prediction is too large for a number; "
+                "check that row's values"
+            )
 
 
 def _distinct_names(columns: Sequence[pl.Series]) -> list[str]:

@@ -42,7 +42,8 @@ def print_result(
     notes: Sequence[str],
 ) -> None:
     if common.as_json:
-        print(json.dumps(_plain(as_json() | {"notes": notes}), indent=2, allow_nan=False))
+        result = _plain(as_json() | {"notes": notes})
+        print(json.dumps(result, indent=2, allow_nan=False), flush=True)
     else:
         print_sections(sections)
 

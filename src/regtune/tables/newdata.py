@@ -13,6 +13,7 @@ from regtune.tables.assembly import encoder_of
 from regtune.tables.columns import Column, read_columns
 from regtune.tables.features import missing_notes
 from regtune.tables.libsvm import LibsvmFile, select_indices
+from regtune.tables.loading import PlainNumbers
 from regtune.tables.names import NameIndex
 from regtune.tables.numbers import NumberReader
 from regtune.tables.origin import Origin
@@ -114,13 +115,15 @@ class TableRows:
         self._unseen: dict[str, tuple[int, str | None]] = {}
 
     def batches(self) -> Iterator[Batch]:
+        bare = [c.name for c in self._columns if c.kind == "number" and not c.unit]
+        plain = PlainNumbers(bare, self.reader)
         for cells in self._table.batches():
             if cells.is_empty():
                 continue
             cells.columns = [*self._header, LINE]
             pairs = zip(self._sources, self._columns, strict=True)
             matched = pl.DataFrame([*(cells[s].alias(c.name) for s, c in pairs), cells[LINE]])
-            X = pl.DataFrame(read_columns(matched, self._columns, self.reader))
+            X = pl.DataFrame(read_columns(plain.convert(matched), self._columns, self.reader))
             self._tally(X, cells[LINE])
             self._last_line, self._ends_in_totals = cells[LINE][-1], ends_in_totals(cells)
             yield Batch(X.to_numpy() if self._by_position else X, cells)

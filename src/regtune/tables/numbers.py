@@ -22,6 +22,7 @@ _GROUPED = {
     ".": r"^[+-]?[1-9][0-9]{0,2}((,[0-9]{2})*(,[0-9]{3})+|([ '][0-9]{3})+)(\.[0-9]*)?$",
     ",": r"^[+-]?[1-9][0-9]{0,2}((\.[0-9]{3})+|([ '][0-9]{3})+)(,[0-9]*)?$",
 }
+_FIRST_CELLS = 100
 _OTHER_MARK = {".": ",", ",": "."}
 _NUMBER_LIKE = re.compile(
     rf"[-+−]?[{_CURRENCY}]?[-+]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?\s?[%{_CURRENCY}]?|[-+]?inf(inity)?",
@@ -41,6 +42,8 @@ def parse(text: pl.Series, mark: str) -> pl.Series:
     >>> parse(pl.Series(["1.234,5", "1 234", "1.5"]), ",").to_list()
     [1234.5, 1234.0, None]
     """
+    if (values := _parse_ungrouped(text, mark)) is not None:
+        return values
     cell = pl.first()
     ungrouped = cell.str.replace_all(f"[{_OTHER_MARK[mark]} ']", "")
     digits = pl.when(cell.str.contains(_GROUPED[mark])).then(ungrouped).otherwise(cell)
@@ -49,8 +52,22 @@ def parse(text: pl.Series, mark: str) -> pl.Series:
     return text.to_frame().select(digits.cast(pl.Float64, strict=False)).to_series()
 
 
+def _parse_ungrouped(text: pl.Series, mark: str) -> pl.Series | None:
+    """The common case, many times as fast: every cell is a number, without separators."""
+    if text.str.contains(_OTHER_MARK[mark], literal=True).any():
+        return None
+    dotted = text if mark == "." else text.str.replace(",", ".", literal=True)
+    values = dotted.cast(pl.Float64, strict=False)
+    return values if values.null_count() == text.null_count() else None
+
+
 def shown_mark(text: pl.Series) -> str | None:
     """Return the decimal mark that more cells need, or None if no cell needs either."""
+    first = text.head(_FIRST_CELLS)
+    if len(first) < len(text):
+        mark = shown_mark(first)
+        if mark and _parse_ungrouped(text, mark) is not None:
+            return mark
     balance = parse(text, ",").null_count() - parse(text, ".").null_count()
     return None if balance == 0 else "." if balance > 0 else ","
 
@@ -66,6 +83,8 @@ def number_text(cells: pl.Series, missing: Sequence[str] = (), unit: str = "") -
     >>> number_text(pl.Series(["($1,200)", "$3-", "$４", "?"]), unit="$").to_list()
     ['-1,200', '-3', '4', None]
     """
+    if not (missing or unit) and cells.str.contains(r"^-?[0-9][0-9.,]*$").all():
+        return cells
     text = cells.set(is_missing_number(cells, missing), None)
     text = text.str.replace_many(_PLAIN_FORMS).str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
     text = text.str.replace(_ACCOUNTING_NEGATIVE, "-${1}${2}")
