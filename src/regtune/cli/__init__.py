@@ -4,6 +4,7 @@
 Each command's work is in the module of its name.
 """
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -47,4 +48,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ValueError as error:
         print_error(str(error))
         return BAD_INPUT
+    finally:
+        if argv is None:
+            # The process is about to end. Collecting the libraries' objects would delay that,
+            # after Ctrl-C too, by half a second.
+            gc.freeze()
     return 0

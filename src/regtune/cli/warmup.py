@@ -14,8 +14,10 @@ from regtune.cli.terminal import tracked
 def run_warmup() -> None:
     for estimator, X in tracked(list(product(_estimators(), _matrices())), "Compiling"):
         for y in _targets(X, is_classifier(estimator)):
-            regtune.fit_path(estimator, X, y, grid=[1.0, 0.1])
+            # Some kernels start from the last few points of a path, and so need a longer one.
+            regtune.fit_path(estimator, X, y, grid=np.geomspace(0.05, 0.5, 12))
         regtune.tune(estimator, X, y, grid=[1.0], cv=2)
+    regtune.LinearRegression().fit(np.vander(np.arange(6.0), 3), np.sin(np.arange(6)))
     print("The solvers are compiled and cached.")
 
 
