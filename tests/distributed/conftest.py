@@ -1,11 +1,12 @@
 import itertools
-import logging
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
-from dask.distributed import Client, LocalCluster
+from dask.distributed import Client
+
+from regtune.distributed.connection import local_cluster
 
 
 @pytest.fixture(scope="package")
@@ -14,14 +15,7 @@ def cluster():
     # The memory manager drops and refetches idle copies at moments that no test controls.
     with (
         dask.config.set({"distributed.scheduler.active-memory-manager.start": False}),
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.CRITICAL,
-        ) as started,
+        local_cluster(2) as started,
     ):
         yield started
 
@@ -29,7 +23,6 @@ def cluster():
 @pytest.fixture
 def client(cluster):
     with Client(cluster) as connected:
-        connected.wait_for_workers(2)
         yield connected
 
 

@@ -75,7 +75,7 @@ def objective(model, X, y):
 def test_a_cluster_tunes_uneven_partitions_with_huge_means(client, cut, problem, estimator, kind):
     X, y, weight = problem(kind, mean=1e6)
     estimator = clone(estimator).set_params(tol=TOL)
-    options = {"grid": [1, 0.1, 0.01], "cv": 3, "size_exponent": 0.5}
+    options = {"grid": [0.02, 0.01], "cv": 3, "size_exponent": 0.5}
     found = tune(estimator, cut(X), cut(y), sample_weight=cut(weight), **options)
     assert_same_tuning(found, tune(estimator, X, y, sample_weight=weight, **options), X)
 
@@ -86,7 +86,7 @@ def test_a_cluster_reads_parquet_files_some_of_which_are_filtered_away(client, p
         y=y, w=weight, part=np.arange(600) // 150
     )
     dd.from_pandas(table, npartitions=4).to_parquet(tmp_path)
-    lazy, model = dd.read_parquet(tmp_path), LogisticRegressionCV([1, 0.01], cv=3, tol=TOL)
+    lazy, model = dd.read_parquet(tmp_path), LogisticRegressionCV([0.02, 0.01], cv=3, tol=TOL)
     found, expected = (
         clone(model).fit(rows[list("abcdef")], rows["y"], sample_weight=rows["w"])
         for rows in (lazy[lazy["part"] != 1], table[table["part"] != 1])

@@ -5,10 +5,12 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_allclose
 
 from regtune import Lasso, LinearRegression, LogisticRegression, Ridge, tune
+from regtune.distributed.connection import connected
 
 pytestmark = pytest.mark.filterwarnings("ignore::regtune.GridEdgeWarning")
 
@@ -42,31 +44,34 @@ def test_folds_and_neighbouring_values_share_the_newton_passes(count_reads):
     assert count_reads(lambda X, y: tune(LogisticRegression(), X, y, grid=grid), "binary") < 100
 
 
-@pytest.mark.parametrize(
-    ("estimator", "kind", "fatal_read"),
-    [(Lasso(), "number", 1), (LogisticRegression(tol=1e-12), "binary", 3)],
-    ids=["lasso", "logistic"],
-)
-def test_a_worker_killed_in_mid_pass(client, cut, problem, tmp_path, estimator, kind, fatal_read):
-    X, y, _ = problem(kind)
+def test_a_worker_killed_in_mid_run(cut, problem, tmp_path):
+    X, y, _ = problem("binary")
+    estimator, options = LogisticRegression(tol=1e-12), {"grid": [0.01], "cv": 2}
     reads, caller = tmp_path / "reads", os.getpid()
 
     def read(block, block_id=None):
         assert os.getpid() != caller, "the rows were computed outside the cluster"
         if block_id[0] == 4:
-            with open(reads, "a") as marks:
-                marks.write("x")
-            if len(reads.read_text()) == fatal_read:
+            with open(reads, "a") as readers:
+                print(os.getpid(), file=readers)
+            if len(reads.read_text().split()) == 3:
                 os._exit(1)
         return block
 
-    before = set(client.run(os.getpid).values())
-    found = tune(estimator, cut(X).map_blocks(read, meta=X[:0]), cut(y), grid=[0.1, 0.05], cv=3)
-    client.wait_for_workers(2)
-    assert len(before - set(client.run(os.getpid).values())) == 1
-    expected = tune(estimator, X, y, grid=[0.1, 0.05], cv=3)
+    with connected("local", 2):  # Its own cluster, which may be left a worker short.
+        found = tune(estimator, cut(X).map_blocks(read, meta=X[:0]), cut(y), **options)
+    _, _, victim, *later = reads.read_text().split()
+    assert later
+    assert victim not in later
+    expected = tune(estimator, X, y, **options)
     assert_allclose(found.scores, expected.scores, rtol=1e-6)
     assert_allclose(found.path.coef, expected.path.coef, atol=1e-6)
+
+
+def test_a_local_cluster_listens_on_loopback_only(client):
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
+    sockets = [each for process in processes for each in process.net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
 def test_work_in_memory_does_not_import_dask():

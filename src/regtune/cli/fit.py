@@ -50,7 +50,13 @@ def run_fit(
     check_outputs({"--out": out, "--report": common.report}, [source, search.test])
     check_output_folder("--figures", common.figures)
     with noting() as notes:
-        fitted = _fit_in_memory(source, file, columns, model, search, common, notes)
+        if search.cluster is None:
+            fitted = _fit_in_memory(source, file, columns, model, search, common, notes)
+        else:
+            from regtune.cli.cluster import fit_on_cluster
+
+            options = file, columns, model, search, common
+            fitted = Fitted(*fit_on_cluster(source, *options, out, notes))
         summary = fitted.summary
         notes += summary.notes()
         title = f"Predicting {summary.target}"

@@ -144,6 +144,10 @@ class SearchOptions:
         int | None, _search("--nested", "K", "Score the whole procedure on K outer folds.", min=2)
     ] = None
     test: Annotated[str | None, _search("--test", "FILE", "Score the final model on this.")] = None
+    cluster: Annotated[
+        str | None,
+        _search("--cluster", "local|ADDRESS", "Fit on Dask; DATA may then be a folder or a glob."),
+    ] = None
 
     def __post_init__(self) -> None:
         if len(given := self.strengths()) > 1:

@@ -80,7 +80,6 @@ def _advance(model: Model, shift: Floats, plans: dict[Descent, Floats]) -> Itera
     """Run the descents to their ends, yielding whenever the slowest has gained a point."""
     descents = list(plans)
     rows, n_done = descents[0].sample.data, 0
-    rows.check_size(len(descents), len(descents[0].coef))
     walks = [descent.follow(strengths) for descent, strengths in plans.items()]
     probes = dict(enumerate(map(next, walks)))
     while probes:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
-from regtune.distributed.probes import Probe, Reading, make_loss
+from regtune.distributed.probes import SCALES, Probe, Reading, make_loss
 from regtune.distributed.samples import SummedSample
 from regtune.kernels.gap import NULL_SHARE, relative_gap
 from regtune.kernels.penalty import Penalty
@@ -159,8 +159,8 @@ class Descent:
     def _lower_bound(self, reading: Reading, strength: float, k: int = -1) -> float:
         """D at step k's dual point, scaled down until it is feasible; 0 if that is not enough.
 
-        Scaling needs no further pass, because −L*(−sθ) is concave in s and 0 at 0, and so at least
-        s times its value at 1.
+        Scaling needs no further pass, because −L*(−sθ) is concave in s, and so lies above the
+        chords between the values that were summed.
         """
         correlations = reading.dual_correlations[k]
         shares = np.ones(len(correlations))
@@ -173,7 +173,10 @@ class Descent:
         if (self.penalty.pull(correlation) > negligible)[free].any():
             return 0.0
         scale, conjugate = self.penalty.conjugate(correlation, strength, 1.0)
-        return float(scale * (shares @ reading.dual_values[k]) - conjugate)
+        sides = zip(scale * shares, reading.dual_values[k], strict=True)
+        return float(
+            sum(np.interp(s, (0, *SCALES), (0, *values)) for s, values in sides) - conjugate
+        )
 
     def _primal(self, coef: Floats, reading: Reading, strength: float, k: int = -1) -> float:
         return float(reading.values[k]) + strength * self.penalty.value(coef)

@@ -19,6 +19,8 @@ from regtune.solvers.model import LOSSES, Model
 
 #: Every fit reads a block in turn, so it should stay in the cache.
 _BLOCK_ENTRIES = 2**18
+#: The multiples of θ at which its value is summed. Near the optimum it is almost feasible.
+SCALES = (0.999, 1.0)
 
 
 class Probe(NamedTuple):
@@ -37,7 +39,7 @@ class Reading:
     hessian: Floats
     # The rest have an entry for each step.
     values: Floats
-    #: −L*(−θ) and Xᵀθ, apart for the two sides of a binary problem.
+    #: −L*(−sθ) for each of `SCALES`, and Xᵀθ, apart for the two sides of a binary problem.
     dual_values: Floats
     dual_correlations: Floats
     dual_squares: Floats  # Σ θ² / w
@@ -97,7 +99,7 @@ def _read(loss: Loss, columns: Floats, probe: Probe, scratch: Floats) -> Reading
         (residual.reshape(count, n_rows) @ columns.T).ravel(),
         _hessian(loss, curvature, columns, scratch),
         np.array([loss.value(f + change) for change in changes]),
-        np.array([[loss.dual_value(side, 1.0) for side in each] for each in duals]),
+        np.array([[[loss.dual_value(side, s) for s in SCALES] for side in each] for each in duals]),
         (duals.reshape(-1, n_rows) @ columns.T).reshape(*duals.shape[:2], -1),
         squares,
     )

@@ -21,8 +21,6 @@ from regtune.solvers.data import Dataset
 #: From a partition and the fold of each of its rows.
 Measure = Callable[[Dataset, Indices], Sums]
 
-#: The most numbers that one partition may contribute to a pass: 2 GiB.
-MAX_ENTRIES = 2**28
 MAX_COLUMNS = 5000
 
 
@@ -84,14 +82,6 @@ class PartitionedRows:
         visit = _Visit(measure, self.classes, self.folds, self._counts, self._fingerprints)
         pieces = range(len(self._y)), self._cutter.pieces, self._y, self._weight, self._groups
         return run_pass(purpose, visit, list(zip(*pieces, strict=True)))
-
-    def check_size(self, n_matrices: int, order: int) -> None:
-        if n_matrices * order**2 > MAX_ENTRIES:
-            raise ValueError(
-                f"Each pass would sum {n_matrices:,} matrices of order {order:,}, which take "
-                f"{8 * n_matrices * order**2 / 2**30:,.1f} GiB; the limit on Dask is "
-                f"{8 * MAX_ENTRIES // 2**30} GiB. Use fewer folds, columns or classes."
-            )
 
     @staticmethod
     def _refuse_up_front(estimator: Any, y: Any) -> None:

@@ -20,6 +20,9 @@ from regtune.solvers.model import Model
 from regtune.solvers.moments import Moments
 from regtune.solvers.triangular import Triangle, triangularize
 
+#: The most that one partition may contribute to a pass.
+_MAX_GIBIBYTES = 2
+
 
 def cells(data: Dataset, folds: Indices, by_class: bool) -> Iterator[tuple[int, int, Sample]]:
     """A partition's rows of positive weight, by fold and then by class, or with class 0."""
@@ -55,12 +58,10 @@ class Ledger:
 
     @cached_property
     def moments(self) -> FoldSums:
-        self._check_size()
         return self._gather("cross-products", Sample.moments)
 
     @cached_property
     def triangles(self) -> FoldSums:
-        self._check_size()
         return self._gather("QR factors", partial(_triangle, self.model.fit_intercept))
 
     @cached_property
@@ -75,11 +76,22 @@ class Ledger:
         )
 
     def _check_size(self) -> None:
-        rows = self.rows
-        n_folds = 1 if rows.folds is None else rows.folds.count
-        rows.check_size(n_folds * (rows.n_classes if self.by_class else 1), rows.n_features)
+        """Refuse, before X is read, matrices that a worker could not hold."""
+        rows, loss = self.rows, self.model.loss
+        count, order = 1 if rows.folds is None else rows.folds.count + 1, rows.n_features
+        if loss == "logistic":
+            order *= rows.n_outputs
+        elif self.by_class:
+            count *= rows.n_classes if loss == "squared" else rows.n_outputs
+        if (size := 8 * count * order**2 / 2**30) > _MAX_GIBIBYTES:
+            raise ValueError(
+                f"Each pass would sum {count:,} matrices of order {order:,}, which take "
+                f"{size:,.1f} GiB; the limit on Dask is {_MAX_GIBIBYTES} GiB. Use fewer folds, "
+                "columns or classes."
+            )
 
     def _gather(self, purpose: str, summarize: Callable[[Sample], Any]) -> FoldSums:
+        self._check_size()
         return FoldSums(self.rows.total(purpose, partial(_by_fold, summarize, self.by_class)))
 
 

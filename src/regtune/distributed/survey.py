@@ -1,0 +1,74 @@
+"""One pass over a table, for what the command line must know before it picks a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Indices
+from regtune.distributed.census import MAX_CLASSES
+from regtune.distributed.passes import Sums, run_pass
+from regtune.distributed.spread import Spread
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Of the rows that have a target. The spreads are absent if no row has weight."""
+
+    n_rows: int
+    n_without_target: int
+    #: By column: how many cells are missing, or not finite.
+    n_gaps: dict[str, int]
+    #: The weight of each value of the target: of them all, or of more than `MAX_CLASSES`.
+    values: dict[Any, float]
+    n_not_positive: int
+    features: Spread | None
+    #: Of a numeric target, and of the logarithm of a positive one.
+    target: Spread | None
+
+
+class _Values(Sums):
+    def __add__(self, other: Sums) -> "_Values":
+        return self if len(self) > MAX_CLASSES else _Values(super().__add__(other))
+
+
+def survey(table: Any, features: Sequence[str], target: str, weight: str | None) -> Survey:
+    measure = partial(_measure, list(features), target, weight)
+    pieces = [(piece,) for piece in table.to_delayed(optimize_graph=False)]
+    sums = run_pass("checking the columns", measure, pieces)
+    gaps: Indices = sums["gaps"]
+    return Survey(
+        sums["rows"],
+        sums["without target"],
+        {name: int(count) for name, count in zip(table.columns, gaps, strict=True) if count},
+        dict(sums["values"]),
+        sums.get("not positive", 0),
+        sums.get("features"),
+        sums.get("target"),
+    )
+
+
+def _measure(features: list[str], target: str, weight: str | None, table: Any) -> Sums:
+    n_read, table = len(table), table.dropna(subset=[target])
+    gaps = (table.isna() | table.isin([np.inf, -np.inf])).sum().to_numpy()
+    sums = Sums({"rows": len(table), "without target": n_read - len(table), "gaps": gaps})
+    sums["values"] = _Values()
+    weights = np.ones(len(table)) if weight is None else table[weight].to_numpy(float, na_value=0)
+    if (weights < 0).any():
+        raise ValueError(f"the weights in column {weight!r} must not be negative")
+    if gaps.any() or not weights.any():
+        return sums
+
+    y, kept = table[target], weights > 0
+    codes, labels = y[kept].factorize()
+    pairs = zip(labels[: MAX_CLASSES + 1].tolist(), np.bincount(codes, weights[kept]), strict=False)
+    sums["values"] = _Values(pairs)
+    sums["features"] = Spread.of(table[features].to_numpy(float)[kept], weights[kept])
+    if getattr(y.dtype, "kind", "O") in "biuf":
+        y = y.to_numpy(float)
+        sums["not positive"] = int((y <= 0).sum())
+        both = np.column_stack([y, np.log(np.where(y > 0, y, 1.0))])
+        sums["target"] = Spread.of(both[kept], weights[kept])
+    return sums
