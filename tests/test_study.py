@@ -131,6 +131,13 @@ def test_a_sharp_peak_is_identified_and_a_plateau_is_not():
     assert "not identified" in repr(plateau)
 
 
+def test_progress_goes_to_standard_error(capsys):
+    scaling_study(Ridge(), *KINDS["ridge"].data(), n_splits=2, progress=True)
+    output, errors = capsys.readouterr()
+    assert not output
+    assert "100%" in errors
+
+
 def test_a_study_is_immutable_prints_and_pickles():
     study = scaling_study(Ridge(), *KINDS["ridge"].data(), n_splits=3)
     restored = pickle.loads(pickle.dumps(study))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from regtune.solvers.control import halting
 
 #: A score that still rises by this share of its range per decade deserves a warning.
 _WORTH_A_WARNING = 1e-4
+_FEWER_FOLDS = "Use fewer folds, or stratified ones"
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,7 @@ class Tuner:
             self.splits = make_splits(options.cv, X, labels, rows, groups, self.chosen_rows, seed)
             self.is_pooled = self.splits.smallest_test == 1 and not self.scorer.is_rowwise
             if not self.is_pooled:
-                self.scorer.check_test_sets(
-                    self.splits, rows, "Use fewer folds, or stratified ones"
-                )
+                self.scorer.check_test_sets(self.splits, rows, _FEWER_FOLDS)
         if options.keep_predictions and (self.splits or options.subsample is not None):
             raise ValueError(
                 "store_cv_results needs cv='gcv', or cv='loo' in closed form, without subsample."
@@ -130,12 +129,18 @@ class Tuner:
             summary = validation.summarize(evidence.scores)
             curves.append(Curve(variant, grid, evidence, validation.trial, *summary))
         if all(np.isnan(curve.mean).all() for curve in curves):
-            raise ValueError(
-                f"scoring={self.scorer.name!r} is undefined (NaN) at every value of the grid."
-            )
+            self._explain_missing_scores()
         winner = rules.best_index(np.array([np.fmax.reduce(curve.mean) for curve in curves]))
         _warn_about(curves, curves[winner])
         return curves, winner
+
+    def _explain_missing_scores(self) -> NoReturn:
+        if self.splits is not None and not self.is_pooled:
+            self.scorer.require_every_class(self.splits, self.training.rows, _FEWER_FOLDS)
+        message = f"scoring={self.scorer.name!r} is undefined (NaN) at every value of the grid."
+        if isinstance(cv := self.options.cv, str) and cv != "loo":
+            message += f" cv={cv!r} has no score for a model that interpolates its rows."
+        raise ValueError(message)
 
     def _has_shortcut(self, groups: Any) -> bool:
         """Whether one fit on all the rows gives the leave-one-out scores that `cv` asks for."""
@@ -147,9 +152,11 @@ class Tuner:
         drops_a_class = isinstance(model.class_weight, dict) and 0 in model.class_weight.values()
         if cv == "loo":
             is_fixed = isinstance(self.training.source, SharedRows) and not model.standardize
-            is_even = self.exponent == 0 or np.ptp(rows.weight[rows.weight > 0]) == 0
-            is_plain = groups is None and model.class_weight != "balanced" and not drops_a_class
-            return model.is_ridge and is_fixed and is_even and is_plain
+            # Otherwise the strength, or the class weights, would differ from row to row.
+            needs_even = self.exponent != 0 or model.class_weight == "balanced"
+            is_uniform = not needs_even or np.ptp(rows.weight[rows.weight > 0]) == 0
+            is_plain = groups is None and not drops_a_class
+            return model.is_ridge and is_fixed and is_uniform and is_plain
         obstacles = {
             "is for ridge without constraints": cv == "gcv" and not model.is_ridge,
             "needs a smooth loss, and the hinge has a kink": model.loss == "hinge",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import make_scorer, mean_absolute_error, r2_score
+from sklearn.metrics import get_scorer, make_scorer, mean_absolute_error, r2_score
 from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -41,25 +41,7 @@ def tune_by_own_score(kind, model, X, y, **options):
     return tune(model, X, y, **options)
 
 
-@pytest.mark.parametrize(
-    ("name", "scoring"),
-    [
-        ("ridge", make_scorer(mean_absolute_error, greater_is_better=False)),
-        ("lasso", "neg_mean_squared_error"),
-        ("logistic_l2", "neg_log_loss"),
-        ("l2_squared_hinge", "roc_auc"),
-    ],
-)
-@pytest.mark.parametrize("order", [1, -1])
-def test_1se_moves_toward_the_stronger_penalty(name, scoring, order):
-    kind = KINDS[name]
-    tuning = tune(kind(), *kind.data(), grid=kind.grid[::order], scoring=scoring, rule="1se")
-    best = tuning.mean.argmax()
-    assert tuning.grid.tolist() == kind.grid
-    assert tuning.chosen == kind.grid[np.argmax(tuning.mean >= (tuning.mean - tuning.se)[best])]
-
-
-@each(["ridge", "lasso", "logistic_l2", "l2_squared_hinge"])
+@each(PENALIZED)
 @pytest.mark.parametrize("offset", [-2.0, 0.0], ids=["loss", "auc"])
 @pytest.mark.parametrize("order", [1, -1])
 def test_rules_on_a_table_worked_out_by_hand(kind, offset, order):
@@ -132,6 +114,15 @@ def test_a_score_that_needs_every_class_names_the_absent_one(name, scoring, forb
     splits = folds_of(np.where(y == 0, 0, np.arange(60) % 3))
     with pytest.raises(ValueError, match="lack class 'ash'"):
         tune(kind(), X, np.array(["ash", "birch", "cedar"])[y], cv=splits, scoring=scoring)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+def test_a_scorer_object_that_needs_every_class_names_the_absent_one():
+    kind = KINDS["logistic_l2"]
+    X, y = kind.data()
+    splits = folds_of(np.where(y == 0, 0, np.arange(60) % 3))
+    with pytest.raises(ValueError, match="lack class 0"):
+        tune(kind(), X, y, grid=[1], cv=splits, scoring=get_scorer("roc_auc"))
 
 
 @each(["ridge", "logistic_l1"])

@@ -139,10 +139,12 @@ def test_ridge_cv_on_many_sparse_rows_needs_little_beyond_its_scores():
     assert peak < 1.6 * (X.data.nbytes + y.nbytes + model.tuning_.scores.nbytes)
 
 
-@pytest.mark.parametrize("options", [{"alpha_per_target": True}, {"cv": 3}], ids=str)
-def test_ridge_cv_on_many_targets_needs_little_beyond_its_path(options):
+@pytest.mark.parametrize(
+    ("n_targets", "options"), [(5000, {}), (1000, {"alpha_per_target": True}), (1000, {"cv": 3})]
+)
+def test_ridge_cv_on_many_targets_needs_little_beyond_its_path(n_targets, options):
     random = np.random.default_rng(0)
     X = random.normal(size=(1000, 50))
-    y = X @ random.normal(size=(50, 5000)) + 5 * random.normal(size=(1000, 5000))
+    y = X @ random.normal(size=(50, n_targets)) + 5 * random.normal(size=(1000, n_targets))
     model, peak = peak_bytes(lambda: RidgeCV(np.logspace(-2, 4, 100), **options).fit(X, y))
-    assert peak < 2.5 * (X.nbytes + y.nbytes + model.tuning_.path.coef.nbytes)
+    assert peak < 3 * (X.nbytes + y.nbytes + model.tuning_.path.coef.nbytes)

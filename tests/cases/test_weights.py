@@ -39,6 +39,17 @@ def test_balanced_classes_count_the_weights(kind, standardize):
     assert_tunes_like_repeated_rows(kind, standardize=standardize, class_weight="balanced")
 
 
+@each(["ridge", "ridge_classifier_3"])
+def test_leave_one_out_removes_every_copy_of_a_row(kind):
+    X, y = kind.data(30)
+    weight = np.random.default_rng(1).integers(0, 5, 30)
+    copies = np.repeat(np.arange(30), weight)
+    assert_same_tuning(
+        tune(kind(), X, y, grid=8, cv="loo", sample_weight=weight),
+        tune(kind(), X[copies], y[copies], grid=8, cv="loo", groups=copies),
+    )
+
+
 def with_mislabelled_rows(kind, X, y):
     wrong = (y[:30] + 1) % kind.n_classes if kind.n_classes else 1e3 - y[:30]
     return np.vstack([X, 50 * X[:30]]), np.append(y, wrong), np.repeat([1.0, 0.0], [len(y), 30])

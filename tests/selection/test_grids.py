@@ -124,6 +124,14 @@ def test_default_calls_on_ordinary_data_are_quiet_and_good(name, twin):
     assert model.score(X, y) > (0.84 if hasattr(model, "classes_") else 0.5)
 
 
+@pytest.mark.parametrize("name", ["wine", "breast_cancer"])
+@each(["l1_squared_hinge", "l1_hinge"])
+def test_accuracy_is_followed_past_its_plateaus_on_unscaled_columns(name, kind):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    very_wide = tune(kind(tol=1e-6), X, y, grid=np.logspace(-6, 3, 100))
+    assert tune(kind(tol=1e-6), X, y).mean.max() > very_wide.mean.max() - 0.012
+
+
 @pytest.mark.parametrize("twin", ["RidgeClassifierCV", "LogisticRegressionCV", "LinearSVCCV"])
 def test_default_calls_on_text_are_quiet(twin, shared):
     files = sorted((shared / "data" / "text").glob("rt-polarity.*"))

@@ -55,7 +55,8 @@ def test_ridge_in_closed_form_equals_refits(n_features, fit_intercept, monkeypat
         (Ridge(positive=True), {}),
         (make_pipeline(StandardScaler(), Ridge()), {}),
         (RidgeClassifier(class_weight={0: 3}), {"sample_weight": WEIGHT}),
-        (RidgeClassifier(class_weight="balanced"), {}),
+        (RidgeClassifier(class_weight="balanced"), {"subsample": 15}),
+        (RidgeClassifier(class_weight="balanced"), {"sample_weight": WEIGHT}),
         (RidgeClassifier(), {"scoring": "roc_auc"}),
     ],
     ids=lambda value: str(list(value) if isinstance(value, dict) else value)[:40],
@@ -68,6 +69,16 @@ def test_loo_is_exact_with_every_option(model, options):
     assert_allclose(quick.scores, slow.scores, rtol=1e-7)
     assert_allclose(quick.se, slow.se, rtol=1e-7)
     assert_allclose(quick.path.coef, slow.path.coef, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_features", [5, 60])
+@pytest.mark.parametrize("counts", [(18, 7), (15, 6, 4), (15, 9, 1)], ids=str)
+def test_balanced_classes_need_no_refits_either(n_features, counts, monkeypatch):
+    X, y = KINDS["ridge"].data(25, n_features)[0], np.repeat(np.arange(len(counts)), counts)
+    model, options = RidgeClassifier(class_weight="balanced"), {"grid": ALPHAS, "sample_weight": 2}
+    slow = tune(model, X, y, cv=LeaveOneOut(), **options)
+    monkeypatch.delattr(validations.Refitting, "assess")
+    assert_allclose(tune(model, X, y, cv="loo", **options).scores, slow.scores, rtol=1e-6)
 
 
 def test_a_row_with_a_column_to_itself_is_still_exact(monkeypatch):
@@ -137,6 +148,31 @@ def test_alo_on_more_active_columns_than_rows(name, value):
     assert exact.path.n_nonzero[0] > 40
     for form in (X, sparse.csr_array(X), X + 1e6):
         assert_allclose(tune(model, form, y, cv="alo", **options).mean, exact.mean, rtol=0.05)
+
+
+@pytest.mark.parametrize(("name", "value"), [("lasso", 0.01), ("l1_squared_hinge", 1)])
+def test_alo_refits_a_row_that_has_an_active_column_to_itself(name, value):
+    X, y = KINDS[name].data()
+    X[:, 4], y[7] = 30 * (np.arange(60) == 7), 1 - y[7]
+    options = {"grid": [value], "scoring": decision_error if "hinge" in name else None}
+    quick, slow = (tune(KINDS[name](), X, y, cv=cv, **options) for cv in ("alo", "loo"))
+    assert quick.estimator.coef_[..., 4] != 0
+    assert_allclose(quick.mean, slow.mean, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "cv", "scoring", "grid"),
+    [
+        ("lasso", "alo", None, [0.5, 1e-5]),
+        ("lasso", "alo", "explained_variance", [0.5, 1e-5]),
+        ("ridge_classifier", "gcv", "accuracy", [10, 0]),
+    ],
+)
+def test_a_model_that_interpolates_gets_no_approximate_score(name, cv, scoring, grid):
+    model, (X, y) = KINDS[name](tol=1e-9), KINDS[name].data(40, 120)
+    assert np.isnan(tune(model, X, y, grid=grid, cv=cv, scoring=scoring).mean).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="interpolates"):
+        tune(model, X, y, grid=grid[1:], cv=cv, scoring=scoring)
 
 
 def test_alo_is_exact_for_the_lasso_while_no_sign_changes():

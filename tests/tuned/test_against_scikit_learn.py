@@ -114,6 +114,7 @@ def test_logistic_regression(kind, options, weight):
     reference.set_params(tol=1e-9, random_state=0).fit(X, y, weight)
     assert_allclose(ours.scores_, reference.scores_, atol=1e-5)
     assert_allclose(ours.coefs_paths_, reference.coefs_paths_, atol=1e-4)
+    assert_allclose(*(m.score(X, y, sample_weight=weight) for m in (ours, reference)), atol=1e-5)
     assert (ours.C_, ours.l1_ratio_) == (reference.C_, reference.l1_ratio_)
     assert_same_model(ours, reference)
 

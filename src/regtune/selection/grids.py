@@ -15,6 +15,7 @@ End = Literal["strong", "weak"]
 MAX_DECADES = 6
 #: A gain per decade below this share of the score is not worth a wider grid.
 _NOTICEABLE = 1e-3
+_L1_DEPTH = 1e-3
 
 
 class GridEdgeWarning(UserWarning):
@@ -41,16 +42,19 @@ def lasso_grid(
 ) -> Floats:
     """From Xᵀθ at the empty model, as (outputs, features + 1)."""
     penalty = model.penalty(scales)
-    pull = penalty.pull(correlation).max(axis=0)
-    strongest = (pull / np.where(penalty.l1 > 0, penalty.l1, np.inf)).max()
-    # Exactly there a column is about to enter, and rounding may let it in. The hinge, and an
-    # iterative fit of the unpenalized columns, leave the threshold less sharp.
-    is_sharp = model.loss == "squared" or not (
-        model.loss == "hinge" or penalty.unpenalized[:-1].any()
-    )
-    strongest *= 1 + (1e-11 if is_sharp else 1e-3)
+    entries = penalty.pull(correlation).max(axis=0) / np.where(penalty.l1 > 0, penalty.l1, np.inf)
     # With nothing to explain, any strength gives the empty model.
-    return (strongest if strongest > 0 else 1.0) * np.geomspace(1, depth or 1e-3, count)
+    entries = entries[entries > 1e-12 * entries.max()] if entries.max() > 0 else np.ones(1)
+    if depth is None and model.loss != "squared":
+        # Reach columns in small units, past the plateau on which a classifier's score may rest.
+        depth = min(_L1_DEPTH, 0.1 * float(np.median(entries)) / entries.max())
+    # At its entry a column is about to be used, and rounding may let it in. The hinge, and an
+    # iterative fit of the unpenalized columns, leave that threshold less sharp.
+    is_blurred = model.loss == "hinge" or (
+        model.loss != "squared" and penalty.unpenalized[:-1].any()
+    )
+    strongest = entries.max() * (1 + (1e-3 if is_blurred else 1e-11))
+    return strongest * np.geomspace(1, depth or _L1_DEPTH, count)
 
 
 def ridge_grid(
@@ -79,6 +83,13 @@ def extension(strengths: Floats, end: End, count: int) -> Floats:
     """More values at one end, at the grid's own spacing, strongest first."""
     ratio, steps = strengths[0] / strengths[1], np.arange(1, count + 1)
     return strengths[-1] / ratio**steps if end == "weak" else strengths[0] * ratio ** steps[::-1]
+
+
+def gained_in_last_decade(strengths: Floats, mean: Floats) -> bool:
+    """For a score that moves in steps, and so may be level at the very end while still climbing."""
+    is_late = strengths < 10 * strengths[-1]
+    early, late = (np.fmax.reduce(mean[part], initial=np.nan) for part in (~is_late, is_late))
+    return bool(late - early > _NOTICEABLE * abs(late))
 
 
 def improving_end(strengths: Floats, mean: Floats, least_share: float) -> End | None:

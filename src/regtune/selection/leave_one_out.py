@@ -9,6 +9,7 @@ The predictions come as a list of jobs, so that only one tile of them is in memo
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
 from regtune.solvers.data import Sample
-from regtune.solvers.dispatch import solve_path
+from regtune.solvers.dispatch import required_decomposition, solve_path
 from regtune.solvers.leverage import held_out_step
 from regtune.solvers.model import Model
 from regtune.solvers.solution import Solution
@@ -24,10 +25,15 @@ from regtune.solvers.spectral import KernelSpectrum, Spectrum
 
 _TILE_ROWS = 2048
 _TILE_ENTRIES = 2**21
+#: With more rows than this that the approximation cannot serve, it gives no score at that value.
+_MAX_REFITS = 32
 
 
 class Tile(NamedTuple):
-    """The predictions (rows, values, outputs) for some of a sample's rows and of the grid."""
+    """The predictions (rows, values, outputs) for some of a sample's rows and of the grid.
+
+    At a value where the method does not apply, all of them are NaN.
+    """
 
     rows: slice
     values: slice
@@ -45,10 +51,11 @@ def ridge_predictions(
 ) -> list[Callable[[], Tile]]:
     """GCV gives every row the mean leverage. Each tile has all the rows unless `split_rows`."""
     weighted, n_rows = sample.with_class_weights(model), len(sample.rows)
-    height, entries = min(n_rows, _TILE_ROWS), _TILE_ENTRIES
+    n_targets, entries = sample.data.n_outputs, _TILE_ENTRIES
+    height = min(n_rows, _TILE_ROWS, max(entries // (4 * n_targets), 64))
     if not (split_rows and isinstance(spectrum, Spectrum)):
         height, entries = n_rows, max(entries, sample.data.X.size // 4)
-    width = max(entries // (height * sample.data.n_outputs), 1)
+    width = max(entries // (height * n_targets), 1)
     used = spectrum.degrees_of_freedom(strengths) + model.fit_intercept
     mean_slack = np.where(used < n_rows, 1 - used / n_rows, np.nan)
 
@@ -66,23 +73,65 @@ def ridge_predictions(
     return [partial(predict, *tile) for tile in tiles]
 
 
+def rebalanced_predictions(
+    model: Model, sample: Sample, strengths: Floats, halt: Mask
+) -> list[Callable[[], Tile]]:
+    """Exact for a ridge classifier whose classes are balanced anew without each row.
+
+    If all rows weigh the same, those class weights depend only on the class of the row that is left
+    out, so one decomposition serves each class.
+    """
+    classes, by_class = sample.data.y[sample.rows], {}
+    for left_out in np.unique(classes):
+        counts = np.bincount(classes)
+        counts[left_out] -= 1
+        factors = counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)
+        fixed = replace(model, class_weight=dict(enumerate(factors)))
+        spectrum = required_decomposition(fixed, sample, strengths[-1])
+        by_class[left_out] = ridge_predictions(
+            fixed, sample, spectrum, strengths, False, False, halt
+        )
+
+    def predict(*jobs: Callable[[], Tile]) -> Tile:
+        tile = jobs[0]()
+        for left_out, job in list(zip(by_class, jobs, strict=True))[1:]:
+            tile.f[classes == left_out] = job().f[classes == left_out]
+        return tile
+
+    return [partial(predict, *jobs) for jobs in zip(*by_class.values(), strict=True)]
+
+
 def _runs(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def _refit_without(model: Model, sample: Sample, i: int, strengths: Floats, halt: Mask) -> Floats:
+def _refit_without(
+    model: Model,
+    sample: Sample,
+    i: int,
+    strengths: Floats,
+    halt: Mask,
+    start: Solution | None = None,
+) -> Floats:
     rest = Sample(sample.data, np.delete(sample.rows, i), np.delete(sample.weight, i))
     row: Indices = sample.rows[i : i + 1]
-    return solve_path(model, rest, strengths, halt).decide(sample.data.X[row])[0]
+    return solve_path(model, rest, strengths, halt, start).decide(sample.data.X[row])[0]
 
 
 def approximate_predictions(
-    model: Model, sample: Sample, solution: Solution, strengths: Floats
+    model: Model, sample: Sample, solution: Solution, strengths: Floats, halt: Mask
 ) -> list[Callable[[], Tile]]:
     penalty, weighted = model.penalty(sample.scales(model)), sample.with_class_weights(model)
 
     def predict(k: int) -> Tile:
-        f = held_out_step(model, weighted, penalty, solution[k : k + 1], strengths[k])
+        fit = solution[k : k + 1]
+        f = held_out_step(model, weighted, penalty, fit, strengths[k])
+        unserved = np.flatnonzero(np.isnan(f).any(axis=1))
+        if len(unserved) > _MAX_REFITS:
+            f[:] = np.nan
+        else:
+            for i in unserved.tolist():
+                f[i] = _refit_without(model, sample, i, strengths[k : k + 1], halt, fit)[0]
         return Tile(slice(None), slice(k, k + 1), f[:, None])
 
     return [partial(predict, k) for k in range(len(strengths))]

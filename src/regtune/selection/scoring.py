@@ -40,6 +40,8 @@ class Scorer:
     stand_ins: StandIns
     #: Whether the truth is the solver's own targets, as for a ridge classifier's squared error.
     on_targets: bool
+    #: Whether the score may move in steps, as one that counts rows does.
+    is_stepped: bool = False
 
     @property
     def is_rowwise(self) -> bool:
@@ -48,9 +50,11 @@ class Scorer:
 
     def check_test_sets(self, splits: Splits, data: Dataset, advice: str) -> None:
         """Refuse, before any fit, a test set on which a ranking of the classes is undefined."""
-        if not (data.n_classes and self.name.startswith("roc_auc")):
-            return
-        for number, test in enumerate(splits.tests):
+        if self.name.startswith("roc_auc"):
+            self.require_every_class(splits, data, advice)
+
+    def require_every_class(self, splits: Splits, data: Dataset, advice: str) -> None:
+        for number, test in enumerate(splits.tests if data.n_classes else ()):
             weights = np.bincount(data.y[test], data.weight[test], data.n_classes)
             if not weights.all():
                 absent = self.stand_ins.labels(np.flatnonzero(weights == 0)).tolist()[0]
@@ -131,7 +135,8 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
     if scoring is None:
         scoring = _DEFAULTS.get(model.loss, "accuracy")
     if callable(scoring):
-        return Scorer(getattr(scoring, "__name__", "score"), None, scoring, stand_ins, False)
+        name = getattr(scoring, "__name__", "score")
+        return Scorer(name, None, scoring, stand_ins, False, is_stepped=n_classes > 0)
     if not isinstance(scoring, str) or scoring not in get_scorer_names():
         raise ValueError(
             "scoring must be a scorer or one of sklearn.metrics.get_scorer_names(); "
@@ -151,4 +156,7 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
         )
     if scoring in _BINARY and n_classes > 2:
         raise ValueError(f"scoring={scoring!r} is for two classes, and y has {n_classes}.")
-    return Scorer(scoring, for_classes.get(scoring), get_scorer(scoring), stand_ins, False)
+    is_stepped = n_classes > 0 and scoring not in metrics.PROBABILITY_METRICS
+    return Scorer(
+        scoring, for_classes.get(scoring), get_scorer(scoring), stand_ins, False, is_stepped
+    )

@@ -75,6 +75,9 @@ def search(
         means = [each.summarize(e.scores)[0] for each, e in zip(validations, found, strict=True)]
         best = int(np.argmax([np.fmax.reduce(mean, initial=-np.inf) for mean in means]))
         end = open_end(found[best], means[best], _WORTH_EXTENDING)
+        is_stepped = validations[best].trial.scorer.is_stepped
+        if is_stepped and grids.gained_in_last_decade(found[best].strengths, means[best]):
+            end = "weak"
         if end is None:
             break
         count = grids.steps_per_decade(found[best].strengths)

@@ -8,7 +8,12 @@ import numpy as np
 
 from regtune.arrays import Floats
 from regtune.selection.folds import Outcome, Source, Support, Trial, score_table
-from regtune.selection.leave_one_out import Tile, approximate_predictions, ridge_predictions
+from regtune.selection.leave_one_out import (
+    Tile,
+    approximate_predictions,
+    rebalanced_predictions,
+    ridge_predictions,
+)
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner, run_now
 from regtune.selection.search import Evidence, Validation
@@ -118,7 +123,12 @@ class LeavingOneOut:
             path = fit = solve_path(model, self.whole, strengths, trial.halt, start)
             if sample is not self.whole or trial.size_exponent != 0:
                 fit = solve_path(model, sample, carried, trial.halt)
-            return path, fit, approximate_predictions(model, sample, fit, carried)
+            return path, fit, approximate_predictions(model, sample, fit, carried, trial.halt)
+
+        if self.method == "loo" and model.class_weight == "balanced":
+            path = solve_path(model, self.whole, strengths, trial.halt, start)
+            jobs = interruptibly(lambda: rebalanced_predictions(model, sample, carried, trial.halt))
+            return path, path, jobs
 
         weakest = min(carried[-1], strengths[-1])
         spectrum = interruptibly(lambda: required_decomposition(model, sample, weakest))
@@ -131,7 +141,11 @@ class LeavingOneOut:
 
     def _score(self, truth: Any, f: Floats) -> Floats:
         """(rows, values, targets), with one row for a pooled metric."""
-        scorer = self.trial.scorer
+        scorer, undefined = self.trial.scorer, np.isnan(f[0, :, 0])
+        f = np.nan_to_num(f) if undefined.any() else f  # A metric may hide NaN, or refuse it.
         if scorer.metric is not None and scorer.metric.by_row is not None:
-            return scorer.metric.by_row(truth, f)
-        return scorer.of_predictions(truth, f, self.sample.weight, self.trial.by_target)[None]
+            table = scorer.metric.by_row(truth, f)
+        else:
+            table = scorer.of_predictions(truth, f, self.sample.weight, self.trial.by_target)[None]
+        table[:, undefined] = np.nan
+        return table

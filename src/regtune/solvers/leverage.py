@@ -13,7 +13,6 @@ from scipy import linalg
 from regtune.arrays import Features, Floats, Indices, Mask
 from regtune.kernels.losses.multinomial import Multinomial
 from regtune.kernels.penalty import Penalty
-from regtune.solvers.active_set import DAMPING
 from regtune.solvers.data import Dataset, Sample
 from regtune.solvers.dispatch import MAX_ORDER, ridge_decomposition
 from regtune.solvers.model import LOSSES, Model
@@ -23,6 +22,8 @@ from regtune.solvers.triangular import rank_tolerance, reveal_rank
 
 #: A matrix is factored for each grid value; beyond this order that would take minutes.
 _MAX_TRACE_ORDER = 1000
+#: Lets a Hessian with dependent columns be factored.
+_DAMPING = 1e-12
 
 
 def degrees_of_freedom(
@@ -136,7 +137,10 @@ def _take(sample: Sample, part: slice, columns: Indices, dtype: Any = np.float64
 def held_out_step(
     model: Model, sample: Sample, penalty: Penalty, fit: Solution, strength: float
 ) -> Floats:
-    """Each row's prediction after one Newton step on the other rows, as (rows, outputs)."""
+    """Each row's prediction after one Newton step on the other rows, as (rows, outputs).
+
+    It is NaN for a row without which the Hessian is singular, as when a column is its own.
+    """
     f = np.concatenate([fit.decide(sample.data.X[sample.rows[s]])[:, 0] for s in sample.slices()])
     targets = sample.data.targets(sample.rows)
     kinked = ((penalty.l1 > 0) & (strength > 0)) | penalty.positive
@@ -150,9 +154,10 @@ def held_out_step(
         residual, curvature = _derivatives(model, targets[:, outputs], f[:, outputs], sample.weight)
         spread = _inverse_hessian_form(sample, fit.columns, active[outputs], ridge, curvature)
         system = np.eye(residual.shape[1]) - curvature @ spread
-        # Where the fit interpolates a row the system is singular, and the step rightly huge.
-        system += 1e-9 * np.eye(residual.shape[1])
+        singular = np.linalg.det(system) < 1e-7
+        system[singular] = np.eye(residual.shape[1])
         f[:, outputs] -= (spread @ np.linalg.solve(system, residual[:, :, None]))[:, :, 0]
+        f[singular, outputs] = np.nan
     return f
 
 
@@ -199,7 +204,7 @@ def _inverse_hessian_form(
         X = design(part)
         for t, rows in enumerate(members):
             hessian[rows] += X[:, rows].T @ (curvature[part, t][:, output] * X)
-    hessian[np.diag_indices(size)] += DAMPING * np.diag(hessian) + 1e-100
+    hessian[np.diag_indices(size)] += _DAMPING * np.diag(hessian) + 1e-100
     inverse_root = linalg.solve_triangular(np.linalg.cholesky(hessian), np.eye(size), lower=True)
     form = np.empty(curvature.shape)
     for part in sample.slices(size * len(active)):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.metrics import get_scorer
 
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.classification import LogisticRegression
@@ -76,6 +77,11 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
             return table
         by_class = map(self._as_legacy, np.moveaxis(table, 3, 0))
         return dict(zip(self._modelled_classes(), by_class, strict=True))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """By `scoring` if that is set, as in scikit-learn, and else the accuracy."""
+        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(get_scorer(self.scoring or "accuracy")(self, X, y, **weighted))
 
     def _options(self, groups: Any) -> Options:
         if not check_flag(self.refit, "refit"):

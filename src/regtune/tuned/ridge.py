@@ -61,6 +61,7 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
     alphas : int or sequence of float, default=100
         Values to try, or how many to make from the data.
     cv : default="loo"
+        With `standardize` or `positive` it refits for each row; on many rows pass "gcv" or a count.
     scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
         As for `tune`.
     alpha_per_target : bool, default=False

@@ -1,0 +1,86 @@
+"""A twin is `tune` behind the estimator interface."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from regtune import ElasticNet, ElasticNetCV, LassoCV, LogisticRegressionCV, Ridge, RidgeCV, tune
+from tests.estimators.catalog import (
+    KINDS,
+    PENALIZED,
+    any_edge,
+    assert_same_model,
+    assert_same_tuning,
+    each,
+)
+
+pytestmark = any_edge
+
+
+@each(PENALIZED)
+def test_a_twin_hands_every_option_to_tune(kind):
+    X, y = kind.data()
+    settings = {"standardize": True, "penalty_factors": [1, 2, 1, 3, 1], "positive": True}
+    options = {"grid": 6, "cv": 3, "rule": "1se", "size_exponent": 0.5, "subsample": 0.8}
+    options |= {"random_state": 2, "scoring": "balanced_accuracy" if kind.n_classes else "r2"}
+    rows = {"sample_weight": np.linspace(0.5, 2, 60), "groups": np.arange(60) // 2}
+    twin = kind.twin(**settings, **options).fit(X, y, **rows)
+    expected = tune(kind(**settings), X, y, **options, **rows)
+    assert_same_tuning(twin.tuning_, expected)
+    assert_same_model(twin, expected.estimator)
+    assert getattr(twin, f"{kind.parameter}_") == expected.one_se
+    assert_array_equal(getattr(twin, f"{kind.parameter}s_"), expected.grid)
+
+
+def test_ratios_are_compared_on_the_same_shuffled_folds():
+    X, y = KINDS["lasso"].data(60, 20)
+    ratios, generator = [0.1, 1, 0.5], np.random.RandomState
+    options = {"l1_ratio": ratios, "alphas": [1, 0.3, 0.1], "rule": "1se"}
+    twin = ElasticNetCV(random_state=generator(0), **options).fit(X, y)
+    alone = [
+        tune(ElasticNet(l1_ratio=ratio), X, y, grid=twin.alphas, random_state=generator(0))
+        for ratio in ratios
+    ]
+    assert_allclose(twin.mse_path_, [-tuning.scores.T for tuning in alone])
+    winner = np.argmax([tuning.mean.max() for tuning in alone])
+    assert (twin.l1_ratio_, twin.alpha_) == (ratios[winner], alone[winner].one_se)
+
+
+def test_logistic_ratios_share_one_grid_from_the_data():
+    X, y = KINDS["logistic_l2"].data()
+    twin = LogisticRegressionCV(l1_ratios=[0, 1], tol=1e-12).fit(X, y)
+    for k, name in enumerate(["logistic_l2", "logistic_l1"]):
+        assert_allclose(twin.scores_[:, k], tune(KINDS[name](), X, y, grid=twin.Cs_).scores, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"cv": "gcv"}, {"cv": 4}, {"rule": "1se"}, {"standardize": True}], ids=str
+)
+def test_an_alpha_for_each_target_equals_tuning_each_alone(options):
+    X, y = KINDS["ridge"].data(30)
+    y = np.column_stack([y, X[:, 0], np.random.default_rng(5).normal(size=30)])
+    alphas = np.logspace(-2, 4, 13)
+    joint = RidgeCV(alphas, alpha_per_target=True, **options).fit(X, y)
+    alone = [RidgeCV(alphas, **options).fit(X, target) for target in y.T]
+    for name in ("alpha_", "best_score_", "coef_", "intercept_"):
+        assert_allclose(getattr(joint, name), [getattr(each, name) for each in alone], atol=1e-12)
+
+
+def test_several_lasso_targets_share_one_alpha():
+    X, y = KINDS["lasso"].data()
+    y = np.column_stack([y, X[:, 4]])
+    joint = LassoCV([1, 0.1, 0.01]).fit(X, y)
+    alone = [LassoCV([1, 0.1, 0.01]).fit(X, target).mse_path_ for target in y.T]
+    assert_allclose(joint.mse_path_, np.mean(alone, axis=0))
+
+
+def test_a_lone_float_is_a_ridge_grid_of_one_value():
+    X, y = KINDS["ridge"].data()
+    assert_same_model(RidgeCV(7.0).fit(X, y), Ridge(7).fit(X, y))
+
+
+def test_a_refit_drops_the_attributes_that_no_longer_apply():
+    X, y = KINDS["lasso"].data()
+    twin = LassoCV().fit(X, y)
+    assert hasattr(twin, "mse_path_")
+    assert not hasattr(twin.set_params(scoring="r2").fit(X, y), "mse_path_")
