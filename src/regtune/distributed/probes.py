@@ -18,7 +18,7 @@ from regtune.solvers.data import Dataset
 from regtune.solvers.model import LOSSES, Model
 
 #: Every fit reads a block in turn, so it should stay in the cache.
-_BLOCK_ENTRIES = 2**18
+_BLOCK_ENTRIES = 2**17
 #: The multiples of θ at which its value is summed. Near the optimum it is almost feasible.
 SCALES = (0.999, 1.0)
 
@@ -59,13 +59,15 @@ def read_probes(
     model: Model, shift: Floats, probes: dict[Any, Probe], data: Dataset, folds: Indices
 ) -> Sums:
     readings, size = Sums(), max(_BLOCK_ENTRIES // (len(shift) + 1), 2048)
+    # Reused, because Dask's workers hand freed memory back to the system at once.
+    space = np.empty((2, (len(shift) + 1) * min(size, len(folds))))
     for start in range(0, len(folds), size):
         rows = slice(start, start + size)
         X = data.X[rows].toarray() if data.is_sparse else data.X[rows]
-        columns = np.empty((len(shift) + 1, len(X)))
+        columns, scratch = (each[: X.size + len(X)].reshape(-1, len(X)) for each in space)
         np.subtract(X.T, shift[:, None], out=columns[:-1])
         columns[-1] = model.fit_intercept
-        targets, scratch = data.targets(start + np.arange(len(X))).T, np.empty_like(columns)
+        targets = data.targets(start + np.arange(len(X))).T
         for key, probe in probes.items():
             weight = data.weight[rows].copy()
             if probe.held_out is not None:
