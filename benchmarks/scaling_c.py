@@ -18,7 +18,6 @@ import polars as pl
 import polars.selectors as cs
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_digits
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -65,7 +64,7 @@ MODELS = {
 
 
 def real_datasets(folder: Path) -> Iterator[Dataset]:
-    """Eight two-class problems, from the fewest rows to the most."""
+    """Seven two-class problems, from the fewest rows to the most."""
     scaled, as_is = make_pipeline(SimpleImputer(), StandardScaler()), FunctionTransformer()
 
     def from_table(name: str, file: str, target: str, drop: list[str], **format: Any) -> Dataset:
@@ -83,7 +82,6 @@ def real_datasets(folder: Path) -> Iterator[Dataset]:
     yield from_table("red wine", "winequality-red.csv", "quality", [], separator=";")
     pixels, digit = load_digits(return_X_y=True)
     yield Dataset("digits", pixels / pixels.max(), digit >= 5, as_is)
-    yield Dataset("reviews", *datasets.sentences(folder), TfidfVectorizer())
     yield Dataset("a9a", *datasets.libsvm(folder, "a9a"), as_is)
 
 
@@ -140,7 +138,7 @@ def excess_table(loss_name: str, losses: dict[str, np.ndarray]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling_c", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--splits", type=count, default=20, metavar="N")
+    parser.add_argument("--splits", type=count, default=30, metavar="N")
     options = parser.parse_args()
     if options.splits < 2:
         parser.error("--splits must be at least 2, for a standard error")
