@@ -111,6 +111,12 @@ def test_tuning_with_groups_and_a_report(run, table, no_cluster, tmp_path):
     assert (tmp_path / "r.html").read_text().count("<img") == 2
 
 
+def test_a_grid_that_ends_too_soon_is_noted_in_the_users_unit(run, table, no_cluster):
+    options = "--target y --features a,b,c --model elasticnet --grid 0.2:1:3 --json"
+    notes = run(f"fit parquet --cluster local {options}")["notes"]
+    assert [note for note in notes if "grid" in note] == run(f"fit all.csv {options}")["notes"][-1:]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

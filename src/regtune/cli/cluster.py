@@ -27,6 +27,7 @@ from regtune.cli.report import Picture
 from regtune.cli.summary import FitSummary
 from regtune.cli.task import with_fitted_target
 from regtune.cli.terminal import Section, wants_progress, working
+from regtune.cli.training import edge_note, without_edge_warnings
 from regtune.tables import Dataset, Roles, TableEncoder
 from regtune.tables.assembly import assemble
 from regtune.tables.columns import Column
@@ -79,7 +80,7 @@ def fit_on_cluster(
     others = [name for name in (target, roles.weight, roles.group) if name]
     table = files.read([*features, *others], as_text=[roles.group] if roles.group else [])
 
-    with connected(search.cluster, common.jobs):
+    with connected(search.cluster, common.jobs), without_edge_warnings() as edge_warnings:
         found = _look_over(table, roles, notes)
         recipe, targets = _choose_recipe(found, target, model, columns.log_target, common, notes)
         table = table.dropna(subset=[target]) if found.n_without_target else table
@@ -104,6 +105,8 @@ def fit_on_cluster(
         )
 
     strengths = {k: getattr(tuning, k) / unit for k in ("grid", "best", "one_se", "chosen")}
+    tuning = replace(tuning, **strengths)
+    notes += [edge_note(tuning)] * bool(edge_warnings)
     has_baseline = recipe.has_classes or recipe.scoring in _BY_VARIANCE
     summary = FitSummary(
         data=_data_section(source, files, roles, found, recipe, columns.log_target),
@@ -111,7 +114,7 @@ def fit_on_cluster(
         n_rows=found.n_rows,
         recipe=recipe,
         validation=f"{search.cv} folds{' of whole groups' * bool(roles.group)}, seed {common.seed}",
-        tuning=replace(tuning, **strengths),
+        tuning=tuning,
         gap=float(tuning.estimator.gap_),
         coefficients=_coefficients(tuning.estimator, features, found),
         baseline=baseline_score(targets, recipe, "loo", common.seed) if has_baseline else np.nan,

@@ -23,7 +23,7 @@ from regtune.cli.summary import FitSummary, data_section
 from regtune.cli.task import prepare_task
 from regtune.cli.terminal import noting, wants_progress
 from regtune.cli.testing import check_test_source, evaluate_on
-from regtune.cli.training import train
+from regtune.cli.training import edge_note, train
 from regtune.persistence import save
 
 
@@ -78,10 +78,7 @@ def _fit_in_memory(
     data, recipe = prepare_task(source, file, columns, model, common, notes)
     trained = train(data, recipe, search, common, wants_progress())
     if trained.is_still_improving:
-        notes.append(
-            f"The best {recipe.parameter}, {trained.tuning.best:.4g}, is at an end of the grid, "
-            "where the score is still improving; try a --grid that reaches beyond it."
-        )
+        notes.append(edge_note(trained.tuning))
     validation = describe_folds(search.folds, data, common.seed)
     summary = FitSummary(
         data=data_section(source, data, recipe, columns.log_target),

@@ -42,7 +42,7 @@ def train(
     grid = requested_grid(search, recipe)
     cv = choose_cv(search.folds, data, recipe.has_classes, common.seed, "--cv")
     design = make_design(data, recipe)
-    with _without_edge_warnings() as edge_warnings:
+    with without_edge_warnings() as edge_warnings:
         tuning = regtune.tune(
             design.estimator,
             design.X,
@@ -68,8 +68,15 @@ def train(
     return Trained(design, tuning, estimator, is_still_improving=bool(edge_warnings))
 
 
+def edge_note(tuning: regtune.Tuning) -> str:
+    return (
+        f"The best {tuning.parameter}, {tuning.best:.4g}, is at an end of the grid, where the "
+        "score is still improving; try a --grid that reaches beyond it."
+    )
+
+
 @contextmanager
-def _without_edge_warnings() -> Iterator[list[Warning | str]]:
+def without_edge_warnings() -> Iterator[list[Warning | str]]:
     """Collect them instead: they speak of the estimator's unit, and perhaps of an outer fold."""
     collected: list[Warning | str] = []
     show = warnings.showwarning

@@ -61,7 +61,7 @@ def count_partition(has_classes: bool, number: int, y: Any, weight: Any) -> list
     strata, spread = y if has_classes else np.zeros(len(y), dtype=np.intp), None
     if not has_classes and weight.any():
         spread = Spread.of(y.reshape(len(y), -1)[weight > 0], weight[weight > 0])
-    counts, weights = np.bincount(strata), np.bincount(strata, weight)
+    counts, weights = np.bincount(strata), np.bincount(strata, weight).astype(np.float64)
     return [Entry(number, labels, counts, weights, targets.fingerprint()[0], spread, y.ndim == 1)]
 
 

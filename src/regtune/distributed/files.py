@@ -33,7 +33,9 @@ class Files:
             return _read_parquet(self.paths, list(columns))
         # Every type is named, since each partition would otherwise guess its own.
         numbers = [name for name in columns if self.is_numeric(name) and name not in as_text]
-        kinds = {name: float if name in numbers else str for name in self.sample.columns}
+        kinds: dict[str, Any] = {
+            name: float if name in numbers else str for name in self.sample.columns
+        }
         kinds |= {name: "boolean" for name in numbers if self.sample[name].dtype == bool}
         size = None if self.paths[0].endswith(_COMPRESSED) else _PARTITION_SIZE
         return dd.read_csv(self.paths, size, dtype=kinds, **self.csv_options)[list(columns)]

@@ -24,7 +24,7 @@ class Folds:
     def of_rows(self, classes: Indices, before: Indices) -> Indices:
         """`before` counts each class's rows in the earlier partitions."""
         folds = np.empty(len(classes), dtype=np.intp)
-        for k in np.flatnonzero(np.bincount(classes)):
+        for k in np.flatnonzero(np.bincount(classes)).tolist():
             members = np.flatnonzero(classes == k)
             rank = before[k] + np.arange(len(members))
             folds[members] = self._in_order(k, rank) if self.seed is None else self._dealt(k, rank)

@@ -42,7 +42,7 @@ def margin_paths(
 def null_correlation(model: Model, sample: SummedSample, scales: Floats) -> Floats:
     """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1)."""
     descents = _descents(model, sample, scales, Control(1e-10, 200, new_halt()))
-    plans = {}
+    plans: dict[Descent, Floats] = {}
     for descent in descents:
         descent.held |= ~descent.penalty.unpenalized
         # The best constant is known, so without a free column the first reading is enough.

@@ -55,7 +55,7 @@ class Descent:
     ) -> None:
         self.model, self.sample, self.outputs, self.control = model, sample, outputs, control
         count = len(outputs)
-        self.penalty = Penalty(*(np.tile(field, count) for field in penalty))
+        self.penalty = penalty.take(np.tile(np.arange(len(shift) + 1), count))
         mean, variance = sample.mean_and_variance()
         squares = np.append(variance + (mean - shift) ** 2, model.fit_intercept)
         self.norms = np.tile(sample.total_weight * squares, count)
@@ -139,21 +139,16 @@ class Descent:
         first = strength * penalty_slope - self.reading.correlation @ step
         for _ in range(_MAX_SHORTENINGS):
             reading, coef = (yield self._probe(length * step)), self.coef + length * step
-            if (
-                self._primal(coef, reading, strength)
-                <= start + _SUFFICIENT * length * first + noise
-            ):
+            gain = start - self._primal(coef, reading, strength)
+            if gain + noise >= -_SUFFICIENT * length * first:
                 self.coef, self.reading = coef, reading
                 break
             # Newton's method on the slope stops just past the rows that spoiled the step, so that
             # the next Hessian has them. It fails where the loss has gone straight.
-            slope = strength * (penalty_slope + length * penalty_bend) - reading.correlation @ step
-            bend = strength * penalty_bend + step @ reading.hessian @ step
-            length = (
-                min(length - slope / bend, 0.9 * length)
-                if 0 < slope < length * bend
-                else length / 8
-            )
+            slope = strength * (penalty_slope + length * penalty_bend)
+            slope -= float(reading.correlation @ step)
+            bend = strength * penalty_bend + float(step @ reading.hessian @ step)
+            length *= min(1 - slope / (length * bend), 0.9) if 0 < slope < length * bend else 1 / 8
         return float(-first)
 
     def _lower_bound(self, reading: Reading, strength: float, k: int = -1) -> float:

@@ -52,7 +52,7 @@ class PartitionedRows:
         y, weight = _miniature(entries)
         miniature = estimator._read(blank_rows(X, len(y)), y, weight)
         self.n_classes, self.n_outputs = miniature.n_classes, miniature.n_outputs
-        self.classes = estimator.classes_ if self.n_classes else None
+        self.classes: Any = estimator.classes_ if self.n_classes else None
         self._fingerprints = {entry.number: entry.fingerprint for entry in entries}
 
         self._counts = np.zeros((len(self._y), max(self.n_classes, 1)), dtype=np.int64)

@@ -33,6 +33,8 @@ def solve_paths(
     """A path for each sample. All of them share each pass."""
     if model.loss != "squared":
         return margins.margin_paths(model, samples, grids, halt, starts, runner)
+    if grids[0].any():  # Make the pass in this thread, where Ctrl-C cancels it.
+        _ = samples[0].ledger.moments
     jobs = runner.track(zip(samples, grids, starts, strict=True), len(samples), "Cross-validating")
     return [
         interruptibly(partial(squares.squares_path, model, sample, strengths, halt, start))
