@@ -37,6 +37,9 @@ def routing(request):
 @pytest.mark.parametrize("kind", ESTIMATORS, ids=lambda kind: kind.__name__)
 def test_check_estimator(kind):
     estimator = kind(tol=1e-10)
+    quicker = {"cv": 3, "alphas": 8} if hasattr(estimator, "eps") else {"cv": 3, "Cs": 4}
+    if quicker.keys() <= estimator.get_params().keys():
+        estimator.set_params(**quicker)
     results = check_estimator(estimator, on_fail=None)
     failures = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert not failures
