@@ -24,9 +24,11 @@ from numba.extending import models, overload, overload_method, register_model, t
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record", bound=type)
 
+# Kernels allocate nothing, so Numba's reference counting is switched off, as its documentation of
+# `register_jitable` shows. On small problems the counting would take more time than the arithmetic.
+_EXACT: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 # Sums may be reordered, which vectorizes them; NaN and infinity keep their meaning.
-_FAST = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
-_EXACT = {"nogil": True, "error_model": "numpy"}
+_FAST = _EXACT | {"fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 _CALLEE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 _methods: dict[str, dict[type, Callable[..., Any]]] = {}
@@ -40,6 +42,16 @@ def kernel(function: Function) -> Function:
 def exact_kernel(function: Function) -> Function:
     """Like `kernel`, but round exactly as written, as compensated arithmetic needs."""
     return _compiled(function, _EXACT)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Like `kernel`, for a function that makes temporary arrays."""
+    return _compiled(function, _FAST | {"_nrt": True})
+
+
+def bound(compiled: Callable[..., Any], *args: Any) -> Callable[[], Any]:
+    """A kernel with fixed arguments, for repeated calls that skip the choice of a variant."""
+    return functools.partial(vars(compiled)["variant_for"](args), *args)
 
 
 def portable(function: Function) -> Function:
@@ -73,29 +85,33 @@ def _declare_method(name: str, signature: inspect.Signature) -> None:
         return implementations.get(types[0].instance_class)
 
     vars(resolve)["__signature__"] = signature
-    overload_method(RecordType, name, strict=False, jit_options=_FAST | _CALLEE)(resolve)
+    options: Any = {"strict": False, "jit_options": _FAST | _CALLEE}
+    overload_method(RecordType, name, **options)(resolve)
 
 
 def _offer_to_kernels(
     public: Callable[..., Any], source: Callable[..., Any], options: dict[str, Any]
 ) -> None:
-    overload(public, strict=False, jit_options=options | _CALLEE)(lambda *types: source)
+    overload(public, strict=False, jit_options=cast(Any, options | _CALLEE))(lambda *types: source)
 
 
 def _compiled(function: Function, options: dict[str, Any]) -> Function:
     variants: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
+    def variant_for(args: tuple[Any, ...]) -> Callable[..., Any]:
+        signature = _signature(args)
+        if signature not in variants:
+            variant = _dispatcher(function, signature, options)
+            with event.install_listener("numba:compile", _Notice()):
+                variant.compile(tuple(map(numba.typeof, args)))
+            variants.setdefault(signature, variant)
+        return variants[signature]
+
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        signature = _signature(args)
-        if signature in variants:
-            return variants[signature](*args)
-        variant = _dispatcher(function, signature, options)
-        with event.install_listener("numba:compile", _Notice()):
-            variant.compile(tuple(map(numba.typeof, args)))
-        return variants.setdefault(signature, variant)(*args)
+        return variant_for(args)(*args)
 
-    vars(call)["kernel_source"] = function
+    vars(call).update(kernel_source=function, variant_for=variant_for)
     _offer_to_kernels(call, function, options)
     return cast(Function, call)
 

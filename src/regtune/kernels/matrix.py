@@ -35,3 +35,19 @@ class Matrix(Protocol):
 
     def take_columns(self, columns: Indices, constant: bool = True) -> Self:
         """The given columns, in rising order, and then the constant (or 0 in its place)."""
+
+    def by_columns(self) -> "Columns": ...
+
+
+class Columns(Protocol):
+    """A = diag(scales) X, one column at a time."""
+
+    def rescale(self, scales: Floats) -> Indices:
+        """Take on new scales, and return the order in which the columns are quickest to visit."""
+
+    def measure(self, j: int) -> tuple[float, float]:
+        """The column's products with itself and with `scales`."""
+
+    def column_dot(self, j: int, vector: Floats) -> float: ...
+
+    def add_column(self, j: int, factor: float, out: Floats) -> None: ...

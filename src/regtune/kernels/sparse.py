@@ -94,6 +94,26 @@ class Sparse(NamedTuple):
                 for other in range(start, k + np.uint64(1)):
                     gram[j, self.indices[other]] += factor * self.values[other]
 
+    def count_by_column(self, weight: Floats) -> Indices:
+        """The entries of each column, in the rows whose weight is not 0."""
+        counts = np.zeros(self.n_features + 1, dtype=np.int64)
+        self._count(weight, counts)
+        return counts
+
+    @kernel
+    def _count(self, weight: Floats, counts: Indices) -> None:
+        for i in range(len(weight)):
+            if weight[i] != 0.0:
+                counts[self.n_features] += 1
+                for k in range(self.starts[i], self.stops[i]):
+                    counts[self.indices[k]] += 1
+
+    def by_columns(self) -> "SparseColumns":
+        (n_rows, width), room = self.shape, self.n_stored
+        values, rows = np.empty(room), np.empty(room, dtype=np.uint32)
+        starts, stops = np.empty((2, width), dtype=np.uint64)
+        return SparseColumns(self, np.empty(n_rows), values, rows, starts, stops)
+
     def take_rows(self, rows: Indices) -> "Sparse":
         return self._replace(starts=self.starts[rows], stops=self.stops[rows])
 
@@ -116,3 +136,59 @@ class Sparse(NamedTuple):
                 values[count], indices[count] = self.values[k], position[self.indices[k]]
                 count += indices[count] >= 0
             ends[i + 1] = count
+
+
+@record
+class SparseColumns(NamedTuple):
+    """See `regtune.kernels.matrix.Columns`: a transposed copy, without the rows of scale 0."""
+
+    X: Sparse
+    scales: Floats
+    values: Floats
+    rows: Indices
+    starts: Indices
+    stops: Indices
+
+    def rescale(self, scales: Floats) -> Indices:
+        # Sorted by length, the columns' loops end where the branch predictor expects.
+        counts = self.X.count_by_column(scales)
+        order = np.argsort(np.minimum(counts, 255).astype(np.uint8), kind="stable")
+        self.scales[:] = scales
+        self.starts[order] = self.stops[order] = counts[order].cumsum() - counts[order]
+        self._transpose()
+        return order
+
+    @kernel
+    def _transpose(self) -> None:
+        X = self.X
+        for i in range(len(self.scales)):
+            if self.scales[i] != 0.0:
+                for k in range(X.starts[i], X.stops[i]):
+                    self._append(X.indices[k], i, X.values[k])
+                self._append(X.n_features, i, X.constant)
+
+    @kernel
+    def _append(self, j: int, i: int, value: float) -> None:
+        end = self.stops[j]
+        self.values[end], self.rows[end] = self.scales[i] * value, i
+        self.stops[j] = end + np.uint64(1)
+
+    @kernel
+    def measure(self, j: int) -> tuple[float, float]:
+        squares = overlap = 0.0
+        for k in range(self.starts[j], self.stops[j]):
+            squares += self.values[k] * self.values[k]
+            overlap += self.values[k] * self.scales[self.rows[k]]
+        return squares, overlap
+
+    @kernel
+    def column_dot(self, j: int, vector: Floats) -> float:
+        total = 0.0
+        for k in range(self.starts[j], self.stops[j]):
+            total += self.values[k] * vector[self.rows[k]]
+        return total
+
+    @kernel
+    def add_column(self, j: int, factor: float, out: Floats) -> None:
+        for k in range(self.starts[j], self.stops[j]):
+            out[self.rows[k]] += factor * self.values[k]

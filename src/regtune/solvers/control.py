@@ -21,6 +21,8 @@ class Control(NamedTuple):
     tol: float
     max_iter: int
     halt: Mask  # One element, set when nobody waits for the result any more.
+    #: Whether to leave the path at the first strength that misses `tol`, for a sturdier solver.
+    gives_up: bool = False
 
 
 def new_halt() -> Mask:

@@ -23,11 +23,9 @@ class Design(NamedTuple):
     def covering(self, rows: Indices) -> tuple[Dense | Sparse, Indices]:
         """A matrix that holds at least the given rows, and the rows that it holds."""
         matrix, n_rows = self.matrix, self.matrix.shape[0]
-        if len(rows) < n_rows:
-            if isinstance(matrix, Sparse):
-                return matrix.take_rows(rows), rows
-            if len(rows) * matrix.shape[1] <= _SMALL:
-                return Dense(matrix.columns.take(rows, axis=1)), rows
+        is_cheap = isinstance(matrix, Sparse) or len(rows) * matrix.shape[1] <= _SMALL
+        if len(rows) < n_rows and is_cheap:
+            return matrix.take_rows(rows), rows
         return matrix, np.arange(n_rows)
 
 
@@ -35,15 +33,15 @@ def build_design(X: Features, weight: Floats, fit_intercept: bool, free_intercep
     n_rows, n_features = X.shape
     if isinstance(X, np.ndarray):
         shift = _offsets(X[_probe(weight)]) if free_intercept else np.zeros(n_features, X.dtype)
-        columns = np.empty((n_features + 1, n_rows), dtype=X.dtype)
+        columns = np.empty((n_features + 2, n_rows), dtype=X.dtype)
         for start in range(0, n_rows, _TILE):  # Transposing in strips stays within the cache.
             strip = slice(start, start + _TILE)
-            columns[:-1, strip] = X[strip].T
+            columns[:-2, strip] = X[strip].T
         shifted = np.flatnonzero(shift)
         for j in shifted:
             columns[j] -= shift[j]
-        columns[-1] = fit_intercept
-        return Design(Dense(columns), shift.astype(np.float64))
+        columns[-2], columns[-1] = fit_intercept, 0
+        return Design(Dense.of(columns), shift.astype(np.float64))
 
     shift, values = np.zeros(n_features, X.dtype), X.data
     full = np.flatnonzero(np.bincount(X.indices, minlength=n_features) == n_rows)

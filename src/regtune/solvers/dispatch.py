@@ -4,27 +4,33 @@ A fast method goes first where it usually works. Its gap tells whether it did, a
 takes over from the first strength that it could not certify.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
+from regtune.kernels.dense import Dense
+from regtune.kernels.losses.hinge import Hinge
 from regtune.kernels.penalty import Penalty
 from regtune.kernels.sparse import Sparse
 from regtune.solvers.control import Control, interruptibly, new_halt, stop_if_halted
+from regtune.solvers.coordinate_steps import CoordinateSteps
 from regtune.solvers.covariance import covariance_path
 from regtune.solvers.data import Sample
 from regtune.solvers.dual_descent import dual_descent_path
 from regtune.solvers.exact_steps import exact_stepper
 from regtune.solvers.iterative import Formulation
 from regtune.solvers.least_squares import iterative_least_squares, qr_least_squares
+from regtune.solvers.lone_columns import merge_lone_columns
 from regtune.solvers.matrix_free import MatrixFreeSteps
 from regtune.solvers.model import Model
 from regtune.solvers.moments import Moments
 from regtune.solvers.newton import newton_path
 from regtune.solvers.problem import Problem, State, Trace
-from regtune.solvers.screening import screened_path
+from regtune.solvers.screening import Solver, screened_path
 from regtune.solvers.solution import Solution, join_grids
 from regtune.solvers.spectral import KernelSpectrum, Spectrum
 from regtune.solvers.triangular import triangularize
@@ -36,6 +42,8 @@ MAX_ORDER = 4000
 MAX_REQUIRED_ORDER = 12_000
 #: Below this many entries, a path ends before anyone could press Ctrl-C.
 _INSTANT = 5000
+#: Steps at one strength that a quick method gets before a sturdier one takes over.
+_HASTY_STEPS = 200
 
 
 def solve_path(
@@ -66,7 +74,7 @@ def null_correlation(model: Model, sample: Sample, scales: Floats) -> Floats:
         coef = start.coef.reshape(problem.n_classes, -1)[:, np.append(free, -1)]
         # A penalized intercept is held at 0, like everything else that is penalized.
         problem = replace(problem, X=task.problem.X.take_columns(free, model.free_intercept))
-        trace = _newton(problem, np.ones(1), State(coef.ravel(), start.dual), False)
+        trace = _first_that_converges(problem, np.ones(1), State(coef.ravel(), start.dual), False)
         correlations.append(formulation.X.correlate_many(trace.duals.reshape(len(coef), -1)))
     return np.vstack(correlations)
 
@@ -193,39 +201,56 @@ def _penalized_squares(
 def iterate(problem: Problem, strengths: Floats, start: State) -> Iterator[tuple[Indices, Trace]]:
     """Solve one convex problem along a path, in stretches."""
     n_rows, width = problem.X.shape
-    features, size = np.arange(width - 1), width * problem.n_classes
-    if problem.penalty.l1.any() and size > SMALL_ORDER and (20 * width > n_rows or size > 1000):
-        yield from screened_path(problem, strengths, start, _newton)
-        return
-    if _suits_dual_descent(problem):
-        trace = dual_descent_path(problem, strengths, start)
-        count = int((trace.gaps <= problem.control.tol).sum())
-        if count:
-            yield features, Trace(*(field[:count] for field in trace))
+    size = width * problem.n_classes
+    if size > SMALL_ORDER and (merged := merge_lone_columns(problem)):
+        stretches = iterate(merged.problem, strengths, merged.compress(start))
+        yield from itertools.starmap(merged.expand, stretches)
+    elif problem.penalty.l1.any() and size > SMALL_ORDER and (20 * width > n_rows or size > 1000):
+        yield from screened_path(problem, strengths, start, _first_that_converges)
+    else:
+        yield np.arange(width - 1), _first_that_converges(problem, strengths, start, False)
+
+
+def _first_that_converges(
+    problem: Problem, strengths: Floats, start: State, keep_duals: bool
+) -> Trace:
+    """Each method takes over from the first strength that the one before could not certify."""
+    *quick, sturdy = _methods(problem)
+    control, parts = problem.control, []
+    hasty = control._replace(max_iter=min(control.max_iter, _HASTY_STEPS), gives_up=True)
+    for method in quick:
+        trace = method(replace(problem, control=hasty), strengths, start, keep_duals)
+        count = int((trace.gaps <= control.tol).sum())
         if count == len(strengths):
-            return
-        start = trace.state(count if strengths[count] > 0 else max(count - 1, 0))
-        strengths = strengths[count:]
-    yield features, _newton(problem, strengths, start, False)
+            return Trace.joined([*parts, trace])
+        parts.append(trace.head(count))
+        start, strengths = trace.state(count, strengths, start), strengths[count:]
+    return Trace.joined([*parts, sturdy(problem, strengths, start, keep_duals)])
 
 
-def _suits_dual_descent(problem: Problem) -> bool:
-    if not (isinstance(problem.X, Sparse) and hasattr(problem.loss, "best_dual")):
-        return False
-    return problem.penalty.is_smooth and not _suits_factoring(problem)
+def _methods(problem: Problem) -> list[Solver]:
+    """From the quickest to the sturdiest."""
+    exact = partial(newton_path, exact_stepper)
+    if _suits_factoring(problem):
+        return [exact]
+    is_smooth, methods = problem.penalty.is_smooth, list[Solver]()
+    if is_smooth and isinstance(problem.X, Sparse) and hasattr(problem.loss, "best_dual"):
+        methods.append(dual_descent_path)
+    is_joint = problem.n_classes > 1
+    methods.append(partial(newton_path, MatrixFreeSteps if is_smooth or is_joint else CoordinateSteps))
+    return methods + [exact] * (problem.X.shape[1] * problem.n_classes <= MAX_ORDER)
 
 
 def _suits_factoring(problem: Problem) -> bool:
     n_rows, width = problem.X.shape
-    size = width * problem.n_classes
+    size, penalty = width * problem.n_classes, problem.penalty
     if size <= SMALL_ORDER or size > MAX_ORDER:
         return size <= SMALL_ORDER
+    if penalty.l1.any() and not penalty.l2.any():  # No more columns are active than there are rows.
+        if isinstance(problem.loss, Hinge):
+            return True
+        if n_rows * problem.n_classes <= 2 * SMALL_ORDER:
+            return isinstance(problem.X, Dense)
     if isinstance(problem.X, Sparse):
-        return size**3 <= 300 * problem.X.n_stored * problem.n_classes
-    return not problem.penalty.is_smooth or size <= 2 * SMALL_ORDER
-
-
-def _newton(problem: Problem, strengths: Floats, start: State, keep_duals: bool) -> Trace:
-    if _suits_factoring(problem):
-        return newton_path(problem, exact_stepper(problem), strengths, start, keep_duals)
-    return newton_path(problem, MatrixFreeSteps(problem), strengths, start, keep_duals)
+        return size**3 <= 100 * problem.X.n_stored * problem.n_classes
+    return size <= 2 * SMALL_ORDER and n_rows >= 4 * size

@@ -17,20 +17,22 @@ from regtune.kernels.gap import Objective, lower_bound, relative_gap
 from regtune.kernels.sparse import Sparse
 from regtune.solvers.problem import Problem, State, Trace
 
-_MAX_PASSES = 1000
+#: A pass costs far less than a Newton step, which is what `max_iter` counts.
+_PASSES_PER_STEP = 10
 
 
-def dual_descent_path(problem: Problem, strengths: Floats, start: State) -> Trace:
-    """Gaps stay infinite from the first strength at which it gives up."""
-    trace = Trace.blank(len(strengths), start, keep_duals=False)
+def dual_descent_path(problem: Problem, strengths: Floats, start: State, keep_duals: bool) -> Trace:
+    """Gaps stay infinite after the first strength at which it gives up."""
+    trace = Trace.blank(len(strengths), start, keep_duals)
     solver = _Descent(problem, start)
     for k, strength in enumerate(strengths):
         if strength == 0:
+            trace.coefs[k] = solver.coef
             break
         if k >= 2:
             solver.extrapolate(strengths[k - 2 : k + 1])
         trace.gaps[k], trace.n_iter[k] = solver.run(float(strength))
-        trace.coefs[k], trace.duals[0] = solver.coef, solver.certificate
+        trace.coefs[k], trace.duals[k * keep_duals] = solver.coef, solver.certificate
         if not trace.gaps[k] <= problem.control.tol:
             break
     return trace
@@ -43,7 +45,6 @@ class _Descent:
         self.earlier, self.certificate = self.dual.copy(), self.dual.copy()
         self.scratch = np.empty(len(self.coef))
         self.f, self.stiffness = np.empty((2, len(self.dual)))
-        self.random = np.random.default_rng(0)
         self.free = np.flatnonzero(problem.penalty.unpenalized)
 
         # Each coefficient moves by give / λ per unit of correlation.
@@ -51,6 +52,7 @@ class _Descent:
         self.give = np.divide(1.0, l2, out=np.zeros(len(l2)), where=l2 > 0)
         typical = 0.02 * (norms @ self.give) / max(len(self.free), 1)
         self.give[self.free] = typical / np.where(norms > 0, norms, np.inf)[self.free]
+        self.cost_of_imbalance = 0.1 * np.sqrt(weight.sum() * self.give[self.free] / (typical or 1.0))
         _row_stiffness(self.objective.X, self.give, self.stiffness)
         self.rows = np.flatnonzero(weight).astype(np.uint32)
 
@@ -71,22 +73,27 @@ class _Descent:
         self.coef[self.free] = centre
 
         size = objective.loss.dual_value(self.dual, 1.0) or objective.loss.weight.sum()
-        goal, rows = control.tol * size, self.rows.copy()
-        for n_passes in range(1, min(control.max_iter, _MAX_PASSES) + 1):
-            self.random.shuffle(rows)
+        goal, rows, boost = control.tol * size, self.rows.copy(), np.ones(len(self.free))
+        for n_passes in range(1, _PASSES_PER_STEP * control.max_iter + 1):
+            _shuffle(rows, n_passes)
             before = self.coef[self.free]
             count, estimate = _sweep(
                 objective.X, objective.loss, rows, give, stiffness, self.coef, self.dual
             )
             rows = rows[:count]
             moved = self.coef[self.free] - before
-            imbalance += np.divide(moved, give[self.free], out=moved, where=moved != 0)
-            self.coef[self.free] += give[self.free] * imbalance
+            change = np.divide(moved, give[self.free], out=moved, where=moved != 0)
+            # While no row answers the moves of the centre, as at a tiny C, they double.
+            unanswered = np.abs(change) < 0.5 * np.abs(imbalance + change)
+            boost = np.where(unanswered, 2 * boost, np.maximum(boost / 4, 1.0))
+            imbalance += change
+            self.coef[self.free] += np.minimum(boost, 1e6) * give[self.free] * imbalance
+            estimate += np.abs(imbalance) @ self.cost_of_imbalance
             if estimate <= goal or control.halt[0]:
                 gap, size = self._certify(objective, strength)
                 if gap <= control.tol or control.halt[0]:
                     return gap, n_passes
-                goal, rows = min(control.tol * size, 0.5 * estimate), self.rows.copy()
+                goal, rows = np.clip(estimate / 2, 0.01 * control.tol * size, control.tol * size), self.rows.copy()
         return self._certify(objective, strength)[0], n_passes
 
     def _certify(self, objective: Objective, strength: float) -> tuple[float, float]:
@@ -103,6 +110,16 @@ def _row_stiffness(X: Sparse, give: Floats, out: Floats) -> None:
         out[i] = X.constant * give[X.n_features]
         for k in range(X.starts[i], X.stops[i]):
             out[i] += X.values[k] * X.values[k] * give[X.indices[k]]
+
+
+@kernel
+def _shuffle(rows: Indices, seed: int) -> None:
+    """Fisher and Yates, on a linear congruential generator: any disorder serves here."""
+    state = np.uint64(seed)
+    for i in range(len(rows) - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+        rows[i], rows[other] = rows[other], rows[i]
 
 
 @kernel

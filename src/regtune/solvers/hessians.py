@@ -102,12 +102,13 @@ class ImplicitHessian(NamedTuple):
 
     @kernel
     def entries(self, j: int, factor: Cholesky, out: Floats) -> None:
-        columns, weighted, size = self.X.columns, self.scratch, factor.size[0]
+        store, places, weighted, size = self.X.store, self.X.places, self.scratch, factor.size[0]
+        column = store[places[j]]
         for i in range(len(weighted)):
-            weighted[i] = self.curvature[i] * columns[j, i]
+            weighted[i] = self.curvature[i] * column[i]
         for k in range(size):
-            out[k] = dot(columns[factor.members[k]], weighted)
-        out[size] = dot(columns[j], weighted)
+            out[k] = dot(store[places[factor.members[k]]], weighted)
+        out[size] = dot(column, weighted)
 
     @kernel
     def subtract_product(self, step: Floats, out: Floats) -> None:
@@ -116,4 +117,4 @@ class ImplicitHessian(NamedTuple):
         for i in range(len(change)):
             change[i] *= self.curvature[i]
         for j in range(len(out)):
-            out[j] -= dot(self.X.columns[j], change)
+            out[j] -= dot(self.X.store[self.X.places[j]], change)

@@ -2,14 +2,15 @@
 
 At each strength: extrapolate from the last two solutions, then repeat: minimize a quadratic model
 plus the penalty, search along that step, and bound the gap. How the model is minimized is left to
-a *stepper* (`exact_steps`, `matrix_free`). The same source runs compiled when the stepper is, which
-tiny problems need, and as Python otherwise.
+a *stepper* (`exact_steps`, `coordinate_steps`, `matrix_free`). The same source runs compiled when
+the stepper is, which tiny problems need, and as Python otherwise.
 
 The dual point is the residual that the quadratic model predicts after the step. It meets the
 model's optimality conditions, so it is feasible under L1 too, and the gap shrinks with the square
 of the error. One step per strength is often enough.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,8 @@ class Iterate(NamedTuple):
     """The current point and scratch space: first by coefficient, then by row."""
 
     coef: Floats
+    earlier: Floats
+    trend: Floats  # See `State`.
     step: Floats
     correlation: Floats  # Xᵀ residual.
     f: Floats
@@ -42,15 +45,25 @@ class Iterate(NamedTuple):
     dual: Floats
     trial: Floats
 
+    @staticmethod
+    def at(start: State) -> "Iterate":
+        point = Iterate(*np.zeros((5, len(start.coef))), *np.zeros((6, len(start.dual))))
+        point.coef[:], point.dual[:] = start.coef, start.dual
+        point.trend[:] = 0.0 if start.trend is None else start.trend
+        return point
+
 
 def newton_path(
-    problem: Problem, stepper: Any, strengths: Floats, start: State, keep_duals: bool
+    make_stepper: Callable[[Problem], Any],
+    problem: Problem,
+    strengths: Floats,
+    start: State,
+    keep_duals: bool,
 ) -> Trace:
-    point = Iterate(*np.zeros((3, len(start.coef))), *np.zeros((6, len(start.dual))))
-    point.coef[:], point.dual[:] = start
-    trace = Trace.blank(len(strengths), start, keep_duals)
-    follow = _follow_compiled if isinstance(stepper, tuple) else _follow
-    follow(problem.objective(), stepper, point, strengths, problem.control, trace)
+    stepper, trace = make_stepper(problem), Trace.blank(len(strengths), start, keep_duals)
+    follow = follow_compiled if isinstance(stepper, tuple) else _follow
+    objective, point = problem.objective(), Iterate.at(start)
+    follow(objective, stepper, point, start.strength, strengths, problem.control, trace)
     return trace
 
 
@@ -58,41 +71,50 @@ def _follow(
     objective: Objective,
     stepper: Any,
     point: Iterate,
+    previous: float,
     strengths: Floats,
     control: Control,
     trace: Trace,
 ) -> None:
+    """`previous` is the strength at which the point was optimal, or NaN."""
     objective.X.multiply(point.coef, point.f)
     for k in range(len(strengths)):
-        if control.halt[0]:
-            return
+        strength = strengths[k]
         objective.loss.relax(point.dual)
         objective.loss.derive(point.f, point.residual, point.curvature)
-        if k >= 2 and strengths[k] > 0.0 and strengths[k - 2] > strengths[k - 1]:
-            ahead = np.log(strengths[k - 1] / strengths[k])
-            behind = np.log(strengths[k - 2] / strengths[k - 1])
-            _continue_trend(objective, point, trace.coefs[k - 2], min(ahead / behind, 2.0))
+        assign(point.earlier, point.coef)
+        fall = np.log(previous / strength) if previous > strength > 0.0 else 0.0
+        if _extrapolate(objective.penalty, point, fall):
             objective.X.multiply(point.step, point.change)
-            _search_line(objective, point, strengths[k], 0.0)
-        trace.gaps[k], trace.n_iter[k] = _descend(objective, stepper, point, strengths[k], control)
+            _search_line(objective, point, strength, 0.0)
+        trace.gaps[k], trace.n_iter[k] = _descend(objective, stepper, point, strength, control)
         assign(trace.coefs[k], point.coef)
         assign(trace.duals[k % len(trace.duals)], point.dual)
+        if control.halt[0] or (control.gives_up and not trace.gaps[k] <= control.tol):
+            return
+        _note_trend(point, fall)
+        previous = strength
 
 
-_follow_compiled = kernel(_follow)
-
-
-@portable
-def _continue_trend(objective: Objective, point: Iterate, earlier: Floats, ratio: float) -> None:
-    _extrapolate(objective.penalty, point.coef, earlier, ratio, point.step)
+follow_compiled = kernel(_follow)
 
 
 @kernel
-def _extrapolate(penalty: Any, coef: Floats, earlier: Floats, ratio: float, step: Floats) -> None:
+def _extrapolate(penalty: Any, point: Iterate, fall: float) -> bool:
+    """Set the step that continues the trend, stopping each coefficient at 0; say if it moves."""
+    coef, step, moves = point.coef, point.step, False
     for j in range(len(coef)):
-        step[j] = ratio * (coef[j] - earlier[j])
-        if penalty.has_kink(j) and coef[j] * (coef[j] + step[j]) <= 0.0:
+        step[j] = fall * point.trend[j]
+        if penalty.has_kink(j) & (coef[j] * (coef[j] + step[j]) <= 0.0):
             step[j] = -coef[j]
+        moves |= step[j] != 0.0
+    return moves
+
+
+@kernel
+def _note_trend(point: Iterate, fall: float) -> None:
+    for j in range(len(point.coef)):
+        point.trend[j] = (point.coef[j] - point.earlier[j]) / fall if fall > 0.0 else 0.0
 
 
 @portable

@@ -15,14 +15,16 @@ from regtune.solvers.control import Control
 
 
 class State(NamedTuple):
-    """Where a solver starts."""
+    """Where a solver starts and, in the middle of a path, where that was heading."""
 
     coef: Floats
     dual: Floats
+    strength: float = np.nan
+    trend: Floats | None = None  # The change of `coef` per unit fall of log(strength).
 
 
 class Trace(NamedTuple):
-    """What a solver writes along a path. Row k % len(duals) holds the k-th dual point."""
+    """What a solver writes along a path. Unless all are kept, `duals` ends with the latest."""
 
     coefs: Floats
     duals: Floats
@@ -35,8 +37,20 @@ class Trace(NamedTuple):
         duals = np.zeros((count if keep_duals else 1, len(start.dual)))
         return Trace(coefs, duals, np.full(count, np.inf), np.zeros(count, dtype=np.int64))
 
-    def state(self, k: int) -> State:
-        return State(self.coefs[k], self.duals[k % len(self.duals)])
+    @staticmethod
+    def joined(parts: list["Trace"]) -> "Trace":
+        return parts[0] if len(parts) == 1 else Trace(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def head(self, count: int) -> "Trace":
+        return Trace(self.coefs[:count], self.duals[:count], self.gaps[:count], self.n_iter[:count])
+
+    def state(self, k: int, strengths: Floats, start: State) -> State:
+        """The k-th point of the path that began at `start`."""
+        before = State(self.coefs[k - 1], start.dual, strengths[k - 1]) if k else start
+        trend = start.trend
+        if before.strength > strengths[k] > 0:
+            trend = (self.coefs[k] - before.coef) / np.log(before.strength / strengths[k])
+        return State(self.coefs[k], self.duals[k % len(self.duals)], float(strengths[k]), trend)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,13 +10,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.arrays import Floats, Indices, Mask
+from regtune.kernels.compiler import kernel
+from regtune.kernels.penalty import Penalty
 from regtune.solvers.control import stop_if_halted
 from regtune.solvers.problem import Problem, State, Trace
 
 Solver = Callable[[Problem, Floats, State, bool], Trace]
 
-_STRETCH = 10
+#: A stretch has at most this many points, and its last strength is at least this share of its first.
+_MAX_POINTS, _LEAST_RATIO = 16, 0.75
 _SPARE_COLUMNS = 100
 
 
@@ -24,58 +27,86 @@ def screened_path(
     problem: Problem, strengths: Floats, start: State, solve: Solver
 ) -> Iterator[tuple[Indices, Trace]]:
     """Yield consecutive stretches, each with the features that its coefficients belong to."""
-    coef, dual = start.coef.reshape(problem.n_classes, -1).copy(), start.dual
-    demand = _demand(problem, (dual if dual.any() else _residual(problem, coef))[None])[0]
-    required = np.zeros(len(demand), dtype=bool)
+    dual = start.dual if start.dual.any() else _residual(problem, start.coef)
+    demand = _demand(problem, _correlations(problem, dual[None])[0])
+    always = np.flatnonzero(problem.penalty.l1[:-1] == 0)
+    features, state, kept = np.arange(len(demand)), start, always
     done = spent = 0
     while done < len(strengths):
         stop_if_halted(problem.control.halt)
-        stretch = strengths[done : done + _STRETCH]
-        features = _working_set(problem, coef, demand, required)
-        columns = np.append(features, -1)
-        trace = solve(problem.take(features), stretch, State(coef[:, columns].ravel(), dual), True)
+        stretch = strengths[done : done + _MAX_POINTS]
+        stretch = stretch[stretch >= _LEAST_RATIO * stretch[0]]
+        support = features[state.coef.reshape(problem.n_classes, -1)[:, :-1].any(axis=0)]
+        chosen = _working_set(np.union1d(support, kept), len(support), demand)
+        state, features = _moved(state, features, chosen), chosen
+        trace = solve(problem.take(features), stretch, state, True)
 
-        demands = _demand(problem, trace.duals)
-        demands[:, features] = 0.0
-        valid = demands.max(axis=1) <= stretch
-        count = len(stretch) if valid.all() else int(valid.argmin())
+        count = 0
+        for strength, correlation in zip(stretch, _correlations(problem, trace.duals), strict=True):
+            demand = _demand(problem, correlation)
+            inside, demand[features] = demand[features], 0.0
+            is_valid = demand.max() <= strength
+            demand[features] = inside
+            if not is_valid:
+                break
+            count += 1
         trace.n_iter[0] += spent
         spent = 0 if count else trace.n_iter[0]
-        if count:
-            yield features, Trace(*(field[:count] for field in trace))
-            required[:] = False
-        else:
-            required[features] = True  # The set only grows while one point fails, so it ends.
+        kept = always if count else features  # The set only grows while one point fails, so it ends.
+        state = trace.state(min(count, len(stretch) - 1), stretch, state)
         done += count
-
-        resume = min(count, len(stretch) - 1)
-        coef[:] = 0.0
-        coef[:, columns] = trace.coefs[resume].reshape(problem.n_classes, -1)
-        dual = trace.duals[resume]
-        demand = _demand(problem, dual[None])[0]
+        if count:
+            yield features, trace.head(count)
 
 
 def _residual(problem: Problem, coef: Floats) -> Floats:
     f, residual, curvature = np.empty((3, problem.loss.y.size))
-    problem.objective().X.multiply(coef.ravel(), f)
+    problem.objective().X.multiply(coef, f)
     problem.loss.derive(f, residual, curvature)
     return residual
 
 
-def _demand(problem: Problem, duals: Floats) -> Floats:
-    """For each dual point and feature, the least strength that keeps the feature at 0."""
-    correlation = problem.X.correlate_many(duals.reshape(len(duals) * problem.n_classes, -1))
-    pull = problem.penalty.pull(correlation).reshape(len(duals), problem.n_classes, -1).max(axis=1)
-    l1 = problem.penalty.l1
-    return (pull / np.where(l1 > 0, l1, np.inf))[:, :-1]
+def _correlations(problem: Problem, duals: Floats) -> Floats:
+    """(points, classes, columns)."""
+    product = problem.X.correlate_many(duals.reshape(len(duals) * problem.n_classes, -1))
+    return product.reshape(len(duals), problem.n_classes, -1)
 
 
-def _working_set(problem: Problem, coef: Floats, demand: Floats, required: Floats) -> Indices:
-    support = coef[:, :-1].any(axis=0) | (problem.penalty.l1[:-1] == 0)
-    spare = _SPARE_COLUMNS + 2 * int(support.sum())
-    chosen = support | required
-    priority = np.where(chosen, -np.inf, demand)
-    if spare >= len(priority):
-        return np.arange(len(priority))
-    chosen[np.argpartition(priority, -spare)[-spare:]] = True
+def _demand(problem: Problem, correlation: Floats) -> Floats:
+    """For each feature, the least strength that keeps it at 0."""
+    demand = np.zeros(correlation.shape[1] - 1)
+    for of_class in correlation:
+        _raise_demand(problem.penalty, of_class, demand)
+    return demand
+
+
+@kernel
+def _raise_demand(penalty: Penalty, correlation: Floats, demand: Floats) -> None:
+    for j in range(len(demand)):
+        pull = correlation[j] if penalty.positive[j] else abs(correlation[j])
+        demand[j] = max(demand[j], pull / penalty.l1[j] if penalty.l1[j] > 0.0 else 0.0)
+
+
+def _working_set(required: Indices, n_active: int, demand: Floats) -> Indices:
+    spare = _SPARE_COLUMNS + n_active
+    if len(required) + spare >= len(demand):
+        return np.arange(len(demand))
+    priority = demand.copy()
+    priority[required] = -np.inf
+    chosen: Mask = np.zeros(len(demand), dtype=bool)
+    chosen[required] = chosen[np.argpartition(priority, -spare)[-spare:]] = True
     return np.flatnonzero(chosen)
+
+
+def _moved(state: State, old: Indices, new: Indices) -> State:
+    """The same point, on other features."""
+    _, source, target = np.intersect1d(old, new, assume_unique=True, return_indices=True)
+
+    def move(vector: Floats) -> Floats:
+        by_class = vector.reshape(-1, len(old) + 1)
+        out = np.zeros((len(by_class), len(new) + 1))
+        out[:, target], out[:, -1] = by_class[:, source], by_class[:, -1]
+        return out.ravel()
+
+    trend = None if state.trend is None else move(state.trend)
+    return state._replace(coef=move(state.coef), trend=trend)
