@@ -1,5 +1,6 @@
 """The scaling study: how the best alpha or C moves with the number of training rows."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,8 +21,12 @@ from regtune.selection.alignment import estimate_exponent, is_identified
 from regtune.selection.folds import Trial, score_table
 from regtune.selection.runner import Runner
 from regtune.selection.splits import Splits, as_seed, shuffle_splits
+from regtune.solvers.batches import suits_batches
 from regtune.solvers.control import halting
 from regtune.solvers.dispatch import solve_path
+
+#: Splits of a tiny data set that share one job, and one solver.
+_BATCH = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -223,10 +228,13 @@ def _score_splits(
     training: Training, trial: Trial, splits: list[Splits], strengths: Floats, runner: Runner
 ) -> tuple[list[Floats], Floats, Any]:
     """Each fraction's (splits, grid) scores; the worst gap and the convergence at each value."""
-    every = (split for each in splits for split in each)
-    jobs = ((training.source, k, split, strengths, None) for k, split in enumerate(every))
-    counts = [len(each) for each in splits]
-    outcomes = list(runner.map(trial, jobs, sum(counts), "Studying", trial.halt))
+    numbered, counts = enumerate(itertools.chain(*splits)), [len(each) for each in splits]
+    is_tiny = training.whole.data is training.rows and suits_batches(training.model, training.rows)
+    size = _BATCH if is_tiny else 1
+    batches = iter(lambda: list(itertools.islice(numbered, size)), [])
+    jobs = ((trial, training.source, batch, strengths) for batch in batches)
+    scored = runner.map(Trial.score_batch, jobs, -(-sum(counts) // size), "Studying", trial.halt)
+    outcomes = list(itertools.chain.from_iterable(scored))
     ends = np.cumsum(counts)
     scores = [
         score_table(outcomes[end - count : end], trial).mean(axis=2)

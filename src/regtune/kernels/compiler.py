@@ -70,7 +70,7 @@ register_model(RecordType)(models.TupleModel)
 def record(cls: Record) -> Record:
     """Make the kernels of a ``NamedTuple`` callable as methods in compiled code."""
     typeof_impl.register(cls, lambda value, _: RecordType(list(map(numba.typeof, value)), cls))
-    for name, member in vars(cls).items():
+    for name, member in inspect.getmembers(cls):
         if hasattr(member, "kernel_source"):
             if name not in _methods:
                 _declare_method(name, inspect.signature(member))

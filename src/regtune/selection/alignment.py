@@ -7,7 +7,7 @@ from regtune.arrays import Floats
 from regtune.selection.rules import best_index
 
 _EXPONENTS = np.linspace(-1.0, 2.0, 121)
-_N_POSITIONS = 400
+_N_LATTICE, _STRIDE = 3001, 10
 _N_RESAMPLES = 200
 
 
@@ -31,21 +31,23 @@ def estimate_exponent(
         n_splits, np.full(n_splits, 1 / n_splits), _N_RESAMPLES
     )
     curves = np.vstack([np.ones(n_splits), counts]) @ scores / n_splits
-    curves = np.concatenate(list(curves), axis=1)  # (resamples, fractions × grid)
 
-    splines = [CubicSpline(level, np.eye(len(level))) for level in levels]
-    log_sizes = np.log(sizes) - np.log(sizes).mean()
-    positions = np.linspace(levels.min(), levels.max(), _N_POSITIONS)
-    peaks = np.empty((len(_EXPONENTS), len(curves)))
+    # Each curve is read once on a fine lattice, so that a shift is only a change of index.
+    lattice, spacing = np.linspace(levels.min(), levels.max(), _N_LATTICE, retstep=True)
+    readings = [
+        CubicSpline(level, curve.T)(np.clip(lattice, level[0], level[-1]))
+        for level, curve in zip(levels, curves, strict=True)
+    ]
+    log_sizes, positions = np.log(sizes) - np.log(sizes).mean(), np.arange(0, _N_LATTICE, _STRIDE)
+    peaks = np.empty((len(_EXPONENTS), 1 + _N_RESAMPLES))
     for k, exponent in enumerate(_EXPONENTS):
-        readings = [
-            spline(np.clip(positions - exponent * log_size, level[0], level[-1]))
-            for spline, level, log_size in zip(splines, levels, log_sizes, strict=True)
-        ]
-        peaks[k] = (np.hstack(readings) @ curves.T).max(axis=0)
+        shifts = np.round(exponent * log_sizes / spacing).astype(int)
+        pairs = zip(readings, shifts, strict=True)
+        aligned = [reading.take(positions - shift, 0, mode="clip") for reading, shift in pairs]
+        peaks[k] = np.max(sum(aligned), axis=0)
 
     # Where the curves cannot tell several exponents apart, the interval must cover them all.
-    rounding = 1e-9 * np.ptp(curves, axis=1) + 1e-13 * np.abs(peaks).max(axis=0)
+    rounding = 1e-9 * np.ptp(curves, axis=(0, 2)) + 1e-13 * np.abs(peaks).max(axis=0)
     tied = peaks >= peaks.max(axis=0) - rounding
     lowest, highest = _EXPONENTS[tied.argmax(axis=0)], _EXPONENTS[::-1][tied[::-1].argmax(axis=0)]
     estimate = float(lowest[0] + highest[0]) / 2

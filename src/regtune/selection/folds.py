@@ -12,6 +12,7 @@ from regtune.arrays import Floats, Indices, Mask
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer, decide
 from regtune.selection.splits import Split, Splits
+from regtune.solvers.batches import solve_paths
 from regtune.solvers.data import Dataset, Sample
 from regtune.solvers.dispatch import solve_path, uses_moments
 from regtune.solvers.model import Model
@@ -96,6 +97,14 @@ class Outcome(NamedTuple):
     solution: Solution
 
 
+class Scored(NamedTuple):
+    """An `Outcome` without its models."""
+
+    scores: Any
+    gap: Floats
+    converged: Mask
+
+
 @dataclass(frozen=True)
 class Trial:
     """What is done with each split. Strengths refer to `reference_weight`."""
@@ -114,20 +123,32 @@ class Trial:
         self, source: Source, number: int, split: Split, strengths: Floats, start: Solution | None
     ) -> Outcome:
         train, test, names = source.fold(number, split)
-        carried = strengths * (train.total_weight / self.reference_weight) ** self.size_exponent
-        solution = solve_path(self.model, train, carried, self.halt, start)
-        scores: Any
-        if self.pooled:
-            scores = self.scorer.truth(test), decide(solution, test), test.weight
-        else:
-            scores = self.scorer.of_solution(solution, test, self.by_target)
-            scores = scores if self.by_target else scores.mean(axis=1, keepdims=True)
+        solution = solve_path(self.model, train, self._carried(strengths, train), self.halt, start)
         support = Support.of(solution, train.data.n_features, names)
-        kept = solution if self.keep_paths else solution[[-1]]
-        return Outcome(scores, support, solution.gap, solution.converged, replace(kept, dual=None))
+        kept = replace(solution if self.keep_paths else solution[[-1]], dual=None)
+        return Outcome(self._score(solution, test), support, solution.gap, solution.converged, kept)
+
+    def score_batch(
+        self, source: Source, splits: Sequence[tuple[int, Split]], strengths: Floats
+    ) -> list[Scored]:
+        """Just the scores, of several numbered splits."""
+        trains, tests, _ = zip(*(source.fold(*split) for split in splits), strict=True)
+        carried = [self._carried(strengths, train) for train in trains]
+        fits = zip(solve_paths(self.model, trains, carried, self.halt), tests, strict=True)
+        return [Scored(self._score(fit, test), fit.gap, fit.converged) for fit, test in fits]
+
+    def _carried(self, strengths: Floats, train: Sample) -> Floats:
+        return strengths * (train.total_weight / self.reference_weight) ** self.size_exponent
+
+    def _score(self, solution: Solution, test: Sample) -> Any:
+        if self.pooled:
+            return self.scorer.truth(test), decide(solution, test), test.weight
+        scores = self.scorer.of_solution(solution, test, self.by_target)
+        is_final = self.by_target or scores.shape[1] == 1
+        return scores if is_final else scores.mean(axis=1, keepdims=True)
 
 
-def score_table(outcomes: Sequence[Outcome], trial: Trial) -> Floats:
+def score_table(outcomes: Sequence[Outcome | Scored], trial: Trial) -> Floats:
     """(splits, grid, targets): one split for a pooled metric, one target for a joint one."""
     if not trial.pooled:
         return np.array([outcome.scores for outcome in outcomes])

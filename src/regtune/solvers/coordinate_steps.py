@@ -89,14 +89,24 @@ def _expand(model: Quadratic, correlation: Floats, norms: Floats, root: float) -
 
 @kernel
 def _minimize(
-    model: Quadratic, order: Indices, moves: Moves, earlier_gap: float, size: float, control: Control
+    model: Quadratic,
+    order: Indices,
+    moves: Moves,
+    earlier_gap: float,
+    size: float,
+    control: Control,
 ) -> float:
     """Leave the step in `moves.total`, and return the gap that the model began with.
 
     The first step at a strength hopes to be the last. A later one goes the further, the more the
     step before it achieved from its `earlier_gap`.
     """
-    total, latest, earlier, is_first = moves.total, moves.latest, moves.earlier, earlier_gap == np.inf
+    total, latest, earlier, is_first = (
+        moves.total,
+        moves.latest,
+        moves.earlier,
+        earlier_gap == np.inf,
+    )
     fill(earlier, 0.0)
     for j in range(0 if is_first else len(model.coef)):
         _nudge(model, j, latest[j], earlier)

@@ -95,7 +95,8 @@ class Sample:
         """Runs of rows small enough to copy, allowing `width` more entries for each."""
         X = self.data.X
         width += 1 + (X.nnz // X.shape[0] if self.data.is_sparse else X.shape[1])
-        size = max(_BLOCK_ENTRIES // width, min(X.shape[1] * 4, len(self.rows) // 16, 2048), 1)
+        entries = min(max(X.size // 16, 2**15), _BLOCK_ENTRIES)
+        size = max(entries // width, min(X.shape[1] * 4, len(self.rows) // 16, 2048), 1)
         return (slice(start, start + size) for start in range(0, len(self.rows), size))
 
     def blocks(self, dense: bool = False) -> Iterator[tuple[Features, Floats, Floats]]:
@@ -103,11 +104,8 @@ class Sample:
         densify = dense and self.data.is_sparse
         for part in self.slices(self.data.n_outputs + densify * self.data.n_features):
             X = self.data.X[self.rows[part]].astype(np.float64, copy=False)
-            yield (
-                X.toarray() if densify else X,
-                self.data.targets(self.rows[part]),
-                self.weight[part],
-            )
+            targets = self.data.targets(self.rows[part])
+            yield X.toarray() if densify else X, targets, self.weight[part]
 
     def with_class_weights(self, model: Model) -> "Sample":
         if model.class_weight is None:
@@ -149,8 +147,8 @@ class Sample:
         if (moments := self.known_moments) is not None:
             return moments.x_mean, np.diag(moments.xx) / moments.total_weight
         total = self.total_weight
-        mean = sum(weight @ X for X, _, weight in self.blocks()) / total
-        squares = sum(_squares_about(mean, X, weight) for X, _, weight in self.blocks())
+        mean: Any = sum(weight @ X for X, _, weight in self.blocks()) / total
+        squares: Any = sum(_squares_about(mean, X, weight) for X, _, weight in self.blocks())
         variance = np.asarray(squares) / total
         doubtful = np.flatnonzero((variance > 0) & (variance < 1e-12 * np.square(mean)))
         variance[self.constant_among(doubtful)] = 0.0

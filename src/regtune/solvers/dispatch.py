@@ -1,49 +1,32 @@
-"""The one place that picks a solver, from the problem's shape, sparsity and conditioning.
+"""The one place that picks a solver, from the problem's loss, shape, sparsity and conditioning.
 
-A fast method goes first where it usually works. Its gap tells whether it did, and a sturdier one
-takes over from the first strength that it could not certify.
+The squared loss is solved from a factorization where one is in proportion to the data. Everything
+else, and whatever that cannot certify, goes to the iterative `methods`.
 """
 
-import itertools
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
-from regtune.kernels.dense import Dense
-from regtune.kernels.losses.hinge import Hinge
+from regtune.arrays import Floats, Mask
 from regtune.kernels.penalty import Penalty
-from regtune.kernels.sparse import Sparse
 from regtune.solvers.control import Control, interruptibly, new_halt, stop_if_halted
-from regtune.solvers.coordinate_steps import CoordinateSteps
 from regtune.solvers.covariance import covariance_path
 from regtune.solvers.data import Sample
-from regtune.solvers.dual_descent import dual_descent_path
-from regtune.solvers.exact_steps import exact_stepper
 from regtune.solvers.iterative import Formulation
 from regtune.solvers.least_squares import iterative_least_squares, qr_least_squares
-from regtune.solvers.lone_columns import merge_lone_columns
-from regtune.solvers.matrix_free import MatrixFreeSteps
+from regtune.solvers.methods import MAX_ORDER, SMALL_ORDER, first_that_converges, iterate
 from regtune.solvers.model import Model
 from regtune.solvers.moments import Moments
-from regtune.solvers.newton import newton_path
-from regtune.solvers.problem import Problem, State, Trace
-from regtune.solvers.screening import Solver, screened_path
+from regtune.solvers.problem import State
 from regtune.solvers.solution import Solution, join_grids
 from regtune.solvers.spectral import KernelSpectrum, Spectrum
 from regtune.solvers.triangular import triangularize
 
-#: A square matrix of this order is cheap to hold and factor, whatever the data.
-SMALL_ORDER = 300
-#: The largest order of a square matrix that is formed where an iterative method would do.
-MAX_ORDER = 4000
+#: The largest order of a square matrix that is formed where no iterative method would do.
 MAX_REQUIRED_ORDER = 12_000
 #: Below this many entries, a path ends before anyone could press Ctrl-C.
 _INSTANT = 5000
-#: Steps at one strength that a quick method gets before a sturdier one takes over.
-_HASTY_STEPS = 200
 
 
 def solve_path(
@@ -68,13 +51,13 @@ def null_correlation(model: Model, sample: Sample, scales: Floats) -> Floats:
     if not len(free) and uses_moments(model, len(sample.rows), sample):
         return np.pad(_moments(model, sample).xy.T, ((0, 0), (0, 1)))
     formulation = Formulation(model, sample, penalty, Control(1e-13, 200, new_halt()))
-    correlations = [np.zeros((1, len(scales) + 1))]
+    correlations: list[Floats] = [np.zeros((1, len(scales) + 1))]
     for task in formulation.tasks():
         problem, start = task.problem.take(free), formulation.first_state(task)
         coef = start.coef.reshape(problem.n_classes, -1)[:, np.append(free, -1)]
         # A penalized intercept is held at 0, like everything else that is penalized.
         problem = replace(problem, X=task.problem.X.take_columns(free, model.free_intercept))
-        trace = _first_that_converges(problem, np.ones(1), State(coef.ravel(), start.dual), False)
+        trace = first_that_converges(problem, np.ones(1), State(coef.ravel(), start.dual), False)
         correlations.append(formulation.X.correlate_many(trace.duals.reshape(len(coef), -1)))
     return np.vstack(correlations)
 
@@ -119,13 +102,12 @@ def required_decomposition(
         if kernel.is_accurate(1e3 * weakest):  # Six digits, which is enough to rank the scores.
             return kernel
     elif n_features <= MAX_REQUIRED_ORDER:
-        if spectrum := Spectrum.from_moments(
-            _moments(model, sample), l2, 1e3 * weakest, model.fit_intercept
-        ):
+        moments = _moments(model, sample)
+        if spectrum := Spectrum.from_moments(moments, l2, 1e3 * weakest, model.fit_intercept):
             return spectrum
     raise ValueError(
-        f"cv: leave-one-out on {n_rows:,} rows and {n_features:,} columns needs a matrix that is too "
-        "large, or at the weakest penalty too ill-conditioned, to factor. Use a number of folds."
+        f"cv: leave-one-out on {n_rows:,} rows and {n_features:,} columns needs a matrix too large, "
+        "or at the weakest penalty too ill-conditioned, to factor. Use a number of folds."
     )
 
 
@@ -158,9 +140,8 @@ def _solve(
     if len(penalized):
         parts.append(_penalized_squares(model, sample, penalty, penalized, control, start))
     if len(penalized) < len(strengths):
-        parts += [_plain_squares(model, sample, scales, control)] * (
-            len(strengths) - len(penalized)
-        )
+        plain = _plain_squares(model, sample, scales, control)
+        parts += [plain] * (len(strengths) - len(penalized))
     return join_grids(parts)
 
 
@@ -196,61 +177,3 @@ def _penalized_squares(
         parts, strengths, start = [quick[:count]], strengths[count:], quick[count : count + 1]
     rest = Formulation(model, sample, penalty, control).solve(iterate, strengths, start)
     return join_grids([*parts, rest])
-
-
-def iterate(problem: Problem, strengths: Floats, start: State) -> Iterator[tuple[Indices, Trace]]:
-    """Solve one convex problem along a path, in stretches."""
-    n_rows, width = problem.X.shape
-    size = width * problem.n_classes
-    if size > SMALL_ORDER and (merged := merge_lone_columns(problem)):
-        stretches = iterate(merged.problem, strengths, merged.compress(start))
-        yield from itertools.starmap(merged.expand, stretches)
-    elif problem.penalty.l1.any() and size > SMALL_ORDER and (20 * width > n_rows or size > 1000):
-        yield from screened_path(problem, strengths, start, _first_that_converges)
-    else:
-        yield np.arange(width - 1), _first_that_converges(problem, strengths, start, False)
-
-
-def _first_that_converges(
-    problem: Problem, strengths: Floats, start: State, keep_duals: bool
-) -> Trace:
-    """Each method takes over from the first strength that the one before could not certify."""
-    *quick, sturdy = _methods(problem)
-    control, parts = problem.control, []
-    hasty = control._replace(max_iter=min(control.max_iter, _HASTY_STEPS), gives_up=True)
-    for method in quick:
-        trace = method(replace(problem, control=hasty), strengths, start, keep_duals)
-        count = int((trace.gaps <= control.tol).sum())
-        if count == len(strengths):
-            return Trace.joined([*parts, trace])
-        parts.append(trace.head(count))
-        start, strengths = trace.state(count, strengths, start), strengths[count:]
-    return Trace.joined([*parts, sturdy(problem, strengths, start, keep_duals)])
-
-
-def _methods(problem: Problem) -> list[Solver]:
-    """From the quickest to the sturdiest."""
-    exact = partial(newton_path, exact_stepper)
-    if _suits_factoring(problem):
-        return [exact]
-    is_smooth, methods = problem.penalty.is_smooth, list[Solver]()
-    if is_smooth and isinstance(problem.X, Sparse) and hasattr(problem.loss, "best_dual"):
-        methods.append(dual_descent_path)
-    is_joint = problem.n_classes > 1
-    methods.append(partial(newton_path, MatrixFreeSteps if is_smooth or is_joint else CoordinateSteps))
-    return methods + [exact] * (problem.X.shape[1] * problem.n_classes <= MAX_ORDER)
-
-
-def _suits_factoring(problem: Problem) -> bool:
-    n_rows, width = problem.X.shape
-    size, penalty = width * problem.n_classes, problem.penalty
-    if size <= SMALL_ORDER or size > MAX_ORDER:
-        return size <= SMALL_ORDER
-    if penalty.l1.any() and not penalty.l2.any():  # No more columns are active than there are rows.
-        if isinstance(problem.loss, Hinge):
-            return True
-        if n_rows * problem.n_classes <= 2 * SMALL_ORDER:
-            return isinstance(problem.X, Dense)
-    if isinstance(problem.X, Sparse):
-        return size**3 <= 100 * problem.X.n_stored * problem.n_classes
-    return size <= 2 * SMALL_ORDER and n_rows >= 4 * size

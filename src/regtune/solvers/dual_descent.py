@@ -25,13 +25,16 @@ def dual_descent_path(problem: Problem, strengths: Floats, start: State, keep_du
     """Gaps stay infinite after the first strength at which it gives up."""
     trace = Trace.blank(len(strengths), start, keep_duals)
     solver = _Descent(problem, start)
-    for k, strength in enumerate(strengths):
+    for k, strength in enumerate(strengths.tolist()):
         if strength == 0:
             trace.coefs[k] = solver.coef
             break
         if k >= 2:
             solver.extrapolate(strengths[k - 2 : k + 1])
-        trace.gaps[k], trace.n_iter[k] = solver.run(float(strength))
+        if k == 0 and start.dual.any():  # A restart may need no pass at all.
+            trace.gaps[k], trace.n_iter[k] = solver.certify(strength)[0], 1
+        if not trace.gaps[k] <= problem.control.tol:
+            trace.gaps[k], trace.n_iter[k] = solver.run(strength)
         trace.coefs[k], trace.duals[k * keep_duals] = solver.coef, solver.certificate
         if not trace.gaps[k] <= problem.control.tol:
             break
@@ -52,7 +55,9 @@ class _Descent:
         self.give = np.divide(1.0, l2, out=np.zeros(len(l2)), where=l2 > 0)
         typical = 0.02 * (norms @ self.give) / max(len(self.free), 1)
         self.give[self.free] = typical / np.where(norms > 0, norms, np.inf)[self.free]
-        self.cost_of_imbalance = 0.1 * np.sqrt(weight.sum() * self.give[self.free] / (typical or 1.0))
+        self.cost_of_imbalance = 0.1 * np.sqrt(
+            weight.sum() * self.give[self.free] / (typical or 1.0)
+        )
         _row_stiffness(self.objective.X, self.give, self.stiffness)
         self.rows = np.flatnonzero(weight).astype(np.uint32)
 
@@ -90,13 +95,18 @@ class _Descent:
             self.coef[self.free] += np.minimum(boost, 1e6) * give[self.free] * imbalance
             estimate += np.abs(imbalance) @ self.cost_of_imbalance
             if estimate <= goal or control.halt[0]:
-                gap, size = self._certify(objective, strength)
+                gap, size = self.certify(strength)
                 if gap <= control.tol or control.halt[0]:
                     return gap, n_passes
-                goal, rows = np.clip(estimate / 2, 0.01 * control.tol * size, control.tol * size), self.rows.copy()
-        return self._certify(objective, strength)[0], n_passes
+                goal, rows = (
+                    np.clip(estimate / 2, 0.01 * control.tol * size, control.tol * size),
+                    self.rows.copy(),
+                )
+        return self.certify(strength)[0], n_passes
 
-    def _certify(self, objective: Objective, strength: float) -> tuple[float, float]:
+    def certify(self, strength: float) -> tuple[float, float]:
+        """The gap and the objective."""
+        objective = self.objective
         objective.X.multiply(self.coef, self.f)
         primal = objective.loss.value(self.f) + strength * objective.penalty.value(self.coef)
         self.certificate[:] = self.dual

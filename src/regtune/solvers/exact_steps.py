@@ -14,7 +14,7 @@ from regtune.kernels.dense import Dense
 from regtune.kernels.gap import Objective
 from regtune.solvers.active_set import DAMPING, ActiveSet, minimize_quadratic
 from regtune.solvers.control import Control
-from regtune.solvers.hessians import ImplicitHessian, StoredHessian
+from regtune.solvers.hessians import STALE, ImplicitHessian, StoredHessian
 from regtune.solvers.newton import Iterate
 from regtune.solvers.problem import Problem
 
@@ -40,6 +40,12 @@ class ExactSteps(NamedTuple):
     active: ActiveSet
     norms: Floats
     curvature: Floats  # The hessian's own.
+
+    def forget(self) -> None:
+        """Call it when X has changed."""
+        self.curvature[:] = self.active.factor.size[0] = 0
+        if isinstance(self.hessian, StoredHessian):
+            self.hessian.matrix[:] = 0.0
 
     @kernel
     def propose(
@@ -86,7 +92,7 @@ class MultinomialSteps:
         self, objective: Objective, point: Iterate, strength: float, size: float, control: Control
     ) -> None:
         held = np.minimum(self.curvature, 1 - self.curvature)
-        if np.abs(point.curvature - self.curvature).sum() > 0.05 * held.sum():
+        if (np.abs(point.curvature - self.curvature) > STALE * held).any():
             self._rebuild(point.curvature)
         arguments = strength, point.coef, point.correlation, point.step, control
         minimize_quadratic(self.hessian, self.active, objective.penalty, *arguments)

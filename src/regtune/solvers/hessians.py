@@ -15,12 +15,12 @@ from regtune.kernels.dense import Dense
 from regtune.kernels.vectors import add_scaled, assign, dot, fill
 
 #: A row's curvature is refreshed once it is off by this share.
-_STALE = 0.2
+STALE = 0.2
 
 
 @kernel
 def _is_stale(held: float, current: float) -> bool:
-    return abs(held - current) > _STALE * max(held, current)
+    return abs(held - current) > STALE * max(held, current)
 
 
 @record

@@ -44,7 +44,7 @@ class Formulation:
         self.X, self.rows = design.covering(sample.rows)
         self.weight = sample.weight
         targets = sample.data.targets(sample.rows)
-        self.offset = np.zeros(targets.shape[1])
+        self.offset: Floats = np.zeros(targets.shape[1])
         if model.loss == "squared" and model.free_intercept:
             self.offset = centre(targets, sample.weight)
         if len(self.rows) > len(sample.rows):
@@ -74,6 +74,8 @@ class Formulation:
         for task in self.tasks():
             stretches = method(task.problem, strengths, self.first_state(task, start))
             parts[task] = join_grids([self._unpack(task, *stretch) for stretch in stretches])
+            if len(task.outputs) > 1:
+                self._centre_classes(parts[task], strengths)
         if sum(len(task.outputs) for task in parts) == len(self.targets):
             solution = join_outputs(list(parts.values()))
         else:
@@ -86,7 +88,7 @@ class Formulation:
     def first_state(self, task: Task, start: Solution | None = None) -> State:
         coef = np.zeros((len(task.outputs), self.X.shape[1]))
         coef[:, -1] = task.baseline
-        dual = np.zeros(task.problem.loss.y.size)
+        dual: Floats = np.zeros(task.problem.loss.y.size)
         if start is not None:
             coef[:, start.columns] = start.coef[-1, task.outputs]
             intercept = start.intercept[-1, task.outputs] - self.offset[task.outputs]
@@ -111,20 +113,19 @@ class Formulation:
         if len(features) < len(self.shift):
             used = coef.any(axis=(0, 1))
             coef, features = coef[:, :, used], features[used]
-        if (
-            len(task.outputs) > 1
-        ):  # Adding the same to every class changes nothing; pick the mean 0.
-            free = np.flatnonzero((self.penalty.unpenalized & ~self.penalty.positive)[features])
-            coef[:, :, free] -= coef[:, :, free].mean(axis=1, keepdims=True)
         if self.shift.any():
             intercept -= coef @ self.shift[features]
-        if len(task.outputs) > 1:
-            intercept -= intercept.mean(axis=1, keepdims=True)
-        converged, dual = (
-            trace.gaps <= self.control.tol,
-            trace.duals[-1].reshape(len(task.outputs), -1),
-        )
+        converged, dual = trace.gaps <= self.control.tol, trace.duals[-1]
+        dual = dual.reshape(len(task.outputs), -1)
         return Solution(features, coef, intercept, trace.gaps, converged, trace.n_iter, dual)
+
+    def _centre_classes(self, solution: Solution, strengths: Floats) -> None:
+        """Where nothing is penalized, adding the same to every class changes nothing: take it out."""
+        unpenalized = self.penalty.unpenalized[solution.columns] | (strengths == 0)[:, None]
+        is_free = (unpenalized & ~self.penalty.positive[solution.columns])[:, None]
+        if is_free.any():
+            solution.coef[:] -= is_free * solution.coef.mean(axis=1, keepdims=True)
+        solution.intercept[:] -= solution.intercept.mean(axis=1, keepdims=True)
 
     def _with_absent_classes(self, parts: dict[Task, Solution], count: int) -> Solution:
         n_outputs = len(self.targets)

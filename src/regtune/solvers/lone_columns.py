@@ -44,7 +44,12 @@ class Merged:
 def merge_lone_columns(problem: Problem) -> Merged | None:
     """None unless X is sparse, the penalty is pure L1 or L2, and half the columns would go."""
     X, (l1, l2, positive) = problem.X, problem.penalty
-    if not isinstance(X, Sparse) or problem.n_classes > 1 or positive.any() or (l1.any() and l2.any()):
+    if (
+        not isinstance(X, Sparse)
+        or problem.n_classes > 1
+        or positive.any()
+        or (l1.any() and l2.any())
+    ):
         return None
     is_l1, cost = bool(l1.any()), l1 + l2
     counts = X.count_by_column(np.ones(X.shape[0]))[:-1]

@@ -1,7 +1,8 @@
 """Newton steps by conjugate gradients, which need only products with X and Xᵀ.
 
-Chosen when too many coefficients are in play to factor a Hessian. Under L1, conjugate gradients
-run with the signs fixed, and the result is projected back onto that orthant.
+Chosen when too many coefficients are in play to factor a Hessian, and the penalty is smooth or the
+loss couples the classes. Under L1, conjugate gradients run with the signs fixed, and the result is
+projected back onto that orthant.
 """
 
 import numpy as np
@@ -13,62 +14,66 @@ from regtune.solvers.control import Control
 from regtune.solvers.newton import Iterate
 from regtune.solvers.problem import Problem
 
+_MAX_PRODUCTS = 500
+_MAX_FACES = 20
+#: By how much the squared residual falls: in a smooth step, on one face, and over all faces.
+_SMOOTH_REDUCTION, _FACE_REDUCTION, _TOTAL_REDUCTION = 1e-3, 1e-2, 1e-4
+#: Where a ridge bounds the spectrum, mostly ignoring the data's diagonal keeps it clustered.
+_DIAGONAL_SHARE = 0.01
+_DAMPING = 1e-10
+
 
 class MatrixFreeSteps:
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.norms = problem.norms()
+        self.problem, self.objective = problem, problem.objective()
+        self.damping = _DAMPING * problem.norms()
         self.curvature: Floats = np.zeros(problem.loss.y.size)
         self.change, self.push = np.empty((2, problem.loss.y.size))
 
     def propose(
         self, objective: Objective, point: Iterate, strength: float, size: float, control: Control
     ) -> None:
-        self.objective, self.control = objective, control
         self.curvature[:] = point.curvature
-        penalty = objective.penalty
-        self.ridge = strength * penalty.l2
-        self._prepare()
-        pull = point.correlation - self.ridge * point.coef
-        if penalty.is_smooth:
-            point.step[:] = self._solve(pull, None, 1e-3)
-            return
-        bound = strength * penalty.l1
-        kinked = (penalty.l1 > 0) | penalty.positive
-        target = point.coef.copy()
-        first = None
-        for _ in range(20):
-            sign = np.where(target != 0, np.sign(target), np.sign(pull))
-            free = (target != 0) | ~kinked | (penalty.pull(pull) > bound)
+        ridge = strength * objective.penalty.l2
+        self.shift = ridge + self.damping
+        diagonal = self.shift + np.where(ridge > 0, _DIAGONAL_SHARE, 1.0) * self._diagonal()
+        self.preconditioner = np.divide(1.0, diagonal, out=diagonal, where=diagonal > 0)
+        pull = point.correlation - ridge * point.coef
+        if objective.penalty.is_smooth:
+            point.step[:] = self._solve(pull, True, _SMOOTH_REDUCTION)
+        else:
+            point.step[:] = self._descend_faces(point.coef.copy(), pull, strength) - point.coef
+
+    def _descend_faces(self, coef: Floats, pull: Floats, strength: float) -> Floats:
+        penalty = self.objective.penalty
+        bound, kinked = strength * penalty.l1, (penalty.l1 > 0) | penalty.positive
+        enough = 0.0
+        for _ in range(_MAX_FACES):
+            sign = np.sign(np.where(coef != 0, coef, pull))
+            free = (coef != 0) | ~kinked | (penalty.pull(pull) > bound)
             force = (pull - bound * sign) * free
-            norm = dot(force, force * self.inverse)
-            first = norm if first is None else first
-            if norm <= 1e-4 * first:
+            size = dot(force, force * self.preconditioner)
+            enough = enough or _TOTAL_REDUCTION * size
+            if size <= enough:
                 break
-            direction = self._solve(force, free, 1e-2)
-            length = 1.0
-            while length > 1e-12:
+            direction = self._solve(force, free, _FACE_REDUCTION)
+            for length in 0.5 ** np.arange(40):
                 move = length * direction
-                move = np.where(kinked & (sign * (target + move) < 0), -target, move)
+                move = np.where(kinked & (sign * (coef + move) < 0), -coef, move)
                 response = self._product(move)
                 if dot(force, move) > 0.5 * dot(move, response):
+                    coef, pull = coef + move, pull - response
                     break
-                length /= 2
             else:
                 break
-            target += move
-            pull -= response
-        point.step[:] = target - point.coef
+        return coef
 
-    def _prepare(self) -> None:
-        diagonal = np.empty(len(self.norms))
-        bend = self.curvature
+    def _diagonal(self) -> Floats:
+        bend, diagonal = self.curvature, np.empty(len(self.damping))
         if self.problem.n_classes > 1:
             bend = bend * (1 - bend) * np.tile(self.problem.loss.weight, self.problem.n_classes)
         self.objective.X.square_norms(bend, diagonal)
-        self.damping = 1e-10 * self.norms
-        self.shift = self.ridge + self.damping
-        self.inverse = 1 / (self.shift + np.where(self.ridge > 0, 0.01, 1.0) * diagonal + 1e-300)
+        return diagonal
 
     def _product(self, vector: Floats) -> Floats:
         out = np.empty(len(vector))
@@ -78,19 +83,21 @@ class MatrixFreeSteps:
         out += self.shift * vector
         return out
 
-    def _solve(self, force: Floats, free: Mask | None, reduction: float) -> Floats:
-        inverse = self.inverse if free is None else self.inverse * free
+    def _solve(self, force: Floats, free: Mask | bool, reduction: float) -> Floats:
+        preconditioner = self.preconditioner * free
         solution, residual = np.zeros(len(force)), force.copy()
-        direction = inverse * residual
-        first = norm = dot(residual, direction)
-        for _ in range(500):
-            if not norm > reduction * first or self.control.halt[0]:
+        direction = preconditioner * residual
+        first = size = dot(residual, direction)
+        for _ in range(_MAX_PRODUCTS):
+            if not size > reduction * first or self.problem.control.halt[0]:
                 break
             response = self._product(direction)
-            length = norm / dot(direction, response)
-            add_scaled(solution, length, direction)
-            add_scaled(residual, -length, response)
-            scaled = inverse * residual
-            norm, previous = dot(residual, scaled), norm
-            combine(direction, scaled, norm / previous, direction)
+            bend = dot(direction, response)
+            if not bend > 0:
+                break
+            add_scaled(solution, size / bend, direction)
+            add_scaled(residual, -size / bend, response)
+            scaled = preconditioner * residual
+            size, previous = dot(residual, scaled), size
+            combine(direction, scaled, size / previous, direction)
         return solution

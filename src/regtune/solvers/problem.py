@@ -39,7 +39,9 @@ class Trace(NamedTuple):
 
     @staticmethod
     def joined(parts: list["Trace"]) -> "Trace":
-        return parts[0] if len(parts) == 1 else Trace(*map(np.concatenate, zip(*parts, strict=True)))
+        return (
+            parts[0] if len(parts) == 1 else Trace(*map(np.concatenate, zip(*parts, strict=True)))
+        )
 
     def head(self, count: int) -> "Trace":
         return Trace(self.coefs[:count], self.duals[:count], self.gaps[:count], self.n_iter[:count])

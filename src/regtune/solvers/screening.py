@@ -52,7 +52,9 @@ def screened_path(
             count += 1
         trace.n_iter[0] += spent
         spent = 0 if count else trace.n_iter[0]
-        kept = always if count else features  # The set only grows while one point fails, so it ends.
+        kept = (
+            always if count else features
+        )  # The set only grows while one point fails, so it ends.
         state = trace.state(min(count, len(stretch) - 1), stretch, state)
         done += count
         if count:

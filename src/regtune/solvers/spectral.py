@@ -120,21 +120,21 @@ class KernelSpectrum:
     def __init__(self, sample: Sample, l2: Floats, fit_intercept: bool) -> None:
         self.sample, self.root = sample, np.sqrt(sample.weight)
         y = sample.data.targets(sample.rows)
-        self.units, self.x_mean, self.y_mean = l2**-0.5, np.zeros(len(l2)), np.zeros(y.shape[1])
-        # Working in the complement of the constant leaves no null direction to divide by.
-        frame = np.eye(len(y))
+        self.units = l2**-0.5
+        self.x_mean: Floats = np.zeros(len(l2))
+        self.y_mean: Floats = np.zeros(y.shape[1])
         if fit_intercept:
             self.x_mean, variance = sample.mean_and_variance()
             self.units *= variance > 0
             self.y_mean = centre(y, sample.weight)
-            frame = np.linalg.qr(self.root[:, None], mode="complete")[0][:, 1:]
-        frame *= self.root[:, None]
         kernel = np.zeros((len(y), len(y)))
         for _, block in self._column_blocks():
             product = block @ block.T
             kernel += product.toarray() if sample.data.is_sparse else product
-        self.eigenvalues, vectors = np.linalg.eigh(frame.T @ kernel @ frame)
-        self.vectors = frame @ vectors
+        kernel *= self.root
+        kernel *= self.root[:, None]
+        self.eigenvalues, self.vectors = _eigenpairs(kernel, self.root if fit_intercept else None)
+        self.vectors *= self.root[:, None]
         self.projected = self.vectors.T @ y
 
     def is_accurate(self, strength: float) -> bool:
@@ -145,9 +145,9 @@ class KernelSpectrum:
         coef = np.empty((duals.shape[1], len(self.units)))
         for columns, block in self._column_blocks():
             coef[:, columns] = (duals.T @ block) * self.units[columns]
-        coef = coef.reshape(len(strengths), -1, len(self.units))
-        intercept = self.y_mean - coef @ self.x_mean
-        return Solution.exact(coef, intercept, self.degrees_of_freedom(strengths))
+        by_point = coef.reshape(len(strengths), -1, len(self.units))
+        intercept = self.y_mean - by_point @ self.x_mean
+        return Solution.exact(by_point, intercept, self.degrees_of_freedom(strengths))
 
     def degrees_of_freedom(self, strengths: Floats) -> Floats:
         return self.eigenvalues @ self._gains(strengths)
@@ -165,7 +165,7 @@ class KernelSpectrum:
         return np.tensordot(self.vectors, scaled, axes=1)
 
     def _column_blocks(self) -> Iterator[tuple[slice, Features]]:
-        """Scaled columns, shifted where that is cheap; the frame removes the rest of the mean."""
+        """Scaled columns, shifted where that is cheap; `_eigenpairs` removes the rest of the mean."""
         X, rows = self.sample.data.X, self.sample.rows
         if self.sample.data.is_sparse:
             X = X[rows].astype(np.float64, copy=False)
@@ -177,6 +177,25 @@ class KernelSpectrum:
         for start in range(0, X.shape[1], width):
             columns = slice(start, start + width)
             yield columns, (X[rows, columns] - self.x_mean[columns]) * self.units[columns]
+
+
+def _eigenpairs(matrix: Floats, excluded: Floats | None) -> tuple[Floats, Floats]:
+    """Of a symmetric matrix, which is overwritten, on the complement of a positive vector.
+
+    Excluding the constant leaves no null direction to divide by. A Householder reflection takes it
+    to the first axis, which is then dropped.
+    """
+    if excluded is None:
+        return np.linalg.eigh(matrix)
+    mirror = excluded / np.linalg.norm(excluded)
+    mirror[0] += 1
+    mirror /= np.sqrt(mirror[0])
+    matrix -= np.outer(mirror, mirror @ matrix)
+    matrix -= np.outer(matrix @ mirror, mirror)
+    eigenvalues, inner = np.linalg.eigh(matrix[1:, 1:])
+    vectors = np.outer(-mirror, mirror[1:] @ inner)
+    vectors[1:] += inner
+    return eigenvalues, vectors
 
 
 def jacobi_svd(S: Floats) -> tuple[Floats, Floats, Floats]:

@@ -12,21 +12,24 @@ import numpy as np
 
 from regtune.arrays import Floats
 from regtune.kernels.compiler import kernel, record
-from regtune.kernels.losses.protocol import confine_to_box, curve_rowwise, reach_in_box, room_in_box
+from regtune.kernels.losses.protocol import Boxed
 
-_FIRST_SHARPNESS = 10.0
-_SHARPNESS_GROWTH = 4.0
-_MAX_SHARPNESS = 1e6  # Rounding in f reaches the multipliers σ times as large.
+_FIRST_SHARPNESS = 30.0
+#: σ doubles while rows still change sides, which costs Newton steps, and then grows faster.
+_SETTLED_SHARPNESS = 1e4
+_MAX_SHARPNESS = 1e9  # Rounding in f reaches the multipliers σ times as large.
 
 
-@record
-class Hinge(NamedTuple):
-    """See `regtune.kernels.losses.protocol.Loss`."""
-
+class _Smoothed(NamedTuple):
     y: Floats
     weight: Floats
     multipliers: Floats
     sharpness: Floats  # σ, in an array so that it can change.
+
+
+@record
+class Hinge(Boxed, _Smoothed):
+    """See `regtune.kernels.losses.protocol.Loss`."""
 
     @staticmethod
     def of(y: Floats, weight: Floats) -> "Hinge":
@@ -67,7 +70,8 @@ class Hinge(NamedTuple):
     def tighten(self, dual: Floats) -> bool:
         for i in range(len(dual)):
             self.multipliers[i] = abs(dual[i])
-        self.sharpness[0] = min(_SHARPNESS_GROWTH * self.sharpness[0], _MAX_SHARPNESS)
+        growth = 2.0 if self.sharpness[0] < _SETTLED_SHARPNESS else 4.0
+        self.sharpness[0] = min(growth * self.sharpness[0], _MAX_SHARPNESS)
         return True
 
     @kernel
@@ -82,8 +86,3 @@ class Hinge(NamedTuple):
         """Row i's share of the duality gap."""
         slack = 1.0 - self.y[i] * f
         return self.weight[i] * max(slack, 0.0) - abs(theta) * slack
-
-    curve = curve_rowwise
-    confine = confine_to_box
-    room = room_in_box
-    reach = reach_in_box

@@ -1,27 +1,16 @@
 """The logistic loss, log(1 + exp(−y f)), for y = ±1."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from regtune.arrays import Floats
 from regtune.kernels.compiler import kernel, record
-from regtune.kernels.losses.protocol import (
-    confine_to_box,
-    curve_rowwise,
-    leave_as_is,
-    reach_in_box,
-    room_in_box,
-)
+from regtune.kernels.losses.protocol import Boxed, Observed
 from regtune.kernels.vectors import exp_negative, log_sum
 
 
 @record
-class Logistic(NamedTuple):
+class Logistic(Boxed, Observed):
     """See `regtune.kernels.losses.protocol.Loss`."""
-
-    y: Floats
-    weight: Floats
 
     def best_constant(self) -> float:
         return float(np.log((self.weight @ (self.y > 0)) / (self.weight @ (self.y < 0))))
@@ -53,9 +42,3 @@ class Logistic(NamedTuple):
             entropy = wrong * log_sum(0.0, wrong) + (1.0 - wrong) * log_sum(1.0, -wrong)
             total -= self.weight[i] * entropy
         return total
-
-    curve = curve_rowwise
-    confine = confine_to_box
-    room = room_in_box
-    reach = reach_in_box
-    relax = tighten = leave_as_is

@@ -1,6 +1,6 @@
 """What a solver may ask of a loss, and the answers that several losses share."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from regtune.arrays import Floats
 from regtune.kernels.compiler import kernel
@@ -49,43 +49,54 @@ class Loss(Protocol):
         """Sharpen the smoothing around θ, and say whether there is any."""
 
 
-@kernel
-def curve_rowwise(loss: Any, curvature: Floats, vector: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = curvature[i] * vector[i]
+class Observed(NamedTuple):
+    """The fields of a loss that needs no others."""
+
+    y: Floats
+    weight: Floats
 
 
-@kernel
-def leave_as_is(loss: Any, dual: Floats) -> bool:
-    return False
+class Rowwise:
+    """For a smooth loss that is a sum over rows with one prediction each."""
+
+    @kernel
+    def curve(self, curvature: Floats, vector: Floats, out: Floats) -> None:
+        for i in range(len(out)):
+            out[i] = curvature[i] * vector[i]
+
+    @kernel
+    def relax(self, dual: Floats) -> None:
+        pass
+
+    @kernel
+    def tighten(self, dual: Floats) -> bool:
+        return False
 
 
-# A margin loss with a slope between 0 and 1 has the dual domain 0 ≤ y θ ≤ w.
+class Boxed(Rowwise):
+    """For a margin loss with a slope between 0 and 1, whose dual domain is 0 ≤ y θ ≤ w."""
 
+    @kernel
+    def confine(self: Any, dual: Floats) -> None:
+        for i in range(len(dual)):
+            dual[i] = self.y[i] * min(max(self.y[i] * dual[i], 0.0), self.weight[i])
 
-@kernel
-def confine_to_box(loss: Any, dual: Floats) -> None:
-    for i in range(len(dual)):
-        dual[i] = loss.y[i] * min(max(loss.y[i] * dual[i], 0.0), loss.weight[i])
+    @kernel
+    def room(self: Any, dual: Floats, out: Floats) -> None:
+        # A row at the upper bound keeps a little room, since scaling θ down can bring it back in.
+        for i in range(len(dual)):
+            size = abs(dual[i])
+            out[i] = size * (1.001 - size / self.weight[i]) if size > 0.0 else 0.0
 
-
-@kernel
-def room_in_box(loss: Any, dual: Floats, out: Floats) -> None:
-    # A row at the upper bound keeps a little room, since scaling θ down can bring it back in.
-    for i in range(len(dual)):
-        size = abs(dual[i])
-        out[i] = size * (1.001 - size / loss.weight[i]) if size > 0.0 else 0.0
-
-
-@kernel
-def reach_in_box(loss: Any, dual: Floats) -> float:
-    outside = 0
-    for i in range(len(dual)):
-        outside += (loss.y[i] * dual[i] < 0.0) | (abs(dual[i]) > loss.weight[i])
-    scale = 1.0
-    for i in range(len(dual) if outside else 0):
-        if loss.y[i] * dual[i] < 0.0:
-            return 0.0
-        if scale * abs(dual[i]) > loss.weight[i]:
-            scale = loss.weight[i] / abs(dual[i])
-    return scale
+    @kernel
+    def reach(self: Any, dual: Floats) -> float:
+        outside = 0
+        for i in range(len(dual)):
+            outside += (self.y[i] * dual[i] < 0.0) | (abs(dual[i]) > self.weight[i])
+        scale = 1.0
+        for i in range(len(dual) if outside else 0):
+            if self.y[i] * dual[i] < 0.0:
+                return 0.0
+            if scale * abs(dual[i]) > self.weight[i]:
+                scale = self.weight[i] / abs(dual[i])
+        return scale

@@ -1,19 +1,14 @@
 """The squared loss, (y − f)² / 2."""
 
-from typing import NamedTuple
-
 from regtune.arrays import Floats
 from regtune.kernels.compiler import kernel, record
-from regtune.kernels.losses.protocol import curve_rowwise, leave_as_is
+from regtune.kernels.losses.protocol import Observed, Rowwise
 from regtune.kernels.vectors import assign
 
 
 @record
-class Squared(NamedTuple):
+class Squared(Rowwise, Observed):
     """See `regtune.kernels.losses.protocol.Loss`."""
-
-    y: Floats
-    weight: Floats
 
     def best_constant(self) -> float:
         return float(self.weight @ self.y / self.weight.sum())
@@ -52,6 +47,3 @@ class Squared(NamedTuple):
     @kernel
     def reach(self, dual: Floats) -> float:
         return 1.0
-
-    curve = curve_rowwise
-    relax = tighten = leave_as_is

@@ -1,18 +1,13 @@
 """The squared hinge, max(0, 1 − y f)², for y = ±1."""
 
-from typing import NamedTuple
-
 from regtune.arrays import Floats
 from regtune.kernels.compiler import kernel, record
-from regtune.kernels.losses.protocol import curve_rowwise, leave_as_is
+from regtune.kernels.losses.protocol import Observed, Rowwise
 
 
 @record
-class SquaredHinge(NamedTuple):
+class SquaredHinge(Rowwise, Observed):
     """See `regtune.kernels.losses.protocol.Loss`. The dual domain is y θ ≥ 0."""
-
-    y: Floats
-    weight: Floats
 
     def best_constant(self) -> float:
         return float(self.weight @ self.y / self.weight.sum())
@@ -70,6 +65,3 @@ class SquaredHinge(NamedTuple):
         """Row i's share of the duality gap."""
         slack, weight = 1.0 - self.y[i] * f, self.weight[i]
         return weight * max(slack, 0.0) ** 2 - abs(theta) * slack + 0.25 * theta * theta / weight
-
-    curve = curve_rowwise
-    relax = tighten = leave_as_is

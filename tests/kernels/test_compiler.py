@@ -1,0 +1,62 @@
+"""The disk cache, tried on a copy of the package in processes of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import regtune
+
+# `Dense.correlate` calls `dot`, which lives in another file.
+SCRIPT = """
+import sys, numpy as np
+from regtune.kernels.dense import Dense
+out = np.zeros(1)
+Dense.of(np.full((2, 3), 2, dtype=sys.argv[1])).correlate(np.ones(3), out)
+print(out[0])
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(regtune.__file__).parent, tmp_path / "regtune", ignore=ignore)
+
+
+def start(package, dtype="float64", **environment):
+    inherited = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
+    environment = inherited | {"PYTHONPATH": str(package.parent)} | environment
+    command = [sys.executable, "-B", "-c", SCRIPT, dtype]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def output(process):
+    return process.communicate()[0].splitlines()
+
+
+def test_editing_a_callee_cannot_leave_stale_code_in_use(package):
+    assert output(start(package)) == ["6.0"]
+    assert any("data loaded" in line for line in output(start(package, NUMBA_DEBUG_CACHE="1")))
+    callee = package / "kernels" / "vectors.py"
+    callee.write_text(callee.read_text("utf-8").replace("total += left", "total -= left"), "utf-8")
+    assert output(start(package)) == ["-6.0"]
+
+
+def test_processes_that_start_at_once_on_a_cold_cache_all_succeed(package):
+    for _ in ("cold", "on what they left behind"):
+        processes = [
+            start(package, dtype) for dtype in ("float64", "float32", "float64", "float32")
+        ]
+        assert [output(process) for process in processes] == [["6.0"]] * 4
+
+
+def test_it_works_with_nowhere_to_write(package, tmp_path):
+    # A file in the way of each folder stops even root, whom permissions do not.
+    for blocked in (package / "kernels" / "__pycache__", tmp_path / "home"):
+        blocked.touch()
+    home = str(tmp_path / "home")
+    assert output(start(package, HOME=home, XDG_CACHE_HOME=home)) == ["6.0"]
+    assert not list(tmp_path.rglob("*.nbi"))

@@ -1,0 +1,109 @@
+"""Every solver against Clarabel: it reaches the optimum, and its gap bounds the distance to it."""
+
+import warnings
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from regtune import LinearSVC, fit_path
+from regtune.solvers import methods
+from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
+
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+MODELS = [
+    (loss, ratio) for loss in LOSSES for ratio in (0, 0.5, 1) if ratio != 0.5 or "hinge" not in loss
+]
+every_model = pytest.mark.parametrize(("loss", "l1_ratio"), MODELS)
+every_storage = pytest.mark.parametrize("storage", ["dense", "sparse"])
+
+
+def check_certificates(estimator, X, y, weight=None):
+    oracle = Oracle(estimator, X, y, weight)
+    fitted = clone(estimator).fit(X, y, weight)
+    assert fitted.gap_ <= 1e-6
+    assert -1e-6 <= oracle.excess(fitted) <= fitted.gap_ + 1e-12
+    for early_stop in ({"tol": 0.05}, {"max_iter": 1}):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            rough = clone(estimator).set_params(**early_stop).fit(X, y, weight)
+        assert oracle.excess(rough) <= rough.gap_ + 1e-12
+
+
+@every_model
+@pytest.mark.parametrize(
+    ("shape", "storage"),
+    [
+        ("tall", "dense"),
+        ("tall", "sparse"),
+        ("wide", "dense"),
+        ("wide", "sparse"),
+        ("words", "sparse"),
+    ],
+)
+def test_the_gap_bounds_the_distance_to_the_optimum(loss, l1_ratio, shape, storage):
+    check_certificates(make_estimator(loss, l1_ratio, 0.3), *make_data(loss, shape, storage))
+
+
+@every_model
+@every_storage
+@pytest.mark.parametrize("positive", [False, True])
+def test_also_with_weights_scaling_and_unpenalized_columns(loss, l1_ratio, storage, positive):
+    X, y = make_data(loss, "tall", storage, seed=1)
+    weight = np.random.default_rng(1).integers(0, 4, len(y)) * 0.7
+    options = {"penalty_factors": np.array([0, 0, 1, 2, 0.5, 1]), "positive": positive}
+    check_certificates(make_estimator(loss, l1_ratio, 2, standardize=True, **options), X, y, weight)
+
+
+@every_model
+def test_also_without_an_intercept(loss, l1_ratio):
+    estimator = make_estimator(loss, l1_ratio, 1, fit_intercept=False)
+    check_certificates(estimator, *make_data(loss, "tall", "dense"))
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+@pytest.mark.parametrize(("shape", "storage"), [("tall", "dense"), ("words", "sparse")])
+def test_also_with_a_penalized_intercept(loss, penalty, shape, storage):
+    estimator = LinearSVC(penalty, loss, penalize_intercept=True, intercept_scaling=0.5)
+    check_certificates(estimator, *make_data(loss, shape, storage))
+
+
+@every_model
+@every_storage
+def test_the_methods_for_large_problems_need_no_rescue(loss, l1_ratio, storage, monkeypatch):
+    """On data this small, factoring would otherwise be chosen, or mend their faults unseen."""
+    monkeypatch.setattr(
+        methods, "choose_methods", lambda problem: methods.without_factoring(problem)[:1]
+    )
+    X, y = make_data(loss, "wide", storage, seed=2)
+    factors = np.random.default_rng(2).uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) > 0)
+    check_certificates(make_estimator(loss, l1_ratio, 1, penalty_factors=factors), X, y)
+
+
+@every_model
+@pytest.mark.parametrize(("shape", "storage"), [("wide", "dense"), ("words", "sparse")])
+def test_a_long_path_is_optimal_in_the_middle_and_at_the_end(loss, l1_ratio, shape, storage):
+    X, y = make_data(loss, shape, storage, seed=3)
+    path = fit_path(make_estimator(loss, l1_ratio, 1), X, y, grid=40)
+    assert path.gap.max() <= 1e-6
+    for k in (20, 39):
+        assert Oracle(path.estimator(k), X, y).excess(path.estimator(k)) <= path.gap[k] + 1e-12
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_svms_converge_on_unscaled_columns_at_large_c(loss, penalty):
+    X, y = make_data(loss, "tall", "dense")
+    X = X * [1, 1e3, 1e-2, 1, 30, 1] + [0, 0, 5, 200, 0, 0]
+    fitted = LinearSVC(penalty, loss, C=1e4).fit(X, y)
+    assert Oracle(fitted, X, y).excess(fitted) <= fitted.gap_ + 1e-12 <= 1e-6
+
+
+def test_missing_tol_gives_one_warning_with_the_gap_and_a_remedy():
+    X, y = make_data("hinge", "tall", "dense")
+    with pytest.warns(ConvergenceWarning, match=r"gap reached is \d.*raise max_iter") as caught:
+        path = fit_path(LinearSVC(loss="hinge", max_iter=2), X, y, grid=10)
+    assert len(caught) == 1
+    assert f"{path.gap.max():.1e}" in str(caught[0].message)
