@@ -47,6 +47,7 @@ class Objective(NamedTuple):
 
 @portable
 def relative_gap(primal: float, bound: float, floor: float) -> float:
+    bound = max(bound, 0.0)  # No objective is negative.
     if primal <= bound:
         return 0.0
     return (primal - bound) / max(primal, floor)

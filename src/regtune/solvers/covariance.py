@@ -69,7 +69,7 @@ class _Target:
 
         P − D = ‖r − θ‖² / 2 + λ Ω(β) + (λ Ω)*(Xᵀθ) − βᵀXᵀθ, in which no large terms cancel.
         """
-        squares = max(self.yy - coef @ (self.xy + correlation), 0.0)
+        squares = max(self.yy - float(coef @ (self.xy + correlation)), 0.0)
         refitted, correlation, feasible = self._refit_free(coef, correlation)
         scale, conjugate = self.penalty.conjugate(correlation, strength, float(feasible))
         penalty = strength * self.penalty.value(coef)
@@ -77,7 +77,7 @@ class _Target:
         rounding = EPSILON * (self.norms @ np.abs(coef)) ** 2
         excess = distance / 2 + penalty + conjugate - scale * (correlation @ coef) + rounding
         primal = squares / 2 + penalty
-        return relative_gap(primal, max(primal - excess, 0.0), NULL_SHARE * self.yy / 2)
+        return relative_gap(primal, primal - excess, NULL_SHARE * self.yy / 2)
 
     def _refit_free(self, coef: Floats, correlation: Floats) -> tuple[float, Floats, bool]:
         """‖r − r′‖², Xᵀr′, and whether r′ leaves no unpenalized column anything to gain."""

@@ -106,8 +106,8 @@ def required_decomposition(
         if spectrum := Spectrum.from_moments(moments, l2, 1e3 * weakest, model.fit_intercept):
             return spectrum
     raise ValueError(
-        f"cv: leave-one-out on {n_rows:,} rows and {n_features:,} columns needs a matrix too large, "
-        "or at the weakest penalty too ill-conditioned, to factor. Use a number of folds."
+        f"cv: leave-one-out on {n_rows:,} rows and {n_features:,} columns needs a matrix too "
+        "large, or at the weakest penalty too ill-conditioned, to factor. Use a number of folds."
     )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from regtune.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
-from regtune.kernels.gap import Objective, lower_bound, relative_gap
+from regtune.kernels.gap import lower_bound, relative_gap
 from regtune.kernels.sparse import Sparse
 from regtune.solvers.problem import Problem, State, Trace
 

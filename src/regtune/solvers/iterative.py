@@ -120,7 +120,7 @@ class Formulation:
         return Solution(features, coef, intercept, trace.gaps, converged, trace.n_iter, dual)
 
     def _centre_classes(self, solution: Solution, strengths: Floats) -> None:
-        """Where nothing is penalized, adding the same to every class changes nothing: take it out."""
+        """Where nothing is penalized, a term common to all classes has no effect: remove it."""
         unpenalized = self.penalty.unpenalized[solution.columns] | (strengths == 0)[:, None]
         is_free = (unpenalized & ~self.penalty.positive[solution.columns])[:, None]
         if is_free.any():

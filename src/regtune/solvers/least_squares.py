@@ -76,7 +76,9 @@ def _gradient(sample: Sample, coef: Floats, x_mean: Floats) -> Floats:
 def iterative_least_squares(model: Model, sample: Sample, scales: Floats) -> Solution:
     X, root = sample.data.X[sample.rows], np.sqrt(sample.weight)
     targets = sample.data.targets(sample.rows)
-    x_mean, y_mean, units = np.zeros(X.shape[1]), np.zeros(targets.shape[1]), 1 / scales
+    x_mean: Floats = np.zeros(X.shape[1])
+    y_mean: Floats = np.zeros(targets.shape[1])
+    units = 1 / scales
     if model.fit_intercept:
         (x_mean, variance), y_mean = sample.mean_and_variance(), centre(targets, sample.weight)
         units *= variance > 0

@@ -14,7 +14,8 @@ from regtune.arrays import Features, Floats, Indices, Mask
 from regtune.kernels.losses.multinomial import Multinomial
 from regtune.kernels.penalty import Penalty
 from regtune.solvers.data import Dataset, Sample
-from regtune.solvers.dispatch import MAX_ORDER, ridge_decomposition
+from regtune.solvers.dispatch import ridge_decomposition
+from regtune.solvers.methods import MAX_ORDER
 from regtune.solvers.model import LOSSES, Model
 from regtune.solvers.moments import Moments
 from regtune.solvers.solution import Solution

@@ -28,7 +28,7 @@ class Merged:
     def compress(self, state: State) -> State:
         """The point of the merged problem with the same predictions."""
         coef = np.bincount(self.place, self.share * state.coef, self.problem.X.shape[1])
-        return State(coef, state.dual)
+        return State(coef.astype(np.float64), state.dual)
 
     def expand(self, features: Indices, trace: Trace) -> tuple[Indices, Trace]:
         """A stretch of the merged problem's path, on the original features."""

@@ -50,7 +50,7 @@ def first_that_converges(
 ) -> Trace:
     """Each method takes over from the first strength that the one before could not certify."""
     *quick, sturdy = choose_methods(problem)
-    control, parts = problem.control, []
+    control, parts = problem.control, list[Trace]()
     hasty = control._replace(max_iter=min(control.max_iter, _HASTY_STEPS), gives_up=True)
     for method in quick:
         trace = method(replace(problem, control=hasty), strengths, start, keep_duals)

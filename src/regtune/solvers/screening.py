@@ -18,7 +18,7 @@ from regtune.solvers.problem import Problem, State, Trace
 
 Solver = Callable[[Problem, Floats, State, bool], Trace]
 
-#: A stretch has at most this many points, and its last strength is at least this share of its first.
+#: A stretch has at most this many points, and ends at no less than this share of its first.
 _MAX_POINTS, _LEAST_RATIO = 16, 0.75
 _SPARE_COLUMNS = 100
 
@@ -29,8 +29,9 @@ def screened_path(
     """Yield consecutive stretches, each with the features that its coefficients belong to."""
     dual = start.dual if start.dual.any() else _residual(problem, start.coef)
     demand = _demand(problem, _correlations(problem, dual[None])[0])
-    always = np.flatnonzero(problem.penalty.l1[:-1] == 0)
-    features, state, kept = np.arange(len(demand)), start, always
+    always: Indices = np.flatnonzero(problem.penalty.l1[:-1] == 0)
+    features: Indices = np.arange(len(demand))
+    state, kept = start, always
     done = spent = 0
     while done < len(strengths):
         stop_if_halted(problem.control.halt)

@@ -49,7 +49,7 @@ class Solution:
             self.coef[points, outputs][None],
             self.intercept[points, outputs][None],
             self.gap[points].max(keepdims=True),
-            self.converged[points].all(keepdims=True),
+            np.array([self.converged[points].all()]),
             self.n_iter[points].max(keepdims=True),
         )
 

@@ -165,7 +165,7 @@ class KernelSpectrum:
         return np.tensordot(self.vectors, scaled, axes=1)
 
     def _column_blocks(self) -> Iterator[tuple[slice, Features]]:
-        """Scaled columns, shifted where that is cheap; `_eigenpairs` removes the rest of the mean."""
+        """Scaled columns, shifted where that is cheap; `_eigenpairs` removes the rest."""
         X, rows = self.sample.data.X, self.sample.rows
         if self.sample.data.is_sparse:
             X = X[rows].astype(np.float64, copy=False)

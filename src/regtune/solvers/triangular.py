@@ -90,5 +90,5 @@ def _compress(X: Floats, y: Floats) -> tuple[Floats, Floats]:
     if y.shape[1] > n_features:
         Q, R = np.linalg.qr(X)
         return R, Q.T @ y
-    both = np.linalg.qr(np.hstack([X, y]), mode="r")[:n_features]
+    both = np.asarray(np.linalg.qr(np.hstack([X, y]), mode="r"))[:n_features]
     return both[:, :n_features], both[:, n_features:]
