@@ -1,0 +1,51 @@
+# Each target creates the environment it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+IRIS := sample:iris-sepal --model svm --penalize-intercept --no-standardize --grid 0.1:100:30 --seed 1
+
+.PHONY: demo test test-bounds lint check-install bench
+
+demo: .venv/installed
+	@mkdir -p demo
+	@set -e; for model in ridge lasso; do \
+		echo; $(BIN)/regtune fit sample:diabetes --model $$model \
+			--report demo/$$model.html --figures demo/$$model; \
+	done
+	@set -e; for pair in l2-hinge l1-squared_hinge l2-squared_hinge; do \
+		echo; $(BIN)/regtune study $(IRIS) --penalty $${pair%-*} --loss $${pair#*-} \
+			--report demo/iris-$$pair.html --figures demo/iris-$$pair; \
+	done
+	@echo; echo "The reports and figures are in demo/."
+
+test: .venv/installed-dev
+	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+
+# Kernels do not check their indices. Here they do, in a cache of their own.
+test-bounds: .venv/installed-dev
+	$(ONE_THREAD) NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/boundscheck \
+		$(BIN)/pytest -q -n 2 --dist loadfile tests/kernels tests/solvers
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check-install: .venv/installed-dev
+	bash .ci/check-install $(BIN)/python
+
+# make bench [WORKLOADS="a9a-svm ..."] [DATA=folder]
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(WORKLOADS) $(if $(DATA),--data $(DATA))
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch .venv/installed $@
