@@ -18,9 +18,9 @@ from tests.estimators.catalog import (
 )
 
 
-def assert_tunes_like_repeated_rows(kind, **parameters):
-    X, y = kind.data(80)
-    weight, fold = np.random.default_rng(1).integers(0, 5, 80), np.arange(80) % 3
+def assert_tunes_like_repeated_rows(kind, seed=0, **parameters):
+    X, y = kind.data(80, seed=seed)
+    weight, fold = np.random.default_rng(seed + 1).integers(0, 5, 80), np.arange(80) % 3
     copies, model = np.repeat(np.arange(80), weight), kind(**parameters)
     weighted = tune(model, X, y, grid=8, cv=folds_of(fold), sample_weight=weight)
     repeated = tune(model, X[copies], y[copies], grid=8, cv=folds_of(fold[copies]))
@@ -37,6 +37,13 @@ def test_integer_weights_tune_like_repeated_rows(kind, standardize):
 @pytest.mark.parametrize("standardize", [False, True])
 def test_balanced_classes_count_the_weights(kind, standardize):
     assert_tunes_like_repeated_rows(kind, standardize=standardize, class_weight="balanced")
+
+
+@each(["l2_hinge", "l1_hinge", "l1_squared_hinge"])
+def test_balanced_classes_leave_no_tie_for_rounding_to_break(kind):
+    # Under a strong penalty the best intercept is then 0, or for the hinge a whole interval.
+    for seed in range(1, 7):
+        assert_tunes_like_repeated_rows(kind, seed, class_weight="balanced")
 
 
 @each(["ridge", "ridge_classifier_3"])
