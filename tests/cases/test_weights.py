@@ -43,7 +43,7 @@ def test_balanced_classes_count_the_weights(kind, standardize):
 def test_balanced_classes_leave_no_tie_for_rounding_to_break(kind):
     # Under a strong penalty the best intercept is then 0, or for the hinge a whole interval.
     for seed in range(1, 7):
-        assert_tunes_like_repeated_rows(kind, seed, class_weight="balanced")
+        assert_tunes_like_repeated_rows(kind, seed, class_weight="balanced", tol=1e-10)
 
 
 @each(["ridge", "ridge_classifier_3"])
