@@ -53,6 +53,15 @@ def test_processes_that_start_at_once_on_a_cold_cache_all_succeed(package):
         assert [output(process) for process in processes] == [["6.0"]] * 4
 
 
+def test_bounds_checking_reaches_the_kernels_even_after_an_unchecked_run(package):
+    assert output(start(package)) == ["6.0"]
+    script = SCRIPT.replace("np.ones(3)", "np.ones(2)")
+    environment = os.environ | {"PYTHONPATH": str(package.parent), "NUMBA_BOUNDSCHECK": "1"}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    command = [sys.executable, "-c", script, "float64"]
+    assert b"IndexError" in subprocess.run(command, env=environment, capture_output=True).stderr
+
+
 def test_it_works_with_nowhere_to_write(package, tmp_path):
     # A file in the way of each folder stops even root, whom permissions do not.
     for blocked in (package / "kernels" / "__pycache__", tmp_path / "home"):

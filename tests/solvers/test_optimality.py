@@ -1,6 +1,7 @@
 """Every solver against Clarabel: it reaches the optimum, and its gap bounds the distance to it."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from regtune import LinearSVC, fit_path
 from regtune.solvers import methods
+from regtune.solvers.exact_steps import exact_stepper
+from regtune.solvers.newton import newton_path
 from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -80,6 +83,23 @@ def test_the_methods_for_large_problems_need_no_rescue(loss, l1_ratio, storage, 
     X, y = make_data(loss, "wide", storage, seed=2)
     factors = np.random.default_rng(2).uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) > 0)
     check_certificates(make_estimator(loss, l1_ratio, 1, penalty_factors=factors), X, y)
+
+
+@every_model
+def test_large_factors_need_no_rescue_either(loss, l1_ratio, monkeypatch):
+    exact = partial(newton_path, exact_stepper)
+    monkeypatch.setattr(methods, "choose_methods", lambda problem: [exact])
+    X, y = make_data(loss, "wide", "sparse", seed=4)
+    estimator = make_estimator(loss, l1_ratio, 0.05)
+    fitted = estimator.fit(X, y)
+    assert Oracle(estimator, X, y).excess(fitted) <= fitted.gap_ + 1e-12 <= 1e-6
+
+
+def test_a_hinge_intercept_that_is_not_unique_is_the_middle_of_its_interval():
+    X, y = np.array([[0.0], [1.0], [2.0], [7.0]]), np.array([0, 0, 1, 1])
+    fitted = LinearSVC(loss="hinge", C=1e-3, tol=1e-12).fit(X, y)
+    # Every row is inside the margin, so β = C Σ y x, and b may lie in [−1, 1 − 7β].
+    assert (fitted.coef_.item(), fitted.intercept_.item()) == pytest.approx((0.008, -0.028))
 
 
 @every_model

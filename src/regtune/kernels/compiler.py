@@ -148,8 +148,11 @@ def _dispatcher(function: Any, signature: tuple[Any, ...], options: dict[str, An
 @functools.cache
 def _sources_digest() -> str:
     package = Path(__file__).parents[1]
-    sources = [package / "arrays.py", *package.glob("kernels/**/*.py")]
-    sources += [p for p in package.glob("solvers/*.py") if b"kernels.compiler" in p.read_bytes()]
+    sources = [
+        package / "arrays.py",
+        *package.glob("kernels/**/*.py"),
+        *package.glob("solvers/*.py"),
+    ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
 
 

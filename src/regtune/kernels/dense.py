@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from regtune.arrays import Floats, Indices
 from regtune.kernels.compiler import allocating_kernel, kernel, record
+from regtune.kernels.sparse import Sparse
 from regtune.kernels.vectors import add_scaled, dot, fill
 
 _GRAM_BLOCK = 128  # Rows gathered at a time: a few columns of them stay in the first-level cache.
@@ -86,6 +88,10 @@ class Dense(NamedTuple):
         places[:-1] = self.places[columns]
         places[-1] = self.places[-1] if constant else len(self.store) - 1
         return Dense(self.store, places)
+
+    def as_sparse(self) -> Sparse:
+        X, constant = csr_array(self.store[self.places[:-1]].T), self.store[self.places[-1], 0]
+        return Sparse.view(X.data, X.indices, X.indptr, X.shape[1], float(constant))
 
     def by_columns(self) -> "DenseColumns":
         return DenseColumns(self.store, self.places, np.empty(self.shape[0]))

@@ -53,6 +53,17 @@ def relative_gap(primal: float, bound: float, floor: float) -> float:
     return (primal - bound) / max(primal, floor)
 
 
+def certify(
+    objective: Objective, strength: float, coef: Floats, dual: Floats
+) -> tuple[float, float]:
+    """The gap and the objective of a fit. `dual` is made feasible in place."""
+    f = np.empty(len(dual))
+    objective.X.multiply(coef, f)
+    primal = objective.loss.value(f) + strength * objective.penalty.value(coef)
+    bound, _ = lower_bound(objective, strength, coef, dual, np.empty(len(coef)))
+    return relative_gap(primal, bound, objective.floor), primal
+
+
 @portable
 def lower_bound(
     objective: Objective, strength: float, coef: Floats, dual: Floats, correlation: Floats

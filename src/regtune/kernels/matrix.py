@@ -1,6 +1,6 @@
 """What a solver may ask of X."""
 
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from regtune.arrays import Floats, Indices
 
@@ -35,6 +35,9 @@ class Matrix(Protocol):
 
     def take_columns(self, columns: Indices, constant: bool = True) -> Self:
         """The given columns, in rising order, and then the constant (or 0 in its place)."""
+
+    def as_sparse(self) -> Any:
+        """The same matrix as a `Sparse`."""
 
     def by_columns(self) -> "Columns": ...
 

@@ -28,6 +28,10 @@ class Penalty(NamedTuple):
     def is_smooth(self) -> bool:
         return not (self.l1.any() or self.positive.any())
 
+    @property
+    def is_pure_l1(self) -> bool:
+        return bool(self.l1.any() and not self.l2.any())
+
     def take(self, columns: Indices) -> "Penalty":
         return Penalty(self.l1[columns], self.l2[columns], self.positive[columns])
 

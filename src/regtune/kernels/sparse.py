@@ -7,6 +7,7 @@ subset of `starts` and `stops`. Indices are unsigned, which spares the check for
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from regtune.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel, record
@@ -107,6 +108,17 @@ class Sparse(NamedTuple):
                 counts[self.n_features] += 1
                 for k in range(self.starts[i], self.stops[i]):
                     counts[self.indices[k]] += 1
+
+    def as_sparse(self) -> "Sparse":
+        return self
+
+    def transposed(self, scales: Floats) -> csr_array:
+        """(diag(scales) X)ᵀ, for SciPy."""
+        columns = self.by_columns()
+        order = columns.rescale(scales)
+        pointers = np.append(0, columns.stops[order].astype(np.int64))
+        entries = columns.values[: pointers[-1]], columns.rows[: pointers[-1]].astype(np.int32)
+        return csr_array((*entries, pointers), shape=self.shape[::-1])[np.argsort(order)]
 
     def by_columns(self) -> "SparseColumns":
         (n_rows, width), room = self.shape, self.n_stored

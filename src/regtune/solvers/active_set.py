@@ -14,6 +14,7 @@ cut where a coefficient reaches 0, which is a simplex pivot.
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from regtune.arrays import Floats, Mask
 from regtune.kernels.cholesky import Cholesky
@@ -24,6 +25,7 @@ from regtune.solvers.control import Control
 #: Relative to the Hessian's diagonal, just above its rounding.
 DAMPING = 1e-12
 _TINY = 1e-300
+_LARGE = 150
 
 
 class ActiveSet(NamedTuple):
@@ -41,6 +43,25 @@ class ActiveSet(NamedTuple):
     @staticmethod
     def empty(size: int) -> "ActiveSet":
         return ActiveSet(Cholesky.empty(size), np.zeros(size, dtype=bool), *np.zeros((6, size)))
+
+
+def factor_support(
+    matrix: Floats, active: ActiveSet, penalty: Penalty, strength: float, coef: Floats
+) -> None:
+    """If a large factor is due to be rebuilt, let LAPACK do it, which is far quicker."""
+    factor, ridge = active.factor, strength * penalty.l2
+    members = factor.members[: factor.size[0]]
+    if len(coef) < _LARGE or (len(members) and (active.ridge[members] == ridge[members]).all()):
+        return
+    support = np.flatnonzero((coef != 0) | ~((penalty.l1 > 0) | penalty.positive))
+    block, diagonal = matrix.take(support, 0).take(support, 1), np.diag_indices(len(support))
+    block[diagonal] += (ridge + active.damping + _TINY)[support]
+    upper, failed = lapack.dpotrf(block.T, overwrite_a=True, clean=False)
+    if not failed:  # Else rounding has made it indefinite, which entering one by one copes with.
+        upper[diagonal] = 1 / upper[diagonal]
+        factor.lower[: len(support), : len(support)] = upper.T
+        factor.members[: len(support)], factor.size[0] = support, len(support)
+        active.ridge[:] = ridge
 
 
 @kernel

@@ -15,7 +15,7 @@ from regtune.solvers.control import Control, stop_if_halted
 from regtune.solvers.data import Dataset, Sample
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.exact_steps import exact_stepper
-from regtune.solvers.iterative import Formulation
+from regtune.solvers.iterative import Formulation, settle_intercept
 from regtune.solvers.model import Model
 from regtune.solvers.newton import Iterate, follow_compiled
 from regtune.solvers.problem import Trace
@@ -89,6 +89,8 @@ class _Refillable:
             targets.take(sample.rows, out=self.objective.loss.y)
             point.coef[:] = point.trend[:] = point.dual[:] = 0.0
             self.follow()
+            if self.model.free_intercept:
+                settle_intercept(self.objective.X, self.objective.loss, self.columns, trace.coefs)
             coefs[:, output] = trace.coefs
             np.maximum(gap, trace.gaps, out=gap)
             np.maximum(n_iter, trace.n_iter, out=n_iter)

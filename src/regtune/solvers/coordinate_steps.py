@@ -15,6 +15,7 @@ from regtune.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
 from regtune.kernels.gap import Objective
 from regtune.kernels.penalty import Penalty
+from regtune.kernels.stacked import CoupledColumns
 from regtune.kernels.vectors import assign, combine, dot, fill
 from regtune.solvers.control import Control
 from regtune.solvers.newton import Iterate
@@ -31,6 +32,7 @@ class Quadratic(NamedTuple):
     """−pullᵀδ + (‖Aδ‖² − (meanᵀδ)²) / 2 + λ Ω(β + δ), for A = diag(√curvature) X."""
 
     columns: Any  # A
+    n_plus: int  # In a multinomial model, the squares of the rows beyond these count negatively.
     penalty: Penalty
     strength: float
     coef: Floats
@@ -51,10 +53,13 @@ class Moves(NamedTuple):
 
 class CoordinateSteps:
     def __init__(self, problem: Problem) -> None:
-        n_rows, width = problem.X.shape
-        self.columns, self.norms = problem.X.by_columns(), problem.norms()
+        self.norms, self.curvature = problem.norms(), np.zeros(problem.loss.y.size)
+        n_rows, width = len(self.curvature), len(self.norms)
+        self.columns: Any = problem.X.by_columns()
         self.centres = bool(problem.penalty.unpenalized[-1] and self.norms[-1] > 0)
-        self.curvature: Floats = np.zeros(n_rows)
+        if problem.n_classes > 1:
+            self.columns = CoupledColumns.of(problem.X, problem.loss.weight, problem.n_classes)
+            self.centres, n_rows = False, n_rows + problem.X.shape[0]
         self.fields = np.zeros((4, width))
         self.moves = Moves(*np.zeros((4, width + n_rows + 1)))
         self.strength = self.first_gap = np.nan
@@ -68,7 +73,10 @@ class CoordinateSteps:
         if self.centres:
             order = order[order < len(order) - 1]
             root = np.sqrt(self.curvature.sum() + _DAMPING * self.norms[-1])
-        model = Quadratic(self.columns, objective.penalty, strength, point.coef, *self.fields)
+        n_plus = len(self.curvature)
+        model = Quadratic(
+            self.columns, n_plus, objective.penalty, strength, point.coef, *self.fields
+        )
         _expand(model, point.correlation, self.norms, root)
         earlier_gap = self.first_gap if strength == self.strength else np.inf
         self.first_gap = _minimize(model, order, self.moves, earlier_gap, size, control)
@@ -117,7 +125,9 @@ def _minimize(
         gap = _sweep(model, order, total, size, False)
         first_gap = first_gap if round_ else gap
         reduction = min(_ROUGH, first_gap / earlier_gap)
-        enough = max(reduction * first_gap, (0.4 if is_first else 0.1) * control.tol * size)
+        # A step after one that seemed enough must go on, since the estimate was too kind.
+        goal = 0.4 * control.tol * size if is_first else 0.1 * min(control.tol * size, first_gap)
+        enough = max(reduction * first_gap, goal)
         if gap <= enough or control.halt[0]:
             break
         order = order[: _drop_idle(model, order, total, 10.0 * gap / size)]
@@ -197,17 +207,17 @@ def _accelerate(model: Quadratic, moves: Moves) -> None:
 def _best_in_plane(model: Quadratic, total: Floats, u: Floats, v: Floats) -> tuple[float, float]:
     """The multiples of the moves u and v that minimize the model, with the signs fixed."""
     width, penalty = len(model.coef), model.penalty
-    uu, uv, vv = -u[-1] * u[-1], -u[-1] * v[-1], -v[-1] * v[-1]
-    pull_u, pull_v = total[-1] * u[-1], total[-1] * v[-1]
+    uu = uv = vv = pull_u = pull_v = 0.0
     for j in range(width):
         coef, ridge = model.coef[j] + total[j], model.strength * penalty.l2[j]
         pull = model.pull[j] - ridge * coef - np.copysign(model.strength * penalty.l1[j], coef)
         uu, uv, vv = uu + ridge * u[j] * u[j], uv + ridge * u[j] * v[j], vv + ridge * v[j] * v[j]
         pull_u, pull_v = pull_u + pull * u[j], pull_v + pull * v[j]
-    total, u, v = total[width:-1], u[width:-1], v[width:-1]
+    total, u, v = total[width:], u[width:], v[width:]
     for i in range(len(total)):
-        uu, uv, vv = uu + u[i] * u[i], uv + u[i] * v[i], vv + v[i] * v[i]
-        pull_u, pull_v = pull_u - total[i] * u[i], pull_v - total[i] * v[i]
+        sign = 1.0 if i < model.n_plus else -1.0
+        uu, uv, vv = uu + sign * u[i] * u[i], uv + sign * u[i] * v[i], vv + sign * v[i] * v[i]
+        pull_u, pull_v = pull_u - sign * total[i] * u[i], pull_v - sign * total[i] * v[i]
     determinant = uu * vv - uv * uv
     if determinant > 1e-10 * uu * vv > 0.0:
         return (vv * pull_u - uv * pull_v) / determinant, (uu * pull_v - uv * pull_u) / determinant
@@ -223,7 +233,8 @@ def _nudge(model: Quadratic, j: int, amount: float, move: Floats) -> None:
 
 @kernel
 def _value(model: Quadratic, move: Floats) -> float:
-    step, image = move[: len(model.coef)], move[len(model.coef) : -1]
+    step, image = move[: len(model.coef)], move[len(model.coef) :]
+    plus, minus = image[: model.n_plus], image[model.n_plus :]
     slope, bend = model.penalty.along(model.coef, step)
-    squares = dot(image, image) - move[-1] * move[-1]
+    squares = dot(plus, plus) - dot(minus, minus)
     return model.strength * (slope + bend / 2) - dot(model.pull, step) + squares / 2

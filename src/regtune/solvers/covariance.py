@@ -10,7 +10,7 @@ import numpy as np
 from regtune.arrays import EPSILON, Floats
 from regtune.kernels.gap import NULL_SHARE, relative_gap
 from regtune.kernels.penalty import Penalty
-from regtune.solvers.active_set import DAMPING, ActiveSet, minimize_quadratic
+from regtune.solvers.active_set import DAMPING, ActiveSet, factor_support, minimize_quadratic
 from regtune.solvers.control import Control, stop_if_halted
 from regtune.solvers.hessians import StoredHessian
 from regtune.solvers.moments import Moments
@@ -54,6 +54,7 @@ class _Target:
         for k, strength in enumerate(strengths.tolist()):
             while gaps[k] > control.tol and n_iter[k] < min(control.max_iter, _MAX_REPEATS):
                 stop_if_halted(control.halt)
+                factor_support(self.xx, active, self.penalty, strength, coef)
                 arguments = strength, coef, correlation, step, control
                 minimize_quadratic(hessian, active, self.penalty, *arguments)
                 coef += step

@@ -13,12 +13,12 @@ import numpy as np
 
 from regtune.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
-from regtune.kernels.gap import lower_bound, relative_gap
+from regtune.kernels.gap import certify
 from regtune.kernels.sparse import Sparse
 from regtune.solvers.problem import Problem, State, Trace
 
 #: A pass costs far less than a Newton step, which is what `max_iter` counts.
-_PASSES_PER_STEP = 10
+_PASSES_PER_STEP = 30
 
 
 def dual_descent_path(problem: Problem, strengths: Floats, start: State, keep_duals: bool) -> Trace:
@@ -31,10 +31,7 @@ def dual_descent_path(problem: Problem, strengths: Floats, start: State, keep_du
             break
         if k >= 2:
             solver.extrapolate(strengths[k - 2 : k + 1])
-        if k == 0 and start.dual.any():  # A restart may need no pass at all.
-            trace.gaps[k], trace.n_iter[k] = solver.certify(strength)[0], 1
-        if not trace.gaps[k] <= problem.control.tol:
-            trace.gaps[k], trace.n_iter[k] = solver.run(strength)
+        trace.gaps[k], trace.n_iter[k] = solver.run(strength)
         trace.coefs[k], trace.duals[k * keep_duals] = solver.coef, solver.certificate
         if not trace.gaps[k] <= problem.control.tol:
             break
@@ -46,8 +43,7 @@ class _Descent:
         self.problem, self.objective = problem, problem.objective()
         self.coef, self.dual = start.coef.copy(), start.dual.copy()
         self.earlier, self.certificate = self.dual.copy(), self.dual.copy()
-        self.scratch = np.empty(len(self.coef))
-        self.f, self.stiffness = np.empty((2, len(self.dual)))
+        self.stiffness = np.empty(len(self.dual))
         self.free = np.flatnonzero(problem.penalty.unpenalized)
 
         # Each coefficient moves by give / λ per unit of correlation.
@@ -106,12 +102,8 @@ class _Descent:
 
     def certify(self, strength: float) -> tuple[float, float]:
         """The gap and the objective."""
-        objective = self.objective
-        objective.X.multiply(self.coef, self.f)
-        primal = objective.loss.value(self.f) + strength * objective.penalty.value(self.coef)
         self.certificate[:] = self.dual
-        bound, _ = lower_bound(objective, strength, self.coef, self.certificate, self.scratch)
-        return relative_gap(primal, bound, objective.floor), primal
+        return certify(self.objective, strength, self.coef, self.certificate)
 
 
 @kernel

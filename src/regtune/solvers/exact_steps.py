@@ -12,11 +12,16 @@ from regtune.arrays import Floats
 from regtune.kernels.compiler import kernel, record
 from regtune.kernels.dense import Dense
 from regtune.kernels.gap import Objective
-from regtune.solvers.active_set import DAMPING, ActiveSet, minimize_quadratic
+from regtune.kernels.losses.squared import Squared
+from regtune.kernels.penalty import Penalty
+from regtune.solvers.active_set import DAMPING, ActiveSet, factor_support, minimize_quadratic
 from regtune.solvers.control import Control
 from regtune.solvers.hessians import STALE, ImplicitHessian, StoredHessian
 from regtune.solvers.newton import Iterate
 from regtune.solvers.problem import Problem
+
+#: Beyond this order, factoring is most of the work.
+_LARGE = 300
 
 
 def exact_stepper(problem: Problem) -> Any:
@@ -24,13 +29,17 @@ def exact_stepper(problem: Problem) -> Any:
     if problem.n_classes > 1:
         return MultinomialSteps(problem, norms)
     n_rows, size = X.shape
+    active = ActiveSet.empty(size)
+    active.damping[:] = DAMPING * norms
+    is_lasso = isinstance(problem.loss, Squared) and problem.penalty.is_pure_l1
+    is_short = 2 * size > n_rows > 64 and (is_lasso or n_rows <= 2 * _LARGE)
     hessian: Any
-    if isinstance(X, Dense) and 2 * size > n_rows > 64 and not problem.penalty.is_smooth:
+    if isinstance(X, Dense) and is_short and not problem.penalty.is_smooth:
         hessian = ImplicitHessian.of(X)
     else:
         hessian = StoredHessian.of(np.zeros((size, size)), n_rows)
-    active = ActiveSet.empty(size)
-    active.damping[:] = DAMPING * norms
+        if size > _LARGE:
+            return LargeSteps(ExactSteps(hessian, active, norms, hessian.curvature))
     return ExactSteps(hessian, active, norms, hessian.curvature)
 
 
@@ -48,14 +57,18 @@ class ExactSteps(NamedTuple):
             self.hessian.matrix[:] = 0.0
 
     @kernel
+    def catch_up(self, X: Any, weight: Floats, curvature: Floats) -> None:
+        if self.hessian.refresh(X, curvature):
+            self.active.factor.size[0] = 0
+            damping = DAMPING * _mean_curvature(self.curvature, weight)
+            for j in range(len(self.norms)):
+                self.active.damping[j] = damping * self.norms[j]
+
+    @kernel
     def propose(
         self, objective: Objective, point: Iterate, strength: float, size: float, control: Control
     ) -> None:
-        if self.hessian.refresh(objective.X, point.curvature):
-            self.active.factor.size[0] = 0
-            damping = DAMPING * _mean_curvature(self.curvature, objective.loss.weight)
-            for j in range(len(self.norms)):
-                self.active.damping[j] = damping * self.norms[j]
+        self.catch_up(objective.X, objective.loss.weight, point.curvature)
         minimize_quadratic(
             self.hessian,
             self.active,
@@ -78,6 +91,27 @@ def _mean_curvature(curvature: Floats, weight: Floats) -> float:
     return total / total_weight if total > 0.0 else 1.0
 
 
+class LargeSteps:
+    """The same steps, driven from Python so that LAPACK can do the factoring."""
+
+    def __init__(self, steps: ExactSteps) -> None:
+        self.steps, self.curvature = steps, steps.curvature
+
+    def propose(
+        self, objective: Objective, point: Iterate, strength: float, size: float, control: Control
+    ) -> None:
+        self.steps.catch_up(objective.X, objective.loss.weight, point.curvature)
+        _factor_and_minimize(self.steps, objective.penalty, point, strength, control)
+
+
+def _factor_and_minimize(
+    steps: Any, penalty: Penalty, point: Iterate, strength: float, control: Control
+) -> None:
+    factor_support(steps.hessian.matrix, steps.active, penalty, strength, point.coef)
+    arguments = strength, point.coef, point.correlation, point.step, control
+    minimize_quadratic(steps.hessian, steps.active, penalty, *arguments)
+
+
 class MultinomialSteps:
     """The same steps, on a Hessian with a block for each pair of classes."""
 
@@ -94,8 +128,7 @@ class MultinomialSteps:
         held = np.minimum(self.curvature, 1 - self.curvature)
         if (np.abs(point.curvature - self.curvature) > STALE * held).any():
             self._rebuild(point.curvature)
-        arguments = strength, point.coef, point.correlation, point.step, control
-        minimize_quadratic(self.hessian, self.active, objective.penalty, *arguments)
+        _factor_and_minimize(self, objective.penalty, point, strength, control)
 
     def _rebuild(self, curvature: Floats) -> None:
         """diag(p) − p pᵀ is the sum over pairs of classes of pₖ pₗ (eₖ − eₗ)(eₖ − eₗ)ᵀ."""

@@ -7,8 +7,11 @@ import numpy as np
 
 from regtune.arrays import Floats, Indices
 from regtune.kernels.gap import NULL_SHARE
+from regtune.kernels.losses.hinge import Hinge
 from regtune.kernels.losses.multinomial import Multinomial
 from regtune.kernels.losses.protocol import Loss
+from regtune.kernels.losses.squared import Squared
+from regtune.kernels.matrix import Matrix
 from regtune.kernels.penalty import Penalty
 from regtune.solvers.control import Control
 from regtune.solvers.data import Sample
@@ -108,6 +111,8 @@ class Formulation:
         return Task(problem, outputs, baseline)
 
     def _unpack(self, task: Task, features: Indices, trace: Trace) -> Solution:
+        if self.model.free_intercept:
+            settle_intercept(self.X, task.problem.loss, features, trace.coefs)
         coefs = trace.coefs.reshape(len(trace.gaps), len(task.outputs), -1)
         coef, intercept = coefs[:, :, :-1], coefs[:, :, -1] + self.offset[task.outputs]
         if len(features) < len(self.shift):
@@ -147,3 +152,16 @@ class Formulation:
             positions = np.searchsorted(solution.columns, constant)
             solution.intercept[:] += solution.coef[:, :, positions] @ value[constant]
             solution.coef[:, :, positions] = 0.0
+
+
+def settle_intercept(X: Matrix, loss: Loss, features: Indices, coefs: Floats) -> None:
+    """Keep rounding from picking a free intercept. The objective never rises, so gaps hold."""
+    if isinstance(loss, Hinge):
+        X = X if len(features) == X.shape[1] - 1 else X.take_columns(features)
+        for some in np.array_split(coefs, 1 + len(coefs) * len(loss.y) // 2**18):
+            f = np.empty((len(some), len(loss.y)))
+            for coef, out in zip(some, f, strict=True):
+                X.multiply(coef, out)
+            some[:, -1] += loss.best_shift(f)
+    if not isinstance(loss, Squared):  # In an empty model of balanced classes, its sign decides.
+        coefs[np.abs(coefs[:, -1]) < 1e-13, -1] = 0.0

@@ -1,13 +1,11 @@
 """Newton steps by conjugate gradients, which need only products with X and Xᵀ.
 
-Chosen when too many coefficients are in play to factor a Hessian, and the penalty is smooth or the
-loss couples the classes. Under L1, conjugate gradients run with the signs fixed, and the result is
-projected back onto that orthant.
+Chosen when the penalty is smooth and the coefficients are too many to factor a Hessian.
 """
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask
+from regtune.arrays import Floats
 from regtune.kernels.gap import Objective
 from regtune.kernels.vectors import add_scaled, combine, dot
 from regtune.solvers.control import Control
@@ -15,9 +13,8 @@ from regtune.solvers.newton import Iterate
 from regtune.solvers.problem import Problem
 
 _MAX_PRODUCTS = 500
-_MAX_FACES = 20
-#: By how much the squared residual falls: in a smooth step, on one face, and over all faces.
-_SMOOTH_REDUCTION, _FACE_REDUCTION, _TOTAL_REDUCTION = 1e-3, 1e-2, 1e-4
+#: By how much a step cuts the squared residual.
+_REDUCTION = 1e-3
 #: Where a ridge bounds the spectrum, mostly ignoring the data's diagonal keeps it clustered.
 _DIAGONAL_SHARE = 0.01
 _DAMPING = 1e-10
@@ -38,35 +35,7 @@ class MatrixFreeSteps:
         self.shift = ridge + self.damping
         diagonal = self.shift + np.where(ridge > 0, _DIAGONAL_SHARE, 1.0) * self._diagonal()
         self.preconditioner = np.divide(1.0, diagonal, out=diagonal, where=diagonal > 0)
-        pull = point.correlation - ridge * point.coef
-        if objective.penalty.is_smooth:
-            point.step[:] = self._solve(pull, True, _SMOOTH_REDUCTION)
-        else:
-            point.step[:] = self._descend_faces(point.coef.copy(), pull, strength) - point.coef
-
-    def _descend_faces(self, coef: Floats, pull: Floats, strength: float) -> Floats:
-        penalty = self.objective.penalty
-        bound, kinked = strength * penalty.l1, (penalty.l1 > 0) | penalty.positive
-        enough = 0.0
-        for _ in range(_MAX_FACES):
-            sign = np.sign(np.where(coef != 0, coef, pull))
-            free = (coef != 0) | ~kinked | (penalty.pull(pull) > bound)
-            force = (pull - bound * sign) * free
-            size = dot(force, force * self.preconditioner)
-            enough = enough or _TOTAL_REDUCTION * size
-            if size <= enough:
-                break
-            direction = self._solve(force, free, _FACE_REDUCTION)
-            for length in 0.5 ** np.arange(40):
-                move = length * direction
-                move = np.where(kinked & (sign * (coef + move) < 0), -coef, move)
-                response = self._product(move)
-                if dot(force, move) > 0.5 * dot(move, response):
-                    coef, pull = coef + move, pull - response
-                    break
-            else:
-                break
-        return coef
+        point.step[:] = self._solve(point.correlation - ridge * point.coef)
 
     def _diagonal(self) -> Floats:
         bend, diagonal = self.curvature, np.empty(len(self.damping))
@@ -83,13 +52,13 @@ class MatrixFreeSteps:
         out += self.shift * vector
         return out
 
-    def _solve(self, force: Floats, free: Mask | bool, reduction: float) -> Floats:
-        preconditioner = self.preconditioner * free
+    def _solve(self, force: Floats) -> Floats:
+        preconditioner = self.preconditioner
         solution, residual = np.zeros(len(force)), force.copy()
         direction = preconditioner * residual
         first = size = dot(residual, direction)
         for _ in range(_MAX_PRODUCTS):
-            if not size > reduction * first or self.problem.control.halt[0]:
+            if not size > _REDUCTION * first or self.problem.control.halt[0]:
                 break
             response = self._product(direction)
             bend = dot(direction, response)

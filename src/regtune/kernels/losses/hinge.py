@@ -38,6 +38,19 @@ class Hinge(Boxed, _Smoothed):
     def best_constant(self) -> float:
         return float(np.sign(self.weight @ self.y))
 
+    def best_shift(self, f: Floats) -> Floats:
+        """For each row of predictions, the middle of the interval of best shifts, if there is one.
+
+        With balanced classes and a small C the intercept is not unique, and without this rule
+        rounding would pick it. The slope is the weight of the kinks passed, less that of class 1.
+        """
+        kinks, positive, total = self.y - f, self.weight @ (self.y > 0), self.weight.sum()
+        order, points = kinks.argsort(axis=1), np.arange(len(f))
+        slopes = (self.weight[order].cumsum(axis=1) - positive) / total
+        low, high = (slopes >= -1e-12).argmax(axis=1), (slopes > 1e-12).argmax(axis=1)
+        middle = (kinks[points, order[points, low]] + kinks[points, order[points, high]]) / 2
+        return np.where((low < high) & (positive > 0), middle, 0.0)
+
     @kernel
     def value(self, f: Floats) -> float:
         total = 0.0
