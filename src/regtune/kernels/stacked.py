@@ -61,7 +61,7 @@ class CoupledColumns(NamedTuple):
     @kernel
     def measure(self, j: int) -> tuple[float, float]:
         columns, squares = self.columns, 0.0
-        label, j = divmod(np.int64(j), len(columns.starts))
+        label, j = divmod(int(j), len(columns.starts))
         for k in range(columns.starts[j], columns.stops[j]):
             own, common = self.own[label, columns.rows[k]], self.common[label, columns.rows[k]]
             squares += columns.values[k] * columns.values[k] * (own * own - common * common)
@@ -70,7 +70,7 @@ class CoupledColumns(NamedTuple):
     @kernel
     def column_dot(self, j: int, vector: Floats) -> float:
         columns, total = self.columns, 0.0
-        label, j = divmod(np.int64(j), len(columns.starts))
+        label, j = divmod(int(j), len(columns.starts))
         own, common = vector[label * len(self.weight) :], vector[self.own.size :]
         for k in range(columns.starts[j], columns.stops[j]):
             i = columns.rows[k]
@@ -82,7 +82,7 @@ class CoupledColumns(NamedTuple):
     @kernel
     def add_column(self, j: int, factor: float, out: Floats) -> None:
         columns = self.columns
-        label, j = divmod(np.int64(j), len(columns.starts))
+        label, j = divmod(int(j), len(columns.starts))
         own, common = out[label * len(self.weight) :], out[self.own.size :]
         for k in range(columns.starts[j], columns.stops[j]):
             i, amount = columns.rows[k], factor * columns.values[k]

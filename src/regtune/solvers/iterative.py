@@ -13,7 +13,7 @@ from regtune.kernels.losses.protocol import Loss
 from regtune.kernels.losses.squared import Squared
 from regtune.kernels.matrix import Matrix
 from regtune.kernels.penalty import Penalty
-from regtune.solvers.control import Control
+from regtune.solvers.control import Control, stop_if_halted
 from regtune.solvers.data import Sample
 from regtune.solvers.model import LOSSES, Model
 from regtune.solvers.moments import centre
@@ -111,6 +111,7 @@ class Formulation:
         return Task(problem, outputs, baseline)
 
     def _unpack(self, task: Task, features: Indices, trace: Trace) -> Solution:
+        stop_if_halted(self.control.halt)
         if self.model.free_intercept:
             settle_intercept(self.X, task.problem.loss, features, trace.coefs)
         coefs = trace.coefs.reshape(len(trace.gaps), len(task.outputs), -1)
