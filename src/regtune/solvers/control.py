@@ -6,7 +6,7 @@ which an interrupt ends at once; a flag that the kernels poll then winds the wor
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
@@ -56,8 +56,8 @@ def interruptibly(work: Callable[[], Result]) -> Result:
         except BaseException as error:
             outcome.set_exception(error)
 
-    worker = threading.Thread(target=run, daemon=True)
-    worker.start()
-    while worker.is_alive():
-        worker.join(0.1)  # An endless wait cannot be interrupted on Windows.
+    threading.Thread(target=run, daemon=True).start()
+    # Not `join`, which, once interrupted, makes Python 3.11 take the thread for ended.
+    while not outcome.done():
+        wait([outcome], 0.1)  # An endless wait cannot be interrupted on Windows.
     return outcome.result()
