@@ -18,7 +18,7 @@ from benchmarks.contenders.regtune import estimator
 from benchmarks.duality import Objective
 from benchmarks.job import Answer, Job
 
-REFERENCE_TOL = 1e-11
+REFERENCE_TOL = 1e-14
 
 
 def gaps(job: Job, answers: Mapping[str, Answer]) -> dict[str, np.ndarray]:

@@ -4,13 +4,13 @@ It views a CSR array's data in place: the constant column is implicit, and a sub
 subset of `starts` and `stops`. Indices are unsigned, which spares the check for negative ones.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from regtune.arrays import Floats, Indices
-from regtune.kernels.compiler import kernel, record
+from regtune.kernels.compiler import exact_kernel, kernel, record
 from regtune.kernels.vectors import fill
 
 
@@ -46,10 +46,8 @@ class Sparse(NamedTuple):
 
     @kernel
     def row_dot(self, i: int, coef: Floats) -> float:
-        total = self.constant * coef[self.n_features]
-        for k in range(self.starts[i], self.stops[i]):
-            total += self.values[k] * coef[self.indices[k]]
-        return total
+        total = _gathered_dot(self.values, self.indices, self.starts[i], self.stops[i], coef)
+        return total + self.constant * coef[self.n_features]
 
     @kernel
     def multiply(self, coef: Floats, out: Floats) -> None:
@@ -195,12 +193,22 @@ class SparseColumns(NamedTuple):
 
     @kernel
     def column_dot(self, j: int, vector: Floats) -> float:
-        total = 0.0
-        for k in range(self.starts[j], self.stops[j]):
-            total += self.values[k] * vector[self.rows[k]]
-        return total
+        return _gathered_dot(self.values, self.rows, self.starts[j], self.stops[j], vector)
 
     @kernel
     def add_column(self, j: int, factor: float, out: Floats) -> None:
         for k in range(self.starts[j], self.stops[j]):
             out[self.rows[k]] += factor * self.values[k]
+
+
+@exact_kernel
+def _gathered_dot(values: Floats, indices: Indices, start: Any, stop: Any, vector: Floats) -> float:
+    """In two scalar sums, which beats the gather instructions that vectorizing would bring."""
+    one, even, odd = np.uint64(1), 0.0, 0.0
+    while start + one < stop:
+        even += values[start] * vector[indices[start]]
+        odd += values[start + one] * vector[indices[start + one]]
+        start += one + one
+    if start < stop:
+        even += values[start] * vector[indices[start]]
+    return even + odd

@@ -18,7 +18,11 @@ from regtune.kernels.sparse import Sparse
 from regtune.solvers.problem import Problem, State, Trace
 
 #: A pass costs far less than a Newton step, which is what `max_iter` counts.
-_PASSES_PER_STEP = 30
+_PASSES_PER_STEP = 10
+#: A row at a bound stays in play while its prediction is this close to the margin.
+_NEAR_MARGIN = 0.05
+#: Over-relaxation: any factor below 2 converges, and a modest one saves passes.
+_OVERSHOOT = 1.25
 
 
 def dual_descent_path(problem: Problem, strengths: Floats, start: State, keep_duals: bool) -> Trace:
@@ -51,22 +55,24 @@ class _Descent:
         self.give = np.divide(1.0, l2, out=np.zeros(len(l2)), where=l2 > 0)
         typical = 0.02 * (norms @ self.give) / max(len(self.free), 1)
         self.give[self.free] = typical / np.where(norms > 0, norms, np.inf)[self.free]
-        self.cost_of_imbalance = 0.1 * np.sqrt(
-            weight.sum() * self.give[self.free] / (typical or 1.0)
-        )
+        self.free_sizes = np.sqrt(norms[self.free] / weight.sum())
         _row_stiffness(self.objective.X, self.give, self.stiffness)
         self.rows = np.flatnonzero(weight).astype(np.uint32)
 
     def extrapolate(self, strengths: Floats) -> None:
         behind, ahead = np.diff(np.log(strengths))
         if behind < 0:
-            self.dual += min(ahead / behind, 2.0) * (self.dual - self.earlier) * (self.dual != 0)
+            # Geometrically, since θ is constant at a strong penalty and follows λ at a weak one.
+            ratio = np.divide(
+                self.dual, self.earlier, out=np.ones(len(self.dual)), where=self.earlier != 0
+            )
+            self.dual *= ratio.clip(np.exp(behind), 1.0) ** min(ahead / behind, 2.0)
             self.problem.loss.confine(self.dual)
 
     def run(self, strength: float) -> tuple[float, int]:
         objective, control = self.objective, self.problem.control
         self.earlier = self.certificate.copy()
-        give, stiffness = self.give / strength, self.stiffness / strength
+        give, stiffness = self.give / strength, self.stiffness / (_OVERSHOOT * strength)
         centre = self.coef[self.free]
         objective.X.correlate(self.dual, self.coef)
         imbalance = self.coef[self.free]
@@ -74,7 +80,8 @@ class _Descent:
         self.coef[self.free] = centre
 
         size = objective.loss.dual_value(self.dual, 1.0) or objective.loss.weight.sum()
-        goal, rows, boost = control.tol * size, self.rows.copy(), np.ones(len(self.free))
+        goal, rows = control.tol * size, self.rows.copy()
+        multiplier = _Multiplier(give[self.free], self.free_sizes, imbalance)
         for n_passes in range(1, _PASSES_PER_STEP * control.max_iter + 1):
             _shuffle(rows, n_passes)
             before = self.coef[self.free]
@@ -82,28 +89,49 @@ class _Descent:
                 objective.X, objective.loss, rows, give, stiffness, self.coef, self.dual
             )
             rows = rows[:count]
-            moved = self.coef[self.free] - before
-            change = np.divide(moved, give[self.free], out=moved, where=moved != 0)
-            # While no row answers the moves of the centre, as at a tiny C, they double.
-            unanswered = np.abs(change) < 0.5 * np.abs(imbalance + change)
-            boost = np.where(unanswered, 2 * boost, np.maximum(boost / 4, 1.0))
-            imbalance += change
-            self.coef[self.free] += np.minimum(boost, 1e6) * give[self.free] * imbalance
-            estimate += np.abs(imbalance) @ self.cost_of_imbalance
+            self.coef[self.free] += multiplier.step(self.coef[self.free] - before)
+            estimate += multiplier.cost()
             if estimate <= goal or control.halt[0]:
                 gap, size = self.certify(strength)
                 if gap <= control.tol or control.halt[0]:
                     return gap, n_passes
-                goal, rows = (
-                    np.clip(estimate / 2, 0.01 * control.tol * size, control.tol * size),
-                    self.rows.copy(),
-                )
+                goal = np.clip(estimate / 2, 0.01 * control.tol * size, control.tol * size)
+                rows, multiplier.drift = self.rows.copy(), 0.0
+            elif multiplier.drift > _NEAR_MARGIN or count == 0:
+                rows, multiplier.drift = self.rows.copy(), 0.0
         return self.certify(strength)[0], n_passes
 
     def certify(self, strength: float) -> tuple[float, float]:
         """The gap and the objective."""
         self.certificate[:] = self.dual
         return certify(self.objective, strength, self.coef, self.certificate)
+
+
+class _Multiplier:
+    """Moves the centres of the unpenalized coefficients until their columns' Xᵀθ vanishes."""
+
+    def __init__(self, give: Floats, sizes: Floats, imbalance: Floats) -> None:
+        self.give, self.sizes, self.imbalance = give, sizes, imbalance
+        self.boost, self.max_boost = np.ones(len(give)), np.full(len(give), 1e6)
+        self.drift = 0.0  # How far the predictions have moved since every row was in play.
+
+    def step(self, moved: Floats) -> Floats:
+        """After a pass that moved the coefficients so."""
+        change = np.divide(moved, self.give, out=moved, where=moved != 0)
+        before, self.imbalance = self.imbalance, self.imbalance + change
+        # While no row answers, as at a tiny C, the steps double. Each overshoot lowers the limit,
+        # so that they end as the plain ones, which converge.
+        overshot = (before * self.imbalance < 0) & (self.boost > 1)
+        self.max_boost[overshot] = self.boost[overshot] / 2
+        unanswered = np.abs(change) < 0.5 * np.abs(self.imbalance)
+        self.boost = (self.boost * np.where(unanswered, 2, 0.25)).clip(1, self.max_boost)
+        step = self.boost * self.give * self.imbalance
+        self.drift += float(np.abs(step) @ self.sizes)
+        return step
+
+    def cost(self) -> float:
+        """Roughly what removing the imbalance adds to the gap."""
+        return _NEAR_MARGIN * float((np.abs(self.imbalance) / self.sizes.clip(1e-300)).sum())
 
 
 @kernel
@@ -140,7 +168,7 @@ def _sweep(
             coef[X.n_features] += move * X.constant * give[X.n_features]
             for k in range(X.starts[i], X.stops[i]):
                 coef[X.indices[k]] += move * X.values[k] * give[X.indices[k]]
-        if move != 0.0 or abs(f - loss.y[i]) < 0.05:
+        if move != 0.0 or abs(f - loss.y[i]) < _NEAR_MARGIN:
             rows[count] = i
             count += 1
     return count, gap

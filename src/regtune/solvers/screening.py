@@ -12,14 +12,17 @@ import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import kernel
+from regtune.kernels.dense import Dense
 from regtune.kernels.penalty import Penalty
 from regtune.solvers.control import stop_if_halted
 from regtune.solvers.problem import Problem, State, Trace
 
 Solver = Callable[[Problem, Floats, State, bool], Trace]
 
-#: A stretch has at most this many points, and ends at no less than this share of its first.
-_MAX_POINTS, _LEAST_RATIO = 16, 0.75
+_MAX_POINTS = 16
+#: A stretch ends at no less than this share of its first strength. A long one needs more columns,
+#: but a dense X checks many points almost as quickly as one.
+_SPARSE_REACH, _DENSE_REACH = 0.78, 0.55
 _SPARE_COLUMNS = 100
 
 
@@ -32,11 +35,12 @@ def screened_path(
     always: Indices = np.flatnonzero(problem.penalty.l1[:-1] == 0)
     features: Indices = np.arange(len(demand))
     state, kept = start, always
+    reach = _DENSE_REACH if isinstance(problem.X, Dense) else _SPARSE_REACH
     done = spent = 0
     while done < len(strengths):
         stop_if_halted(problem.control.halt)
         stretch = strengths[done : done + _MAX_POINTS]
-        stretch = stretch[stretch >= _LEAST_RATIO * stretch[0]]
+        stretch = stretch[stretch >= reach * stretch[0]]
         support = features[state.coef.reshape(problem.n_classes, -1)[:, :-1].any(axis=0)]
         chosen = _working_set(np.union1d(support, kept), len(support), demand)
         state, features = _moved(state, features, chosen), chosen
