@@ -46,9 +46,12 @@ def test_the_gram_matrix_of_some_rows(pair):
     np.testing.assert_allclose(np.tril(gram), np.tril(expected), atol=1e-12)
 
 
-def test_access_by_columns(pair):
+@pytest.mark.parametrize("earlier_scales", [None, (0, 3, 1e-9), (1, 0, 1)])
+def test_access_by_columns(pair, earlier_scales):
     matrix, X = pair
     scales, columns = np.arange(len(X)) % 3 * 0.5, matrix.by_columns()
+    if earlier_scales:
+        columns.rescale(np.resize(np.array(earlier_scales, dtype=float), len(X)))
     assert sorted(columns.rescale(scales)) == list(range(X.shape[1]))
     for j, expected in enumerate(X.T * scales):
         total = np.ones(len(X))

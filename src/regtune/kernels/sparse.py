@@ -122,7 +122,8 @@ class Sparse(NamedTuple):
         (n_rows, width), room = self.shape, self.n_stored
         values, rows = np.empty(room), np.empty(room, dtype=np.uint32)
         starts, stops = np.empty((2, width), dtype=np.uint64)
-        return SparseColumns(self, np.empty(n_rows), values, rows, starts, stops)
+        order = np.empty(width, dtype=np.int64)
+        return SparseColumns(self, np.full(n_rows, np.nan), values, rows, starts, stops, order)
 
     def take_rows(self, rows: Indices) -> "Sparse":
         return self._replace(starts=self.starts[rows], stops=self.stops[rows])
@@ -158,15 +159,25 @@ class SparseColumns(NamedTuple):
     rows: Indices
     starts: Indices
     stops: Indices
+    order: Indices
 
     def rescale(self, scales: Floats) -> Indices:
+        earlier, order = self.scales.copy(), self.order
+        self.scales[:] = scales
+        if np.array_equal(np.sign(scales), np.sign(earlier)):  # The same rows keep their places.
+            self._scale_rows(scales / np.where(scales != 0, earlier, 1.0))
+            return order
         # Sorted by length, the columns' loops end where the branch predictor expects.
         counts = self.X.count_by_column(scales)
-        order = np.argsort(np.minimum(counts, 255).astype(np.uint8), kind="stable")
-        self.scales[:] = scales
+        order[:] = np.argsort(np.minimum(counts, 255).astype(np.uint8), kind="stable")
         self.starts[order] = self.stops[order] = counts[order].cumsum() - counts[order]
         self._transpose()
         return order
+
+    @kernel
+    def _scale_rows(self, factors: Floats) -> None:
+        for k in range(self.stops[self.order[-1]]):
+            self.values[k] *= factors[self.rows[k]]
 
     @kernel
     def _transpose(self) -> None:

@@ -92,7 +92,8 @@ def _follow(
         assign(trace.duals[k % len(trace.duals)], point.dual)
         if control.halt[0] or (control.gives_up and not trace.gaps[k] <= control.tol):
             return
-        _note_trend(point, fall)
+        if strength != previous:
+            _note_trend(point, fall)
         previous = strength
 
 
