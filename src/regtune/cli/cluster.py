@@ -24,7 +24,7 @@ from regtune.cli.options import (
 from regtune.cli.outputs import check_outputs
 from regtune.cli.reading import read_options
 from regtune.cli.report import Picture
-from regtune.cli.summary import FitSummary
+from regtune.cli.summary import FitSummary, Fitted
 from regtune.cli.task import with_fitted_target
 from regtune.cli.terminal import Section, wants_progress, working
 from regtune.cli.training import edge_note, without_edge_warnings
@@ -67,8 +67,7 @@ def fit_on_cluster(
     common: CommonOptions,
     out: Path | None,
     notes: list[str],
-) -> tuple[FitSummary, Any, Any]:
-    """Return the summary, the model to save, and a function that draws the pictures."""
+) -> Fitted:
     assert search.cluster is not None
     _refuse_unsupported(file, columns, model, search, common)
     paths = find_paths(source)
@@ -120,7 +119,7 @@ def fit_on_cluster(
         baseline=baseline_score(targets, recipe, "loo", common.seed) if has_baseline else np.nan,
     )
     saved = _model_to_save(tuning.estimator, files, roles, found, file, columns.log_target)
-    return summary, saved, partial(_pictures, summary)
+    return Fitted(summary, saved, partial(_pictures, summary))
 
 
 def _refuse_unsupported(

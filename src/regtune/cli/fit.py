@@ -1,9 +1,8 @@
 """``regtune fit``."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from regtune.cli.coefficients import name_coefficients
 from regtune.cli.evaluation import baseline_score, nested_score
@@ -19,21 +18,12 @@ from regtune.cli.options import (
 from regtune.cli.outputs import check_output_folder, check_outputs
 from regtune.cli.publishing import print_result, write_pictures
 from regtune.cli.report import Picture
-from regtune.cli.summary import FitSummary, data_section
+from regtune.cli.summary import FitSummary, Fitted, data_section
 from regtune.cli.task import prepare_task
 from regtune.cli.terminal import noting, wants_progress
 from regtune.cli.testing import check_test_source, evaluate_on
 from regtune.cli.training import edge_note, train
 from regtune.persistence import save
-
-
-class Fitted(NamedTuple):
-    """All that the outputs need, however the model was fitted."""
-
-    summary: FitSummary
-    model: Any
-    #: Called only if figures are wanted, since Matplotlib is slow to import.
-    pictures: Callable[[], Iterable[Picture]]
 
 
 def run_fit(
@@ -55,8 +45,7 @@ def run_fit(
         else:
             from regtune.cli.cluster import fit_on_cluster
 
-            options = file, columns, model, search, common
-            fitted = Fitted(*fit_on_cluster(source, *options, out, notes))
+            fitted = fit_on_cluster(source, file, columns, model, search, common, out, notes)
         summary = fitted.summary
         notes += summary.notes()
         title = f"Predicting {summary.target}"

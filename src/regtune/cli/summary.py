@@ -1,8 +1,9 @@
 """What ``fit`` found, for a person and for a program."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ import regtune
 from regtune.cli.coefficients import Coefficients
 from regtune.cli.evaluation import Score, error_left
 from regtune.cli.models import Recipe
+from regtune.cli.report import Picture
 from regtune.cli.terminal import Section, number
 from regtune.tables import Dataset
 from regtune.tables.wording import counted, listed, quoted
@@ -99,6 +101,15 @@ class FitSummary:
                 "is made from the target, or known only after it, is a leak; --drop leaves it out."
             ]
         return ["The model scores no better than a constant."] if left >= 1 else []
+
+
+class Fitted(NamedTuple):
+    """All that the outputs need, however the model was fitted."""
+
+    summary: FitSummary
+    model: Any
+    #: Called only if figures are wanted, since Matplotlib is slow to import.
+    pictures: Callable[[], Iterable[Picture]]
 
 
 def _with_error(score: Score) -> str:
