@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,3 +14,9 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the public data sets are absent; point REGTUNE_SHARED at their folder")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def heed_ctrl_c():
+    """A background job ignores SIGINT, and would pass that on to the processes we interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -13,8 +13,9 @@ from regtune.estimators import pipelines
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
 from regtune.estimators.inputs import check_features
 from regtune.estimators.training import Grid, Template, Training
+from regtune.kernels.interrupts import interruptibly
 from regtune.results import Result, format_table, read_only, spread_rows
-from regtune.solvers.control import halting, interruptibly
+from regtune.solvers.control import halting
 from regtune.solvers.solution import Solution
 
 

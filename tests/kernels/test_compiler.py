@@ -18,6 +18,18 @@ out = np.zeros(1)
 Dense.of(np.full((2, 3), 2, dtype=sys.argv[1])).correlate(np.ones(3), out)
 print(out[0])
 """
+# Ctrl-C arrives in a callback that drops exceptions, as those of LLVM do.
+SWALLOWER = """
+import contextlib, signal
+from numba.core import event
+class Swallower(event.RecordingListener):
+    def on_start(self, event):
+        with contextlib.suppress(KeyboardInterrupt):
+            if not self.buffer:
+                self.buffer.append(event)
+                signal.raise_signal(signal.SIGINT)
+event.register("numba:compile", Swallower())
+"""
 
 
 @pytest.fixture
@@ -69,3 +81,11 @@ def test_it_works_with_nowhere_to_write(package, tmp_path):
     home = str(tmp_path / "home")
     assert output(start(package, HOME=home, XDG_CACHE_HOME=home)) == ["6.0"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_ctrl_c_is_not_swallowed_by_the_compiler(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", SWALLOWER + SCRIPT, "float64"]
+    assert (
+        b"KeyboardInterrupt" in subprocess.run(command, env=environment, capture_output=True).stderr
+    )

@@ -14,9 +14,10 @@ from regtune.distributed.samples import Ledger, SummedSample
 from regtune.estimators import pipelines
 from regtune.estimators.regression import LinearRegression
 from regtune.estimators.training import Grid, Template, Training
+from regtune.kernels.interrupts import interruptibly
 from regtune.selection.grids import lasso_grid
 from regtune.selection.runner import Runner
-from regtune.solvers.control import halting, interruptibly
+from regtune.solvers.control import halting
 from regtune.solvers.least_squares import LeastSquares
 from regtune.solvers.model import Model
 from regtune.solvers.solution import Solution

@@ -15,7 +15,7 @@ from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.convergence import warn_if_unconverged
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
-from regtune.solvers.control import interruptibly
+from regtune.kernels.interrupts import interruptibly
 from regtune.solvers.data import Sample
 from regtune.solvers.dispatch import can_triangularize, solve_path
 from regtune.solvers.least_squares import qr_least_squares

@@ -21,6 +21,8 @@ import numpy as np
 from numba.core import event
 from numba.extending import models, overload, overload_method, register_model, typeof_impl
 
+from regtune.kernels.interrupts import interruptibly
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record", bound=type)
 
@@ -103,7 +105,7 @@ def _compiled(function: Function, options: dict[str, Any]) -> Function:
         if signature not in variants:
             variant = _dispatcher(function, signature, options)
             with event.install_listener("numba:compile", _Notice()):
-                variant.compile(tuple(map(numba.typeof, args)))
+                interruptibly(lambda: variant.compile(tuple(map(numba.typeof, args))))
             variants.setdefault(signature, variant)
         return variants[signature]
 

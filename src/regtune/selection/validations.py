@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Floats
+from regtune.kernels.interrupts import interruptibly
 from regtune.selection.folds import Outcome, Source, Support, Trial, score_table
 from regtune.selection.leave_one_out import (
     Tile,
@@ -18,7 +19,6 @@ from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner, run_now
 from regtune.selection.search import Evidence, Validation
 from regtune.selection.splits import Splits
-from regtune.solvers.control import interruptibly
 from regtune.solvers.data import Sample
 from regtune.solvers.dispatch import required_decomposition, solve_path
 from regtune.solvers.solution import Solution

@@ -1,20 +1,16 @@
 """When a solver stops: on success, on its iteration limit, or on Ctrl-C.
 
-Compiled code does not see signals. So long work runs in a second thread while the main one waits,
-which an interrupt ends at once; a flag that the kernels poll then winds the work down.
+An interrupt ends the caller's wait at once (see `regtune.kernels.interrupts`); a flag that the
+kernels poll then winds the work down.
 """
 
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from regtune.arrays import Mask
-
-Result = TypeVar("Result")
 
 
 class Control(NamedTuple):
@@ -42,22 +38,3 @@ def halting() -> Iterator[Mask]:
 def stop_if_halted(halt: Mask) -> None:
     if halt[0]:
         raise KeyboardInterrupt
-
-
-def interruptibly(work: Callable[[], Result]) -> Result:
-    """Run `work` so that Ctrl-C reaches the caller promptly."""
-    if threading.current_thread() is not threading.main_thread():
-        return work()
-    outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    # Not `join`, which, once interrupted, makes Python 3.11 take the thread for ended.
-    while not outcome.done():
-        wait([outcome], 0.1)  # An endless wait cannot be interrupted on Windows.
-    return outcome.result()

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from regtune.arrays import Floats, Mask
+from regtune.kernels.interrupts import interruptibly
 from regtune.kernels.penalty import Penalty
-from regtune.solvers.control import Control, interruptibly, new_halt, stop_if_halted
+from regtune.solvers.control import Control, new_halt, stop_if_halted
 from regtune.solvers.covariance import covariance_path
 from regtune.solvers.data import Sample
 from regtune.solvers.iterative import Formulation
