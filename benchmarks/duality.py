@@ -21,6 +21,7 @@ from scipy import optimize, special
 from benchmarks.job import Loss, Penalty
 
 _MARGIN_BAND = 1e-3
+_RESTARTS = 3
 
 
 @dataclass(frozen=True)
@@ -84,15 +85,18 @@ class Objective:
             value = (pull @ pull + total**2) / 2 + multiplier * total - alpha.sum()
             return value, y * (X @ pull + total + multiplier) - 1
 
-        found = optimize.minimize(
-            negative_dual,
-            np.zeros(len(y)),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=optimize.Bounds(0, C),
-            options={"ftol": 1e-14, "gtol": 1e-9, "maxiter": 2000},
-        )
-        slopes[on_kink] = np.clip(found.x / C, 0, 1)
+        # L-BFGS-B can stall where more rows are on the kink than there are columns.
+        alpha = np.zeros(len(y))
+        for _ in range(_RESTARTS):
+            alpha = optimize.minimize(
+                negative_dual,
+                alpha,
+                jac=True,
+                method="L-BFGS-B",
+                bounds=optimize.Bounds(0, C),
+                options={"ftol": 1e-14, "gtol": 1e-9, "maxiter": 2000},
+            ).x
+        slopes[on_kink] = np.clip(alpha / C, 0, 1)
         return slopes
 
     def _summing_to_zero(self, u: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 
 from benchmarks.datasets import correlated
 from benchmarks.duality import Objective
@@ -43,3 +44,10 @@ def test_the_bound_is_tight_at_the_optimum_and_true_anywhere(loss, penalty, pena
         noise = scale * rng.standard_normal(len(coef) + 1)
         bound = objective.lower_bound(C, coef + noise[1:], intercept + noise[0])
         assert bound <= optimum * (1 + 1e-9)
+
+
+def test_the_bound_is_tight_with_many_rows_on_the_kink():
+    sepals, species = load_iris(return_X_y=True)
+    objective = Objective(sepals[:, :2], np.where(species == 1, 1.0, -1.0), "hinge", "l2", True)
+    optimum = 32.255062113304135, np.array([0, -2.5]), 6.75
+    assert objective.lower_bound(*optimum) == pytest.approx(objective.primal(*optimum), rel=1e-8)
