@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
+from sklearn import linear_model
 from sklearn.base import clone
 
 import regtune
@@ -162,3 +163,9 @@ def assert_same_tuning(first, second):
     assert_allclose(first.mean, second.mean, rtol=1e-5, atol=1e-6)
     assert_allclose([first.best, first.one_se], [second.best, second.one_se], rtol=1e-8)
     assert_same_model(first.estimator, second.estimator)
+
+
+def skip_if_redesigned(name):
+    """regtune follows the logistic regression of scikit-learn 1.9; see docs/migrating.md."""
+    if "Logistic" in name and "alpha" in linear_model.LogisticRegression().get_params():
+        pytest.skip("scikit-learn 1.10 changed this part of its logistic regression")

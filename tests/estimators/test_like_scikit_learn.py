@@ -9,7 +9,14 @@ from sklearn import linear_model, svm
 from sklearn.base import is_classifier
 
 import regtune
-from tests.estimators.catalog import ESTIMATORS, KINDS, TIGHT, any_edge, assert_same_model
+from tests.estimators.catalog import (
+    ESTIMATORS,
+    KINDS,
+    TIGHT,
+    any_edge,
+    assert_same_model,
+    skip_if_redesigned,
+)
 
 pytestmark = [any_edge, pytest.mark.filterwarnings("ignore::FutureWarning")]
 
@@ -26,6 +33,7 @@ def theirs(name):
 
 @pytest.mark.parametrize("name", SHARED_NAMES)
 def test_every_parameter_is_accepted_and_only_the_documented_defaults_differ(name):
+    skip_if_redesigned(name)
     ours, reference = getattr(regtune, name)().get_params(), theirs(name)().get_params()
     assert reference.keys() <= ours.keys()
     differing = {key for key, value in reference.items() if ours[key] != value != "warn"}
@@ -62,6 +70,7 @@ def assert_same_shapes(ours, reference):
 @pytest.mark.parametrize("name", SHARED_NAMES)
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_attributes_and_predictions_have_the_same_shapes(name, fit_intercept):
+    skip_if_redesigned(name)
     options = {"fit_intercept": fit_intercept} | {
         "LassoCV": {"alphas": [1, 0.1]},
         "ElasticNetCV": {"alphas": [1, 0.1], "l1_ratio": [0.5, 0.7, 1]},
@@ -79,6 +88,7 @@ def test_attributes_and_predictions_have_the_same_shapes(name, fit_intercept):
 @pytest.mark.parametrize("labels", LABELS)
 @pytest.mark.parametrize("ratios", [{}, {"l1_ratios": [0.2, 0.5, 0.8], "solver": "saga"}])
 def test_logistic_cv_has_the_legacy_shapes_on_request(labels, ratios):
+    skip_if_redesigned("LogisticRegressionCV")
     options, y = {"Cs": [0.1, 1], "use_legacy_attributes": True} | ratios, LABELS[labels]
     assert_same_shapes(
         regtune.LogisticRegressionCV(**options).fit(X, y),
@@ -146,6 +156,8 @@ def test_least_squares_reports_the_same_rank_and_singular_values():
     ids=str,
 )
 def test_classifiers_fit_the_same_model(name, options, labels):
+    if "penalty" in options:
+        skip_if_redesigned(name)
     y, options = LABELS[labels], options | {"max_iter": 10**6, "random_state": 0}
     liblinear = {"penalize_intercept": True} if name == "LinearSVC" else {}
     ours = getattr(regtune, name)(tol=1e-14, **options, **liblinear).fit(X, y, WEIGHT)

@@ -95,7 +95,7 @@ def test_a_given_grid_is_not_extended_and_the_warning_says_which_way_to_go(name,
     assert tuning.at_edge
 
 
-@pytest.mark.parametrize("grid", [[100, 1e-7, 1e-8], [100, 0], [1.0]], ids=str)
+@pytest.mark.parametrize("grid", [[100, 1e-5, 1e-6], [100, 0], [1.0]], ids=str)
 def test_an_edge_with_nothing_to_gain_beyond_it_gives_no_warning(grid):
     X, _ = KINDS["ridge"].data()
     assert tune(Ridge(), X, X.sum(axis=1), grid=grid).at_edge

@@ -8,7 +8,7 @@ from sklearn import linear_model, svm
 from sklearn.model_selection import GridSearchCV, KFold
 
 import regtune
-from tests.estimators.catalog import KINDS, TIGHT, any_edge, assert_same_model
+from tests.estimators.catalog import KINDS, TIGHT, any_edge, assert_same_model, skip_if_redesigned
 
 pytestmark = any_edge
 
@@ -107,6 +107,8 @@ def test_ridge_on_folds(scoring):
 )
 @pytest.mark.parametrize("weight", [None, np.tile([0.5, 1, 1.5], 20)], ids=["plain", "weighted"])
 def test_logistic_regression(kind, options, weight):
+    if "class_weight" in options:
+        skip_if_redesigned("LogisticRegressionCV")
     X, y = KINDS[kind].data()
     options = options | {"Cs": [0.4, 1.5, 6], "cv": KFold(4), "use_legacy_attributes": False}
     ours, reference = both("LogisticRegressionCV", **options, **CONVERGED)
