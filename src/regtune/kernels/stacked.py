@@ -55,7 +55,7 @@ class CoupledColumns(NamedTuple):
         """`scales` are √p."""
         self.own[:] = scales.reshape(self.own.shape) * np.sqrt(self.weight)
         self.common[:] = scales.reshape(self.own.shape) * self.own
-        order, width = np.argsort(self.columns.starts), len(self.columns.starts)
+        order, width = self.columns.order, len(self.columns.order)
         return (order[:, None] + width * np.arange(len(self.own))).ravel()
 
     @kernel
