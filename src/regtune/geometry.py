@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from regtune.arrays import Floats
+from regtune.data.rows import Data
 from regtune.estimators.arguments import check_number
 from regtune.estimators.inputs import check_features
 from regtune.results import Result, format_table, read_only, spread_rows
-from regtune.solvers.data import Dataset
-from regtune.solvers.spectral import jacobi_svd
-from regtune.solvers.triangular import rank_tolerance, reveal_rank, triangularize
+from regtune.solvers.direct.spectral import jacobi_svd
+from regtune.solvers.direct.triangular import rank_tolerance, reveal_rank, triangularize
 
 
 class HatMatrix(LinearOperator):
@@ -131,7 +131,7 @@ def ridge_spectrum(X: ArrayLike, alpha: float) -> RidgeSpectrum:
     """
     alpha, matrix = check_number(alpha, "alpha", low=0), check_features(X)
     n_rows, n_features = matrix.shape
-    sample = Dataset(matrix, np.zeros((n_rows, 1)), np.ones(n_rows)).sample()
+    sample = Data(matrix, np.zeros((n_rows, 1)), np.ones(n_rows)).sample()
     triangle = triangularize(sample.blocks(dense=True), centred=False)
     singular = jacobi_svd(reveal_rank(triangle.R, triangle.tolerance)[1])[1]
     eigenvalues = np.pad(singular**2, (0, n_features - len(singular)))

@@ -51,7 +51,7 @@ class Path(Result):
     @staticmethod
     def _of(training: Training, grid: Grid, solution: Solution) -> "Path":
         model, df = training.model, None
-        if model.loss == "squared":
+        if model.family.is_quadratic:
             df = interruptibly(lambda: training.degrees_of_freedom(solution, grid.strengths))
         used = solution.coef.any(axis=1).sum(axis=1)
         solution = replace(solution, dual=None)

@@ -21,12 +21,8 @@ from regtune.selection.alignment import estimate_exponent, is_identified
 from regtune.selection.folds import Trial, score_table
 from regtune.selection.runner import Runner
 from regtune.selection.splits import Splits, as_seed, shuffle_splits
-from regtune.solvers.batches import suits_batches
 from regtune.solvers.control import halting
-from regtune.solvers.dispatch import solve_path
-
-#: Splits of a tiny data set that share one job, and one solver.
-_BATCH = 50
+from regtune.solvers.dispatch import lockstep_size, solve_path
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -229,8 +225,8 @@ def _score_splits(
 ) -> tuple[list[Floats], Floats, Any]:
     """Each fraction's (splits, grid) scores; the worst gap and the convergence at each value."""
     numbered, counts = enumerate(itertools.chain(*splits)), [len(each) for each in splits]
-    is_tiny = training.whole.data is training.rows and suits_batches(training.model, training.rows)
-    size = _BATCH if is_tiny else 1
+    is_shared = training.whole.data is training.rows
+    size = lockstep_size(training.model, training.whole) if is_shared else 1
     batches = iter(lambda: list(itertools.islice(numbered, size)), [])
     jobs = ((trial, training.source, batch, strengths) for batch in batches)
     scored = runner.map(Trial.score_batch, jobs, -(-sum(counts) // size), "Studying", trial.halt)

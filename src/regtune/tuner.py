@@ -159,7 +159,7 @@ class Tuner:
             return model.is_ridge and is_fixed and is_uniform and is_plain
         obstacles = {
             "is for ridge without constraints": cv == "gcv" and not model.is_ridge,
-            "needs a smooth loss, and the hinge has a kink": model.loss == "hinge",
+            "needs a smooth loss, and the hinge has a kink": not model.family.is_smooth,
             "leaves out single rows, so it cannot keep groups together": groups is not None,
             "needs a positive class_weight for every class": drops_a_class,
         }

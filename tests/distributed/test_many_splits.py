@@ -13,10 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from regtune import Lasso, LinearSVC, LogisticRegression, Ridge, scaling_study, tune
+from regtune.data.rows import Data
+from regtune.families.squared import Squared
+from regtune.model import Model
 from regtune.selection.runner import Runner
 from regtune.solvers.control import halting, stop_if_halted
-from regtune.solvers.data import Dataset
-from regtune.solvers.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore::regtune.GridEdgeWarning")
 
@@ -74,11 +75,11 @@ def test_each_worker_receives_X_once_though_the_grid_grows(client, problem, tmp_
 
 def test_a_worker_builds_one_design_for_all_its_jobs(client, problem):
     def design_of(sample):
-        design = sample.data.design(Model("squared"))
+        design = sample.data.design(Model(Squared()))
         return os.getpid(), vars(sample.data).setdefault("first", design) is design, id(design)
 
     X, y, weight = problem("numbers")
-    data, runner = Dataset(X, y, weight), Runner(None, False)
+    data, runner = Data(X, y, weight), Runner(None, False)
     jobs = [(data.sample(np.arange(k, 600)),) for k in range(10)]
     with joblib.parallel_config(backend="dask"):
         seen = {*runner.map(design_of, jobs), *runner.map(design_of, jobs)}

@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 
 from regtune.kernels.losses.multinomial import Multinomial
 from regtune.kernels.vectors import exp_negative, log_sum
-from regtune.solvers.model import LOSSES
+from regtune.model import LOSSES
 
 DEFINITIONS = {
     "squared": lambda y, f: (y - f) ** 2 / 2,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from regtune.data.design import build_design
 from regtune.kernels.cholesky import Cholesky
-from regtune.solvers.design import build_design
 
 
 @pytest.fixture(params=[np.asarray, sparse.csr_array])

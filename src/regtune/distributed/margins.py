@@ -10,9 +10,9 @@ from regtune.arrays import Floats, Mask
 from regtune.distributed.newton import Descent
 from regtune.distributed.probes import read_probes
 from regtune.distributed.samples import SummedSample
+from regtune.model import Model
 from regtune.selection.runner import Runner
 from regtune.solvers.control import Control, new_halt
-from regtune.solvers.model import Model
 from regtune.solvers.solution import Solution, join_outputs
 
 
@@ -67,7 +67,7 @@ def _descents(
             "Dask every fit needs every class. Drop its rows, or merge it with another class."
         )
     shift, penalty = _shift(model, sample), model.penalty(scales)
-    groups = [outputs] if model.loss == "logistic" else list(outputs[:, None])
+    groups = [outputs] if model.family.has_probabilities else list(outputs[:, None])
     return [Descent(model, weighted, penalty, group, shift, control) for group in groups]
 
 

@@ -17,10 +17,10 @@ from regtune.distributed.probes import SCALES, Probe, Reading, make_loss
 from regtune.distributed.samples import SummedSample
 from regtune.kernels.gap import NULL_SHARE, relative_gap
 from regtune.kernels.penalty import Penalty
+from regtune.model import Model
 from regtune.solvers.active_set import DAMPING, ActiveSet, minimize_quadratic
 from regtune.solvers.control import Control
 from regtune.solvers.hessians import StoredHessian
-from regtune.solvers.model import Model
 
 #: Changes in the objective below this share of it are the rounding of its long sum.
 _ROUNDING = 1e-13

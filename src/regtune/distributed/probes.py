@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regtune.arrays import Floats, Indices
+from regtune.data.rows import Data
 from regtune.distributed.passes import Sums
 from regtune.kernels.losses.multinomial import Multinomial
 from regtune.kernels.losses.protocol import Loss
-from regtune.solvers.data import Dataset
-from regtune.solvers.model import LOSSES, Model
+from regtune.model import LOSSES, Model
 
 #: Every fit reads a block in turn, so it should stay in the cache.
 _BLOCK_ENTRIES = 2**17
@@ -52,11 +52,11 @@ def make_loss(model: Model, targets: Floats, weight: Floats) -> Loss:
     """`targets` is (outputs, rows), of ±1."""
     if len(targets) > 1:
         return Multinomial(targets.clip(0), weight)
-    return LOSSES[model.loss](targets[0], weight)
+    return LOSSES[type(model.family)](targets[0], weight)
 
 
 def read_probes(
-    model: Model, shift: Floats, probes: dict[Any, Probe], data: Dataset, folds: Indices
+    model: Model, shift: Floats, probes: dict[Any, Probe], data: Data, folds: Indices
 ) -> Sums:
     readings, size = Sums(), max(_BLOCK_ENTRIES // (len(shift) + 1), 2048)
     # Reused, because Dask's workers hand freed memory back to the system at once.

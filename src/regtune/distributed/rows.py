@@ -1,4 +1,4 @@
-"""A data set that stays in its partitions, each of which a pass sees as an ordinary `Dataset`."""
+"""A data set that stays in its partitions, each of which a pass sees as an ordinary `Data`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Indices
+from regtune.data.rows import Data
 from regtune.distributed import census
 from regtune.distributed.folds import Folds
 from regtune.distributed.partitions import Cutter, blank_rows, whole_rows
@@ -16,10 +17,9 @@ from regtune.distributed.passes import Sums, add_up, run_pass
 from regtune.estimators import inputs
 from regtune.estimators.base import LinearModel
 from regtune.estimators.predictors import Classifier
-from regtune.solvers.data import Dataset
 
 #: From a partition and the fold of each of its rows.
-Measure = Callable[[Dataset, Indices], Sums]
+Measure = Callable[[Data, Indices], Sums]
 
 MAX_COLUMNS = 5000
 
@@ -117,10 +117,10 @@ class _Visit:
         X = inputs.check_features(X)
         if self.classes is None:
             classes = np.zeros(len(y), dtype=np.intp)
-            data = Dataset(X, targets.y.reshape(len(y), -1), targets.weight)
+            data = Data(X, targets.y.reshape(len(y), -1), targets.weight)
         else:
             classes = _positions(targets.labels, self.classes)[targets.y]
-            data = Dataset(X, classes, targets.weight, len(self.classes))
+            data = Data(X, classes, targets.weight, len(self.classes))
 
         if self.folds is None:
             return self.measure(data, np.zeros_like(classes))

@@ -11,26 +11,26 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Floats, Indices
+from regtune.data.moments import Moments
+from regtune.data.rows import Data, Rows
 from regtune.distributed.passes import Sums, add_up
 from regtune.distributed.rows import PartitionedRows
 from regtune.distributed.spread import Spread
+from regtune.model import Model
 from regtune.selection.folds import all_but_each
-from regtune.solvers.data import Dataset, Sample
-from regtune.solvers.model import Model
-from regtune.solvers.moments import Moments
-from regtune.solvers.triangular import Triangle, triangularize
+from regtune.solvers.direct.triangular import Triangle, triangularize
 
 #: The most that one partition may contribute to a pass.
 _MAX_GIBIBYTES = 2
 
 
-def cells(data: Dataset, folds: Indices, by_class: bool) -> Iterator[tuple[int, int, Sample]]:
+def cells(data: Data, folds: Indices, by_class: bool) -> Iterator[tuple[int, int, Rows]]:
     """A partition's rows of positive weight, by fold and then by class, or with class 0."""
     width = data.n_classes if by_class else 1
     cell = np.where(data.weight > 0, folds * width + (data.y if by_class else 0), -1)
     for number in np.flatnonzero(np.bincount(cell + 1)[1:]).tolist():
         rows = np.flatnonzero(cell == number)
-        yield *divmod(number, width), Sample(data, rows, data.weight[rows])
+        yield *divmod(number, width), Rows(data, rows, data.weight[rows])
 
 
 class FoldSums:
@@ -54,11 +54,11 @@ class Ledger:
 
     def __init__(self, rows: PartitionedRows, model: Model) -> None:
         self.rows, self.model = rows, model
-        self.by_class = model.loss != "squared" or model.class_weight is not None
+        self.by_class = not model.family.is_quadratic or model.class_weight is not None
 
     @cached_property
     def moments(self) -> FoldSums:
-        return self._gather("cross-products", Sample.moments)
+        return self._gather("cross-products", Rows.moments)
 
     @cached_property
     def triangles(self) -> FoldSums:
@@ -66,7 +66,7 @@ class Ledger:
 
     @cached_property
     def spreads(self) -> FoldSums:
-        if self.model.loss != "squared":
+        if not self.model.family.is_quadratic:
             return self._gather("means and variances", _spread)
         return FoldSums(
             Sums(
@@ -77,12 +77,12 @@ class Ledger:
 
     def _check_size(self) -> None:
         """Refuse, before X is read, matrices that a worker could not hold."""
-        rows, loss = self.rows, self.model.loss
+        rows, family = self.rows, self.model.family
         count, order = 1 if rows.folds is None else rows.folds.count + 1, rows.n_features
-        if loss == "logistic":
+        if family.couples_outputs:
             order *= rows.n_outputs
         elif self.by_class:
-            count *= rows.n_classes if loss == "squared" else rows.n_outputs
+            count *= rows.n_classes if family.is_quadratic else rows.n_outputs
         if (size := 8 * count * order**2 / 2**30) > _MAX_GIBIBYTES:
             raise ValueError(
                 f"Each pass would sum {count:,} matrices of order {order:,}, which take "
@@ -90,14 +90,14 @@ class Ledger:
                 "columns or classes."
             )
 
-    def _gather(self, purpose: str, summarize: Callable[[Sample], Any]) -> FoldSums:
+    def _gather(self, purpose: str, summarize: Callable[[Rows], Any]) -> FoldSums:
         self._check_size()
         return FoldSums(self.rows.total(purpose, partial(_by_fold, summarize, self.by_class)))
 
 
 @dataclass(frozen=True, eq=False)
 class SummedSample:
-    """Stands in for a `Sample` wherever no single row is needed."""
+    """Stands in for a `Rows` wherever no single row is needed."""
 
     ledger: Ledger
     held_out: int | None = None
@@ -132,10 +132,10 @@ class SummedSample:
             totals[k] = spread.total_weight
         return totals if self.factors is None else totals * self.factors
 
-    def by_class(self) -> Sample:
+    def by_class(self) -> Rows:
         """A sample in memory without columns, in which one row stands for each class."""
         totals = self.class_totals()
-        return Dataset(
+        return Data(
             np.empty((len(totals), 0)), np.arange(len(totals)), totals, len(totals)
         ).sample()
 
@@ -151,7 +151,7 @@ class SummedSample:
         return spread.mean, spread.variance
 
     def scales(self, model: Model) -> Floats:
-        return Sample.scales(self, model)  # type: ignore[arg-type]
+        return Rows.scales(self, model)  # type: ignore[arg-type]
 
     def _merged(self, sums: FoldSums) -> Any:
         by_class, factors = sums.trains[self.held_out], self.factors
@@ -160,20 +160,18 @@ class SummedSample:
         return add_up(_times(each, factors[k]) for k, each in by_class.items() if factors[k])
 
 
-def _by_fold(
-    summarize: Callable[[Sample], Any], by_class: bool, data: Dataset, folds: Indices
-) -> Sums:
+def _by_fold(summarize: Callable[[Rows], Any], by_class: bool, data: Data, folds: Indices) -> Sums:
     sums = Sums()
     for fold, k, sample in cells(data, folds, by_class):
         sums.setdefault(fold, Sums())[k] = summarize(sample)
     return sums
 
 
-def _triangle(centred: bool, sample: Sample) -> Triangle:
+def _triangle(centred: bool, sample: Rows) -> Triangle:
     return triangularize(sample.blocks(dense=True), centred)
 
 
-def _spread(sample: Sample) -> Spread:
+def _spread(sample: Rows) -> Spread:
     return add_up(Spread.of(X, weight) for X, _, weight in sample.blocks(dense=True))
 
 

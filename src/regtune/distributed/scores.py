@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from regtune.arrays import EPSILON, Floats, Indices
+from regtune.data.moments import Moments
+from regtune.data.rows import Data
 from regtune.distributed.passes import Sums, add_up
 from regtune.distributed.samples import Ledger, cells
 from regtune.selection import metrics
 from regtune.selection.scoring import Scorer
-from regtune.solvers.data import Dataset
-from regtune.solvers.moments import Moments
 from regtune.solvers.solution import Solution
 
 _KNOWN = metrics.REGRESSION_METRICS | metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS
@@ -69,7 +69,7 @@ def _fold_means(
 
 
 def _score_partition(
-    scorer: Scorer, paths: dict[int, Solution], by_class: bool, data: Dataset, folds: Indices
+    scorer: Scorer, paths: dict[int, Solution], by_class: bool, data: Data, folds: Indices
 ) -> Sums:
     sums = Sums()
     for fold, k, test in cells(data, folds, by_class):

@@ -18,10 +18,10 @@ from typing import Any
 import cloudpickle
 
 from regtune.arrays import Mask
+from regtune.data.rows import Data
 from regtune.estimators.pipelines import TransformedRows
 from regtune.selection.folds import SharedRows
 from regtune.solvers.control import new_halt
-from regtune.solvers.data import Dataset
 
 # On a worker: the halt flag of each batch that has a job running, and the batches given up.
 _flags: weakref.WeakValueDictionary[str, Mask] = weakref.WeakValueDictionary()
@@ -73,7 +73,7 @@ class Shipper:
                 if isinstance(value, SharedRows):  # Its cross-products can rival X in size.
                     nothing: Any = None
                     return send(value.data, value.data), send(value, replace(value, data=nothing))
-                if isinstance(value, Dataset | TransformedRows):
+                if isinstance(value, Data | TransformedRows):
                     return (send(value, value),)
                 return () if halt is not None and value is halt else None
 

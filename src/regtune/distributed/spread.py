@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regtune.arrays import Floats
-from regtune.solvers.moments import centre
+from regtune.data.moments import centre
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from dataclasses import replace
 import numpy as np
 
 from regtune.arrays import Floats, Mask
+from regtune.data.moments import Moments
+from regtune.data.rows import Data
 from regtune.distributed.samples import SummedSample
+from regtune.model import Model
 from regtune.solvers.control import Control, new_halt
 from regtune.solvers.covariance import covariance_path
-from regtune.solvers.data import Dataset
+from regtune.solvers.direct.least_squares import LeastSquares
+from regtune.solvers.direct.spectral import Spectrum
+from regtune.solvers.direct.triangular import Triangle
 from regtune.solvers.dispatch import solve_path
-from regtune.solvers.least_squares import LeastSquares
-from regtune.solvers.model import Model
-from regtune.solvers.moments import Moments
 from regtune.solvers.solution import Solution, join_grids
-from regtune.solvers.spectral import Spectrum
-from regtune.solvers.triangular import Triangle
 
 
 def squares_path(
@@ -91,7 +91,7 @@ def _from_triangle(
     Their objective lacks a constant, the residual that no column explains, so their relative gap
     is never below the true one.
     """
-    rows = Dataset(triangle.R / scales, triangle.z, np.ones(len(triangle.R))).sample()
+    rows = Data(triangle.R / scales, triangle.z, np.ones(len(triangle.R))).sample()
     plain = replace(model, fit_intercept=False, standardize=False, class_weight=None)
     fit = solve_path(plain, rows, strengths, halt)
     coef = fit.coef / scales[fit.columns]

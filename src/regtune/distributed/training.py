@@ -15,11 +15,11 @@ from regtune.estimators import pipelines
 from regtune.estimators.regression import LinearRegression
 from regtune.estimators.training import Grid, Template, Training
 from regtune.kernels.interrupts import interruptibly
+from regtune.model import Model
 from regtune.selection.grids import lasso_grid
 from regtune.selection.runner import Runner
 from regtune.solvers.control import halting
-from regtune.solvers.least_squares import LeastSquares
-from regtune.solvers.model import Model
+from regtune.solvers.direct.least_squares import LeastSquares
 from regtune.solvers.solution import Solution
 
 
@@ -32,7 +32,7 @@ def solve_paths(
     runner: Runner,
 ) -> list[Solution]:
     """A path for each sample. All of them share each pass."""
-    if model.loss != "squared":
+    if not model.family.is_quadratic:
         return margins.margin_paths(model, samples, grids, halt, starts, runner)
     if grids[0].any():  # Make the pass in this thread, where Ctrl-C cancels it.
         _ = samples[0].ledger.moments
@@ -94,7 +94,7 @@ class PartitionedTraining(Training):
         if isinstance(grid, Grid) or model.l1_ratio == 0:
             return super().make_grid(grid, depth)
         scales = self.whole.scales(model)
-        family = squares if model.loss == "squared" else margins
+        family = squares if model.family.is_quadratic else margins
         correlation = family.null_correlation(model, self.whole, scales)
         return self.grid_of(lasso_grid(model, scales, correlation, grid, depth))
 

@@ -10,15 +10,16 @@ from scipy import sparse
 
 from regtune.arrays import Floats
 from regtune.dask_hooks import is_partitioned, on_dask
+from regtune.data.rows import Data, Rows
 from regtune.estimators import inputs
 from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.convergence import warn_if_unconverged
 from regtune.estimators.predictors import Classifier, Predictor
 from regtune.estimators.units import Unit
+from regtune.families.squared import Squared
+from regtune.model import Model
 from regtune.solvers.control import halting
-from regtune.solvers.data import Dataset, Sample
 from regtune.solvers.dispatch import solve_path
-from regtune.solvers.model import Model
 from regtune.solvers.solution import Solution
 
 
@@ -52,16 +53,16 @@ class LinearModel(Predictor):
             raise
         return self
 
-    def _solve(self, model: Model, sample: Sample, halt: Any) -> Solution:
+    def _solve(self, model: Model, sample: Rows, halt: Any) -> Solution:
         raise NotImplementedError
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
         """Validate the data, and remember their columns and classes."""
         X = inputs.check_features(X, self, reset=True)
-        return Dataset(X, *self._read_targets(y, sample_weight, X.shape[0]))
+        return Data(X, *self._read_targets(y, sample_weight, X.shape[0]))
 
     def _read_targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Any, Floats, int]:
-        """What `Dataset` holds beside X."""
+        """What `Data` holds beside X."""
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
@@ -86,7 +87,7 @@ class LinearModel(Predictor):
         """Call it after `_read`. Subclasses replace the loss and add their own settings."""
         flags = ("fit_intercept", "standardize", "positive")
         return Model(
-            "squared",
+            Squared(),
             class_weight=_class_weight(self) if isinstance(self, Classifier) else None,
             tol=check_number(self.tol, "tol", low=0),
             max_iter=1000 if self.max_iter is None else check_count(self.max_iter, "max_iter"),
@@ -136,10 +137,12 @@ class PenalizedModel(LinearModel):
     def _set_value(self, value: Any) -> None:
         setattr(self, self._unit.name, value)
 
-    def _solve(self, model: Model, sample: Sample, halt: Any, solve: Any = solve_path) -> Solution:
+    def _solve(self, model: Model, sample: Rows, halt: Any, solve: Any = solve_path) -> Solution:
         unit = self._unit
         values = unit.check(self._value(), unit.name).ravel()
-        if len(values) > 1 and (model.loss != "squared" or len(values) != sample.data.n_outputs):
+        if len(values) > 1 and (
+            not model.family.is_quadratic or len(values) != sample.data.n_outputs
+        ):
             raise ValueError(
                 f"{unit.name} must be one number, or in a regression one per target; "
                 f"got {len(values)}. To try several, use tune or fit_path."

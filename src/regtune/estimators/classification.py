@@ -12,9 +12,13 @@ from regtune.estimators.arguments import check_choice, check_flag, check_number
 from regtune.estimators.base import PenalizedModel
 from regtune.estimators.predictors import Classifier, LogisticClassifier
 from regtune.estimators.switches import LogisticSwitches, RidgeSwitches, SVMSwitches
-from regtune.solvers.model import Model
+from regtune.families.hinge import Hinge, SquaredHinge
+from regtune.families.logistic import Logistic
+from regtune.families.multinomial import Multinomial
+from regtune.model import Model
 from regtune.solvers.solution import Solution
 
+_SVM_LOSSES = {"squared_hinge": SquaredHinge(), "hinge": Hinge()}
 _L1_RATIOS = {"l1": 1.0, "l2": 0.0}
 
 
@@ -70,7 +74,8 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedModel):
             l1_ratio = 0.0
         else:
             l1_ratio = check_number(self.l1_ratio, "l1_ratio", 0, 1)
-        return replace(super()._model(), loss="logistic", l1_ratio=l1_ratio)
+        family = Multinomial() if len(self.classes_) > 2 else Logistic()
+        return replace(super()._model(), family=family, l1_ratio=l1_ratio)
 
     def _value(self) -> Any:
         if isinstance(self.C, str):
@@ -142,7 +147,7 @@ class LinearSVC(SVMSwitches, Classifier, PenalizedModel):
             scaling = check_number(self.intercept_scaling, "intercept_scaling", low=1e-50)
         return replace(
             super()._model(),
-            loss=check_choice(self.loss, "loss", ("squared_hinge", "hinge")),
+            family=_SVM_LOSSES[check_choice(self.loss, "loss", _SVM_LOSSES)],
             l1_ratio=_L1_RATIOS[check_choice(self.penalty, "penalty", _L1_RATIOS)],
             intercept_scaling=scaling,
         )

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from regtune.arrays import Floats, Mask
 from regtune.estimators.units import Unit
-from regtune.solvers.model import Model
+from regtune.model import Model
 
 _PACKAGE = str(Path(__file__).parents[1])
 

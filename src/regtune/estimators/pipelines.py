@@ -10,10 +10,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from regtune.arrays import Floats, Indices
+from regtune.data.rows import Data
 from regtune.estimators.inputs import check_features
 from regtune.selection.folds import Fold
 from regtune.selection.splits import Split
-from regtune.solvers.data import Dataset
 
 #: Transformed folds are kept, up to this many bytes, in case the grid is extended.
 _CACHE_BYTES = 2**29
@@ -94,7 +94,7 @@ class TransformedRows:
     steps: list[Any]
     X: Any
     labels: Any  # y as the steps expect it.
-    rows: Dataset  # y and the weights, beside an X without columns.
+    rows: Data  # y and the weights, beside an X without columns.
     keeps_folds: bool = False
     _kept: dict[int, Fold] = field(default_factory=dict)
     _kept_bytes: int = 0
@@ -109,7 +109,7 @@ class TransformedRows:
         )
         held_out = transform(steps, take_rows(self.X, test.rows))
         parts = [
-            Dataset(check_features(X), self.rows.y[part.rows], part.weight, self.rows.n_classes)
+            Data(check_features(X), self.rows.y[part.rows], part.weight, self.rows.n_classes)
             for X, part in ((fitted, train), (held_out, test))
         ]
         fold = Fold(parts[0].sample(), parts[1].sample(), output_names(steps, fitted))

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import metadata_routing
 
 from regtune.arrays import Floats
+from regtune.data.rows import Rows
 from regtune.estimators import units
 from regtune.estimators.arguments import check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
@@ -16,10 +17,10 @@ from regtune.estimators.convergence import warn_if_unconverged
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
 from regtune.kernels.interrupts import interruptibly
-from regtune.solvers.data import Sample
-from regtune.solvers.dispatch import can_triangularize, solve_path
-from regtune.solvers.least_squares import qr_least_squares
-from regtune.solvers.model import Model
+from regtune.model import Model
+from regtune.solvers.direct.choice import can_triangularize
+from regtune.solvers.direct.least_squares import qr_least_squares
+from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
 
@@ -57,7 +58,7 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
     (array([1., 1.]), 1)
     """
 
-    def _solve(self, model: Model, sample: Sample, halt: Any) -> Solution:
+    def _solve(self, model: Model, sample: Rows, halt: Any) -> Solution:
         for name in ("rank_", "singular_"):
             self.__dict__.pop(name, None)
         if not can_triangularize(sample):

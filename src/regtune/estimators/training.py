@@ -10,17 +10,17 @@ from sklearn.base import clone
 
 from regtune.arrays import Floats, Mask
 from regtune.dask_hooks import is_partitioned, on_dask
+from regtune.data.rows import Data, Rows
 from regtune.estimators import inputs, pipelines
 from regtune.estimators.arguments import check_count
 from regtune.estimators.base import PenalizedModel
 from regtune.estimators.units import Unit
+from regtune.model import Model
 from regtune.selection.folds import SharedRows, Source
 from regtune.selection.grids import data_grid
 from regtune.selection.scoring import Scorer, make_scorer
-from regtune.solvers.data import Dataset, Sample
+from regtune.solvers.direct.leverage import degrees_of_freedom
 from regtune.solvers.dispatch import solve_path
-from regtune.solvers.leverage import degrees_of_freedom
-from regtune.solvers.model import Model
 from regtune.solvers.solution import Solution
 
 
@@ -68,9 +68,9 @@ class Training:
     template: Template
     model: Model
     #: All the rows, as the last step sees them.
-    whole: Sample
+    whole: Rows
     #: y and the weights of the rows as given, which splits refer to.
-    rows: Dataset
+    rows: Data
     source: Source
 
     @staticmethod
@@ -86,14 +86,14 @@ class Training:
             return Training(template, final._model(), data.sample(), data, SharedRows(data))
 
         n_rows = inputs.count_rows(X)
-        rows = Dataset(np.empty((n_rows, 0)), *final._read_targets(y, sample_weight, n_rows))
+        rows = Data(np.empty((n_rows, 0)), *final._read_targets(y, sample_weight, n_rows))
         source = pipelines.TransformedRows(steps, X, final._labels(rows.y), rows)
         kept = rows.sample()
         columns = pipelines.take_rows(X, kept.rows)
         columns = pipelines.fit_steps(steps, columns, source.labels[kept.rows], kept.weight)
         template = Template(estimator, pipelines.output_names(steps, columns))
         columns = inputs.check_features(columns, final, reset=True)
-        whole = Dataset(columns, rows.y[kept.rows], kept.weight, rows.n_classes).sample()
+        whole = Data(columns, rows.y[kept.rows], kept.weight, rows.n_classes).sample()
         return Training(template, final._model(), whole, rows, source)
 
     @property

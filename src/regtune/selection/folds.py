@@ -9,20 +9,20 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
+from regtune.data.moments import Moments
+from regtune.data.rows import Data, Rows
+from regtune.model import Model
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer, decide
 from regtune.selection.splits import Split, Splits
-from regtune.solvers.batches import solve_paths
-from regtune.solvers.data import Dataset, Sample
-from regtune.solvers.dispatch import solve_path, uses_moments
-from regtune.solvers.model import Model
-from regtune.solvers.moments import Moments
+from regtune.solvers.direct.choice import uses_moments
+from regtune.solvers.dispatch import solve_path, solve_paths
 from regtune.solvers.solution import Solution
 
 
 class Fold(NamedTuple):
-    train: Sample
-    test: Sample
+    train: Rows
+    test: Rows
     #: Where the folds' columns differ, as after a vectorizer: what each is called.
     names: Any = None
 
@@ -35,7 +35,7 @@ class Source(Protocol):
 class SharedRows:
     """Folds that are all views of one data set."""
 
-    data: Dataset
+    data: Data
     _moments: list[tuple[Moments, Moments]] = field(default_factory=list)
 
     def fold(self, number: int, split: Split) -> Fold:
@@ -44,7 +44,7 @@ class SharedRows:
             train.known_moments, test.known_moments = self._moments[number]
         return Fold(train, test)
 
-    def share_moments(self, model: Model, splits: Splits, whole: Sample, runner: Runner) -> None:
+    def share_moments(self, model: Model, splits: Splits, whole: Rows, runner: Runner) -> None:
         """Get every fold's XᵀX, and that of the whole, from one pass, where that applies."""
         n_train = len(whole.rows) - max(map(len, splits.tests))
         size = len(splits) * self.data.n_features * (self.data.n_features + self.data.n_outputs)
@@ -64,7 +64,7 @@ def all_but_each(parts: Sequence[Any]) -> list[Any]:
     return [after[0], *map(operator.add, before[:-1], after[1:]), before[-1]]
 
 
-def _test_moments(data: Dataset, rows: Indices) -> Moments:
+def _test_moments(data: Data, rows: Indices) -> Moments:
     return data.sample(rows).moments()
 
 
@@ -133,14 +133,14 @@ class Trial:
     ) -> list[Scored]:
         """Just the scores, of several numbered splits."""
         trains, tests, _ = zip(*(source.fold(*split) for split in splits), strict=True)
-        carried = [self._carried(strengths, train) for train in trains]
+        carried = np.array([self._carried(strengths, train) for train in trains])
         fits = zip(solve_paths(self.model, trains, carried, self.halt), tests, strict=True)
         return [Scored(self._score(fit, test), fit.gap, fit.converged) for fit, test in fits]
 
-    def _carried(self, strengths: Floats, train: Sample) -> Floats:
+    def _carried(self, strengths: Floats, train: Rows) -> Floats:
         return strengths * (train.total_weight / self.reference_weight) ** self.size_exponent
 
-    def _score(self, solution: Solution, test: Sample) -> Any:
+    def _score(self, solution: Solution, test: Rows) -> Any:
         if self.pooled:
             return self.scorer.truth(test), decide(solution, test), test.weight
         scores = self.scorer.of_solution(solution, test, self.by_target)

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 
 from regtune.arrays import EPSILON, Floats
-from regtune.solvers.data import Sample
+from regtune.data.rows import Rows
+from regtune.model import Model
 from regtune.solvers.dispatch import null_correlation
-from regtune.solvers.model import Model
 
 End = Literal["strong", "weak"]
 
@@ -22,7 +22,7 @@ class GridEdgeWarning(UserWarning):
     """The best value lies at an end of the grid, where the score is still improving."""
 
 
-def data_grid(model: Model, sample: Sample, count: int, depth: float | None = None) -> Floats:
+def data_grid(model: Model, sample: Rows, count: int, depth: float | None = None) -> Floats:
     """`count` strengths, from the one that just empties the model, or nearly so under L2.
 
     Under L1 the last is `depth` times the first.
@@ -45,13 +45,13 @@ def lasso_grid(
     entries = penalty.pull(correlation).max(axis=0) / np.where(penalty.l1 > 0, penalty.l1, np.inf)
     # With nothing to explain, any strength gives the empty model.
     entries = entries[entries > 1e-12 * entries.max()] if entries.max() > 0 else np.ones(1)
-    if depth is None and model.loss != "squared":
+    if depth is None and not model.family.is_quadratic:
         # Reach columns in small units, past the plateau on which a classifier's score may rest.
         depth = min(_L1_DEPTH, 0.1 * float(np.median(entries)) / entries.max())
     # At its entry a column is about to be used, and rounding may let it in. The hinge, and an
     # iterative fit of the unpenalized columns, leave that threshold less sharp.
-    is_blurred = model.loss == "hinge" or (
-        model.loss != "squared" and penalty.unpenalized[:-1].any()
+    is_blurred = not model.family.is_smooth or (
+        not model.family.is_quadratic and penalty.unpenalized[:-1].any()
     )
     strongest = entries.max() * (1 + (1e-3 if is_blurred else 1e-11))
     return strongest * np.geomspace(1, depth or _L1_DEPTH, count)

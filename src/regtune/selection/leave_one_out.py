@@ -16,12 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
-from regtune.solvers.data import Sample
-from regtune.solvers.dispatch import required_decomposition, solve_path
-from regtune.solvers.leverage import held_out_step
-from regtune.solvers.model import Model
+from regtune.data.rows import Rows
+from regtune.model import Model
+from regtune.solvers.direct.choice import required_decomposition
+from regtune.solvers.direct.leverage import held_out_step
+from regtune.solvers.direct.spectral import KernelSpectrum, Spectrum
+from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
-from regtune.solvers.spectral import KernelSpectrum, Spectrum
 
 _TILE_ROWS = 2048
 _TILE_ENTRIES = 2**21
@@ -42,7 +43,7 @@ class Tile(NamedTuple):
 
 def ridge_predictions(
     model: Model,
-    sample: Sample,
+    sample: Rows,
     spectrum: Spectrum | KernelSpectrum,
     strengths: Floats,
     generalized: bool,
@@ -60,7 +61,7 @@ def ridge_predictions(
     mean_slack = np.where(used < n_rows, 1 - used / n_rows, np.nan)
 
     def predict(rows: slice, values: slice) -> Tile:
-        part = Sample(sample.data, weighted.rows[rows], weighted.weight[rows])
+        part = Rows(sample.data, weighted.rows[rows], weighted.weight[rows])
         residual, slack = spectrum.residuals(part, strengths[values])
         residual /= mean_slack[values, None] if generalized else slack[:, :, None]
         f = np.subtract(sample.data.targets(part.rows)[:, None], residual, out=residual)
@@ -74,7 +75,7 @@ def ridge_predictions(
 
 
 def rebalanced_predictions(
-    model: Model, sample: Sample, strengths: Floats, halt: Mask
+    model: Model, sample: Rows, strengths: Floats, halt: Mask
 ) -> list[Callable[[], Tile]]:
     """Exact for a ridge classifier whose classes are balanced anew without each row.
 
@@ -107,19 +108,19 @@ def _runs(count: int, size: int) -> list[slice]:
 
 def _refit_without(
     model: Model,
-    sample: Sample,
+    sample: Rows,
     i: int,
     strengths: Floats,
     halt: Mask,
     start: Solution | None = None,
 ) -> Floats:
-    rest = Sample(sample.data, np.delete(sample.rows, i), np.delete(sample.weight, i))
+    rest = Rows(sample.data, np.delete(sample.rows, i), np.delete(sample.weight, i))
     row: Indices = sample.rows[i : i + 1]
     return solve_path(model, rest, strengths, halt, start).decide(sample.data.X[row])[0]
 
 
 def approximate_predictions(
-    model: Model, sample: Sample, solution: Solution, strengths: Floats, halt: Mask
+    model: Model, sample: Rows, solution: Solution, strengths: Floats, halt: Mask
 ) -> list[Callable[[], Tile]]:
     penalty, weighted = model.penalty(sample.scales(model)), sample.with_class_weights(model)
 

@@ -8,14 +8,13 @@ import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from regtune.arrays import Floats
+from regtune.data.rows import Data, Rows
+from regtune.model import Model
 from regtune.selection import metrics
 from regtune.selection.metrics import Metric, average
 from regtune.selection.splits import Splits
-from regtune.solvers.data import Dataset, Sample
-from regtune.solvers.model import Model
 from regtune.solvers.solution import Solution
 
-_DEFAULTS = {"squared": "neg_mean_squared_error", "logistic": "neg_log_loss"}
 _BINARY = ("roc_auc", "f1", "precision", "recall", "jaccard")
 #: Each also comes averaged over the classes, as in "f1_macro".
 _CLASS_FAMILIES = (*_BINARY, "average_precision", "matthews_corrcoef", "top_k_accuracy")
@@ -48,12 +47,12 @@ class Scorer:
         """Whether the score is a mean over rows, and so defined on a single one."""
         return self.metric is not None and self.metric.by_row is not None
 
-    def check_test_sets(self, splits: Splits, data: Dataset, advice: str) -> None:
+    def check_test_sets(self, splits: Splits, data: Data, advice: str) -> None:
         """Refuse, before any fit, a test set on which a ranking of the classes is undefined."""
         if self.name.startswith("roc_auc"):
             self.require_every_class(splits, data, advice)
 
-    def require_every_class(self, splits: Splits, data: Dataset, advice: str) -> None:
+    def require_every_class(self, splits: Splits, data: Data, advice: str) -> None:
         for number, test in enumerate(splits.tests if data.n_classes else ()):
             weights = np.bincount(data.y[test], data.weight[test], data.n_classes)
             if not weights.all():
@@ -63,10 +62,10 @@ class Scorer:
                     f"{absent!r}, as in split {number}. {advice}."
                 )
 
-    def truth(self, test: Sample) -> Any:
+    def truth(self, test: Rows) -> Any:
         return test.data.targets(test.rows) if self.on_targets else test.data.y[test.rows]
 
-    def of_solution(self, solution: Solution, test: Sample, by_target: bool = False) -> Floats:
+    def of_solution(self, solution: Solution, test: Rows, by_target: bool = False) -> Floats:
         """(grid, targets), or (grid, 1). A scorer averages the targets unless `by_target`."""
         if self.metric is None and by_target:
             return self._replay(self.truth(test), decide(solution, test), test.weight, by_target)
@@ -124,7 +123,7 @@ class Scorer:
         return float(self.function(*arguments))
 
 
-def decide(solution: Solution, test: Sample) -> Floats:
+def decide(solution: Solution, test: Rows) -> Floats:
     """(rows, grid, outputs), without copying more than a block of X."""
     if test.data.is_sparse:
         return solution.decide(test.data.X[test.rows])
@@ -133,7 +132,7 @@ def decide(solution: Solution, test: Sample) -> Floats:
 
 def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns) -> Scorer:
     if scoring is None:
-        scoring = _DEFAULTS.get(model.loss, "accuracy")
+        scoring = model.family.default_scoring
     if callable(scoring):
         name = getattr(scoring, "__name__", "score")
         return Scorer(name, None, scoring, stand_ins, False, is_stepped=n_classes > 0)
@@ -142,7 +141,7 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
             "scoring must be a scorer or one of sklearn.metrics.get_scorer_names(); "
             f"got {scoring!r}."
         )
-    if model.loss == "squared" and scoring in metrics.REGRESSION_METRICS:
+    if model.family.is_quadratic and scoring in metrics.REGRESSION_METRICS:
         return Scorer(scoring, metrics.REGRESSION_METRICS[scoring], None, stand_ins, True)
     for_classes = (
         metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS | metrics.BINARY_METRICS
@@ -150,7 +149,7 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
     if (scoring in for_classes or scoring.startswith(_CLASS_FAMILIES)) and not n_classes:
         raise ValueError(f"scoring={scoring!r} is for classifiers, and this is a regression.")
     needs_probability = scoring in metrics.PROBABILITY_METRICS or "roc_auc_ov" in scoring
-    if needs_probability and model.loss != "logistic":
+    if needs_probability and not model.family.has_probabilities:
         raise ValueError(
             f"scoring={scoring!r} needs probabilities; only logistic regression has them."
         )

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn import model_selection
 
 from regtune.arrays import Floats, Indices
+from regtune.data.rows import Data
 from regtune.selection.rules import mean_and_se
-from regtune.solvers.data import Dataset
 
 
 class Split(NamedTuple):
@@ -66,7 +66,7 @@ class Splits(Sequence[Split]):
 
 
 def make_splits(
-    cv: Any, X: Any, y: Any, data: Dataset, groups: Any, rows: Indices | None, seed: int | None
+    cv: Any, X: Any, y: Any, data: Data, groups: Any, rows: Indices | None, seed: int | None
 ) -> Splits:
     """The splits that `cv` stands for, of the given rows or of all. X and y are as given."""
     n_rows = len(data.weight)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Floats
+from regtune.data.rows import Rows
 from regtune.kernels.interrupts import interruptibly
 from regtune.selection.folds import Outcome, Source, Support, Trial, score_table
 from regtune.selection.leave_one_out import (
@@ -19,8 +20,8 @@ from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner, run_now
 from regtune.selection.search import Evidence, Validation
 from regtune.selection.splits import Splits
-from regtune.solvers.data import Sample
-from regtune.solvers.dispatch import required_decomposition, solve_path
+from regtune.solvers.direct.choice import required_decomposition
+from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
 
@@ -29,7 +30,7 @@ class Refitting:
     """Cross-validation proper."""
 
     trial: Trial
-    whole: Sample
+    whole: Rows
     source: Source
     splits: Splits
     runner: Runner
@@ -74,8 +75,8 @@ class LeavingOneOut:
     """Leave-one-out from the fit on all of `sample`: in closed form, by GCV, or approximately."""
 
     trial: Trial
-    whole: Sample
-    sample: Sample
+    whole: Rows
+    sample: Rows
     method: str
     keep_predictions: bool
     progress: bool

@@ -8,12 +8,12 @@ loss when the columns are few. Where forming XᵀX has lost too many digits, the
 import numpy as np
 
 from regtune.arrays import EPSILON, Floats
+from regtune.data.moments import Moments
 from regtune.kernels.gap import NULL_SHARE, relative_gap
 from regtune.kernels.penalty import Penalty
 from regtune.solvers.active_set import DAMPING, ActiveSet, factor_support, minimize_quadratic
 from regtune.solvers.control import Control, stop_if_halted
 from regtune.solvers.hessians import StoredHessian
-from regtune.solvers.moments import Moments
 from regtune.solvers.solution import Solution, join_outputs
 
 #: Each repeat refines away more of the damping; beyond a few, the rounding of XᵀX is the limit.

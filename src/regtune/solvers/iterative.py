@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from regtune.arrays import Floats, Indices
+from regtune.data.moments import centre
+from regtune.data.rows import Rows
 from regtune.kernels.gap import NULL_SHARE
 from regtune.kernels.losses.hinge import Hinge
 from regtune.kernels.losses.multinomial import Multinomial
@@ -13,10 +15,8 @@ from regtune.kernels.losses.protocol import Loss
 from regtune.kernels.losses.squared import Squared
 from regtune.kernels.matrix import Matrix
 from regtune.kernels.penalty import Penalty
+from regtune.model import LOSSES, Model
 from regtune.solvers.control import Control, stop_if_halted
-from regtune.solvers.data import Sample
-from regtune.solvers.model import LOSSES, Model
-from regtune.solvers.moments import centre
 from regtune.solvers.problem import Problem, State, Trace
 from regtune.solvers.solution import Solution, join_grids, join_outputs
 
@@ -40,7 +40,7 @@ class Task:
 class Formulation:
     """`sample` carries the class weights."""
 
-    def __init__(self, model: Model, sample: Sample, penalty: Penalty, control: Control) -> None:
+    def __init__(self, model: Model, sample: Rows, penalty: Penalty, control: Control) -> None:
         self.model, self.sample, self.penalty, self.control = model, sample, penalty, control
         design = sample.data.design(model)
         self.shift = design.shift
@@ -48,7 +48,7 @@ class Formulation:
         self.weight = sample.weight
         targets = sample.data.targets(sample.rows)
         self.offset: Floats = np.zeros(targets.shape[1])
-        if model.loss == "squared" and model.free_intercept:
+        if model.family.is_quadratic and model.free_intercept:
             self.offset = centre(targets, sample.weight)
         if len(self.rows) > len(sample.rows):
             self.weight = np.zeros(len(self.rows))
@@ -59,7 +59,7 @@ class Formulation:
 
     def tasks(self) -> Iterator[Task]:
         """One per target or class, or one for a multinomial model; none if a class is certain."""
-        if self.model.loss == "logistic":
+        if self.model.family.has_probabilities:
             present = np.flatnonzero((self.targets > 0) @ self.weight)
             if len(self.targets) > 1:
                 if len(present) > 1:
@@ -70,7 +70,7 @@ class Formulation:
             if np.ptp(self.targets[0, self.weight > 0]) == 0 and self.model.free_intercept:
                 return
         for output, y in enumerate(self.targets):
-            yield self._task(LOSSES[self.model.loss](y, self.weight), np.array([output]))
+            yield self._task(LOSSES[type(self.model.family)](y, self.weight), np.array([output]))
 
     def solve(self, method: Method, strengths: Floats, start: Solution | None) -> Solution:
         parts = {}

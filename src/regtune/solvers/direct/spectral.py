@@ -13,10 +13,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from regtune.arrays import Features, Floats
-from regtune.solvers.data import Sample
-from regtune.solvers.moments import Moments, centre
+from regtune.data.moments import Moments, centre
+from regtune.data.rows import Rows
+from regtune.solvers.direct.triangular import Triangle, pseudo_inverse, reveal_rank
 from regtune.solvers.solution import Solution
-from regtune.solvers.triangular import Triangle, pseudo_inverse, reveal_rank
 
 #: Squaring the data is allowed while it leaves about nine digits.
 _MAX_CONDITION = 1e7
@@ -94,7 +94,7 @@ class Spectrum:
     def degrees_of_freedom(self, strengths: Floats) -> Floats:
         return self.eigenvalues @ self._gains(strengths)
 
-    def residuals(self, sample: Sample, strengths: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, sample: Rows, strengths: Floats) -> tuple[Floats, Floats]:
         """y − f as (rows, grid, targets), and 1 − leverage as (rows, grid)."""
         gains = self._gains(strengths)
         coef = (gains[:, :, None] * self.projected[:, None, :]).reshape(len(gains), -1)
@@ -117,7 +117,7 @@ class Spectrum:
 class KernelSpectrum:
     """The same services from XXᵀ, for more columns than rows. Every column must be penalized."""
 
-    def __init__(self, sample: Sample, l2: Floats, fit_intercept: bool) -> None:
+    def __init__(self, sample: Rows, l2: Floats, fit_intercept: bool) -> None:
         self.sample, self.root = sample, np.sqrt(sample.weight)
         y = sample.data.targets(sample.rows)
         self.units = l2**-0.5
@@ -152,7 +152,7 @@ class KernelSpectrum:
     def degrees_of_freedom(self, strengths: Floats) -> Floats:
         return self.eigenvalues @ self._gains(strengths)
 
-    def residuals(self, sample: Sample, strengths: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, sample: Rows, strengths: Floats) -> tuple[Floats, Floats]:
         shrink = strengths / sample.weight[:, None]
         slack = shrink * (self.vectors**2 @ self._gains(strengths))
         return shrink[:, :, None] * self._duals(strengths), np.where(slack > 0, slack, np.nan)

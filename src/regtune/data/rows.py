@@ -9,22 +9,26 @@ import numpy as np
 from scipy import sparse
 
 from regtune.arrays import Features, Floats, Indices, Mask
-from regtune.solvers.design import Design, build_design
-from regtune.solvers.model import Model
-from regtune.solvers.moments import Moments, measure_moments
+from regtune.data.design import Design, build_design
+from regtune.data.moments import Moments, measure_moments
+from regtune.model import Model
 
 _BLOCK_ENTRIES = 2**19
 _DESIGN_LOCK = threading.Lock()
 
 
 @dataclass(eq=False)
-class Dataset:
+class Data:
     """X, and y as (rows, targets) floats or, if there are classes, as class indices."""
 
     X: Features
     y: Any
     weight: Floats
     n_classes: int = 0
+    #: A known part of each row's f.
+    offset: Floats | None = None
+    #: Whether the columns of y describe one outcome together, as a time and an event do.
+    is_one_outcome: bool = False
     _designs: dict[tuple[bool, bool], Design] = field(default_factory=dict, repr=False)
 
     @property
@@ -35,7 +39,7 @@ class Dataset:
     def n_outputs(self) -> int:
         """The number of coefficient vectors."""
         if not self.n_classes:
-            return int(self.y.shape[1])
+            return 1 if self.is_one_outcome else int(self.y.shape[1])
         return 1 if self.n_classes == 2 else self.n_classes
 
     @property
@@ -57,23 +61,23 @@ class Dataset:
                 self._designs[key] = build_design(self.X, self.weight, *key)
         return self._designs[key]
 
-    def sample(self, rows: Indices | None = None) -> "Sample":
+    def sample(self, rows: Indices | None = None) -> "Rows":
         """The given rows, or all. A repeated row counts again; one of no weight is left out."""
         weight = self.weight
         if rows is not None:
             weight = weight * np.bincount(rows, minlength=len(weight))
         kept = weight.nonzero()[0]
-        return Sample(self, kept, weight[kept])
+        return Rows(self, kept, weight[kept])
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_designs": {}}
 
 
 @dataclass(eq=False)
-class Sample:
+class Rows:
     """Rows of a data set, in rising order, with positive weights."""
 
-    data: Dataset
+    data: Data
     rows: Indices
     weight: Floats
     #: Set by whoever can get them for less than a pass over the rows.
@@ -107,7 +111,7 @@ class Sample:
             targets = self.data.targets(self.rows[part])
             yield X.toarray() if densify else X, targets, self.weight[part]
 
-    def with_class_weights(self, model: Model) -> "Sample":
+    def with_class_weights(self, model: Model) -> "Rows":
         if model.class_weight is None:
             return self
         classes = self.data.y[self.rows]
@@ -119,7 +123,7 @@ class Sample:
             weight = self.weight * np.array(factors)[classes]
         if not weight.any():
             raise ValueError("class_weight gives every training row a weight of zero.")
-        return Sample(self.data, self.rows[weight > 0], weight[weight > 0])
+        return Rows(self.data, self.rows[weight > 0], weight[weight > 0])
 
     def first_row(self) -> Floats:
         row = self.data.X[self.rows[:1]]

@@ -10,6 +10,8 @@ from typing import Literal
 import numpy as np
 
 from regtune.arrays import Floats
+from regtune.families import hinge, logistic, multinomial, squared
+from regtune.families.family import Family
 from regtune.kernels.losses.hinge import Hinge
 from regtune.kernels.losses.logistic import Logistic
 from regtune.kernels.losses.protocol import Loss
@@ -17,17 +19,18 @@ from regtune.kernels.losses.squared import Squared
 from regtune.kernels.losses.squared_hinge import SquaredHinge
 from regtune.kernels.penalty import Penalty
 
-LOSSES: dict[str, Callable[[Floats, Floats], Loss]] = {
-    "squared": Squared,
-    "logistic": Logistic,
-    "squared_hinge": SquaredHinge,
-    "hinge": Hinge.of,
+LOSSES: dict[type, Callable[[Floats, Floats], Loss]] = {
+    squared.Squared: Squared,
+    logistic.Logistic: Logistic,
+    multinomial.Multinomial: Logistic,
+    hinge.SquaredHinge: SquaredHinge,
+    hinge.Hinge: Hinge.of,
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    loss: str
+    family: Family
     l1_ratio: float = 0.0
     fit_intercept: bool = True
     #: If set, the intercept is a penalized constant feature of this value.
@@ -46,7 +49,7 @@ class Model:
 
     @property
     def is_ridge(self) -> bool:
-        return self.loss == "squared" and self.l1_ratio == 0 and not self.positive
+        return self.family.is_quadratic and self.l1_ratio == 0 and not self.positive
 
     def penalty(self, scale: Floats) -> Penalty:
         """The penalty on columns of the given scales, and then on the intercept."""

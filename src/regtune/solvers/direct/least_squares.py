@@ -11,12 +11,12 @@ from scipy import optimize
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from regtune.arrays import Floats
+from regtune.data.moments import centre
+from regtune.data.rows import Rows
 from regtune.kernels.compensated import add_gradient
-from regtune.solvers.data import Sample
-from regtune.solvers.model import Model
-from regtune.solvers.moments import centre
+from regtune.model import Model
+from regtune.solvers.direct.triangular import Triangle, pseudo_inverse, reveal_rank, triangularize
 from regtune.solvers.solution import Solution, join_outputs
-from regtune.solvers.triangular import Triangle, pseudo_inverse, reveal_rank, triangularize
 
 _MAX_REFINEMENTS = 4
 
@@ -41,7 +41,7 @@ class LeastSquares:
         intercept = self.triangle.y_mean - coef @ self.triangle.x_mean
         return Solution.exact(np.ascontiguousarray(coef)[None], intercept[None])
 
-    def refine(self, solution: Solution, sample: Sample, fit_intercept: bool) -> None:
+    def refine(self, solution: Solution, sample: Rows, fit_intercept: bool) -> None:
         triangle, coef, intercept = self.triangle, solution.coef[0], solution.intercept[0]
         for _ in range(_MAX_REFINEMENTS):
             gradient = _gradient(sample, np.column_stack([coef, intercept]), triangle.x_mean)
@@ -53,7 +53,7 @@ class LeastSquares:
                 return
 
 
-def qr_least_squares(model: Model, sample: Sample, scales: Floats) -> tuple[Solution, Floats]:
+def qr_least_squares(model: Model, sample: Rows, scales: Floats) -> tuple[Solution, Floats]:
     """The solution, and a matrix of full row rank with the singular values of X."""
     fit = LeastSquares(triangularize(sample.blocks(dense=True), model.fit_intercept), scales)
     solution = fit.solve(model.positive)
@@ -62,7 +62,7 @@ def qr_least_squares(model: Model, sample: Sample, scales: Floats) -> tuple[Solu
     return solution, fit.root
 
 
-def _gradient(sample: Sample, coef: Floats, x_mean: Floats) -> Floats:
+def _gradient(sample: Rows, coef: Floats, x_mean: Floats) -> Floats:
     high, low = np.zeros((2, *coef.shape))
     centres = np.append(x_mean, 0.0)
     for X, targets, weight in sample.blocks(dense=True):
@@ -73,7 +73,7 @@ def _gradient(sample: Sample, coef: Floats, x_mean: Floats) -> Floats:
     return high + low
 
 
-def iterative_least_squares(model: Model, sample: Sample, scales: Floats) -> Solution:
+def iterative_least_squares(model: Model, sample: Rows, scales: Floats) -> Solution:
     X, root = sample.data.X[sample.rows], np.sqrt(sample.weight)
     targets = sample.data.targets(sample.rows)
     x_mean: Floats = np.zeros(X.shape[1])

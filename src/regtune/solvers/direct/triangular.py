@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from regtune.arrays import EPSILON, Floats
-from regtune.solvers.moments import centre
+from regtune.data.moments import centre
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,14 @@ import numpy as np
 from scipy import linalg
 
 from regtune.arrays import Features, Floats, Indices, Mask
+from regtune.data.moments import Moments
+from regtune.data.rows import Data, Rows
 from regtune.kernels.losses.multinomial import Multinomial
 from regtune.kernels.penalty import Penalty
-from regtune.solvers.data import Dataset, Sample
-from regtune.solvers.dispatch import ridge_decomposition
-from regtune.solvers.methods import MAX_ORDER
-from regtune.solvers.model import LOSSES, Model
-from regtune.solvers.moments import Moments
+from regtune.model import LOSSES, Model
+from regtune.solvers.direct.choice import MAX_ORDER, ridge_decomposition
+from regtune.solvers.direct.triangular import rank_tolerance, reveal_rank
 from regtune.solvers.solution import Solution
-from regtune.solvers.triangular import rank_tolerance, reveal_rank
 
 #: A matrix is factored for each grid value; beyond this order that would take minutes.
 _MAX_TRACE_ORDER = 1000
@@ -28,7 +27,7 @@ _DAMPING = 1e-12
 
 
 def degrees_of_freedom(
-    model: Model, sample: Sample, solution: Solution, strengths: Floats
+    model: Model, sample: Rows, solution: Solution, strengths: Floats
 ) -> Floats | Callable[[], Floats]:
     """Of the squared loss, without the intercept, averaged over targets; NaN if too large.
 
@@ -55,7 +54,7 @@ def degrees_of_freedom(
         trace = partial(_trace_of_block, _gram(sample.moments_of(columns), model.fit_intercept))
     else:
         X = _take(sample, slice(None), columns, sample.data.X.dtype)
-        narrow = Dataset(X, np.zeros((len(sample.rows), 1)), sample.weight).sample()
+        narrow = Data(X, np.zeros((len(sample.rows), 1)), sample.weight).sample()
         trace = partial(_trace_of_columns, narrow, model.fit_intercept)
     return partial(_traces, trace, active, l2[columns], strengths)
 
@@ -80,9 +79,7 @@ def _trace_of_block(gram: Floats, columns: Indices, ridge: Floats) -> float:
     return _trace(gram[np.ix_(columns, columns)], ridge)
 
 
-def _trace_of_columns(
-    sample: Sample, fit_intercept: bool, columns: Indices, ridge: Floats
-) -> float:
+def _trace_of_columns(sample: Rows, fit_intercept: bool, columns: Indices, ridge: Floats) -> float:
     n_rows, free = len(sample.rows), ridge == 0
     if min(n_rows, len(columns)) > _MAX_TRACE_ORDER:
         return np.nan
@@ -115,7 +112,7 @@ def _trace(gram: Floats, ridge: Floats) -> float:
     return float(rank - (ridge * units**2)[order[:rank] - 1] @ np.square(inverse).sum(axis=1))
 
 
-def _row_kernel(sample: Sample, columns: Indices, ridge: Floats, may_shift: bool) -> Floats:
+def _row_kernel(sample: Rows, columns: Indices, ridge: Floats, may_shift: bool) -> Floats:
     """X diag(1 / ridge) Xᵀ on the given columns. A shift keeps a large mean from costing digits."""
     kernel = np.zeros((len(sample.rows),) * 2)
     parts = 1 if sample.data.is_sparse else 1 + len(columns) * len(sample.rows) // 2**20
@@ -129,14 +126,14 @@ def _row_kernel(sample: Sample, columns: Indices, ridge: Floats, may_shift: bool
     return kernel
 
 
-def _take(sample: Sample, part: slice, columns: Indices, dtype: Any = np.float64) -> Features:
+def _take(sample: Rows, part: slice, columns: Indices, dtype: Any = np.float64) -> Features:
     X, rows = sample.data.X, sample.rows[part]
     block = X[rows][:, columns] if sample.data.is_sparse else X[rows[:, None], columns]
     return block.astype(dtype, copy=False)
 
 
 def held_out_step(
-    model: Model, sample: Sample, penalty: Penalty, fit: Solution, strength: float
+    model: Model, sample: Rows, penalty: Penalty, fit: Solution, strength: float
 ) -> Floats:
     """Each row's prediction after one Newton step on the other rows, as (rows, outputs).
 
@@ -150,7 +147,7 @@ def held_out_step(
     active = np.column_stack([active, has_intercept])
     ridge = strength * penalty.l2
 
-    joint = model.loss == "logistic" and targets.shape[1] > 1
+    joint = model.family.has_probabilities and targets.shape[1] > 1
     for outputs in [slice(None)] if joint else [slice(t, t + 1) for t in range(f.shape[1])]:
         residual, curvature = _derivatives(model, targets[:, outputs], f[:, outputs], sample.weight)
         spread = _inverse_hessian_form(sample, fit.columns, active[outputs], ridge, curvature)
@@ -166,7 +163,7 @@ def _derivatives(model: Model, targets: Floats, f: Floats, weight: Floats) -> tu
     """The residual as (rows, outputs) and the curvature as (rows, outputs, outputs)."""
     y, (residual, curvature) = np.ascontiguousarray(targets.T), np.empty((2, f.size))
     if len(y) == 1:
-        LOSSES[model.loss](y[0], weight).derive(f.T.flatten(), residual, curvature)
+        LOSSES[type(model.family)](y[0], weight).derive(f.T.flatten(), residual, curvature)
         return residual[:, None], curvature[:, None, None]
     Multinomial(y.clip(0), weight).derive(f.T.flatten(), residual, curvature)
     p = curvature.reshape(y.shape).T
@@ -175,7 +172,7 @@ def _derivatives(model: Model, targets: Floats, f: Floats, weight: Floats) -> tu
 
 
 def _inverse_hessian_form(
-    sample: Sample, columns: Indices, active: Mask, ridge: Floats, curvature: Floats
+    sample: Rows, columns: Indices, active: Mask, ridge: Floats, curvature: Floats
 ) -> Floats:
     """xᵢᵀ H⁻¹ xᵢ, as (rows, outputs, outputs). `active` is (outputs, columns + 1)."""
     n_rows, size = len(sample.rows), int(active.sum())
@@ -216,7 +213,7 @@ def _inverse_hessian_form(
 
 
 def _form_by_rows(
-    sample: Sample, columns: Indices, has_intercept: bool, ridge: Floats, curvature: Floats
+    sample: Rows, columns: Indices, has_intercept: bool, ridge: Floats, curvature: Floats
 ) -> Floats:
     """The same by Woodbury's identity, when the active columns outnumber the rows."""
     kernel = _row_kernel(sample, columns, ridge[columns], has_intercept and ridge[-1] == 0)

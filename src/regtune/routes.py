@@ -1,0 +1,22 @@
+"""Every threshold of size, density or conditioning that chooses between two ways to one answer.
+
+Either side of each must give the same result, so a test can force both on small data.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Route:
+    limit: float
+
+    def admits(self, size: float) -> bool:
+        return bool(size <= self.limit)
+
+
+# Solvers
+
+#: Entries of X. Such a path ends before anyone could press Ctrl-C, so it needs no second thread.
+INSTANT = Route(5000)
+
+# Factorizations and selection

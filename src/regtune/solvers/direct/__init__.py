@@ -1,0 +1,1 @@
+"""The squared loss by factorization, and what else follows from a factored Hessian."""
