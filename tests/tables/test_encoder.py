@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.utils import estimator_checks
 
 from regtune.tables import Column, TableEncoder
 
@@ -45,3 +46,41 @@ def test_text_gets_the_weights_of_scikit_learn_and_only_the_rest_is_scaled():
 def test_an_absent_column_is_named():
     with pytest.raises(ValueError, match="no column 'age' for the model; closest: 'ages'"):
         TableEncoder(COLUMNS).fit(pl.DataFrame(TRAIN).rename({"age": "ages"}))
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
+def test_columns_are_inferred_and_features_know_their_source(frame):
+    table = {
+        "key": [f"K{n}" for n in range(30)],
+        "price": [f"${n}" for n in range(30)],
+        "rooms": [1, 2] * 15,
+        "zip": ["02134", "10001"] * 15,
+        "remark": [f"so very {'o' * n}ld" for n in range(30)],
+    }
+    with pytest.warns(UserWarning, match="identifiers: 'key'"):
+        encoder = TableEncoder(categorical=["rooms"]).fit(frame(table))
+    names = ["price", "rooms=1", "rooms=2", "zip=02134", "zip=10001", "remark:ld"]
+    assert encoder.get_feature_names_out()[:6].tolist() == names
+    assert encoder.get_feature_sources()[:6].tolist() == [
+        *("price", "rooms", "rooms", "zip", "zip", "remark")
+    ]
+    assert encoder.transform(frame(table)).toarray()[3, :5].tolist() == [3, 0, 1, 0, 1]
+
+
+@estimator_checks.parametrize_with_checks([TableEncoder()])
+def test_the_checks_of_scikit_learn(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+        estimator_checks.check_set_output_transform_pandas,
+        estimator_checks.check_set_output_transform_polars,
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*feature names")
+def test_names_and_frames_come_out_as_scikit_learn_expects(check):
+    check("TableEncoder", TableEncoder())

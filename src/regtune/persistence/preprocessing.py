@@ -15,9 +15,9 @@ _NULL = type(None)
 
 def describe_encoder(encoder: TableEncoder) -> dict[str, Any]:
     return {
-        "columns": [_describe_column(column, encoder) for column in encoder.columns],
+        "columns": [_describe_column(column, encoder) for column in encoder.columns_],
         "missing": list(encoder.missing),
-        "sparse": encoder.sparse_,
+        "sparse": encoder.sparse_ or bool(encoder.words_),
         "scale": encode(encoder.scale_) if encoder.scale else None,
     }
 

@@ -39,7 +39,7 @@ def infer_column(cells: pl.Series, missing: Sequence[str] = ()) -> Column:
     Column(name='price', kind='number', unit='$')
     """
     if cells.dtype != pl.String:
-        return Column(cells.name, "number")
+        return Column(cells.name, "number" if cells.dtype.is_numeric() else "category")
     unit = shared_unit(number_text(cells.head(10_000), missing))
     counts = number_text(cells, missing, unit).drop_nulls().alias("text").value_counts()
     numeric = is_number(counts["text"])

@@ -15,7 +15,7 @@ from regtune.tables.loading import load_columns
 from regtune.tables.numbers import NumberReader
 from regtune.tables.origin import Origin
 from regtune.tables.roles import Roles
-from regtune.tables.sources import open_data
+from regtune.tables.sources import Source, open_data
 from regtune.tables.table import LINE, ReadOptions, Table
 from regtune.tables.totals import refuse_sums, refuse_totals
 from regtune.tables.wording import counted, quoted
@@ -57,13 +57,13 @@ class Dataset:
         return replace(self, **{k: v[rows] for k, v in per_row.items() if v is not None})
 
 
-def load_dataset(source: str, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
+def load_dataset(source: Source, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
     """Read training data, and add to `notes` whatever was assumed or left out.
 
     Parameters
     ----------
-    source : str
-        A path, ``-`` for standard input, or ``sample:NAME``.
+    source : str, path or DataFrame
+        A path, ``-`` for standard input, ``sample:NAME``, or a pandas or Polars frame.
     options : ReadOptions
     roles : Roles
     notes : list of str

@@ -22,7 +22,7 @@ from regtune.tables.separators import (
     detect_separator,
     split_rows,
 )
-from regtune.tables.table import ReadOptions, Table
+from regtune.tables.table import LINE, ReadOptions, Table
 from regtune.tables.textfile import TextFile
 from regtune.tables.wording import counted
 
@@ -46,7 +46,9 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
     return Table(
         description=f"{describe_separator(separator)}, {text.encoding}",
         columns=list(layout.names.values()),
-        batches=lambda: _read_blocks(text, separator, layout, end),
+        batches=lambda names: (
+            b[[*names, LINE]] for b in _read_blocks(text, separator, layout, end)
+        ),
         n_rows=text.estimate_count("\n"),
         has_header=layout.has_header,
         separator=separator,

@@ -7,7 +7,7 @@ import polars as pl
 
 from regtune.tables.layout import Row, find_layout
 from regtune.tables.names import check_width
-from regtune.tables.table import ReadOptions, Table
+from regtune.tables.table import LINE, ReadOptions, Table
 from regtune.tables.wording import listed, quoted
 
 _SAMPLE_ROWS = 400
@@ -33,7 +33,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
     return Table(
         description=f"workbook, sheet {quoted(sheet)}",
         columns=list(layout.names.values()),
-        batches=lambda: iter([block]),
+        batches=lambda names: iter([block[[*names, LINE]]]),
         has_header=layout.has_header,
         blank_lines=layout.blank_lines,
         notes=notes,

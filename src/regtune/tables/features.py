@@ -50,6 +50,8 @@ def read_features(
         reason = why_unusable(values)
         if reason is None and column.name not in declared:
             reason = why_not_a_feature(values)
+            if frame[column.name].dtype == pl.Categorical and values.is_duplicated().any():
+                reason = None
             if column.name in wanted or (len(candidates) == 1 and column.kind == "number"):
                 _refuse_dates(column, reason)
                 reason = None
@@ -69,7 +71,7 @@ def read_features(
     for column, values in kept.items():
         if column.kind == "category":
             _check_levels(values)
-            if column.name not in declared:
+            if column.name not in declared and frame[column.name].dtype == pl.String:
                 notes += _mixture_notes(values, frame[LINE])
         elif column.unit:
             how = "as fractions" if column.unit == "%" else f"in {quoted(column.unit)}"

@@ -7,12 +7,14 @@ import polars as pl
 import scipy.sparse as sp
 
 from regtune.tables.dataset import Dataset, read_target, read_weights, rows_with_target
+from regtune.tables.loading import typed_cells
 from regtune.tables.newdata import open_new_rows
+from regtune.tables.sources import Source
 from regtune.tables.table import LINE, ReadOptions
 
 
 def load_holdout(
-    source: str,
+    source: Source,
     options: ReadOptions,
     model: Any,
     training: Dataset,
@@ -30,7 +32,7 @@ def load_holdout(
         raise ValueError("the data has no rows")
     parts, blocks = zip(*batches, strict=True)
     X = pl.concat(parts) if training.columns else sp.vstack(parts, format="csr")
-    cells = pl.concat(blocks)
+    cells = typed_cells(pl.concat(blocks))
     present = rows_with_target(cells, target, rows.reader, notes)
     cells = cells.filter(present)
     return replace(

@@ -9,9 +9,10 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from regtune.tables.cells import is_missing_number
+from regtune.tables.frames import as_cells
 from regtune.tables.memory import check_memory
 from regtune.tables.numbers import NumberReader
-from regtune.tables.table import LINE, Table
+from regtune.tables.table import Table
 
 _MAYBE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
@@ -22,14 +23,25 @@ def load_columns(
     """Return the named columns and `LINE`. Those in `as_text` keep their spelling."""
     check_memory(table.n_rows * len(names))
     plain = PlainNumbers(set(names) - set(as_text), reader)
-    blocks = [plain.convert(block[[*names, LINE]]) for block in table.batches()]
+
+    def read() -> list[pl.DataFrame]:
+        return [plain.convert(typed_cells(block, as_text)) for block in table.batches(names)]
+
+    blocks = read()
     if not any(map(len, blocks)):
         raise ValueError("the data has a header but no rows")
     if blocks[0].schema != blocks[-1].schema:
         # A column turned out not to be plain after the text of its first blocks was gone.
         blocks.clear()
-        blocks = [plain.convert(block[[*names, LINE]]) for block in table.batches()]
+        blocks = read()
     return pl.concat(blocks, rechunk=False)
+
+
+def typed_cells(block: pl.DataFrame, as_text: Collection[str] = ()) -> pl.DataFrame:
+    """Reduce every column to numbers, a category or text."""
+    if set(block.dtypes) <= {pl.String, pl.Float64, pl.Int64}:
+        return block
+    return pl.DataFrame([as_cells(column, as_text=column.name in as_text) for column in block])
 
 
 class PlainNumbers:

@@ -13,11 +13,11 @@ from regtune.tables.assembly import encoder_of
 from regtune.tables.columns import Column, read_columns
 from regtune.tables.features import missing_notes
 from regtune.tables.libsvm import LibsvmFile, select_indices
-from regtune.tables.loading import PlainNumbers
+from regtune.tables.loading import PlainNumbers, typed_cells
 from regtune.tables.names import NameIndex
 from regtune.tables.numbers import NumberReader
 from regtune.tables.origin import Origin
-from regtune.tables.sources import open_data
+from regtune.tables.sources import Source, open_data
 from regtune.tables.table import LINE, ReadOptions, Table
 from regtune.tables.totals import ends_in_totals
 from regtune.tables.wording import counted, listed, quoted
@@ -32,14 +32,14 @@ class Batch(NamedTuple):
 
 @contextmanager
 def open_new_rows(
-    source: str, options: ReadOptions, model: Any
+    source: Source, options: ReadOptions, model: Any
 ) -> Iterator["TableRows | LibsvmRows"]:
     """Open data to be read as `model`'s training data was."""
     origin, encoder = getattr(model, "origin_", Origin()), encoder_of(model)
     if encoder is None:
         columns = [Column(name, "number") for name in getattr(model, "feature_names_in_", ())]
     else:
-        columns = list(encoder.columns)
+        columns = list(encoder.columns_)
         options = replace(options, missing=(*encoder.missing, *options.missing))
     options = replace(
         options,
@@ -116,14 +116,19 @@ class TableRows:
 
     def batches(self) -> Iterator[Batch]:
         bare = [c.name for c in self._columns if c.kind == "number" and not c.unit]
+        labels = {c.name for c in self._columns if c.kind != "number"}
         plain = PlainNumbers(bare, self.reader)
-        for cells in self._table.batches():
+        for cells in self._table.batches(self._table.columns):
             if cells.is_empty():
                 continue
             cells.columns = [*self._header, LINE]
             pairs = zip(self._sources, self._columns, strict=True)
             matched = pl.DataFrame([*(cells[s].alias(c.name) for s, c in pairs), cells[LINE]])
-            X = pl.DataFrame(read_columns(plain.convert(matched), self._columns, self.reader))
+            X = pl.DataFrame(
+                read_columns(
+                    plain.convert(typed_cells(matched, labels)), self._columns, self.reader
+                )
+            )
             self._tally(X, cells[LINE])
             self._last_line, self._ends_in_totals = cells[LINE][-1], ends_in_totals(cells)
             yield Batch(X.to_numpy() if self._by_position else X, cells)

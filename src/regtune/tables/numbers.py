@@ -144,7 +144,8 @@ class NumberReader:
 
     def read(self, cells: pl.Series, lines: pl.Series, unit: str = "") -> pl.Series:
         """Return finite floats and nulls, or raise an error that names the first bad cell."""
-        if cells.dtype == pl.String:
+        if not cells.dtype.is_numeric():
+            cells = cells.cast(pl.String)
             values = self._read_text(cells, lines, unit)
         else:
             values = cells.cast(pl.Float64)
@@ -162,6 +163,7 @@ class NumberReader:
 
     def is_missing(self, cells: pl.Series) -> pl.Series:
         """Tell which cells `read` will make null."""
+        cells = cells if cells.dtype.is_numeric() else cells.cast(pl.String)
         values = cells.cast(pl.Float64, strict=False)
         coded = values.is_nan() | values.is_in(self._missing_codes())
         blank = (

@@ -3,7 +3,8 @@
 import polars as pl
 from sklearn import datasets
 
-from regtune.tables.table import LINE, Table
+from regtune.tables.frames import open_frame
+from regtune.tables.table import Table
 
 
 def _iris() -> pl.DataFrame:
@@ -38,5 +39,4 @@ def open_sample(name: str) -> Table:
     if name not in _SAMPLES:
         known = ", ".join(f"sample:{known}" for known in _SAMPLES)
         raise ValueError(f"there is no sample:{name}; the samples are {known}")
-    frame = _SAMPLES[name]()
-    return Table("sample data", frame.columns, lambda: iter([frame.with_row_index(LINE, 1)]))
+    return open_frame(_SAMPLES[name](), "sample data")

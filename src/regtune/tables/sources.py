@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import os
 import shutil
 import sys
 import zlib
@@ -15,12 +16,16 @@ from typing import IO, Any
 from regtune.tables.charsets import check_encoding, detect_encoding
 from regtune.tables.delimited import open_delimited
 from regtune.tables.excel import open_workbook
+from regtune.tables.frames import open_frame
 from regtune.tables.libsvm import LibsvmFile, is_libsvm
 from regtune.tables.memory import CLUSTER_ADVICE
 from regtune.tables.parquet import open_parquet
 from regtune.tables.samples import open_sample
 from regtune.tables.table import ReadOptions, Table
 from regtune.tables.textfile import TextFile
+
+#: A path, ``-``, ``sample:NAME``, or a pandas or Polars frame.
+Source = Any
 
 _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -31,13 +36,13 @@ _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @contextmanager
-def open_data(source: str, options: ReadOptions) -> Iterator[Table | LibsvmFile]:
+def open_data(source: Source, options: ReadOptions) -> Iterator[Table | LibsvmFile]:
     """Open data, whose format is told from its content and never from its name.
 
     Parameters
     ----------
-    source : str
-        A path, ``-`` for standard input, or ``sample:NAME``.
+    source : str, path or DataFrame
+        A path, ``-`` for standard input, ``sample:NAME``, or a pandas or Polars frame.
     options : ReadOptions
         Whatever should not be detected.
 
@@ -47,6 +52,10 @@ def open_data(source: str, options: ReadOptions) -> Iterator[Table | LibsvmFile]
     ...     table.columns
     ['sepal_length', 'sepal_width', 'species']
     """
+    if not isinstance(source, str | os.PathLike):
+        yield open_frame(source)
+        return
+    source = os.fsdecode(source)
     if source.startswith("sample:"):
         yield open_sample(source.removeprefix("sample:"))
         return

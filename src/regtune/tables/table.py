@@ -1,6 +1,6 @@
 """What every reader of a tabular file takes and returns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -30,14 +30,14 @@ class ReadOptions:
 class Table:
     """An open table, whose cells are not yet interpreted.
 
-    Each call of `batches` reads the rows afresh, as frames of `columns` and `LINE`. A column is
-    either text or, where the file's format has types, numeric. Readers add to `notes`, and to
-    `blank_lines`, which hold no rows.
+    Each call of `batches` reads the rows afresh, as frames of the named columns and `LINE`. A
+    column is text unless the format has types. Readers add to `notes`, and to `blank_lines`, which
+    hold no rows.
     """
 
     description: str
     columns: list[str]
-    batches: Callable[[], Iterator[pl.DataFrame]]
+    batches: Callable[[Sequence[str]], Iterator[pl.DataFrame]]
     #: Roughly, for a file that is not yet in memory.
     n_rows: float = 0
     has_header: bool = True
