@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from regtune.persistence import load, save
     from regtune.selection.grids import GridEdgeWarning
     from regtune.study import ScalingStudy, scaling_study
+    from regtune.tables import TableEncoder
     from regtune.tuned.lasso import ElasticNetCV, LassoCV
     from regtune.tuned.logistic import LogisticRegressionCV
     from regtune.tuned.ridge import RidgeClassifierCV, RidgeCV
@@ -29,6 +30,7 @@ _EXPORTS = {
     "persistence": ("load", "save"),
     "selection.grids": ("GridEdgeWarning",),
     "study": ("ScalingStudy", "scaling_study"),
+    "tables": ("TableEncoder",),
     "tuned.lasso": ("ElasticNetCV", "LassoCV"),
     "tuned.logistic": ("LogisticRegressionCV",),
     "tuned.ridge": ("RidgeCV", "RidgeClassifierCV"),
@@ -53,6 +55,7 @@ __all__ = [
     "RidgeClassifier",
     "RidgeClassifierCV",
     "ScalingStudy",
+    "TableEncoder",
     "Tuning",
     "fit_path",
     "hat_matrix",
