@@ -20,3 +20,5 @@ class Route:
 INSTANT = Route(5000)
 
 # Factorizations and selection
+#: Share of X that is stored. Above it, XᵀX comes sooner from dense blocks.
+SPARSE_PRODUCT = Route(0.06)
