@@ -22,3 +22,6 @@ INSTANT = Route(5000)
 # Factorizations and selection
 #: Share of X that is stored. Above it, XᵀX comes sooner from dense blocks.
 SPARSE_PRODUCT = Route(0.06)
+#: A column's sum of squares in all folds over that in all but one. Up to it, subtracting the fold
+#: costs at most a digit; other columns are added up anew.
+SUBTRACTED_MOMENTS = Route(16)
