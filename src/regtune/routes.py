@@ -25,3 +25,5 @@ SPARSE_PRODUCT = Route(0.06)
 #: A column's sum of squares in all folds over that in all but one. Up to it, subtracting the fold
 #: costs at most a digit; other columns are added up anew.
 SUBTRACTED_MOMENTS = Route(16)
+#: Entries of all the folds' XᵀX that may be kept even if they outweigh a third of a dense X.
+SHARED_MOMENTS = Route(2**20)
