@@ -27,3 +27,5 @@ SPARSE_PRODUCT = Route(0.06)
 SUBTRACTED_MOMENTS = Route(16)
 #: Entries of all the folds' XᵀX that may be kept even if they outweigh a third of a dense X.
 SHARED_MOMENTS = Route(2**20)
+#: The same for sparse X, where they save far more.
+SHARED_SPARSE_MOMENTS = Route(2**25)
