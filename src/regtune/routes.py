@@ -29,3 +29,5 @@ SUBTRACTED_MOMENTS = Route(16)
 SHARED_MOMENTS = Route(2**20)
 #: The same for sparse X, where they save far more.
 SHARED_SPARSE_MOMENTS = Route(2**25)
+#: Columns. So few make XᵀX the lasso's fastest way even if there are fewer rows.
+WIDE_MOMENTS = Route(300)
