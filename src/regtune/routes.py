@@ -31,3 +31,5 @@ SHARED_MOMENTS = Route(2**20)
 SHARED_SPARSE_MOMENTS = Route(2**25)
 #: Columns. So few make XᵀX the lasso's fastest way even if there are fewer rows.
 WIDE_MOMENTS = Route(300)
+#: Order of a square matrix that is cheap to factor, however little data it stands for.
+SMALL_FACTOR = Route(900)
