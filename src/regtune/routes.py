@@ -33,3 +33,5 @@ SHARED_SPARSE_MOMENTS = Route(2**25)
 WIDE_MOMENTS = Route(300)
 #: Order of a square matrix that is cheap to factor, however little data it stands for.
 SMALL_FACTOR = Route(900)
+#: Order of a square matrix beyond which an iterative method is faster.
+LARGE_FACTOR = Route(4000)
