@@ -35,3 +35,5 @@ WIDE_MOMENTS = Route(300)
 SMALL_FACTOR = Route(900)
 #: Order of a square matrix beyond which an iterative method is faster.
 LARGE_FACTOR = Route(4000)
+#: Between those two: entries of the square matrix for each stored entry of X.
+FACTOR_TO_DATA = Route(4)
