@@ -37,3 +37,6 @@ SMALL_FACTOR = Route(900)
 LARGE_FACTOR = Route(4000)
 #: Between those two: entries of the square matrix for each stored entry of X.
 FACTOR_TO_DATA = Route(4)
+#: Columns of a sparse table with several rows for each, whose lasso still starts from XᵀX (72 MB):
+#: it factors only the active columns.
+TALL_MOMENTS = Route(3000)
