@@ -40,3 +40,6 @@ FACTOR_TO_DATA = Route(4)
 #: Columns of a sparse table with several rows for each, whose lasso still starts from XᵀX (72 MB):
 #: it factors only the active columns.
 TALL_MOMENTS = Route(3000)
+#: Order of the largest matrix that leave-one-out factors, having no iterative way: minutes, and 1
+#: GB a copy.
+REQUIRED_FACTOR = Route(12_000)
