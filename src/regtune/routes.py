@@ -43,3 +43,6 @@ TALL_MOMENTS = Route(3000)
 #: Order of the largest matrix that leave-one-out factors, having no iterative way: minutes, and 1
 #: GB a copy.
 REQUIRED_FACTOR = Route(12_000)
+#: How far rounding may be magnified in a ridge solved from XᵀX or XXᵀ. That leaves nine digits;
+#: beyond it, X itself is factored.
+SQUARED_CONDITION = Route(1e7)
