@@ -46,3 +46,6 @@ REQUIRED_FACTOR = Route(12_000)
 #: How far rounding may be magnified in a ridge solved from XᵀX or XXᵀ. That leaves nine digits;
 #: beyond it, X itself is factored.
 SQUARED_CONDITION = Route(1e7)
+#: Sum of squares of the columns in XXᵀ over its least eigenvalue. Larger columns would round away
+#: the rest, so they are factored apart.
+DOMINANT_COLUMNS = Route(1e5)
