@@ -49,3 +49,6 @@ SQUARED_CONDITION = Route(1e7)
 #: Sum of squares of the columns in XXᵀ over its least eigenvalue. Larger columns would round away
 #: the rest, so they are factored apart.
 DOMINANT_COLUMNS = Route(1e5)
+#: Rows × columns × the lesser of them. Beyond it, exact leave-one-out under standardize takes over
+#: ten times as long as folds.
+RESCALING_WORK = Route(2e10)
