@@ -52,3 +52,6 @@ DOMINANT_COLUMNS = Route(1e5)
 #: Rows × columns × the lesser of them. Beyond it, exact leave-one-out under standardize takes over
 #: ten times as long as folds.
 RESCALING_WORK = Route(2e10)
+#: 1 / (1 − leverage). Beyond it that difference is mostly rounding, and the row is left out by a
+#: refit.
+LEVERAGE_ODDS = Route(1e7)
