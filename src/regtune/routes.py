@@ -55,3 +55,6 @@ RESCALING_WORK = Route(2e10)
 #: 1 / (1 − leverage). Beyond it that difference is mostly rounding, and the row is left out by a
 #: refit.
 LEVERAGE_ODDS = Route(1e7)
+#: Corrections for the scales that change without a row. One that needs more is left out by a
+#: refit.
+RESCALING_STEPS = Route(40)
