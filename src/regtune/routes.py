@@ -58,3 +58,6 @@ LEVERAGE_ODDS = Route(1e7)
 #: Corrections for the scales that change without a row. One that needs more is left out by a
 #: refit.
 RESCALING_STEPS = Route(40)
+#: Active columns or rows. Degrees of freedom factor a matrix for each grid value, which beyond
+#: this order would take minutes, so they are NaN.
+TRACE_ORDER = Route(1000)
