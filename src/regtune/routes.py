@@ -61,3 +61,6 @@ RESCALING_STEPS = Route(40)
 #: Active columns or rows. Degrees of freedom factor a matrix for each grid value, which beyond
 #: this order would take minutes, so they are NaN.
 TRACE_ORDER = Route(1000)
+#: Rows that approximate leave-one-out cannot serve and refits. With more, it gives no score at
+#: that value.
+APPROXIMATE_REFITS = Route(32)
