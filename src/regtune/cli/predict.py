@@ -16,7 +16,7 @@ from regtune.cli.reading import read_options
 from regtune.cli.terminal import noting
 from regtune.persistence import load
 from regtune.persistence.files import atomic_write
-from regtune.tables.newdata import open_new_rows
+from regtune.tables.newdata import Batch, open_new_rows
 from regtune.tables.table import LINE
 from regtune.tables.wording import quoted
 
@@ -30,11 +30,14 @@ def run_predict(
     proba: bool,
     keep: Sequence[str],
     name: str,
+    threshold: float | None = None,
 ) -> None:
     check_outputs({"--out": out}, [source, model_file])
     model = load(model_file)
     if proba and not hasattr(model, "predict_proba"):
         raise ValueError("--proba needs a logistic model; this one gives no probabilities")
+    if threshold is not None:
+        _check_threshold(model, threshold)
 
     with (
         noting() as notes,
@@ -42,8 +45,10 @@ def run_predict(
         nullcontext(sys.stdout.buffer) if out is None else atomic_write(out) as output,
     ):
         kept = rows.names.find_all(keep, "--keep")
-        for position, (X, cells) in enumerate(rows.batches()):
-            columns = [*(cells[column] for column in kept), *_predictions(model, X, name, proba)]
+        for position, batch in enumerate(rows.batches(kept)):
+            cells = batch.cells
+            columns = [*(cells[column] for column in kept)]
+            columns += _predictions(model, batch, name, proba, threshold)
             _refuse_overflow(columns[len(kept) :], cells[LINE])
             if position == 0:
                 output.write(_csv([pl.Series([column]) for column in _distinct_names(columns)]))
@@ -52,15 +57,30 @@ def run_predict(
         notes += rows.notes()
 
 
+def _check_threshold(model: Any, threshold: float) -> None:
+    if not hasattr(model, "predict_proba") or len(model.classes_) != 2:
+        raise ValueError("--threshold needs a logistic model of two classes")
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"--threshold is a probability from 0 to 1, not {threshold:g}")
+
+
 @np.errstate(over="ignore", invalid="ignore")
-def _predictions(model: Any, X: Any, name: str, proba: bool) -> list[pl.Series]:
-    predicted = np.asarray(model.predict(X))
+def _predictions(
+    model: Any, batch: Batch, name: str, proba: bool, threshold: float | None
+) -> list[pl.Series]:
+    offset = {} if batch.offsets is None else {"offset": batch.offsets}
+    if proba or threshold is not None:
+        probabilities = model.predict_proba(batch.X, **offset)
+    if threshold is None:
+        predicted = np.asarray(model.predict(batch.X, **offset))
+    else:
+        predicted = model.classes_[(probabilities[:, 1] >= threshold).astype(int)]
     if predicted.ndim == 1:
         columns = [pl.Series(name, predicted.tolist() if predicted.dtype == object else predicted)]
     else:
         columns = [pl.Series(f"{name}_{k}", target) for k, target in enumerate(predicted.T, 1)]
     if proba:
-        per_class = zip(model.classes_, model.predict_proba(X).T, strict=True)
+        per_class = zip(model.classes_, probabilities.T, strict=True)
         columns += [pl.Series(f"probability_{label}", values) for label, values in per_class]
     return columns
 

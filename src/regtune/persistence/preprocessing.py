@@ -11,6 +11,15 @@ from regtune.tables.limits import MAX_LIBSVM_INDEX
 from regtune.tables.names import name_columns
 
 _NULL = type(None)
+# The parts of an origin that the first models did not have, and that are left out when unset.
+_OPTIONAL = {
+    "offset": str,
+    "exposure": str,
+    "encoding": str,
+    "separator": str,
+    "header_row": int,
+    "sheet": str,
+}
 
 
 def describe_encoder(encoder: TableEncoder) -> dict[str, Any]:
@@ -85,7 +94,7 @@ def describe_origin(origin: Origin) -> dict[str, Any]:
         "decimal": origin.decimal,
         "fields": list(origin.fields),
         "indices": encode(origin.indices),
-    }
+    } | {key: value for key in _OPTIONAL if (value := getattr(origin, key)) is not None}
 
 
 def restore_origin(record: Record, width: int) -> Origin:
@@ -98,4 +107,8 @@ def restore_origin(record: Record, width: int) -> Origin:
         fits = indices.shape == (width,) and (indices[1:] > indices[:-1]).all()
         in_range = fits and indices[0] >= 0 and indices[-1] <= MAX_LIBSVM_INDEX
         record.require(in_range, "indices", "must rise, with one for each coefficient")
-    return Origin(record.get("target", str), decimal, tuple(fields), indices)
+    optional = {
+        key: record.get(key, kind) for key, kind in _OPTIONAL.items() if key in record.fields
+    }
+    record.require(optional.get("header_row", 1) > 0, "header_row", "must be positive")
+    return Origin(record.get("target", str), decimal, tuple(fields), indices, **optional)

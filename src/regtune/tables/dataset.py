@@ -1,14 +1,14 @@
 """From a file to the features, target, weights and groups that a fit needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from regtune.tables.cells import as_labels, first_where, tidy_text
-from regtune.tables.columns import Column, infer_column
-from regtune.tables.dates import holds_dates, time_ranks
+from regtune.tables.cells import as_labels
+from regtune.tables.columns import Column
+from regtune.tables.dates import holds_dates
 from regtune.tables.features import declare_column, missing_notes, read_features
 from regtune.tables.libsvm import LibsvmFile, select_indices
 from regtune.tables.loading import load_columns
@@ -16,12 +16,14 @@ from regtune.tables.numbers import NumberReader
 from regtune.tables.origin import Origin
 from regtune.tables.roles import Roles
 from regtune.tables.sources import Source, open_data
+from regtune.tables.special import read_special
 from regtune.tables.table import LINE, ReadOptions, Table
 from regtune.tables.totals import refuse_sums, refuse_totals
 from regtune.tables.wording import counted, quoted
 
 # A LIBSVM file wider than this keeps only the indices that occur, if those are under half.
 _COMPACTED_FROM = 10_000
+_PER_ROW = ("X", "y", "weights", "groups", "times", "offsets", "events", "strata")
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,11 @@ class Dataset:
         Floats, or strings for a text target.
     columns : tuple of Column
         The kind of each of a table's features; empty for a LIBSVM file.
-    weights, groups, times : ndarray or None
-        One entry a row. Groups are numbered, and times are ranks in rising order.
+    weights, groups, times, offsets, events, strata : ndarray or None
+        One entry a row. Groups and strata are numbered, and times are ranks in rising order.
+        Offsets include the logarithm of any exposure. An event is 1, and a censored time 0.
+    left_out : dict
+        For each column that was not taken as a feature, the reason, such as "identifiers".
     """
 
     X: Any
@@ -50,10 +55,14 @@ class Dataset:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    offsets: np.ndarray | None = None
+    events: np.ndarray | None = None
+    strata: np.ndarray | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the rows at the given positions."""
-        per_row = {name: getattr(self, name) for name in ("X", "y", "weights", "groups", "times")}
+        per_row = {name: getattr(self, name) for name in _PER_ROW}
         return replace(self, **{k: v[rows] for k, v in per_row.items() if v is not None})
 
 
@@ -103,9 +112,9 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
     assert roles.target is not None
     reader = NumberReader(options.decimal, options.missing, table.separator)
     names = roles.candidates(table.columns)
-    special = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
-    as_text = {*roles.categorical, *roles.text, *filter(None, [roles.group, roles.time])}
-    cells = load_columns(table, names + special, as_text, reader)
+    cells = load_columns(
+        table, list(dict.fromkeys(names + roles.special())), roles.labels(), reader
+    )
 
     target_column = declare_column(cells[roles.target], roles, options.missing)
     # Rows without a target go first, so that their other cells cannot sway the columns' types.
@@ -115,7 +124,7 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
         refuse_totals(cells)
     candidates = [declare_column(cells[name], roles, options.missing) for name in names]
     reader.observe(cells[roles.target], target_column.unit)
-    columns, X = read_features(cells, candidates, roles, reader, notes)
+    columns, X, left_out = read_features(cells, candidates, roles, reader, notes)
     y = read_target(cells, target_column, reader)
     numbers = [values for values in X if values.dtype == pl.Float64]
     if options.skip_footer is None:
@@ -127,13 +136,16 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
         columns=columns,
         target=target_column,
         origin=Origin(
-            roles.target, reader.file_mark, () if table.has_header else (*table.columns,)
+            roles.target,
+            reader.file_mark,
+            () if table.has_header else (*table.columns,),
+            offset=roles.offset,
+            exposure=roles.exposure,
         ),
         description=table.description,
         missing=options.missing,
-        weights=read_weights(cells, roles.weight, reader) if roles.weight else None,
-        groups=_read_groups(cells, roles.group, reader) if roles.group else None,
-        times=_read_times(cells, roles.time, reader, options) if roles.time else None,
+        left_out=left_out,
+        **read_special(cells, roles, reader, options.date_format),
     )
     notes += reader.notes() + missing_notes(
         {values.name: values.null_count() for values in numbers}
@@ -174,34 +186,3 @@ def read_target(cells: pl.DataFrame, target: Column, reader: NumberReader) -> pl
             f"the target {quoted(target.name)} holds dates; name another with --target"
         )
     return labels
-
-
-def read_weights(cells: pl.DataFrame, name: str, reader: NumberReader) -> np.ndarray:
-    weights = _complete(reader.read(cells[name], cells[LINE]), cells[LINE], "--weight")
-    if (negative := weights < 0).any():
-        line, weight = first_where(negative, weights, cells[LINE])
-        raise ValueError(f"line {line}: the weight in {quoted(name)} is negative ({weight})")
-    if weights.sum() == 0:
-        raise ValueError(f"every weight in {quoted(name)} is zero")
-    return weights.to_numpy()
-
-
-def _read_groups(cells: pl.DataFrame, name: str, reader: NumberReader) -> np.ndarray:
-    labels = _complete(as_labels(cells[name], reader.missing), cells[LINE], "--group")
-    return labels.rank("dense").to_numpy()
-
-
-def _read_times(
-    cells: pl.DataFrame, name: str, reader: NumberReader, options: ReadOptions
-) -> np.ndarray:
-    text = _complete(tidy_text(cells[name], reader.missing), cells[LINE], "--time")
-    if options.date_format or infer_column(text).kind != "number":
-        return time_ranks(text, cells[LINE], options.date_format).to_numpy()
-    return _complete(reader.read(text, cells[LINE]), cells[LINE], "--time").rank("dense").to_numpy()
-
-
-def _complete(values: pl.Series, lines: pl.Series, option: str) -> pl.Series:
-    if values.has_nulls():
-        line, _ = first_where(values.is_null(), values, lines)
-        raise ValueError(f"line {line} has no value in {quoted(values.name)}, which {option} needs")
-    return values

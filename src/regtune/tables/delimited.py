@@ -51,6 +51,7 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
         ),
         n_rows=text.estimate_count("\n"),
         has_header=layout.has_header,
+        is_text=True,
         separator=separator,
         blank_lines=layout.blank_lines,
         notes=notes,

@@ -35,6 +35,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
         columns=list(layout.names.values()),
         batches=lambda names: iter([block[[*names, LINE]]]),
         has_header=layout.has_header,
+        is_text=True,
         blank_lines=layout.blank_lines,
         notes=notes,
     )

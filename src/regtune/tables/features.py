@@ -41,8 +41,8 @@ def read_features(
     roles: Roles,
     reader: NumberReader,
     notes: list[str],
-) -> tuple[tuple[Column, ...], pl.DataFrame]:
-    """Return the candidates that are features, and their values."""
+) -> tuple[tuple[Column, ...], pl.DataFrame, dict[str, str]]:
+    """Return the candidates that are features, their values, and why each other one is not."""
     declared, wanted = {*roles.categorical, *roles.text}, set(roles.features)
     kept: dict[Column, pl.Series] = {}
     left_out: dict[str, list[str]] = {}
@@ -82,7 +82,7 @@ def read_features(
                 "dates; if so, pass it to --time or --drop."
             )
     features = pl.DataFrame(list(kept.values()))
-    return tuple(kept), features
+    return tuple(kept), features, {name: why for why, names in left_out.items() for name in names}
 
 
 def missing_notes(counts: dict[str, int]) -> list[str]:

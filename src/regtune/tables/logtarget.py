@@ -48,7 +48,7 @@ class LogTarget(RegressorMixin, BaseEstimator):
         self.regressor_ = clone(self.regressor).fit(X, np.log(y), sample_weight=sample_weight)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, **offset: Any) -> np.ndarray:
         """Predict in the units of y."""
         with np.errstate(over="ignore"):
-            return np.exp(self.regressor_.predict(X))
+            return np.exp(self.regressor_.predict(X, **offset))

@@ -18,16 +18,18 @@ from regtune.tables.names import NameIndex
 from regtune.tables.numbers import NumberReader
 from regtune.tables.origin import Origin
 from regtune.tables.sources import Source, open_data
+from regtune.tables.special import read_offsets
 from regtune.tables.table import LINE, ReadOptions, Table
 from regtune.tables.totals import ends_in_totals
 from regtune.tables.wording import counted, listed, quoted
 
 
 class Batch(NamedTuple):
-    """Rows as the model takes them, and as the file has them."""
+    """Rows as the model takes them, and the columns that were asked for as the file has them."""
 
     X: Any
     cells: pl.DataFrame
+    offsets: np.ndarray | None = None
 
 
 @contextmanager
@@ -69,7 +71,7 @@ class LibsvmRows:
         self._indices = np.arange(1, n_features + 1) if origin.indices is None else origin.indices
         self._unseen: set[int] = set()
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, keep: Sequence[str] = ()) -> Iterator[Batch]:
         n_rows = 0
         for X, labels in self._file.batches():
             self._unseen.update(np.setdiff1d(X.indices, self._indices).tolist())
@@ -106,6 +108,10 @@ class TableRows:
         self._columns = columns or [Column(name, "number") for name in self._header]
         self.names = NameIndex(self._header)
         self._sources = [self.names.find(column.name, "the model") for column in self._columns]
+        self._offset = origin.offset and self.names.find(origin.offset, "the model's offset")
+        self._exposure = origin.exposure and self.names.find(
+            origin.exposure, "the model's exposure"
+        )
         self.reader = NumberReader(
             options.decimal, options.missing, table.separator, origin.decimal
         )
@@ -114,14 +120,19 @@ class TableRows:
         self._missing: Counter[str] = Counter()
         self._unseen: dict[str, tuple[int, str | None]] = {}
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, keep: Sequence[str] = ()) -> Iterator[Batch]:
         bare = [c.name for c in self._columns if c.kind == "number" and not c.unit]
         labels = {c.name for c in self._columns if c.kind != "number"}
         plain = PlainNumbers(bare, self.reader)
-        for cells in self._table.batches(self._table.columns):
+        shifts = list(filter(None, [self._offset, self._exposure]))
+        wanted = list(dict.fromkeys([*self._sources, *shifts, *keep]))
+        if self._table.is_text:
+            wanted = self._header  # Any column may hold the label of a row of totals.
+        in_file = dict(zip(self._header, self._table.columns, strict=True))
+        for cells in self._table.batches([in_file[name] for name in wanted]):
             if cells.is_empty():
                 continue
-            cells.columns = [*self._header, LINE]
+            cells.columns = [*wanted, LINE]
             pairs = zip(self._sources, self._columns, strict=True)
             matched = pl.DataFrame([*(cells[s].alias(c.name) for s, c in pairs), cells[LINE]])
             X = pl.DataFrame(
@@ -131,7 +142,10 @@ class TableRows:
             )
             self._tally(X, cells[LINE])
             self._last_line, self._ends_in_totals = cells[LINE][-1], ends_in_totals(cells)
-            yield Batch(X.to_numpy() if self._by_position else X, cells)
+            offsets = read_offsets(
+                typed_cells(cells[[*shifts, LINE]]), self._offset, self._exposure, self.reader
+            )
+            yield Batch(X.to_numpy() if self._by_position else X, cells[[*keep, LINE]], offsets)
 
     def _tally(self, X: pl.DataFrame, lines: pl.Series) -> None:
         if all(values.has_nulls() for values in X):

@@ -19,9 +19,21 @@ class Origin:
         The names given to the columns of a file without a header, in order.
     indices : ndarray or None
         The LIBSVM index of each of the model's columns.
+    offset, exposure : str or None
+        The columns that give each row's offset.
+    encoding : str or None
+        The training file's code page, for new files that are not in Unicode.
+    separator, header_row, sheet
+        As given for the training file. They apply to a new file if they reveal the model's columns.
     """
 
     target: str = ""
     decimal: str | None = None
     fields: tuple[str, ...] = ()
     indices: np.ndarray | None = None
+    offset: str | None = None
+    exposure: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None

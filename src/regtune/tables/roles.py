@@ -6,6 +6,9 @@ from dataclasses import dataclass, fields
 from regtune.tables.names import NameIndex
 from regtune.tables.wording import quoted
 
+#: The roles of one column each, beside the target. Such a column is never a feature.
+SPECIAL = ("weight", "group", "time", "offset", "exposure", "event", "strata")
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -19,6 +22,19 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    offset: str | None = None
+    exposure: str | None = None
+    event: str | None = None
+    strata: str | None = None
+
+    def special(self) -> list[str]:
+        """Return the target and the other columns that have a role of their own."""
+        return [name for role in ("target", *SPECIAL) if (name := getattr(self, role))]
+
+    def labels(self) -> set[str]:
+        """Return the columns whose cells are not to be read as numbers."""
+        keys = filter(None, [self.group, self.time, self.strata])
+        return {*self.categorical, *self.text, *keys}
 
     def given(self) -> list[str]:
         """Return the options that were given."""
@@ -26,8 +42,7 @@ class Roles:
 
     def names(self) -> tuple[str, ...]:
         """Return every name that was typed."""
-        items = [self.target, self.weight, self.group, self.time]
-        items += [*self.features, *self.drop, *self.categorical, *self.text]
+        items = [*self.special(), *self.features, *self.drop, *self.categorical, *self.text]
         return tuple(name for item in items if item for name in item.split(","))
 
     def resolve(self, columns: Sequence[str], notes: list[str]) -> "Roles":
@@ -35,7 +50,7 @@ class Roles:
         index = NameIndex(columns)
         single = {
             role: index.find(name, f"--{role}")
-            for role in ("target", "weight", "group", "time")
+            for role in ("target", *SPECIAL)
             if (name := getattr(self, role)) is not None
         }
         several = {
@@ -55,7 +70,7 @@ class Roles:
 
     def candidates(self, columns: Sequence[str]) -> list[str]:
         """Return the columns that may become features, in the table's order."""
-        taken = {self.target, self.weight, self.group, self.time, *self.drop}
+        taken = {*self.special(), *self.drop}
         wanted = {*self.features, *self.categorical, *self.text} if self.features else set(columns)
         return [name for name in columns if name in wanted and name not in taken]
 
@@ -64,7 +79,8 @@ _COMPATIBLE = (
     {"features", "categorical"},
     {"features", "text"},
     {"target", "categorical"},
-    *({"drop", role} for role in ("weight", "group", "time")),
+    *({"drop", role} for role in SPECIAL),
+    {"group", "strata"},
 )
 
 

@@ -41,6 +41,8 @@ class Table:
     #: Roughly, for a file that is not yet in memory.
     n_rows: float = 0
     has_header: bool = True
+    #: Whether the format is one that people lay out, with titles and totals.
+    is_text: bool = False
     separator: str | None = None
     blank_lines: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
