@@ -4,14 +4,17 @@ Blocks are centred on their own means and merged by Chan's formula, so a large m
 digits and a constant column has a sum of squares of exactly 0.
 """
 
-import functools
-import operator
-from collections.abc import Iterable
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import blas
 
-from regtune.arrays import Features, Floats
+from regtune import routes
+from regtune.arrays import EPSILON, Features, Floats
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,12 @@ class Moments:
     yy: Floats  # (targets,)
 
     def __add__(self, other: "Moments") -> "Moments":
-        total = self.total_weight + other.total_weight
-        share = other.total_weight / total
-        dx, dy = other.x_mean - self.x_mean, other.y_mean - self.y_mean
-        between = self.total_weight * share
-        xx = np.outer(between * dx, dx)
-        xx += self.xx
-        xx += other.xx
-        return Moments(
-            total,
-            self.x_mean + share * dx,
-            self.y_mean + share * dy,
-            xx,
-            self.xy + other.xy + np.outer(between * dx, dy),
-            self.yy + other.yy + between * dy**2,
-        )
+        return _merge([self, other], np.add(self.xx, other.xx, order="C"))
+
+    def __mul__(self, factor: float) -> "Moments":
+        """Of the same rows, with every weight multiplied."""
+        sums = self.xx * factor, self.xy * factor, self.yy * factor
+        return Moments(self.total_weight * factor, self.x_mean, self.y_mean, *sums)
 
     def about_zero(self) -> "Moments":
         """The cross-products of a model without an intercept."""
@@ -57,7 +51,53 @@ class Moments:
 
 def measure_moments(blocks: Iterable[tuple[Features, Floats, Floats]]) -> Moments:
     """From float64 blocks of (X, targets, weight), which are overwritten."""
-    return functools.reduce(operator.add, (_block_moments(*block) for block in blocks))
+    blocks = iter(blocks)
+    first = next(blocks)
+    if sparse.issparse(first[0]) and routes.SPARSE_PRODUCT.admits(
+        first[0].nnz / max(np.prod(first[0].shape), 1)
+    ):
+        X, y, weight = zip(first, *blocks, strict=True)
+        joined = sparse.vstack(X, format="csr") if len(X) > 1 else X[0]
+        return _sparse_moments(joined, np.vstack(y), np.concatenate(weight))
+    parts = [_dense_moments(*first)]
+    xx = parts[0].xx
+    for part in itertools.starmap(_dense_moments, blocks):
+        xx += part.xx
+        parts.append(replace(part, xx=xx))
+    return _merge(parts, xx) if len(parts) > 1 else parts[0]
+
+
+def fold_moments(parts: Sequence[Moments]) -> tuple[Sequence[Moments], Moments]:
+    """For each part the sum of the others, made anew on each access; and the sum of all."""
+    xx = parts[0].xx.copy()
+    for part in parts[1:]:
+        xx += part.xx
+    total = _merge(parts, xx)
+    return _Complements(list(parts), total), total
+
+
+@dataclass(frozen=True)
+class _Complements(Sequence[Moments]):
+    parts: list[Moments]
+    total: Moments
+
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def __getitem__(self, k: Any) -> Any:
+        others, total = self.parts.copy(), self.total
+        part = others.pop(k)
+        rest, between = _pool(others, np.subtract(total.xx, part.xx, order="C"))
+        apart = rest.total_weight * part.total_weight / total.total_weight
+        _add_squares(rest.xx, np.sqrt(apart) * (part.x_mean - rest.x_mean)[None], -1.0)
+        # Little is left of a column whose spread lay in this part, and that is mostly rounding.
+        lost = np.flatnonzero(
+            total.xx.diagonal() > routes.SUBTRACTED_MOMENTS.limit * rest.xx.diagonal()
+        )
+        if len(lost):
+            anew = sum((other.xx[lost] for other in others), between[:, lost].T @ between)
+            rest.xx[lost], rest.xx[:, lost] = anew, anew.T
+        return rest
 
 
 def centre(values: Floats, weight: Floats) -> Floats:
@@ -69,21 +109,64 @@ def centre(values: Floats, weight: Floats) -> Floats:
     return first + rest
 
 
-def _block_moments(X: Features, y: Floats, weight: Floats) -> Moments:
-    total, root = float(weight.sum()), np.sqrt(weight)[:, None]
-    y_mean = centre(y, weight)
-    y *= root
-    if isinstance(X, np.ndarray):
-        x_mean = centre(X, weight)
-        if (weight != 1).any():
-            X *= root
-        xx, xy = X.T @ X, X.T @ y
-    else:
-        # Only a column without zeros can have a mean far beyond its spread; shift those.
-        full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
-        first = X[:1].toarray()[0] * full
-        X.data -= first[X.indices]
-        rest = weight @ X / total
-        X.data *= np.repeat(root, np.diff(X.indptr))
-        x_mean, xx, xy = first + rest, (X.T @ X).toarray() - np.outer(total * rest, rest), X.T @ y
-    return Moments(total, x_mean, y_mean, xx, xy, np.einsum("it,it->t", y, y))
+def shift_full_columns(X: Features, shift: Floats) -> Floats:
+    """Subtract `shift` in place from the sparse columns without zeros; return what was subtracted.
+
+    Only such a column can have a mean far beyond its spread.
+    """
+    shift = shift * (np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])
+    if shift.any():
+        X.data -= shift[X.indices]
+    return shift
+
+
+def _dense_moments(X: Features, y: Floats, weight: Floats) -> Moments:
+    X, total = X if isinstance(X, np.ndarray) else X.toarray(), float(weight.sum())
+    # One pass over X centres it up to rounding, and a constant column exactly.
+    shift, y_mean = weight @ X / total, centre(y, weight)
+    shift = np.where(np.abs(shift - X[0]) <= 2 * len(X) * EPSILON * np.abs(shift), X[0], shift)
+    X -= shift
+    rest = weight @ X / total
+    if (weight != 1).any():
+        root = np.sqrt(weight)[:, None]
+        X *= root
+        y *= root
+    xx = _add_squares(X.T @ X, np.sqrt(total) * rest[None], -1.0)
+    return Moments(total, shift + rest, y_mean, xx, X.T @ y, np.einsum("it,it->t", y, y))
+
+
+def _sparse_moments(X: Features, y: Floats, weight: Floats) -> Moments:
+    total, root, y_mean = float(weight.sum()), np.sqrt(weight), centre(y, weight)
+    first = np.bincount(X.indices[: X.indptr[1]], X.data[: X.indptr[1]], X.shape[1])
+    shift = shift_full_columns(X, first)
+    X.data *= np.repeat(root, np.diff(X.indptr))
+    y *= root[:, None]
+    columns = X.T.tocsr()
+    rest = columns @ root / total
+    xx = _add_squares((columns @ X).toarray(), np.sqrt(total) * rest[None], -1.0)
+    return Moments(total, shift + rest, y_mean, xx, columns @ y, np.einsum("it,it->t", y, y))
+
+
+def _merge(parts: Sequence[Moments], xx: Floats) -> Moments:
+    """`xx` is the sum of the parts' own, and becomes the result's."""
+    pooled, between = _pool(parts, xx)
+    _add_squares(xx, between, 1.0)
+    return pooled
+
+
+def _pool(parts: Sequence[Moments], xx: Floats) -> tuple[Moments, Floats]:
+    """The parts together, but with `xx` as given; and rows that stand for their means' spread."""
+    weight = np.array([part.total_weight for part in parts])
+    x, y = np.array([part.x_mean for part in parts]), np.array([part.y_mean for part in parts])
+    means, root = (centre(x, weight), centre(y, weight)), np.sqrt(weight)[:, None]
+    x, y = x * root, y * root
+    xy = sum((part.xy for part in parts), x.T @ y)
+    yy = sum((part.yy for part in parts), np.einsum("it,it->t", y, y))
+    return Moments(float(weight.sum()), *means, xx, xy, yy), x
+
+
+def _add_squares(xx: Floats, rows: Floats, sign: float) -> Floats:
+    """Add ± rowsᵀ rows in place to a symmetric matrix in C order, with no temporary as large."""
+    if xx.size:
+        blas.dgemm(sign, rows.T, rows.T, 1.0, xx.T, trans_b=True, overwrite_c=True)
+    return xx

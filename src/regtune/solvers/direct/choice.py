@@ -1,5 +1,6 @@
 """Which factorization solves the squared loss, if any is in proportion to the data."""
 
+from regtune import routes
 from regtune.arrays import Floats
 from regtune.data.moments import Moments
 from regtune.data.rows import Rows
@@ -21,7 +22,16 @@ def uses_moments(model: Model, n_rows: int, sample: Rows) -> bool:
         n_rows if model.is_ridge else max(n_rows, SMALL_ORDER)
     ):
         return False
-    return _can_factor(order, sample)
+    is_tall = not model.is_ridge and routes.TALL_MOMENTS.admits(order) and n_rows >= 4 * order
+    return is_tall or _can_factor(order, sample)
+
+
+def shares_moments(model: Model, n_train: int, whole: Rows, n_folds: int) -> bool:
+    """Whether to keep each fold's XᵀX, so that one pass over the rows serves all training sets."""
+    data = whole.data
+    size = n_folds * data.n_features * (data.n_features + data.n_outputs)
+    route = routes.SHARED_SPARSE_MOMENTS if data.is_sparse else routes.SHARED_MOMENTS
+    return uses_moments(model, n_train, whole) and (route.admits(size) or 3 * size <= data.X.size)
 
 
 def ridge_decomposition(
