@@ -9,14 +9,16 @@ The predictions come as a list of jobs, so that only one tile of them is in memo
 
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from regtune import routes
 from regtune.arrays import Floats, Indices, Mask
 from regtune.data.rows import Rows
+from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
 from regtune.solvers.direct.choice import required_decomposition
 from regtune.solvers.direct.leverage import held_out_step
@@ -39,6 +41,89 @@ class Tile(NamedTuple):
     rows: slice
     values: slice
     f: Floats
+
+
+class Predictions(NamedTuple):
+    path: Solution  # On all the data.
+    fit: Solution  # The one that rows are left out of.
+    tiles: list[Callable[[], Tile]]
+
+
+METHODS = ("loo", "gcv", "alo")
+
+
+def needs_refits(
+    method: str,
+    model: Model,
+    whole: Rows,
+    size_exponent: float,
+    *,
+    has_groups: bool,
+    has_pipeline: bool,
+) -> bool:
+    """Whether it takes a fit for each row to get the scores that `method` asks for."""
+    if len(whole.rows) < 2:
+        raise ValueError(f"cv={method!r} needs at least 2 rows; got n_samples=1.")
+    drops_a_class = isinstance(model.class_weight, dict) and 0 in model.class_weight.values()
+    if method == "loo":
+        is_uneven = (size_exponent != 0 or model.class_weight == "balanced") and np.ptp(
+            whole.weight
+        ) > 0
+        return (
+            not model.is_ridge
+            or has_pipeline
+            or has_groups
+            or drops_a_class
+            or model.standardize
+            or bool(is_uneven)
+        )
+    obstacles = {
+        "is for ridge without constraints": method == "gcv" and not model.is_ridge,
+        "needs a smooth loss, and the hinge has a kink": not model.family.is_smooth,
+        "leaves out single rows, so it cannot keep groups together": has_groups,
+        "needs a positive class_weight for every class": drops_a_class,
+    }
+    for obstacle in filter(obstacles.get, obstacles):
+        raise ValueError(f"cv={method!r} {obstacle}. Use a number of folds instead.")
+    return False
+
+
+def is_within_reach(model: Model, sample: Rows) -> bool:
+    """Whether a ridge's exact leave-one-out is in proportion, to judge by the shape of the data."""
+    return routes.REQUIRED_FACTOR.admits(min(len(sample.rows), sample.data.n_features))
+
+
+@dataclass
+class LeftOut:
+    """Leaves each row out of `sample`, which is `whole` or a part of it."""
+
+    method: str
+    model: Model
+    whole: Rows
+    sample: Rows
+    size_exponent: float
+    halt: Mask
+
+    def predict(self, strengths: Floats, start: Solution | None, split_rows: bool) -> Predictions:
+        """Each tile has all the rows unless `split_rows`."""
+        sample, model, halt = self.sample, self.model, self.halt
+        remaining = sample.total_weight * (1 - 1 / len(sample.rows))
+        carried = strengths * (remaining / self.whole.total_weight) ** self.size_exponent
+        path = fit = solve_path(model, self.whole, strengths, halt, start)
+        if not model.is_ridge:
+            if sample is not self.whole or self.size_exponent != 0:
+                fit = solve_path(model, sample, carried, halt)
+            return Predictions(
+                path, fit, approximate_predictions(model, sample, fit, carried, halt)
+            )
+        if self.method == "loo" and model.class_weight == "balanced":
+            jobs = interruptibly(lambda: rebalanced_predictions(model, sample, carried, halt))
+            return Predictions(path, path, jobs)
+        spectrum = interruptibly(lambda: required_decomposition(model, sample, carried[-1]))
+        options = self.method == "gcv", split_rows, halt
+        return Predictions(
+            path, path, ridge_predictions(model, sample, spectrum, carried, *options)
+        )
 
 
 def ridge_predictions(
