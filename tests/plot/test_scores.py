@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes, load_iris
 
-from regtune import LinearSVC, Ridge, plot, scaling_study, tune
+from regtune import Lasso, LinearSVC, Ridge, plot, scaling_study, tune
 
 
 @pytest.fixture(scope="module")
@@ -20,17 +20,38 @@ def study():
 
 def test_the_curve_marks_the_best_and_the_one_se_value(tuning, ax, legend):
     curve, best, one_se, level = plot.cv_curve(tuning, ax=ax).lines
-    np.testing.assert_array_equal(curve.get_xydata().T, [tuning.grid, tuning.mean])
+    np.testing.assert_array_equal(curve.get_xydata().T, [tuning.grid, -tuning.mean])
     assert (best.get_xdata()[0], one_se.get_xdata()[0]) == (tuning.best, tuning.one_se)
-    assert tuning.grid[tuning.mean >= level.get_ydata()[0]][0] == tuning.one_se
+    assert tuning.grid[-tuning.mean <= level.get_ydata()[0]][0] == tuning.one_se
     assert [label.endswith("(chosen)") for label in legend(ax)] == [False, False, True]
-    assert ax.get_ylabel().startswith("tuning score")
+    assert ax.get_ylabel() == "mean squared error"
+
+
+def test_a_score_that_is_no_error_keeps_its_sign(tuning, ax):
+    r2 = dataclasses.replace(tuning, scoring="r2", mean=np.linspace(-0.1, 0.5, 20))
+    np.testing.assert_array_equal(plot.cv_curve(r2, ax=ax).lines[0].get_ydata(), r2.mean)
+    assert ax.get_ylabel() == "R²"
+
+
+def test_the_top_axis_counts_the_active_columns(ax, legend):
+    X, y = load_diabetes(return_X_y=True)
+    legend(plot.cv_curve(tune(Lasso(), X, y), ax=ax))
+    labels = ax.child_axes[0].get_xticklabels()
+    refits = [Lasso(alpha=label.get_position()[0]).fit(X, y) for label in labels]
+    counts = [np.count_nonzero(fit.coef_) for fit in refits]
+    assert [int(label.get_text()) for label in labels] == counts
+    assert {0, 10} < set(counts)
+
+
+def test_a_value_chosen_by_another_rule_is_marked(tuning, ax, legend):
+    smooth = dataclasses.replace(tuning, rule="smooth", chosen=10.0)
+    assert legend(plot.cv_curve(smooth, ax=ax))[-1] == "smooth: alpha = 10 (chosen)"
 
 
 def test_the_band_is_one_standard_error_wide(tuning, ax):
     outline = plot.cv_curve(tuning, ax=ax).collections[0].get_paths()[0].vertices[:, 1]
-    assert outline.min() == min(tuning.mean - tuning.se)
-    assert outline.max() == max(tuning.mean + tuning.se)
+    assert outline.min() == min(-tuning.mean - tuning.se)
+    assert outline.max() == max(-tuning.mean + tuning.se)
 
 
 def test_an_undefined_standard_error_is_not_shown(tuning, ax, legend):

@@ -5,6 +5,13 @@ pyplot figure; with them it never imports pyplot, so servers and threads can use
 """
 
 from regtune.plot._coefficients import coefficient_path
+from regtune.plot._diagnostics import (
+    calibration,
+    confusion_matrix,
+    importance,
+    residuals,
+    roc_curve,
+)
 from regtune.plot._folds import folds
 from regtune.plot._geometry import penalty_geometry
 from regtune.plot._regions import compare_regions, decision_regions
@@ -12,12 +19,17 @@ from regtune.plot._scores import cv_curve, study_panels
 from regtune.plot._spectrum import spectrum
 
 __all__ = [
+    "calibration",
     "coefficient_path",
     "compare_regions",
+    "confusion_matrix",
     "cv_curve",
     "decision_regions",
     "folds",
+    "importance",
     "penalty_geometry",
+    "residuals",
+    "roc_curve",
     "spectrum",
     "study_panels",
 ]

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 AxesPair = Sequence[Axes] | NDArray[np.object_]
 
+_COUNTS = 6
+
 
 def one_panel(ax: Axes | None) -> Axes:
     """Return the given axes, or those of a new pyplot figure."""
@@ -65,3 +67,14 @@ class GridAxis:
         """Return the x coordinates of grid values."""
         x = np.asarray(values, dtype=float)
         return np.where(x == 0, self._zero, np.where(x == np.inf, self._infinity, x))
+
+
+def count_on_top(ax: Axes, x: NDArray[np.float64], counts: NDArray[np.intp]) -> None:
+    """Write the number of active columns above a few evenly spaced points of a grid."""
+    levels = np.log(x)
+    targets = np.linspace(levels[0], levels[-1], _COUNTS) if np.ptp(counts) else [levels.mean()]
+    shown = np.unique([np.abs(levels - target).argmin() for target in targets])
+    top = ax.secondary_xaxis("top")
+    top.set_xticks(x[shown], [f"{count:,}" for count in counts[shown]], fontsize="small")
+    top.xaxis.set_minor_locator(NullLocator())
+    top.set_xlabel("active columns", fontsize="small")

@@ -7,7 +7,10 @@ from typing import Any
 from matplotlib import font_manager, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.text import Text
+
+from regtune.score_names import readable
 
 _LONGEST_NAME = 32
 _CJK_FAMILIES = (
@@ -42,6 +45,13 @@ def set_literal(text: Text, content: str) -> None:
         text.set_fontfamily([*rcParams["font.family"], *_cjk_fallback()])
 
 
+def label_score(axis: Axis, scoring: str) -> int:
+    """Name the axis after a score, and return the sign that makes an error positive."""
+    name, sign = readable(scoring)
+    set_literal(axis.label, name)
+    return sign
+
+
 def literal_legend(
     ax: Axes, handles: Sequence[Artist], labels: Iterable[str], **options: Any
 ) -> None:
@@ -49,6 +59,14 @@ def literal_legend(
     # Matplotlib may drop a label that starts with an underscore, so the real ones come afterwards.
     legend = ax.legend(handles, ["-"] * len(handles), fontsize="small", **options)
     for text, label in zip(legend.get_texts(), labels, strict=True):
+        set_literal(text, label)
+
+
+def literal_ticks(axis: Axis, names: Iterable[object]) -> None:
+    """Name the positions 0, 1, 2 and so on."""
+    labels = [shorten(name) for name in names]
+    axis.set_ticks(range(len(labels)), labels)
+    for text, label in zip(axis.get_ticklabels(), labels, strict=True):
         set_literal(text, label)
 
 
