@@ -4,11 +4,7 @@ Dask is optional, so its collections are recognized by their protocol, and nothi
 until one turns up.
 """
 
-import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any
 
 
 def is_partitioned(*values: Any) -> bool:
@@ -25,18 +21,6 @@ def on_dask() -> Any:
     from regtune import distributed
 
     return distributed
-
-
-def lazy_on_dask(method: Method) -> Method:
-    """Let a method that maps rows to rows take a Dask collection, and return one."""
-
-    @functools.wraps(method)
-    def call(self: Any, X: Any) -> Any:
-        return (
-            on_dask().map_rows(self, method.__name__, X) if is_partitioned(X) else method(self, X)
-        )
-
-    return cast(Method, call)
 
 
 def refuse_partitioned(X: Any) -> None:

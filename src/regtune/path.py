@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats, Indices
 from regtune.estimators import pipelines
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
 from regtune.estimators.inputs import check_features
-from regtune.estimators.training import Grid, Template, Training
+from regtune.estimators.training import upgrade_path
 from regtune.kernels.interrupts import interruptibly
 from regtune.results import Result, format_table, read_only, spread_rows
 from regtune.solvers.control import halting
@@ -46,23 +47,29 @@ class Path(Result):
     n_nonzero: Indices
     _df: Floats | Callable[[], Floats] | None = field(repr=False)
     _solution: Solution = field(repr=False)
-    _template: Template = field(repr=False)
+    #: It has seen the data, and lacks only its coefficients.
+    _estimator: Any = field(repr=False)
+    _names: Any = field(repr=False)
+    _library: str = "polars"
 
     @staticmethod
-    def _of(training: Training, grid: Grid, solution: Solution) -> "Path":
-        model, df = training.model, None
+    def _of(binding: Binding, grid: Grid, solution: Solution) -> "Path":
+        model, df = binding.model, None
         if model.family.is_quadratic:
-            df = interruptibly(lambda: training.degrees_of_freedom(solution, grid.strengths))
+            df = interruptibly(lambda: binding.degrees_of_freedom(solution, grid.strengths))
         used = solution.coef.any(axis=1).sum(axis=1)
         solution = replace(solution, dual=None)
-        return Path(
-            training.unit.name, grid.values, solution.gap, used, df, solution, training.template
-        )
+        given = binding.estimator, binding.feature_names, binding.library
+        return Path(binding.unit.name, grid.values, solution.gap, used, df, solution, *given)
+
+    @property
+    def _final(self) -> Any:
+        return pipelines.last_step(self._estimator)
 
     @cached_property
     def coef(self) -> Floats:
         # On demand, because a wide L1 path is mostly zeros that the solution does not store.
-        final, solution = self._template.final, self._solution
+        final, solution = self._final, self._solution
         everything = solution.coef_for(np.arange(final.n_features_in_))
         return read_only(final._shaped(everything, solution.intercept)[0])
 
@@ -76,21 +83,22 @@ class Path(Result):
     @property
     def intercept(self) -> Floats:
         solution = self._solution
-        return read_only(self._template.final._shaped(solution.coef, solution.intercept)[1])
+        return read_only(self._final._shaped(solution.coef, solution.intercept)[1])
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
-        names = self._template.feature_names
+        names = self._names
         return None if names is None else tuple(map(str, names))
 
     def estimator(self, k: int) -> Any:
         """The fitted estimator, or the whole pipeline, at ``grid[k]``."""
-        return self._template.fitted(float(self.grid[k]), self._solution[[k]])
+        final = self._final._holding(float(self.grid[k]), self._solution[[k]])
+        return pipelines.ending_in(self._estimator, final)
 
     def predict(self, X: Any) -> Any:
         """The predictions at every value: entry k is ``estimator(k).predict(X)``."""
         final = pipelines.last_step(self.estimator(0))
-        X = pipelines.transform(pipelines.earlier_steps(self._template.estimator), X)
+        X = pipelines.transform(pipelines.earlier_steps(self._estimator), X)
         return final._predict_from(self._solution.decide(check_features(X, final)).swapaxes(0, 1))
 
     def plot(self, ax: Any = None) -> Any:
@@ -104,12 +112,15 @@ class Path(Result):
         stored = {name: value for name, value in vars(self).items() if name != "coef"}
         return stored | {"_df": self.df}
 
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(upgrade_path(state))
+
     def __repr__(self) -> str:
         rows = spread_rows(len(self.grid))
         columns = {"k": rows, self.parameter: self.grid[rows], "nonzero": self.n_nonzero[rows]}
         if self.df is not None:
             columns["df"] = self.df[rows]
-        name = type(self._template.final).__name__
+        name = type(self._final).__name__
         title = f"Path of {name}: {len(self.grid)} values, worst gap {worst_gap(self.gap):.1e}"
         return format_table(title, columns)
 
@@ -147,11 +158,11 @@ def fit_path(
     >>> path.grid, path.n_nonzero
     (array([1.  , 0.1 , 0.01]), array([ 3,  7, 10]))
     """
-    training = Training.of(estimator, X, y, sample_weight)
-    points = training.make_grid(training.check_grid(grid))
+    binding = Binding.of(estimator, X, y, sample_weight)
+    points = binding.make_grid(binding.check_grid(grid))
     with halting() as halt:
-        solution = training.solve(points.strengths, halt)
+        solution = binding.solve(points.strengths, halt)
     warn_if_unconverged(
-        training.model, training.unit, points.values, solution.gap, solution.converged
+        binding.model, binding.unit, points.values, solution.gap, solution.converged
     )
-    return Path._of(training, points, solution)
+    return Path._of(binding, points, solution)

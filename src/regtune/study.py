@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from regtune.arrays import Floats
 from regtune.dask_hooks import refuse_partitioned
 from regtune.estimators.arguments import as_array, check_count, check_flag, check_number
+from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
 from regtune.estimators.inputs import check_groups
-from regtune.estimators.training import Training
 from regtune.estimators.units import Unit, inverse
 from regtune.results import Result, format_table
 from regtune.selection import rules
@@ -158,7 +158,7 @@ def scaling_study(
     (array([ 45,  75, 105]), False)
     """
     refuse_partitioned(X)
-    training = Training.of(estimator, X, y, sample_weight)
+    training = Binding.of(estimator, X, y, sample_weight)
     unit, total, seed = training.unit, training.whole.total_weight, as_seed(random_state) or 0
     if size_exponent is None:
         size_exponent = unit.default_exponent
@@ -211,7 +211,7 @@ def scaling_study(
         best_scaled=scaled[peaks],
         size_exponent=size_exponent,
         recommended=recommended,
-        estimator=training.template.fitted(recommended, fit),
+        estimator=training.fitted(recommended, fit),
         exponent=exponent,
         exponent_interval=interval,
         identified=all(map(is_identified, strengths, mean, se)),
@@ -221,7 +221,7 @@ def scaling_study(
 
 
 def _score_splits(
-    training: Training, trial: Trial, splits: list[Splits], strengths: Floats, runner: Runner
+    training: Binding, trial: Trial, splits: list[Splits], strengths: Floats, runner: Runner
 ) -> tuple[list[Floats], Floats, Any]:
     """Each fraction's (splits, grid) scores; the worst gap and the convergence at each value."""
     numbered, counts = enumerate(itertools.chain(*splits)), [len(each) for each in splits]

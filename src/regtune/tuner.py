@@ -10,8 +10,8 @@ from regtune.arrays import Floats, Indices, Mask
 from regtune.dask_hooks import is_partitioned, on_dask
 from regtune.estimators import inputs, pipelines
 from regtune.estimators.arguments import check_choice, check_flag, check_number
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import warn, warn_if_unconverged
-from regtune.estimators.training import Grid, Training
 from regtune.selection import rules
 from regtune.selection.folds import SharedRows, Trial
 from regtune.selection.grids import GridEdgeWarning
@@ -49,7 +49,7 @@ class Options:
 class Curve:
     """The scores of one model along its grid."""
 
-    training: Training
+    training: Binding
     grid: Grid
     evidence: Evidence
     trial: Trial
@@ -63,7 +63,7 @@ class Curve:
 class Tuner:
     """Holds the splits, so that several variants of a model can be compared on the same ones."""
 
-    def __init__(self, training: Training, X: Any, options: Options) -> None:
+    def __init__(self, training: Binding, X: Any, options: Options) -> None:
         self.training, self.options = training, options
         check_choice(options.rule, "rule", rules.RULES)
         exponent = options.size_exponent
@@ -74,7 +74,7 @@ class Tuner:
         self._plan_splits(X)
 
     @staticmethod
-    def of(training: Training, X: Any, options: Options) -> "Tuner":
+    def of(training: Binding, X: Any, options: Options) -> "Tuner":
         return (on_dask().PartitionedTuner if is_partitioned(X) else Tuner)(training, X, options)
 
     def _plan_splits(self, X: Any) -> None:
@@ -91,7 +91,7 @@ class Tuner:
         if self._has_shortcut(groups):
             self.is_pooled = not self.scorer.is_rowwise
         else:
-            labels = training.template.labels(rows.y)
+            labels = training.labels(rows.y)
             self.splits = make_splits(options.cv, X, labels, rows, groups, self.chosen_rows, seed)
             self.is_pooled = self.splits.smallest_test == 1 and not self.scorer.is_rowwise
             if not self.is_pooled:
@@ -116,7 +116,7 @@ class Tuner:
         elif isinstance(source, SharedRows) and self.splits is not None:
             source.share_moments(training.model, self.splits, training.whole, self.runner)
 
-    def run(self, variants: Sequence[Training], grids: Sequence[Grid]) -> tuple[list[Curve], int]:
+    def run(self, variants: Sequence[Binding], grids: Sequence[Grid]) -> tuple[list[Curve], int]:
         """A curve for each variant, and which of them has the best score."""
         with halting() as halt:
             validations = [self._validation(variant, halt) for variant in variants]
@@ -167,7 +167,7 @@ class Tuner:
             raise ValueError(f"cv={cv!r} {obstacle}. Use a number of folds instead.")
         return True
 
-    def _trial(self, training: Training, halt: Mask) -> Trial:
+    def _trial(self, training: Binding, halt: Mask) -> Trial:
         options, whole = self.options, training.whole
         return Trial(
             training.model,
@@ -180,7 +180,7 @@ class Tuner:
             by_target=options.by_target,
         )
 
-    def _validation(self, training: Training, halt: Mask) -> Validation:
+    def _validation(self, training: Binding, halt: Mask) -> Validation:
         options, whole, trial = self.options, training.whole, self._trial(training, halt)
         if self.splits is not None:
             return Refitting(trial, whole, training.source, self.splits, self.runner)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
+from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import worst_gap
-from regtune.estimators.training import Training
 from regtune.path import Path
 from regtune.results import Result, format_table, spread_rows
 from regtune.selection import rules
@@ -71,7 +71,7 @@ class Tuning(Result):
         best, one_se = curve.index("best"), rules.one_se_index(curve.mean, curve.se)
         chosen = curve.index(rule)
         path = Path._of(training, curve.grid, evidence.path)
-        columns = training.template.feature_names, training.whole.data.n_features
+        columns = training.feature_names, training.whole.data.n_features
         return Tuning(
             parameter=training.unit.name,
             grid=values,
@@ -179,7 +179,7 @@ def tune(
     >>> round(tuning.best, 4), round(tuning.chosen, 4), tuning.max_gap <= 1e-6
     (0.0038, 0.1868, True)
     """
-    training = Training.of(estimator, X, y, sample_weight)
+    training = Binding.of(estimator, X, y, sample_weight)
     points = training.check_grid(grid)
     options = Options(
         cv, scoring, rule, size_exponent, subsample, groups, random_state, n_jobs, progress

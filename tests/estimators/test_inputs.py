@@ -68,11 +68,18 @@ def test_labels_of_any_kind_come_back_as_given(kind, relabel):
     assert_array_equal(model.tuning_.scores, expected.tuning_.scores)
 
 
-def test_a_class_without_weight_is_not_a_class():
-    X, y = KINDS["multinomial_l2"].data()
-    model = LogisticRegression().fit(X, y, y != 1)
-    assert model.classes_.tolist() == [0, 2]
-    assert_same_model(model, LogisticRegression().fit(X[y != 1], y[y != 1]))
+@each(["multinomial_l2", "one_vs_rest", "ridge_classifier_3"])
+@pytest.mark.parametrize("absent", [0, 1, 2])
+def test_a_class_without_weight_stays_a_class_and_is_never_predicted(kind, absent):
+    X, y = kind.data()
+    kept = y != absent
+    model, without = kind().fit(X, y, kept), kind().fit(X[kept], y[kept])
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert model.decision_function(X).shape == (len(X), 3)
+    assert (model.predict(X) == without.predict(X)).all()
+    if kind.loss == "logistic":
+        expected = np.insert(without.predict_proba(X), absent, 0, axis=1)
+        np.testing.assert_allclose(model.predict_proba(X), expected, rtol=1e-4, atol=0)
 
 
 @each(["least_squares", "ridge", "lasso", "logistic_l2"])

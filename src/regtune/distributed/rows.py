@@ -52,7 +52,7 @@ class PartitionedRows:
         y, weight = _miniature(entries)
         miniature = estimator._read(blank_rows(X, len(y)), y, weight)
         self.n_classes, self.n_outputs = miniature.n_classes, miniature.n_outputs
-        self.classes: Any = estimator.classes_ if self.n_classes else None
+        self.classes: Any = estimator._modelled_classes() if self.n_classes else None
         self._fingerprints = {entry.number: entry.fingerprint for entry in entries}
 
         self._counts = np.zeros((len(self._y), max(self.n_classes, 1)), dtype=np.int64)
@@ -139,7 +139,7 @@ def _require_unchanged(holds: bool) -> None:
 
 
 def _positions(labels: Any, classes: Any) -> Indices:
-    """As in `encode_labels`, a label that has no weight anywhere takes a neighbour's place."""
+    """As in memory, a label that has no weight anywhere takes a neighbour's place."""
     if classes is None:
         return np.zeros(1, dtype=np.intp)
     return np.searchsorted(classes, labels).clip(max=len(classes) - 1)

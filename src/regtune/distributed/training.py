@@ -12,8 +12,8 @@ from regtune.distributed import margins, squares
 from regtune.distributed.rows import PartitionedRows
 from regtune.distributed.samples import Ledger, SummedSample
 from regtune.estimators import pipelines
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.regression import LinearRegression
-from regtune.estimators.training import Grid, Template, Training
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
 from regtune.selection.grids import lasso_grid
@@ -61,7 +61,7 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Solution:
 
 
 @dataclass(frozen=True)
-class PartitionedTraining(Training):
+class PartitionedTraining(Binding):
     whole: Any  # A `SummedSample`.
     rows: Any  # The `PartitionedRows`, which are also the source of the folds.
 
@@ -75,9 +75,9 @@ class PartitionedTraining(Training):
         estimator = clone(estimator)
         final = pipelines.last_step(estimator)
         model, whole = _bind(final, X, y, sample_weight)
-        template = Template(estimator, getattr(final, "feature_names_in_", None))
+        names = getattr(final, "feature_names_in_", None)
         rows: Any = whole.data
-        return PartitionedTraining(template, model, whole, rows, rows)
+        return PartitionedTraining(estimator, model, whole, rows, rows, names, "pandas")
 
     def solve(self, strengths: Floats, halt: Mask) -> Solution:
         return solve_path(self.model, self.whole, strengths, halt)

@@ -11,7 +11,7 @@ from regtune.distributed.passes import add_up
 from regtune.distributed.samples import Ledger, SummedSample
 from regtune.distributed.scores import check_scorer, score_folds
 from regtune.distributed.training import solve_paths
-from regtune.estimators.training import Training
+from regtune.estimators.binding import Binding
 from regtune.selection.folds import Outcome, Support, Trial
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner
@@ -53,7 +53,7 @@ class PartitionedTuner(Tuner):
                 "Use more groups, or another random_state."
             )
 
-    def _validation(self, training: Training, halt: Mask) -> Validation:
+    def _validation(self, training: Binding, halt: Mask) -> Validation:
         return SharedPasses(self._trial(training, halt), self.ledger, self.runner)
 
 

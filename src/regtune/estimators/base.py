@@ -1,5 +1,6 @@
-"""Fitting at one strength: a path of one point."""
+"""What every estimator does: read the data, state a `Model`, and take on a solution."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -7,12 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import is_classifier
 
-from regtune.arrays import Floats
+from regtune.arrays import Floats, Indices
 from regtune.dask_hooks import is_partitioned, on_dask
 from regtune.data.rows import Data, Rows
 from regtune.estimators import inputs
 from regtune.estimators.arguments import check_count, check_flag, check_number
+from regtune.estimators.columns import Columns, adaptive_factors
 from regtune.estimators.convergence import warn_if_unconverged
 from regtune.estimators.predictors import Classifier, Predictor
 from regtune.estimators.units import Unit
@@ -22,11 +25,27 @@ from regtune.solvers.control import halting
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
+#: The intercept of a class without weight: its probability is exactly 0, and unlike −inf it passes
+#: through the wrappers that calibrate or explain a decision function.
+_NEVER = -1e6
+
 
 class LinearModel(Predictor):
-    """Subclasses say what their `_model` is, and `_solve` it."""
+    """A subclass adds its family to `_settings`, and may `_read_targets` in its own way."""
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    #: The arguments of `fit` that hold an entry for each row, beside y and the weights.
+    _row_arguments: ClassVar[tuple[str, ...]] = ("offset",)
+    #: The names of a frame's columns, where they are not text and so not `feature_names_in_`.
+    _column_labels: Any = None
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -35,70 +54,99 @@ class LinearModel(Predictor):
         y : array-like of shape (n_samples,), or (n_samples, n_targets) for a regression
         sample_weight : array-like of shape (n_samples,), optional
             A weight of k counts as k copies of the row.
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), optional
+            A known part of each row's Xβ + b. Predictions then need one too.
 
         Returns
         -------
         self
         """
-        before = dict(vars(self))
+        return self._fit(X, y, sample_weight, offset=offset)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Self:
+        before, by_row = dict(vars(self)), self._given(by_row)
         try:
             if is_partitioned(X, y, sample_weight):
-                self._adopt(on_dask().fit(self, X, y, sample_weight))
+                self._adopt(on_dask().fit(self, X, y, sample_weight, **by_row))
                 return self
-            data = self._read(X, y, sample_weight)
+            rows = self._read(X, y, sample_weight, **by_row).sample()
             with halting() as halt:
-                self._adopt(self._solve(self._model(), data.sample(), halt))
+                self._adopt(self._solve(self._model(rows), rows, halt))
         except BaseException:  # Old coefficients must not be left beside new classes or columns.
             self.__dict__ = before
             raise
         return self
 
-    def _solve(self, model: Model, sample: Rows, halt: Any) -> Solution:
+    def _solve(self, model: Model, rows: Rows, halt: Any) -> Solution:
         raise NotImplementedError
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
-        """Validate the data, and remember their columns and classes."""
-        X = inputs.check_features(X, self, reset=True)
-        return Data(X, *self._read_targets(y, sample_weight, X.shape[0]))
+    # The data
 
-    def _read_targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Any, Floats, int]:
-        """What `Data` holds beside X."""
+    def _given(self, by_row: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the arguments by row that are not None."""
+        given = {name: value for name, value in by_row.items() if value is not None}
+        for name in given.keys() - self._row_arguments:
+            raise ValueError(f"{name} is not supported by {type(self).__name__}.")
+        return given
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Data:
+        """Validate the data, and remember their columns and classes."""
+        labels = getattr(X, "columns", None)
+        X = inputs.check_features(X, self, reset=True)
+        is_unnamed = labels is None or hasattr(self, "feature_names_in_")
+        self._column_labels = None if is_unnamed else list(labels)  # type: ignore[arg-type]
+        return replace(self._read_rows(X.shape[0], y, sample_weight, **by_row), X=X)
+
+    def _read_rows(
+        self, n_rows: int, y: Any, sample_weight: Any, offset: Any = None, **by_row: Any
+    ) -> Data:
+        """All that `Data` holds, beside an X without columns."""
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        y = inputs.check_labels(y) if isinstance(self, Classifier) else inputs.check_targets(y)
+        data = self._read_targets(n_rows, y, sample_weight, **by_row)
+        self.uses_offset_ = offset is not None
+        if offset is None:
+            return data
+        return replace(data, offset=inputs.check_offset(offset, n_rows, data.n_outputs))
+
+    def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
+        """y and the weights. Any `_row_arguments` of a subclass's own arrive here by keyword."""
+        y = inputs.check_targets(y)
         inputs.check_length(y, "y", n_rows)
-        weight = inputs.check_weights(sample_weight, n_rows)
-        if not weight.any():
-            raise ValueError("sample_weight must not be zero for every row.")
-        if isinstance(self, Classifier):
-            self.classes_, y = inputs.encode_labels(y, weight)
-            return y, weight, len(self.classes_)
         self._is_flat = y.ndim == 1
-        return y.reshape(n_rows, -1), weight, 0
+        weight = inputs.check_sample_weight(sample_weight, n_rows)
+        return Data(np.empty((n_rows, 0)), y.reshape(n_rows, -1), weight)
 
     def _labels(self, y: Any) -> Any:
         """The inverse of `_read_targets`."""
-        if isinstance(self, Classifier):
-            return self.classes_[y]
         return y[:, 0] if self._is_flat else y
 
-    def _model(self) -> Model:
-        """Call it after `_read`. Subclasses replace the loss and add their own settings."""
+    # The model
+
+    def _settings(self) -> dict[str, Any]:
+        """The fields of the `Model` that hold for any rows and columns."""
         flags = ("fit_intercept", "standardize", "positive")
-        return Model(
-            Squared(),
-            class_weight=_class_weight(self) if isinstance(self, Classifier) else None,
-            tol=check_number(self.tol, "tol", low=0),
-            max_iter=1000 if self.max_iter is None else check_count(self.max_iter, "max_iter"),
-            **{name: check_flag(getattr(self, name), name) for name in flags},  # type: ignore[arg-type]
-        )
+        return {
+            "family": Squared(),
+            "tol": check_number(self.tol, "tol", low=0),
+            "max_iter": 1000 if self.max_iter is None else check_count(self.max_iter, "max_iter"),
+            **{name: check_flag(getattr(self, name), name) for name in flags},
+        }
+
+    def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
+        """Call it after `_read`. There are no `rows` to give if they are partitioned."""
+        return Model(**self._settings())
+
+    # The solution
 
     def _adopt(self, fit: Solution) -> None:
         """Take on a solution of one point."""
         coef, intercept = self._shaped(fit.coef_for(np.arange(self.n_features_in_)), fit.intercept)
         self.coef_ = coef[0].copy()
-        self.intercept_ = intercept[0].copy()
+        # SHAP tells a Python float from NumPy's, and scikit-learn has the former here.
+        is_absent = intercept.ndim == 1 and not self.fit_intercept
+        self.intercept_ = 0.0 if is_absent else intercept[0].copy()
         self.gap_ = float(fit.gap[0])
         self.n_iter_: Any = int(fit.n_iter[0])
 
@@ -113,44 +161,65 @@ class LinearModel(Predictor):
     def _has_flat_coef(self, n_outputs: int) -> bool:
         return n_outputs == 1
 
+    def _widen(self, f: Floats, absent: float = _NEVER) -> Floats:
+        """From the solver's outputs, on the last axis, to those that `coef_` has."""
+        return f
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PenalizedModel(LinearModel):
+class Penalized:
+    """The parameters that shape a penalty, which plain and tuned estimators share."""
+
+    penalty_factors: Any = None
+    bounds: Any = None
+    feature_groups: Any = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PenalizedModel(Penalized, LinearModel):
     """A model with a strength to tune, which its parameter `_unit.name` holds."""
 
     _unit: ClassVar[Unit]
 
-    penalty_factors: ArrayLike | None = None
     warm_start: bool = False
     random_state: Any = None
 
-    def _model(self) -> Model:
-        factors: Any = self.penalty_factors
-        if factors is not None:
-            factors = inputs.check_weights(factors, self.n_features_in_, "penalty_factors")
-        return replace(super()._model(), penalty_factors=factors)
+    @property
+    def _is_adaptive(self) -> bool:
+        return isinstance(self.penalty_factors, str) and self.penalty_factors == "adaptive"
+
+    def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
+        names = getattr(self, "feature_names_in_", self._column_labels)
+        columns, model = columns or Columns(self.n_features_in_, names), super()._model()
+        by_column: dict[str, Any] = {}
+        if self.bounds is not None:
+            by_column["bounds"] = columns.bounds(self.bounds)
+        if self.feature_groups is not None:
+            by_column["groups"] = columns.groups(self.feature_groups)
+        if self._is_adaptive:
+            if rows is None:
+                raise ValueError("penalty_factors='adaptive' is not supported on Dask collections.")
+            by_column["penalty_factors"] = adaptive_factors(model, rows, by_column.get("groups"))
+        elif self.penalty_factors is not None:
+            by_column["penalty_factors"] = columns.factors(self.penalty_factors)
+        return replace(model, **by_column)
 
     def _value(self) -> Any:
         """alpha or C."""
         return getattr(self, self._unit.name)
 
-    def _set_value(self, value: Any) -> None:
-        setattr(self, self._unit.name, value)
-
-    def _solve(self, model: Model, sample: Rows, halt: Any, solve: Any = solve_path) -> Solution:
-        unit = self._unit
+    def _solve(self, model: Model, rows: Rows, halt: Any, solve: Any = solve_path) -> Solution:
+        unit, n_outputs = self._unit, rows.data.n_outputs
         values = unit.check(self._value(), unit.name).ravel()
-        if len(values) > 1 and (
-            not model.family.is_quadratic or len(values) != sample.data.n_outputs
-        ):
+        if len(values) > 1 and (not model.family.is_quadratic or len(values) != n_outputs):
             raise ValueError(
                 f"{unit.name} must be one number, or in a regression one per target; "
                 f"got {len(values)}. To try several, use tune or fit_path."
             )
         strengths, points = np.unique(
-            -unit.to_strength(values, sample.total_weight), return_inverse=True
+            -unit.to_strength(values, rows.total_weight), return_inverse=True
         )
-        path = solve(model, sample, abs(strengths), halt, self._start(sample.data.n_outputs))
+        path = solve(model, rows, abs(strengths), halt, self._start(n_outputs))
         warn_if_unconverged(model, unit, values, path.gap[points], path.converged[points])
         return path if len(values) == 1 else path.by_output(points)
 
@@ -160,24 +229,122 @@ class PenalizedModel(LinearModel):
             return None
         coef = np.atleast_2d(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
         intercept = np.ravel(getattr(self, "intercept_", 0.0))
-        if coef.shape != (n_outputs, self.n_features_in_) or not np.isfinite(coef).all():
+        is_usable = np.isfinite(coef).all() and _NEVER not in intercept
+        if coef.shape != (n_outputs, self.n_features_in_) or not is_usable:
             return None
         start = Solution.exact(coef[None].astype(float), np.resize(intercept, (1, n_outputs)))
         return replace(start, dual=getattr(self, "_dual", None))
 
+    def _holding(self, value: Any, fit: Solution) -> Self:
+        """A copy, fitted by a solution of one point at the given alpha or C."""
+        fitted = copy.deepcopy(self)
+        setattr(fitted, self._unit.name, value)
+        fitted._adopt(fit)
+        return fitted
 
-def _class_weight(estimator: Classifier) -> Any:
-    """Keyed by the classes' positions."""
-    given, classes = estimator.class_weight, estimator.classes_.tolist()
-    if given is None or (isinstance(given, str) and given == "balanced"):
-        return given
-    if not isinstance(given, Mapping):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {given!r}.")
-    unknown = [label for label in given if label not in classes]
-    # A fold may lack a class that is named, but then no class that it has goes unnamed.
-    if unknown and len(given) - len(unknown) < len(classes):
-        raise ValueError(f"class_weight names {unknown}, but the classes of y are {classes}.")
-    factors = [check_number(given.get(c, 1.0), f"class_weight[{c!r}]", low=0) for c in classes]
-    if not any(factors):
-        raise ValueError("class_weight must not be zero for every class.")
-    return dict(enumerate(factors))
+
+@dataclass(eq=False, repr=False)
+class PenalizedClassifier(Classifier, PenalizedModel):
+    """The solvers see only the classes that have weight. The others are never predicted."""
+
+    #: What two classes get of the one score between them, once each needs a score of its own.
+    _sides: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    # The positions in `classes_` of those with weight, unless that is all of them.
+    _present = None
+
+    def _read_rows(
+        self, n_rows: int, y: Any, sample_weight: Any, offset: Any = None, **by_row: Any
+    ) -> Data:
+        self._present = None
+        data = super()._read_rows(n_rows, y, sample_weight, None, **by_row)
+        if offset is None:
+            return data
+        if self._present is not None:
+            raise ValueError("offset is not supported where a class has no weight. Drop its rows.")
+        self.uses_offset_ = True
+        return replace(data, offset=inputs.check_offset(offset, n_rows, data.n_outputs, True))
+
+    def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
+        y = inputs.check_labels(y)
+        inputs.check_length(y, "y", n_rows)
+        weight = inputs.check_sample_weight(sample_weight, n_rows)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        present: Indices = np.bincount(codes, weight).nonzero()[0]
+        if len(present) < 2:
+            only = self.classes_[present].tolist()[0]
+            raise ValueError(
+                f"y has only one class with any weight, {only!r}; at least 2 are needed."
+            )
+        if len(present) < len(self.classes_):
+            # A row without weight is never read, so it may take a neighbour's class.
+            self._present = present
+            codes = np.searchsorted(present, codes).clip(max=len(present) - 1)
+        return Data(np.empty((n_rows, 0)), codes, weight, len(present))
+
+    def _labels(self, y: Any) -> Any:
+        return self._modelled_classes()[y]
+
+    def _modelled_classes(self) -> Any:
+        return self.classes_ if self._present is None else self.classes_[self._present]
+
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings() | {"class_weight": self._class_weight()}
+
+    def _class_weight(self) -> Any:
+        """Keyed by the positions of the modelled classes."""
+        given, classes = self.class_weight, self.classes_.tolist()
+        if given is None or (isinstance(given, str) and given == "balanced"):
+            return given
+        if not isinstance(given, Mapping):
+            raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {given!r}.")
+        unknown = [label for label in given if label not in classes]
+        # A fold may lack a class that is named, but then no class that it has goes unnamed.
+        if unknown and len(given) - len(unknown) < len(classes):
+            raise ValueError(f"class_weight names {unknown}, but the classes of y are {classes}.")
+        factors = [
+            check_number(given.get(label, 1.0), f"class_weight[{label!r}]", low=0)
+            for label in self._modelled_classes().tolist()
+        ]
+        if not any(factors):
+            raise ValueError("class_weight must not be zero for every class.")
+        return dict(enumerate(factors))
+
+    def _refuse_class_weight(self, case: str) -> None:
+        if self.class_weight is not None:
+            raise ValueError(f"class_weight is not supported with {case}. Use sample_weight.")
+
+    def _shaped(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
+        if self._present is None:
+            return super()._shaped(coef, intercept)
+        return self._widen(coef.swapaxes(1, 2), 0.0).swapaxes(1, 2), self._widen(intercept)
+
+    def _widen(self, f: Floats, absent: float = _NEVER) -> Floats:
+        if self._present is None:
+            return f
+        wide = np.full((*f.shape[:-1], len(self.classes_)), absent)
+        wide[..., self._present] = f * self._sides if f.shape[-1] == 1 else f
+        return wide
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """What a scikit-learn scorer needs to score a solution, without the data or earlier steps."""
+
+    estimator: PenalizedModel
+
+    @property
+    def is_classifier(self) -> bool:
+        return bool(is_classifier(self.estimator))
+
+    def stand_in(self, coef: Floats, intercept: Floats) -> PenalizedModel:
+        """An estimator that predicts with these (outputs, features) coefficients."""
+        model = copy.copy(self.estimator)
+        if isinstance(model, PenalizedClassifier):
+            model.classes_, model._present = model._modelled_classes(), None
+        model.n_features_in_, model.uses_offset_, model._checks_names = coef.shape[1], False, False
+        model._adopt(Solution.exact(coef[None], intercept[None]))
+        return model
+
+    def labels(self, y: Any) -> Any:
+        """y as the user gave it."""
+        return self.estimator._labels(y)

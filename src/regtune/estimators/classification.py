@@ -1,21 +1,21 @@
 """Logistic regression, linear support vector machines and the ridge classifier."""
 
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
-from regtune.estimators import units
+from regtune.data.rows import Data
+from regtune.estimators import inputs, units
 from regtune.estimators.arguments import check_choice, check_flag, check_number
-from regtune.estimators.base import PenalizedModel
-from regtune.estimators.predictors import Classifier, LogisticClassifier
+from regtune.estimators.base import PenalizedClassifier
+from regtune.estimators.predictors import LogisticClassifier, MultilabelClassifier
 from regtune.estimators.switches import LogisticSwitches, RidgeSwitches, SVMSwitches
 from regtune.families.hinge import Hinge, SquaredHinge
 from regtune.families.logistic import Logistic
 from regtune.families.multinomial import Multinomial
-from regtune.model import Model
 from regtune.solvers.solution import Solution
 
 _SVM_LOSSES = {"squared_hinge": SquaredHinge(), "hinge": Hinge()}
@@ -23,7 +23,7 @@ _L1_RATIOS = {"l1": 1.0, "l2": 0.0}
 
 
 @dataclass(eq=False, repr=False)
-class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedModel):
+class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifier):
     """Logistic regression: minimizes C Σ w logloss + ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2.
 
     Beyond two classes the loss is multinomial.
@@ -34,11 +34,15 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedModel):
         Positive; ``inf`` for no penalty.
     l1_ratio : float, default=0.0
         ρ, from 0 to 1.
+    alpha : float, optional
+        1 / C, as scikit-learn 1.10 states the penalty. If it is set, grids are in alpha too.
+    group_classes : bool, default=False
+        Replace ‖β‖₁ by Σⱼ ‖βⱼ‖₂, so that a column is in or out for all classes.
     penalty : {"l1", "l2", "elasticnet", None}, optional
         scikit-learn's older way to set ρ, or to switch the penalty off.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
-    fit_intercept, standardize, penalty_factors, positive, tol, max_iter, warm_start
+    others
         As for `Ridge`.
 
     Attributes
@@ -57,14 +61,52 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedModel):
     (['yes'], True)
     """
 
-    _unit = units.LOGISTIC_C
+    _row_arguments: ClassVar = ("offset", "trials")
+    _sides = (-0.5, 0.5)
 
     C: float = 1.0
     l1_ratio: float | None = 0.0
     _: KW_ONLY
+    alpha: float | None = None
+    group_classes: bool = False
     penalty: str | None = "deprecated"
 
-    def _model(self) -> Model:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model, as `Ridge.fit` does.
+
+        With `trials`, a number or one for each row, y counts the successes among them, and the
+        classes are 0 and 1. ``trials=1`` fits proportions.
+        """
+        return self._fit(X, y, sample_weight, offset=offset, trials=trials)
+
+    @property
+    def _unit(self) -> units.Unit:  # type: ignore[override]
+        return units.LOGISTIC_C if self.alpha is None else units.RIDGE_ALPHA
+
+    def _read_targets(self, n_rows: int, y: Any, sample_weight: Any, trials: Any = None) -> Data:
+        if trials is None:
+            return super()._read_targets(n_rows, y, sample_weight)
+        self._refuse_class_weight("trials")
+        share, weight = inputs.check_successes(y, trials, sample_weight, n_rows)
+        if not (weight @ share and weight @ (1 - share)):
+            raise ValueError("y must count both successes and failures among the trials.")
+        self.classes_ = np.arange(2)
+        return Data(np.empty((n_rows, 0)), 2 * share[:, None] - 1, weight)
+
+    def _labels(self, y: Any) -> Any:
+        return super()._labels(y) if y.ndim == 1 else (y[:, 0] + 1) / 2
+
+    def _settings(self) -> dict[str, Any]:
+        if self.alpha is not None and not np.array_equal(self.C, 1.0):
+            raise ValueError("Set either alpha or C, which is 1 / alpha, but not both.")
         penalty = check_choice(
             self.penalty, "penalty", (*_L1_RATIOS, "elasticnet", None, "deprecated")
         )
@@ -74,26 +116,29 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedModel):
             l1_ratio = 0.0
         else:
             l1_ratio = check_number(self.l1_ratio, "l1_ratio", 0, 1)
-        family = Multinomial() if len(self.classes_) > 2 else Logistic()
-        return replace(super()._model(), family=family, l1_ratio=l1_ratio)
+        is_binary = len(self._modelled_classes()) == 2
+        settings = {"family": Logistic() if is_binary else Multinomial(), "l1_ratio": l1_ratio}
+        if check_flag(self.group_classes, "group_classes") and not is_binary:
+            settings["group_outputs"] = True
+        return super()._settings() | settings
 
     def _value(self) -> Any:
         if isinstance(self.C, str):
             raise ValueError(
                 f"C must be a number; got {self.C!r}. Did you mean penalty={self.C!r}?"
             )
-        return np.inf if self.penalty is None else self.C
+        return self._unit.from_strength(0.0, 1.0) if self.penalty is None else super()._value()
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
-        self.n_iter_ = np.array([self.n_iter_])
+        self.n_iter_, self.solver_ = np.array([self.n_iter_]), "auto"
 
     def _shaped(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
-        return coef, intercept
+        return (coef, intercept) if self._present is None else super()._shaped(coef, intercept)
 
 
 @dataclass(eq=False, repr=False)
-class LinearSVC(SVMSwitches, Classifier, PenalizedModel):
+class LinearSVC(SVMSwitches, PenalizedClassifier):
     """A linear support vector machine: minimizes C Σ w loss + ‖β‖₁, or + ‖β‖² / 2.
 
     Beyond two classes, each is fitted against the rest.
@@ -111,7 +156,7 @@ class LinearSVC(SVMSwitches, Classifier, PenalizedModel):
         The value of that feature.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows, on both sides of every problem.
-    fit_intercept, standardize, penalty_factors, positive, tol, max_iter, warm_start
+    others
         As for `Ridge`.
 
     Attributes
@@ -140,17 +185,16 @@ class LinearSVC(SVMSwitches, Classifier, PenalizedModel):
     intercept_scaling: float = 1
     multi_class: str = "ovr"
 
-    def _model(self) -> Model:
+    def _settings(self) -> dict[str, Any]:
         check_choice(self.multi_class, "multi_class", ("ovr",))
         scaling = None
         if check_flag(self.penalize_intercept, "penalize_intercept") and self.fit_intercept:
             scaling = check_number(self.intercept_scaling, "intercept_scaling", low=1e-50)
-        return replace(
-            super()._model(),
-            family=_SVM_LOSSES[check_choice(self.loss, "loss", _SVM_LOSSES)],
-            l1_ratio=_L1_RATIOS[check_choice(self.penalty, "penalty", _L1_RATIOS)],
-            intercept_scaling=scaling,
-        )
+        return super()._settings() | {
+            "family": _SVM_LOSSES[check_choice(self.loss, "loss", _SVM_LOSSES)],
+            "l1_ratio": _L1_RATIOS[check_choice(self.penalty, "penalty", _L1_RATIOS)],
+            "intercept_scaling": scaling,
+        }
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
@@ -161,17 +205,18 @@ class LinearSVC(SVMSwitches, Classifier, PenalizedModel):
 
 
 @dataclass(eq=False, repr=False)
-class RidgeClassifier(RidgeSwitches, Classifier, PenalizedModel):
+class RidgeClassifier(RidgeSwitches, MultilabelClassifier, PenalizedClassifier):
     """Ridge regression on targets of ±1: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
 
-    Beyond two classes, each is fitted against the rest.
+    Beyond two classes, each is fitted against the rest. y may also be a matrix of 0 and 1 with a
+    column for each label.
 
     Parameters
     ----------
     alpha : float, default=1.0
         At least 0.
     class_weight : dict or "balanced", optional
-    fit_intercept, standardize, penalty_factors, positive, tol, max_iter, warm_start
+    others
         As for `Ridge`.
 
     Attributes
@@ -190,6 +235,19 @@ class RidgeClassifier(RidgeSwitches, Classifier, PenalizedModel):
     _unit = units.RIDGE_ALPHA
 
     alpha: float | ArrayLike = 1.0
+
+    def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
+        self.is_multilabel_ = inputs.is_indicator_matrix(y)
+        if not self.is_multilabel_:
+            return super()._read_targets(n_rows, y, sample_weight)
+        self._refuse_class_weight("several labels for each row")
+        inputs.check_length(y := inputs.check_targets(y), "y", n_rows)
+        self.classes_ = np.arange(y.shape[1])
+        weight = inputs.check_sample_weight(sample_weight, n_rows)
+        return Data(np.empty((n_rows, 0)), 2 * y - 1, weight)
+
+    def _labels(self, y: Any) -> Any:
+        return (y > 0).astype(int) if self.is_multilabel_ else super()._labels(y)
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)

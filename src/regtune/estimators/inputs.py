@@ -1,6 +1,6 @@
 """Validation of the data. Nothing unchecked reaches a kernel, and no input is changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any
@@ -11,12 +11,16 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from regtune.arrays import Features, Floats, Indices
+from regtune.arrays import Features, Floats
 from regtune.dask_hooks import refuse_partitioned
+from regtune.estimators.convergence import warn
 
 #: Sums of squares of larger values, and their products, would overflow.
 _LARGEST = 1e75
 _MAX_COLUMNS = 2**31 - 2
+_FLOATS = [np.float64, np.float32]
+_CATEGORIES = ("categor", "enum")
+_ENCODE = "To encode such columns, put regtune.TableEncoder() before the estimator in a Pipeline."
 
 
 class WrongKindError(ValueError, TypeError):
@@ -25,48 +29,155 @@ class WrongKindError(ValueError, TypeError):
 
 def check_features(X: Any, estimator: Any = None, reset: bool = False) -> Features:
     """X as a float array or canonical CSR. An estimator records, or checks, the columns."""
-    refuse_partitioned(X)
-    options: dict[str, Any] = {
-        "accept_sparse": "csr",
-        "dtype": [np.float64, np.float32],
-        "ensure_all_finite": False,
-    }
-    with _naming("X"):
-        if sparse.issparse(X):
-            X = _as_csr(X)
+    given = X
+    if not (_is_plain(X, "f", 2) and X.dtype in _FLOATS and _has_columns_of(estimator, X, reset)):
+        X = _convert_features(X, estimator, reset)
+    try:
+        check_values(X.data if sparse.issparse(X) else X, "X")
+    except ValueError as error:
+        raise ValueError(_blame_columns(given) + str(error)) from None
+    return X
+
+
+def _is_plain(values: Any, kinds: str, *ndims: int) -> bool:
+    """Whether it is an array with nothing to convert. On small data, finding so is the cost."""
+    is_array = type(values) is np.ndarray
+    return is_array and values.dtype.kind in kinds and values.ndim in ndims and values.size > 0
+
+
+def _has_columns_of(estimator: Any, X: Floats, reset: bool) -> bool:
+    if estimator is None:
+        return True
+    if reset:
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+    is_named = hasattr(estimator, "feature_names_in_")
+    return not is_named and getattr(estimator, "n_features_in_", None) == X.shape[1]
+
+
+def _convert_features(given: Any, estimator: Any, reset: bool) -> Features:
+    refuse_partitioned(given)
+    options: dict[str, Any] = {"accept_sparse": "csr", "dtype": _FLOATS, "ensure_all_finite": False}
+    with naming("X", given):
+        X = _as_csr(given) if sparse.issparse(given) else given
         if estimator is None:
             X = check_array(X, input_name="X", **options)
         else:
             X = validate_data(estimator, X, reset=reset, **options)
-    X = X if sparse.issparse(X) else np.asarray(X)
-    _check_values(X.data if sparse.issparse(X) else X, "X")
-    return X
+    if reset and estimator is not None and hasattr(given, "columns"):
+        _warn_of_categories(given)
+    if not sparse.issparse(X):
+        return np.asarray(X)
+    # A frame of sparse columns arrives in whatever type they have.
+    return X if sparse.issparse(given) else _as_csr(X)
+
+
+def _warn_of_categories(frame: Any) -> None:
+    kinds = {kind for kind in set(frame.dtypes) if str(kind).lower().startswith(_CATEGORIES)}
+    if kinds:
+        pairs = zip(frame.columns, frame.dtypes, strict=True)
+        names = [name for name, kind in pairs if kind in kinds]
+        warn(f"X has categories that are read as numbers: {some_of(names)}. {_ENCODE}", UserWarning)
+
+
+def _blame_columns(X: Any) -> str:
+    """A sentence on the columns of a frame that do not hold finite numbers, if there are any."""
+    faults: dict[str, list[Any]] = {}
+    for j, name in enumerate(getattr(X, "columns", ())):
+        column = X.iloc[:, j] if hasattr(X, "iloc") else X[name]
+        try:
+            values = check_array(column, ensure_2d=False, ensure_all_finite=False, dtype=float)
+            fault = "" if np.isfinite(values).all() else "missing or infinite values"
+        except (TypeError, ValueError):
+            fault = "text or other values that are not numbers" if len(column) else ""
+        if fault:
+            faults.setdefault(fault, []).append(name)
+    found = [f"{fault} in {some_of(names)}" for fault, names in faults.items()]
+    return f"X has {', and '.join(found)}. {_ENCODE} " if found else ""
+
+
+def some_of(names: Sequence[Any]) -> str:
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return ", ".join(map(repr, names[:8])) + more
+
+
+def library_of(X: Any) -> str:
+    """The library of the data frames that go with this X."""
+    return "pandas" if hasattr(X, "iloc") else "polars"
 
 
 def check_weights(values: Any, count: int, name: str = "sample_weight") -> Floats:
     """`count` finite weights, none negative; all 1 by default."""
-    if values is None or isinstance(values, Real):
-        values = np.full(count, 1.0 if values is None else float(values))
-    with _naming(name):
-        weight = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name, copy=True)
+    if values is None:
+        return np.ones(count)
+    weight = check_numbers(np.full(count, values) if isinstance(values, Real) else values, name)
     if weight.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},); got {weight.shape}.")
     if (weight < 0).any():
         raise ValueError(f"{name} must not be negative; got {weight.min():g}.")
-    _check_values(weight, name)
+    return weight.copy()
+
+
+def check_sample_weight(values: Any, n_rows: int) -> Floats:
+    weight = check_weights(values, n_rows)
+    if not weight.any():
+        raise ValueError("sample_weight must not be zero for every row.")
     return weight
+
+
+def check_numbers(values: Any, name: str) -> Floats:
+    """A vector or a matrix of finite floats."""
+    if not _is_plain(values, "biuf", 1, 2):
+        with naming(name):
+            values = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    values = values.astype(np.float64, copy=False)
+    check_values(values, name)
+    return values
 
 
 def check_targets(y: Any) -> Floats:
     """One or several numeric targets."""
-    with _naming("y"):
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-    _check_values(y, "y")
-    return y
+    return check_numbers(y, "y")
+
+
+def check_offset(offset: Any, n_rows: int, n_outputs: int, by_class: bool = False) -> Floats:
+    """(rows, outputs). Targets may share a column; for classes that would say nothing."""
+    if isinstance(offset, Real):
+        offset = np.full((n_rows, n_outputs), offset)
+    offset = check_numbers(offset, "offset")
+    check_length(offset, "offset", n_rows)
+    offset = offset.reshape(n_rows, -1)
+    if offset.shape[1] != n_outputs and (by_class or offset.shape[1] != 1):
+        raise ValueError(
+            f"offset must have a column for each row of coef_, {n_outputs} here; "
+            f"got {offset.shape[1]}."
+        )
+    return np.broadcast_to(offset, (n_rows, n_outputs)).copy()
+
+
+def check_successes(y: Any, trials: Any, sample_weight: Any, n_rows: int) -> tuple[Floats, Floats]:
+    """Each row's share of successes, and its weight, in which every trial counts."""
+    successes, trials = check_weights(y, n_rows, "y"), check_weights(trials, n_rows, "trials")
+    for row in np.flatnonzero(successes > trials)[:1]:
+        raise ValueError(
+            f"y must not exceed trials; row {row} has {successes[row]:g} of {trials[row]:g}."
+        )
+    weight = check_sample_weight(sample_weight, n_rows) * trials
+    if not weight.any():
+        raise ValueError("trials must not be zero for every row.")
+    return successes / np.where(trials > 0, trials, 1), weight
+
+
+def is_indicator_matrix(y: Any) -> bool:
+    with naming("y"):
+        y = np.asarray(y)
+        return y.ndim == 2 and y.shape[1] > 1 and bool(np.isin(y, (0, 1)).all())
 
 
 def check_labels(y: Any) -> Any:
-    with _naming("y"):
+    if _is_plain(y, "biuU", 1) and len(np.unique(y)) <= len(y) / 2:
+        return y  # With more classes, scikit-learn warns that this looks like a regression.
+    with naming("y"):
         if not sparse.issparse(y) and (given := np.asarray(y)).dtype == object:
             _check_sortable(given.ravel())
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
@@ -77,22 +188,13 @@ def check_labels(y: Any) -> Any:
 def check_groups(groups: Any, n_rows: int) -> Any:
     if groups is None:
         return None
-    with _naming("groups"):
+    with naming("groups"):
         groups = np.asarray(groups)
         if groups.ndim != 1:
             raise ValueError(f"it must hold one label per row; got shape {groups.shape}.")
         _check_sortable(groups)
     check_length(groups, "groups", n_rows)
     return groups
-
-
-def encode_labels(labels: Any, weight: Floats) -> tuple[Any, Indices]:
-    """The classes, and each row's index among them. A row of no weight brings no class."""
-    classes = np.unique(labels[weight > 0])
-    if len(classes) < 2:
-        only = classes.tolist()[0]
-        raise ValueError(f"y has only one class with any weight, {only!r}; at least 2 are needed.")
-    return classes, np.searchsorted(classes, labels).clip(max=len(classes) - 1)
 
 
 def count_rows(X: Any) -> int:
@@ -110,26 +212,30 @@ def check_length(values: Any, name: str, n_rows: int) -> None:
 
 
 @contextmanager
-def _naming(argument: str) -> Iterator[None]:
+def naming(argument: str, frame: Any = None) -> Iterator[None]:
+    """Let an error say which argument it is about, and which columns if that is a frame."""
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"Invalid {argument}: {error}") from error
-    except TypeError as error:
-        raise WrongKindError(f"Invalid {argument}: {error}") from error
+    except (TypeError, ValueError) as error:
+        kind = ValueError if isinstance(error, ValueError) else WrongKindError
+        raise kind(f"Invalid {argument}: {_blame_columns(frame)}{error}") from error
+
+
+def check_not_missing(labels: Iterable[Any]) -> None:
+    for label in labels:
+        # NaN differs from itself, and pandas's NA answers with neither True nor False.
+        if label is None or str(label == label) != "True":
+            raise ValueError(f"it has a missing label ({label}).")
 
 
 def _check_sortable(labels: Any) -> None:
     distinct = set(labels.tolist()) if labels.dtype == object else np.unique(labels)
-    for label in distinct:
-        # NaN differs from itself, and pandas's NA answers with neither True nor False.
-        if label is None or str(label == label) != "True":
-            raise ValueError(f"it has a missing label ({label}).")
+    check_not_missing(distinct)
     if len({isinstance(label, str) for label in distinct}) > 1:
         raise ValueError("it mixes text with labels of another kind.")
 
 
-def _check_values(values: Floats, name: str) -> None:
+def check_values(values: Floats, name: str) -> None:
     largest = float(np.maximum(values.max(initial=0.0), -values.min(initial=0.0)))
     if not largest <= _LARGEST:
         assert_all_finite(np.array([largest]), input_name=name)

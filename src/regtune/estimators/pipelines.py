@@ -1,16 +1,21 @@
 """Pipelines that end in an estimator: their earlier steps are fitted once on each training set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from regtune.arrays import Floats, Indices
-from regtune.data.rows import Data
+from regtune.data.rows import Data, Rows
+from regtune.estimators.columns import Columns
 from regtune.estimators.inputs import check_features
 from regtune.selection.folds import Fold
 from regtune.selection.splits import Split
@@ -38,42 +43,20 @@ def ending_in(estimator: Any, final: Any) -> Any:
     if not isinstance(estimator, Pipeline):
         return final
     *steps, (name, last) = estimator.steps
-    return Pipeline(
+    return type(estimator)(
         **estimator.get_params(deep=False) | {"steps": [*steps, (name, ending_in(last, final))]}
     )
 
 
-def fit_steps(steps: list[Any], X: Any, y: Any, weight: Floats) -> Any:
-    """Fit the steps in place, weighted where they take weights, and return their output."""
-    for step in steps:
-        is_weighted = (weight != 1).any() and has_fit_parameter(step, "sample_weight")
-        options = {"sample_weight": weight} if is_weighted else {}
-        if hasattr(step, "fit_transform"):
-            X = step.fit_transform(X, y, **options)
-        else:
-            X = step.fit(X, y, **options).transform(X)
-    return X
+def is_sampler(step: Any) -> bool:
+    """As in imbalanced-learn: such a step changes the training rows, and no others."""
+    return hasattr(step, "fit_resample")
 
 
 def transform(steps: list[Any], X: Any) -> Any:
     for step in steps:
-        X = step.transform(X)
+        X = X if is_sampler(step) else step.transform(X)
     return X
-
-
-def output_names(steps: list[Any], output: Any) -> Any:
-    """What the fitted steps call their output's columns, or None if one of them cannot say."""
-    if hasattr(output, "columns"):
-        return np.array([str(name) for name in output.columns], dtype=object)
-    names = None
-    for step in steps:
-        if not hasattr(step, "get_feature_names_out"):
-            return None
-        try:
-            names = step.get_feature_names_out(names)
-        except (AttributeError, ValueError):  # A part of a composite step has no names.
-            return None
-    return None if names is None else np.asarray(names, dtype=object)
 
 
 def take_rows(X: Any, rows: Indices) -> Any:
@@ -102,19 +85,108 @@ class TransformedRows:
     def fold(self, number: int, split: Split) -> Fold:
         if number in self._kept:
             return self._kept[number]
-        train, test = self.rows.sample(split.train), self.rows.sample(split.test)
-        steps = [clone(step) for step in self.steps]
-        fitted = fit_steps(
-            steps, take_rows(self.X, train.rows), self.labels[train.rows], train.weight
-        )
-        held_out = transform(steps, take_rows(self.X, test.rows))
-        parts = [
-            Data(check_features(X), self.rows.y[part.rows], part.weight, self.rows.n_classes)
-            for X, part in ((fitted, train), (held_out, test))
-        ]
-        fold = Fold(parts[0].sample(), parts[1].sample(), output_names(steps, fitted))
+        steps, held_out = [clone(step) for step in self.steps], self.rows.sample(split.test)
+        train, columns = self.fit(steps, self.rows.sample(split.train))
+        X = check_features(transform(steps, take_rows(self.X, held_out.rows)))
+        fold = Fold(train, replace(_part(held_out), X=X).sample(), columns.names, columns.sources)
         # The solvers keep a copy of their own, and a sparse entry has an index too.
-        self._kept_bytes += 16 * sum(part.X.size for part in parts)
+        self._kept_bytes += 16 * (train.data.X.size + X.size)
         if self.keeps_folds and self._kept_bytes <= _CACHE_BYTES:
             self._kept[number] = fold
         return fold
+
+    def fit(self, steps: list[Any], train: Rows, final: Any = None) -> tuple[Rows, Columns]:
+        """Fit the steps in place, and return their output. `final` learns its columns."""
+        X, y, data = take_rows(self.X, train.rows), self.labels[train.rows], _part(train)
+        names = _frame_names(X)
+        sources = None if names is None else dict(zip(names, names, strict=True))
+        for step in steps:
+            if is_sampler(step):
+                X, y, data = self._resample(step, X, y, data)
+                continue
+            X, before = _fit_transform(step, X, y, data.weight), names
+            names = _frame_names(X) if hasattr(X, "columns") else _names_out(step, before)
+            sources = _follow(step, names, sources)
+        X = check_features(X, final, reset=True)
+        origins = None if sources is None else list(map(sources.get, names))
+        return replace(data, X=X).sample(), Columns(X.shape[1], names, origins)
+
+    def _resample(self, step: Any, X: Any, y: Any, data: Data) -> tuple[Any, Any, Data]:
+        if not data.n_classes or data.offset is not None or (data.weight != 1).any():
+            raise ValueError(
+                f"A sampler such as {type(step).__name__} is supported only for classes, without "
+                "sample_weight or offset, which it cannot give to the rows that it makes."
+            )
+        X, y = step.fit_resample(X, y)
+        known, first = np.unique(self.labels, return_index=True)
+        codes = self.rows.y[first][np.searchsorted(known, y)]
+        return X, y, replace(data, y=codes, weight=np.ones(len(y)))
+
+
+def _part(rows: Rows) -> Data:
+    """Those rows as data of their own, still without columns."""
+    data, kept = rows.data, rows.rows
+    offset = None if data.offset is None else data.offset[kept]
+    return Data(
+        data.X[kept], data.y[kept], rows.weight, data.n_classes, offset, data.is_one_outcome
+    )
+
+
+def _fit_transform(step: Any, X: Any, y: Any, weight: Floats) -> Any:
+    options = {"sample_weight": weight} if (weight != 1).any() and _takes_weights(step) else {}
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y, **options)
+    return step.fit(X, y, **options).transform(X)
+
+
+def _takes_weights(step: Any) -> bool:
+    """With metadata routing on, a step may ask for them on behalf of its parts, or decline."""
+    if not get_config()["enable_metadata_routing"]:
+        return bool(has_fit_parameter(step, "sample_weight"))
+    routing = get_routing_for_object(step)
+    if hasattr(routing, "fit"):  # It has no parts. Unless it says otherwise, it takes them.
+        return routing.fit.requests.get("sample_weight", False) in (True, None)
+    return any(routing.consumes(method, ["sample_weight"]) for method in ("fit", "fit_transform"))
+
+
+def _frame_names(X: Any) -> Any:
+    if not hasattr(X, "columns"):
+        return None
+    return np.array([str(name) for name in X.columns], dtype=object)
+
+
+def _names_out(step: Any, names: Any) -> Any:
+    """What a fitted step calls its output's columns, or None if it cannot say."""
+    try:
+        return np.asarray(step.get_feature_names_out(names), dtype=object)
+    except (AttributeError, ValueError):  # It has no names, or one of its parts has none.
+        return None
+
+
+def _follow(step: Any, names: Any, sources: dict[str, Any] | None) -> dict[str, Any] | None:
+    """From the table's column behind each input of a step, the one behind each of its outputs."""
+    if names is None or sources is None:
+        return None
+    return dict(zip(names, map(sources.get, _inputs_behind(step, [*sources], names)), strict=True))
+
+
+def _inputs_behind(step: Any, inputs: list[str], outputs: Any) -> list[Any]:
+    """For each output, the name of the one input that it is made from, if there is such a one."""
+    if hasattr(step, "get_feature_sources"):
+        return list(step.get_feature_sources())
+    if isinstance(step, OneHotEncoder):
+        longest_first = sorted(inputs, key=len, reverse=True)
+        return [next((i for i in longest_first if o.startswith(f"{i}_")), None) for o in outputs]
+    if not isinstance(step, ColumnTransformer):
+        return inputs * len(outputs) if len(inputs) == 1 else list(outputs)
+    behind: list[Any] = [None] * len(outputs)
+    for label, part, chosen in step.transformers_:
+        where = step.output_indices_[label]
+        names: Any = [chosen] if isinstance(chosen, str) else getattr(part, "feature_names_in_", [])
+        sources: Any = dict(zip(names, names, strict=True))
+        for inner in _all_steps(part) if where.stop > where.start else ():
+            names = _names_out(inner, names)
+            sources = _follow(inner, names, sources)
+        if sources and len(sources) == len(behind[where]):
+            behind[where] = sources.values()
+    return behind

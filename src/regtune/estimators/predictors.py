@@ -1,19 +1,37 @@
 """Predicting from `coef_` and `intercept_`, which plain and tuned estimators do alike."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from regtune.arrays import Features, Floats
-from regtune.dask_hooks import lazy_on_dask
-from regtune.estimators.inputs import check_features
+from regtune.dask_hooks import is_partitioned, on_dask
+from regtune.estimators import inputs
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _BLOCK_ENTRIES = 2**16
+
+
+def lazy_on_dask(method: Method) -> Method:
+    """Let a method that maps rows to rows take a Dask collection, and return one."""
+
+    @functools.wraps(method)
+    def call(self: Any, X: Any, *, offset: Any = None) -> Any:
+        by_row = {} if offset is None else {"offset": offset}
+        if is_partitioned(X):
+            return on_dask().map_rows(self, method.__name__, X, **by_row)
+        return method(self, X, **by_row)
+
+    return cast(Method, call)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -23,6 +41,9 @@ class Predictor(BaseEstimator):
     positive: bool = False
     tol: float = 1e-6
     max_iter: int | None = 1000
+
+    uses_offset_ = False
+    _checks_names = True
 
     if TYPE_CHECKING:  # Otherwise they would become parameters.
         coef_: Any = field(init=False)
@@ -36,10 +57,53 @@ class Predictor(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    def _decide(self, X: Any) -> Floats:
-        check_is_fitted(self)
+    def _decide(self, X: Any, offset: Any = None) -> Floats:
+        """f = Xβ + b + offset, as (rows, outputs)."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         coef = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
-        return multiply(check_features(X, self), coef.T) + self.intercept_
+        X = inputs.check_features(X, self if self._checks_names else None)
+        f = (multiply(X, coef.T) + self.intercept_).reshape(X.shape[0], -1)
+        return self._with_offset(f, offset)
+
+    def _with_offset(self, f: Floats, offset: Any) -> Floats:
+        """The last two axes of f run over the rows and the outputs."""
+        if offset is not None:
+            by_class = isinstance(self, Classifier)
+            return f + inputs.check_offset(offset, f.shape[-2], f.shape[-1], by_class)
+        if self.uses_offset_:
+            raise ValueError(
+                f"This {type(self).__name__} was fitted with an offset, so it needs one to "
+                "predict. Pass offset=, or offset=0 to leave it out."
+            )
+        return f
+
+    def _predict_from(self, f: Floats) -> Any:
+        """From linear predictions whose last axis runs over the outputs."""
+        raise NotImplementedError
+
+    def _score_from(self, f: Floats, y: Any, sample_weight: Any) -> float:
+        """What `score` gives, from (rows, outputs) linear predictions."""
+        raise NotImplementedError
+
+    @lazy_on_dask
+    def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Any:
+        """For each row, the predicted target or targets, or the class with the highest score."""
+        return self._predict_from(self._decide(X, offset))
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy of a classifier, or the R² of a regression."""
+        if is_partitioned(X):  # Only the predictions are gathered.
+            metric = accuracy_score if isinstance(self, Classifier) else r2_score
+            return float(metric(y, self.predict(X, offset=offset), sample_weight=sample_weight))
+        return self._score_from(self._decide(X, offset), y, sample_weight)
 
 
 def multiply(X: Features, coef: Floats) -> Floats:
@@ -51,36 +115,32 @@ def multiply(X: Features, coef: Floats) -> Floats:
 
 
 class Regressor(RegressorMixin, Predictor):
+    score = Predictor.score
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    @lazy_on_dask
-    def predict(self, X: ArrayLike) -> Floats:
-        """Xβ + b, of shape (n_samples,) or (n_samples, n_targets)."""
-        return self._decide(X)
-
     def _predict_from(self, f: Floats) -> Floats:
-        """From linear predictions whose last axis runs over the outputs."""
         return f[..., 0] if self.coef_.ndim == 1 else f
+
+    def _score_from(self, f: Floats, y: Any, sample_weight: Any) -> float:
+        return float(r2_score(y, self._predict_from(f), sample_weight=sample_weight))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, Predictor):
     class_weight: dict[Any, float] | str | None = None
 
-    @lazy_on_dask
-    def decision_function(self, X: ArrayLike) -> Floats:
-        """Xβ + b: a column per class, or for two classes one score in favour of the second."""
-        f = self._decide(X)
-        return f.reshape(len(f)) if len(self.classes_) == 2 else f
+    is_multilabel_ = False
+    score = Predictor.score
 
     @lazy_on_dask
-    def predict(self, X: ArrayLike) -> Any:
-        """The class with the highest score, for each row."""
-        f = self._decide(X)
-        return self._predict_from(f.reshape(len(f), -1))
+    def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
+        """Xβ + b: a column per class, or for two classes one score in favour of the second."""
+        f = self._decide(X, offset)
+        return f[:, 0] if f.shape[1] == 1 else f
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix."""
@@ -96,20 +156,49 @@ class Classifier(ClassifierMixin, Predictor):
         return self
 
     def _predict_from(self, f: Floats) -> Any:
+        if self.is_multilabel_:
+            return (f > 0).astype(int)
         return self.classes_[(f[..., 0] > 0).astype(int) if f.shape[-1] == 1 else f.argmax(axis=-1)]
+
+    def _score_from(self, f: Floats, y: Any, sample_weight: Any) -> float:
+        return float(accuracy_score(y, self._predict_from(f), sample_weight=sample_weight))
+
+
+class MultilabelClassifier(Classifier):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 class LogisticClassifier(Classifier):
     @lazy_on_dask
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
         """The probability of each of `classes_`, of shape (n_samples, n_classes)."""
-        return special.softmax(self._logits(X), axis=1)
+        return special.softmax(logits(self._decide(X, offset)), axis=1)
 
     @lazy_on_dask
-    def predict_log_proba(self, X: ArrayLike) -> Floats:
+    def predict_log_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0."""
-        return special.log_softmax(self._logits(X), axis=1)
+        return special.log_softmax(logits(self._decide(X, offset)), axis=1)
 
-    def _logits(self, X: ArrayLike) -> Floats:
-        f = self._decide(X)
-        return np.hstack([np.zeros_like(f), f]) if f.shape[1] == 1 else f
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy: over the rows or, where y counts successes, over their `trials`."""
+        if trials is None:
+            return super().score(X, y, sample_weight, offset=offset)
+        f = self._decide(X, offset)
+        share, weight = inputs.check_successes(y, trials, sample_weight, len(f))
+        return float(np.average(np.where(f[:, 0] > 0, share, 1 - share), weights=weight))
+
+
+def logits(f: Floats) -> Floats:
+    """A score for each class, on the last axis."""
+    return np.concatenate([np.zeros_like(f), f], axis=-1) if f.shape[-1] == 1 else f

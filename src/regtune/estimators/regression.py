@@ -1,6 +1,6 @@
 """Least squares, ridge, lasso and elastic net."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import metadata_routing
 
 from regtune.arrays import Floats
-from regtune.data.rows import Rows
+from regtune.data.rows import Data, Rows
 from regtune.estimators import units
 from regtune.estimators.arguments import check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
@@ -58,15 +58,15 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
     (array([1., 1.]), 1)
     """
 
-    def _solve(self, model: Model, sample: Rows, halt: Any) -> Solution:
+    def _solve(self, model: Model, rows: Rows, halt: Any) -> Solution:
         for name in ("rank_", "singular_"):
             self.__dict__.pop(name, None)
-        if not can_triangularize(sample):
-            fit = solve_path(model, sample, np.zeros(1), halt)
+        if not can_triangularize(rows):
+            fit = solve_path(model, rows, np.zeros(1), halt)
             warn_if_unconverged(model, units.RIDGE_ALPHA, np.zeros(1), fit.gap, fit.converged)
             return fit
-        fit, root = interruptibly(lambda: qr_least_squares(model, sample, sample.scales(model)))
-        self._adopt_root(root, len(sample.rows))
+        fit, root = interruptibly(lambda: qr_least_squares(model, rows, rows.scales(model)))
+        self._adopt_root(root, len(rows.rows))
         return fit
 
     def _adopt_root(self, root: Floats, n_rows: int) -> None:
@@ -82,6 +82,8 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
 class Ridge(RidgeSwitches, Regressor, PenalizedModel):
     """Ridge regression: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
 
+    Anything given per column may be a dict or a pandas Series, keyed by the names of some of them.
+
     Parameters
     ----------
     alpha : float or array-like of shape (n_targets,), default=1.0
@@ -90,8 +92,13 @@ class Ridge(RidgeSwitches, Regressor, PenalizedModel):
         The intercept is never penalized.
     standardize : bool, default=False
         Penalize the coefficients of columns scaled to unit variance. Results stay in X's units.
-    penalty_factors : array-like of shape (n_features,), optional
-        A factor ≥ 0 on each column's penalty.
+    penalty_factors : array-like of shape (n_features,), dict or "adaptive", optional
+        A factor ≥ 0 on each column's penalty: 0 frees the column, and ``inf`` excludes it.
+        "adaptive" takes 1 / |β| from a light ridge fit on the same rows.
+    bounds : (lower, upper), optional
+        Each a number or one per column, in X's units, with lower ≤ 0 ≤ upper.
+    feature_groups : array-like of shape (n_features,) or dict, optional
+        A label for each column. ‖β‖₁ becomes Σ √(size of g) ‖β_g‖₂, so a group enters whole.
     positive : bool, default=False
         Keep β ≥ 0.
     tol : float, default=1e-6
@@ -135,7 +142,7 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
         At least 0.
     l1_ratio : float, default=0.5
         ρ, from 0 to 1.
-    fit_intercept, standardize, penalty_factors, positive, tol, max_iter, warm_start
+    others
         As for `Ridge`.
 
     Attributes
@@ -167,22 +174,25 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         check_input: bool = True,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
-        """Fit the model. `sample_weight` counts copies of each row. Input is always checked."""
-        return super().fit(X, y, sample_weight)
+        """Fit the model, as `Ridge.fit` does. Input is always checked."""
+        return self._fit(X, y, sample_weight, offset=offset)
 
     @property
     def sparse_coef_(self) -> Any:
         return sparse.csr_matrix(self.coef_)
 
-    def _model(self) -> Model:
-        return replace(super()._model(), l1_ratio=check_number(self.l1_ratio, "l1_ratio", 0, 1))
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings() | {"l1_ratio": check_number(self.l1_ratio, "l1_ratio", 0, 1)}
 
-    def _read_targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Any, Floats, int]:
-        y, weight, n_classes = super()._read_targets(y, sample_weight, n_rows)
-        spread = y - np.average(y, 0, weight) if self.fit_intercept else y
-        self._null_objective = np.average(spread**2, 0, weight) / 2
-        return y, weight, n_classes
+    def _read_rows(self, *arguments: Any, **by_row: Any) -> Data:
+        data = super()._read_rows(*arguments, **by_row)
+        y = data.y if data.offset is None else data.y - data.offset
+        share = data.weight / data.weight.sum()
+        self._null_objective = share @ (y - share @ y if self.fit_intercept else y) ** 2 / 2
+        return data
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)

@@ -25,6 +25,7 @@ class Fold(NamedTuple):
     test: Rows
     #: Where the folds' columns differ, as after a vectorizer: what each is called.
     names: Any = None
+    sources: Any = None
 
 
 class Source(Protocol):
@@ -122,7 +123,7 @@ class Trial:
     def __call__(
         self, source: Source, number: int, split: Split, strengths: Floats, start: Solution | None
     ) -> Outcome:
-        train, test, names = source.fold(number, split)
+        train, test, names, _ = source.fold(number, split)
         solution = solve_path(self.model, train, self._carried(strengths, train), self.halt, start)
         support = Support.of(solution, train.data.n_features, names)
         kept = replace(solution if self.keep_paths else solution[[-1]], dual=None)
@@ -132,7 +133,7 @@ class Trial:
         self, source: Source, splits: Sequence[tuple[int, Split]], strengths: Floats
     ) -> list[Scored]:
         """Just the scores, of several numbered splits."""
-        trains, tests, _ = zip(*(source.fold(*split) for split in splits), strict=True)
+        trains, tests, *_ = zip(*(source.fold(*split) for split in splits), strict=True)
         carried = np.array([self._carried(strengths, train) for train in trains])
         fits = zip(solve_paths(self.model, trains, carried, self.halt), tests, strict=True)
         return [Scored(self._score(fit, test), fit.gap, fit.converged) for fit, test in fits]

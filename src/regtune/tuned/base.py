@@ -9,8 +9,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from regtune.estimators.arguments import check_number
 from regtune.estimators.base import PenalizedModel
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.predictors import Predictor
-from regtune.estimators.training import Grid, Training
 from regtune.tuner import Curve, Options, Tuner
 from regtune.tuning import Tuning
 
@@ -51,7 +51,7 @@ class TunedModel(Predictor):
         -------
         self
         """
-        training = Training.of(self._plain_estimator(), X, y, sample_weight)
+        training = Binding.of(self._plain_estimator(), X, y, sample_weight)
         variants, name = self._variants(training), f"{training.unit.name}s"
         grid = training.check_grid(self._given_grid(), name)
         tuner = Tuner.of(training, X, self._options(groups))
@@ -84,26 +84,26 @@ class TunedModel(Predictor):
         return self._plain(**{name: own[name] for name in shared})
 
     def _given_grid(self) -> Any:
-        return getattr(self, f"{self._plain._unit.name}s")
+        return getattr(self, f"{self._plain()._unit.name}s")
 
     def _options(self, groups: Any) -> Options:
         cv = type(self).cv if self.cv is None else self.cv
         rest = self.size_exponent, self.subsample, groups, self.random_state, self.n_jobs
         return Options(cv, self.scoring, self.rule, *rest, self.progress)
 
-    def _variants(self, training: Training) -> list[Training]:
+    def _variants(self, training: Binding) -> list[Binding]:
         """The models to compare on the same folds."""
         return [training]
 
-    def _grids(self, variants: list[Training], grid: int | Grid) -> list[Grid]:
+    def _grids(self, variants: list[Binding], grid: int | Grid) -> list[Grid]:
         return [variant.make_grid(grid) for variant in variants]
 
     def _adopt(self, curves: list[Curve], best: Curve) -> None:
         """Set the attributes that scikit-learn's class of the same name has."""
 
 
-def with_l1_ratios(training: Training, ratios: Any, name: str) -> list[Training]:
+def with_l1_ratios(training: Binding, ratios: Any, name: str) -> list[Binding]:
     if np.size(ratios) == 0:
         raise ValueError(f"{name} must hold at least one number.")
     checked = [check_number(ratio, name, 0, 1) for ratio in np.ravel(ratios).tolist()]
-    return [training.with_parameters(l1_ratio=ratio) for ratio in checked]
+    return [training.with_l1_ratio(ratio) for ratio in checked]

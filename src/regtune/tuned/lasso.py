@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.estimators.arguments import check_number
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet, Lasso
 from regtune.estimators.switches import LassoSwitches
-from regtune.estimators.training import Grid, Training
 from regtune.tuned.base import TunedModel, with_l1_ratios
 from regtune.tuner import Curve
 
@@ -24,7 +24,7 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
     def _given_grid(self) -> Any:
         return 100 if self.alphas is None else self.alphas
 
-    def _grids(self, variants: list[Training], grid: int | Grid) -> list[Grid]:
+    def _grids(self, variants: list[Binding], grid: int | Grid) -> list[Grid]:
         depth = check_number(self.eps, "eps", 1e-100, 0.999)
         return [variant.make_grid(grid, depth) for variant in variants]
 
@@ -107,7 +107,7 @@ class ElasticNetCV(_TunedLasso):
 
     l1_ratio: float | ArrayLike = 0.5
 
-    def _variants(self, training: Training) -> list[Training]:
+    def _variants(self, training: Binding) -> list[Binding]:
         return with_l1_ratios(training, self.l1_ratio, "l1_ratio")
 
     def _adopt(self, curves: list[Curve], best: Curve) -> None:

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import get_scorer
 
 from regtune.estimators.arguments import check_flag
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.classification import LogisticRegression
 from regtune.estimators.predictors import LogisticClassifier
 from regtune.estimators.switches import LogisticSwitches
-from regtune.estimators.training import Grid, Training
 from regtune.tuned.base import TunedModel, with_l1_ratios
 from regtune.tuner import Curve, Options
 
@@ -89,14 +89,14 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         check_flag(self.use_legacy_attributes, "use_legacy_attributes")
         return replace(super()._options(groups), keep_paths=True)
 
-    def _variants(self, training: Training) -> list[Training]:
+    def _variants(self, training: Binding) -> list[Binding]:
         if self.penalty == "elasticnet" and self.l1_ratios is None:
             raise ValueError("l1_ratios must be given with penalty='elasticnet'.")
         if self.l1_ratios is None or self.penalty in ("l1", "l2"):
             return [training]
         return with_l1_ratios(training, self.l1_ratios, "l1_ratios")
 
-    def _grids(self, variants: list[Training], grid: int | Grid) -> list[Grid]:
+    def _grids(self, variants: list[Binding], grid: int | Grid) -> list[Grid]:
         grids = super()._grids(variants, grid)
         if isinstance(grid, Grid) or len(grids) == 1:
             return grids

@@ -48,7 +48,7 @@ class _TunedRidge(TunedModel):
             results = results[:, np.searchsorted(-curve.grid.values, -np.asarray(self.alphas))]
         every_row = np.zeros((len(sample.data.weight), *results.shape[:0:-1]))
         every_row[sample.rows] = results.swapaxes(1, 2)
-        is_flat = getattr(curve.training.template.final, "_is_flat", False)
+        is_flat = getattr(curve.training.final, "_is_flat", False)
         return every_row[:, 0] if is_flat else every_row
 
 
@@ -107,7 +107,7 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
         )
         self.alpha_ = best.grid.values[points]
         self.best_score_ = means[np.arange(len(points)), points]
-        fit = best.training.template.fitted(self.alpha_, best.evidence.path.by_output(points))
+        fit = best.training.fitted(self.alpha_, best.evidence.path.by_output(points))
         self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
 
 

@@ -1,0 +1,168 @@
+"""An estimator, or a pipeline that ends in one, bound to validated data.
+
+This is where a path, a tuning or a study gets its `Model`, and where alpha or C becomes the
+strength that the layers below work in.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from regtune.arrays import Floats, Mask
+from regtune.dask_hooks import is_partitioned, on_dask
+from regtune.data.rows import Data, Rows
+from regtune.estimators import inputs, pipelines
+from regtune.estimators.arguments import check_count
+from regtune.estimators.base import PenalizedModel, StandIns
+from regtune.estimators.columns import Columns
+from regtune.estimators.units import Unit
+from regtune.model import Model
+from regtune.selection.folds import SharedRows, Source
+from regtune.selection.grids import data_grid
+from regtune.selection.scoring import Scorer, make_scorer
+from regtune.solvers.direct.leverage import degrees_of_freedom
+from regtune.solvers.dispatch import solve_path
+from regtune.solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Values of alpha or C on the full data, strongest first, with their strengths."""
+
+    values: Floats
+    strengths: Floats
+    is_from_data: bool
+
+
+@dataclass(frozen=True)
+class Binding:
+    #: It has seen the data, and lacks only its coefficients.
+    estimator: Any
+    model: Model
+    #: All the rows, as the last step sees them.
+    whole: Rows
+    #: y and the weights of the rows as given, which splits refer to.
+    rows: Data
+    source: Source
+    feature_names: Any = None
+    #: The library that data frames come back in.
+    library: str = "polars"
+
+    @staticmethod
+    def of(estimator: Any, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> "Binding":
+        """`by_row` holds the further arguments of the estimator's `fit`, such as `offset`."""
+        _check_tunable(pipelines.last_step(estimator))
+        by_row = pipelines.last_step(estimator)._given(by_row)
+        if is_partitioned(X, y, sample_weight):
+            return on_dask().PartitionedTraining.of(estimator, X, y, sample_weight, **by_row)
+        estimator = clone(estimator)
+        final, steps = pipelines.last_step(estimator), pipelines.earlier_steps(estimator)
+        source: Source
+        if steps:
+            rows = final._read_rows(inputs.count_rows(X), y, sample_weight, **by_row)
+            source = pipelines.TransformedRows(steps, X, final._labels(rows.y), rows)
+            whole, columns = source.fit(steps, rows.sample(), final)
+            model, names = final._model(whole, columns), columns.names
+        else:
+            rows = final._read(X, y, sample_weight, **by_row)
+            source, whole = SharedRows(rows), rows.sample()
+            model, names = final._model(whole), getattr(final, "feature_names_in_", None)
+        return Binding(estimator, model, whole, rows, source, names, inputs.library_of(X))
+
+    @property
+    def final(self) -> PenalizedModel:
+        return pipelines.last_step(self.estimator)
+
+    @property
+    def unit(self) -> Unit:
+        return self.final._unit
+
+    @property
+    def stand_ins(self) -> StandIns:
+        return StandIns(self.final)
+
+    @property
+    def is_resampled(self) -> bool:
+        """Whether a step makes up or drops training rows, so that `whole` is not `rows`."""
+        return any(map(pipelines.is_sampler, pipelines.earlier_steps(self.estimator)))
+
+    @property
+    def fold_model(self) -> Callable[[Rows, Any, Any], Model] | None:
+        """From a fold's training rows, column names and sources; None if each fold has `model`."""
+        final = self.final
+        by_column = final.penalty_factors, final.bounds, final.feature_groups
+        may_differ = any(setting is not None for setting in by_column)
+        if final._is_adaptive or (may_differ and pipelines.earlier_steps(self.estimator)):
+            return partial(_fold_model, final)
+        return None
+
+    def with_l1_ratio(self, l1_ratio: float) -> Self:
+        """The same data, for another mix of the penalties."""
+        final = copy.copy(self.final).set_params(l1_ratio=l1_ratio)
+        estimator = pipelines.ending_in(self.estimator, final)
+        return replace(self, estimator=estimator, model=replace(self.model, l1_ratio=l1_ratio))
+
+    def labels(self, y: Any) -> Any:
+        return self.final._labels(y)
+
+    def scorer(self, scoring: Any) -> Scorer:
+        return make_scorer(scoring, self.model, self.rows.n_classes, self.stand_ins)
+
+    def check_grid(self, grid: Any, name: str = "grid") -> int | Grid:
+        """A count, for `make_grid` to fill in, or the given values in order."""
+        if isinstance(grid, Integral):
+            return check_count(grid, name)
+        values = self.unit.check(grid, name)
+        if values.ndim == 0:
+            raise ValueError(f"{name} must be a count or a sequence of values; got {grid!r}.")
+        strengths = self.strengths_of(values)
+        order = np.argsort(-strengths, kind="stable")
+        return Grid(values[order], strengths[order], is_from_data=False)
+
+    def make_grid(self, grid: int | Grid, depth: float | None = None) -> Grid:
+        if isinstance(grid, Grid):
+            return grid
+        return self.grid_of(data_grid(self.model, self.whole, grid, depth))
+
+    def grid_of(self, strengths: Floats) -> Grid:
+        values = self.unit.from_strength(strengths, self.whole.total_weight)
+        return Grid(values, strengths, is_from_data=True)
+
+    def strengths_of(self, values: Any) -> Floats:
+        return self.unit.to_strength(values, self.whole.total_weight)
+
+    def solve(self, strengths: Floats, halt: Mask) -> Solution:
+        return solve_path(self.model, self.whole, strengths, halt)
+
+    def degrees_of_freedom(self, solution: Solution, strengths: Floats) -> Any:
+        return degrees_of_freedom(self.model, self.whole, solution, strengths)
+
+    def fitted(self, value: Any, fit: Solution) -> Any:
+        """The estimator or pipeline, holding a solution of one point."""
+        return pipelines.ending_in(self.estimator, self.final._holding(value, fit))
+
+
+def _fold_model(final: PenalizedModel, train: Rows, names: Any, sources: Any) -> Model:
+    if names is None:
+        names = getattr(final, "feature_names_in_", final._column_labels)
+    return final._model(train, Columns(train.data.n_features, names, sources, is_fold=True))
+
+
+def _check_tunable(estimator: Any) -> None:
+    if not isinstance(estimator, PenalizedModel):
+        kind = type(estimator)
+        got = f"{kind.__module__.partition('.')[0]}'s {kind.__name__}"
+        if isinstance(estimator, type):
+            got = f"the class {estimator.__name__}, not an instance of it"
+        raise ValueError(
+            "estimator must be one of regtune's penalized estimators, such as Lasso or "
+            f"LogisticRegression, or a Pipeline that ends in one; got {got}."
+        )
+    if getattr(estimator, "penalty", "") is None:
+        raise ValueError("estimator has penalty=None, which leaves nothing to tune.")
