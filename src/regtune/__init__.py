@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from regtune.tuned.ridge import RidgeClassifierCV, RidgeCV
     from regtune.tuned.svm import LinearSVCCV
     from regtune.tuning import Tuning, tune
+    from regtune.workflow.analysis import Analysis
+    from regtune.workflow.fitting import fit
 
 # Names are imported on first use, so that `regtune --help` does not wait for scikit-learn.
 _EXPORTS = {
@@ -36,9 +38,12 @@ _EXPORTS = {
     "tuned.ridge": ("RidgeCV", "RidgeClassifierCV"),
     "tuned.svm": ("LinearSVCCV",),
     "tuning": ("Tuning", "tune"),
+    "workflow.analysis": ("Analysis",),
+    "workflow.fitting": ("fit",),
 }
 
 __all__ = [
+    "Analysis",
     "ElasticNet",
     "ElasticNetCV",
     "GridEdgeWarning",
@@ -57,6 +62,7 @@ __all__ = [
     "ScalingStudy",
     "TableEncoder",
     "Tuning",
+    "fit",
     "fit_path",
     "hat_matrix",
     "load",

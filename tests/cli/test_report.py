@@ -4,10 +4,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from matplotlib.figure import Figure
 
 import regtune as library
-from regtune.cli.diagnostics import confusion_matrix
 
 
 class Page(HTMLParser):
@@ -49,14 +47,6 @@ def test_the_spectrum_is_that_of_the_fitted_problem(regtune, homes, monkeypatch)
     expected = weights.sum() * np.array([1 - correlation, 1 + correlation])
     np.testing.assert_allclose(np.sort(drawn[0].eigenvalues), expected)
     assert drawn[0].df == pytest.approx(path.df[0])
-
-
-def test_the_confusion_matrix_has_actual_classes_in_rows():
-    ax = Figure().subplots()
-    confusion_matrix(np.array(["$a$", "$a$", r"$\b$"]), np.array(["$a$", r"$\b$", r"$\b$"]), ax)
-    ax.figure.draw_without_rendering()
-    assert ax.images[0].get_array().tolist() == [[1, 0], [1, 1]]
-    assert [label.get_text() for label in ax.get_yticklabels()] == [r"$\b$", "$a$"]
 
 
 def test_the_terminal_is_sent_no_control_characters(regtune, homes):

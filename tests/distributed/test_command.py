@@ -28,7 +28,7 @@ def run(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def no_cluster(in_process, monkeypatch):
     """Run the graphs in this process, where the test is about the files or the options."""
-    monkeypatch.setattr("regtune.cli.cluster.connected", lambda *_: contextlib.nullcontext())
+    monkeypatch.setattr("regtune.workflow.cluster.connected", lambda *_: contextlib.nullcontext())
 
 
 @pytest.fixture
@@ -166,7 +166,7 @@ def test_a_mistyped_cluster(run, table):
 
 
 def test_without_dask_the_message_names_the_extra(run, table, monkeypatch):
-    monkeypatch.delitem(sys.modules, "regtune.cli.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "regtune.workflow.cluster", raising=False)
     monkeypatch.setitem(sys.modules, "regtune.distributed.connection", None)
     assert "regtune[dask]" in run("fit parquet --cluster local", status=2)
 

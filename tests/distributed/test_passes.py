@@ -76,7 +76,7 @@ def test_a_local_cluster_listens_on_loopback_only(client):
 
 def test_work_in_memory_does_not_import_dask():
     script = (
-        "import sys, regtune, regtune.cli.fit\n"
+        "import sys, regtune, regtune.workflow.fitting\n"
         "X, y = [[k, k % 3] for k in range(9)], [k % 4 for k in range(9)]\n"
         "regtune.RidgeCV(cv=3, n_jobs=2).fit(X, y).predict(X)\n"
         "print(sorted({'dask', 'distributed', 'regtune.distributed'} & set(sys.modules)))"

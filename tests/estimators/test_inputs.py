@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 
-from regtune import LogisticRegression, Ridge, fit_path, scaling_study, tune
+from regtune import Ridge, fit_path, scaling_study, tune
 from tests.estimators.catalog import KINDS, any_edge, assert_same_model, each
 
 pytestmark = any_edge

@@ -1,7 +1,7 @@
 """The ``regtune`` command.
 
-`app` and `options` declare the arguments and import nothing heavy, so that ``--help`` is quick.
-Each command's work is in the module of its name.
+`app` declares the commands and imports nothing heavy, so that ``--help`` is quick. The work is
+done in `regtune.workflow`.
 """
 
 import gc

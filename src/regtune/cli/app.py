@@ -1,20 +1,17 @@
 """The commands and their arguments."""
 
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 import typer
 
-from regtune import __version__
-from regtune.cli.options import (
-    ColumnOptions,
-    CommonOptions,
-    FileOptions,
-    Grid,
-    ModelOptions,
-    SearchOptions,
-    with_option_groups,
-)
+import regtune
+from regtune.cli.terminal import print_result, printing_notes, wants_progress
+from regtune.workflow.options import COLUMNS, COMMON, FILE, MODEL, TUNING, Options, flag
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -28,14 +25,55 @@ Data = Annotated[
 ]
 
 
+AsJson = Annotated[
+    bool, typer.Option("--json", help="Print the result as JSON.", rich_help_panel=COMMON)
+]
+# In Python these take more than text.
+_TEXT = {"grid": str | None, "cv": str, "test": str | None}
+
+
+def _with_flags(*wanted: str, but: Sequence[str] = ()) -> Callable[..., Any]:
+    """Give a command the options of these names or panels, as its ``**keywords``."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        *own, _ = inspect.signature(command).parameters.values()
+        shown = functools.wraps(command)(lambda **values: command(**values))
+        signature = inspect.Signature([*own, *_flags(wanted, but)])
+        shown.__signature__ = signature  # type: ignore[attr-defined]
+        shown.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+        return shown
+
+    return decorate
+
+
+def _flags(wanted: Sequence[str], but: Sequence[str]) -> Iterable[inspect.Parameter]:
+    for field in fields(Options):
+        kind, shown = get_args(field.type) or (None, None)
+        if shown and {field.name, shown.panel} & {*wanted} and field.name not in but:
+            option = typer.Option(
+                flag(field.name),
+                metavar=shown.metavar,
+                help=shown.help,
+                min=shown.min,
+                max=shown.max,
+                rich_help_panel=shown.panel,
+            )
+            yield inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default,
+                annotation=Annotated[_TEXT.get(field.name, kind), option],
+            )
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"regtune {__version__}")
+        print(f"regtune {regtune.__version__}")
         raise typer.Exit
 
 
 @app.callback()
-def regtune(
+def main(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
@@ -44,67 +82,67 @@ def regtune(
 
 
 @app.command()
-@with_option_groups
-def fit(
-    data: Data,
-    columns: ColumnOptions,
-    model: ModelOptions,
-    search: SearchOptions,
-    file: FileOptions,
-    common: CommonOptions,
-    out: Annotated[
-        Path | None, typer.Option(metavar="MODEL.json", help="Save the model, for predict.")
-    ] = None,
-) -> None:
+@_with_flags(COLUMNS, MODEL, TUNING, FILE, COMMON)
+def fit(data: Data, as_json: AsJson = False, **keywords: Any) -> None:
     """Tune a model on a data file, and fit it to all the rows."""
-    from regtune.cli.fit import run_fit
-
-    run_fit(data, file, columns, model, search, common, out)
+    with printing_notes() as notes:
+        analysis = regtune.fit(data, progress=wants_progress(), **keywords)
+        notes[:] = analysis.notes
+    print_result(analysis.to_dict() if as_json else analysis._sections())
 
 
 @app.command()
-@with_option_groups
+@_with_flags(COLUMNS, MODEL, "grid", FILE, COMMON, but=["out"])
 def study(
     data: Data,
-    columns: ColumnOptions,
-    model: ModelOptions,
-    file: FileOptions,
-    common: CommonOptions,
-    grid: Grid = None,
     fractions: Annotated[
         str, typer.Option(metavar="F,F,...", help="Training sizes, as fractions of the rows.")
     ] = "0.3,0.5,0.7",
     splits: Annotated[
         int, typer.Option(metavar="N", min=2, max=100_000, help="Random splits for each size.")
     ] = 250,
+    as_json: AsJson = False,
+    **keywords: Any,
 ) -> None:
     """Show how the best strength changes with the number of training rows."""
-    from regtune.cli.study import run_study
+    from regtune.workflow.study import study_table
 
-    run_study(data, file, columns, model, common, grid, fractions, splits)
+    options = Options(progress=wants_progress(), **keywords)
+    with printing_notes() as notes:
+        sections, numbers = study_table(data, options, fractions, splits, notes)
+    print_result(numbers | {"notes": notes} if as_json else sections)
 
 
 @app.command()
-@with_option_groups
+@_with_flags(FILE)
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL.json", help="A model from fit --out.")],
     data: Data,
-    file: FileOptions,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
-    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    proba: Annotated[
+        bool, typer.Option("--proba", metavar="", help="Add each class's probability.")
+    ] = False,
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COLS", help="Copy these columns to the output.")
     ] = None,
     name: Annotated[
         str, typer.Option("--name", metavar="NAME", help="The name of the column of predictions.")
     ] = "prediction",
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Predict the second class from this probability up."),
+    ] = None,
+    **keywords: Any,
 ) -> None:
     """Write a saved model's predictions as CSV, one row for each row of the data."""
     from regtune.cli.predict import run_predict
 
-    run_predict(model, data, file, out, proba=proba, keep=keep or [], name=name)
+    file = Options(**keywords)
+    run_predict(
+        model, data, file, out, proba=proba, keep=keep or [], name=name, threshold=threshold
+    )
 
 
 @app.command()

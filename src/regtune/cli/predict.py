@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regtune.cli.options import FileOptions
-from regtune.cli.outputs import check_outputs
-from regtune.cli.reading import read_options
-from regtune.cli.terminal import noting
+from regtune.cli.terminal import printing_notes
 from regtune.persistence import load
 from regtune.persistence.files import atomic_write
 from regtune.tables.newdata import Batch, open_new_rows
 from regtune.tables.table import LINE
 from regtune.tables.wording import quoted
+from regtune.workflow.options import Options
+from regtune.workflow.outputs import check_outputs
+from regtune.workflow.plan import read_options
 
 
 def run_predict(
     model_file: Path,
     source: str,
-    file: FileOptions,
+    file: Options,
     out: Path | None,
     *,
     proba: bool,
@@ -40,7 +40,7 @@ def run_predict(
         _check_threshold(model, threshold)
 
     with (
-        noting() as notes,
+        printing_notes() as notes,
         open_new_rows(source, read_options(file), model) as rows,
         nullcontext(sys.stdout.buffer) if out is None else atomic_write(out) as output,
     ):

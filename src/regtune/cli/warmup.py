@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from rich.console import Console
+from rich.progress import track
 from sklearn.base import is_classifier
 
 import regtune
-from regtune.cli.terminal import tracked
+from regtune.cli.terminal import wants_progress
 
 
 def run_warmup() -> None:
-    for estimator, X in tracked(list(product(_estimators(), _matrices())), "Compiling"):
+    jobs = list(product(_estimators(), _matrices()))
+    console = Console(stderr=True)
+    for estimator, X in track(jobs, "Compiling", console=console, disable=not wants_progress()):
         for y in _targets(X, is_classifier(estimator)):
             # Some kernels start from the last few points of a path, and so need a longer one.
             regtune.fit_path(estimator, X, y, grid=np.geomspace(0.05, 0.5, 12))

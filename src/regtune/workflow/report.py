@@ -1,12 +1,14 @@
 """The HTML report: one page that needs no other file, no script and no network."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from regtune import __version__
-from regtune.cli.terminal import Section, printable
+from regtune.persistence.files import atomic_write
+from regtune.workflow.display import Section, printable, working
 
 _HEAD = """\
 <!DOCTYPE html>
@@ -47,15 +49,36 @@ class Picture(NamedTuple):
     is_wide: bool = False
 
 
-def render_report(
-    title: str, sections: Sequence[Section], notes: Sequence[str], pictures: Sequence[Picture]
-) -> bytes:
-    parts = [_HEAD, _tag("title", title), _tag("h1", title), "<main>", *map(_section, sections)]
-    if notes:
-        items = "".join(_tag("li", note) for note in notes)
-        parts.append(f'<section class="wide"><h2>Notes</h2><ul>{items}</ul></section>')
-    parts += [*map(_figure, pictures), "</main>", _tag("footer", f"regtune {__version__}")]
-    return "\n".join([*parts, "</html>\n"]).encode(errors="backslashreplace")
+class Page(NamedTuple):
+    title: str
+    sections: Sequence[Section]
+    notes: Sequence[str]
+    #: Called only if figures are wanted, since Matplotlib is slow to import.
+    draw: Callable[[], Iterable[Picture]]
+
+    def write(self, report: Any, figures: Path | None = None, progress: bool = False) -> None:
+        """Write the page and its figures, once everything has been drawn."""
+        if report is None and figures is None:
+            return
+        with working("Drawing", progress):
+            pictures = list(self.draw())
+        if figures is not None:
+            figures.mkdir(parents=True, exist_ok=True)
+            for picture in pictures:
+                with atomic_write(figures / f"{picture.name}.png") as file:
+                    file.write(picture.png)
+        if report is not None:
+            with atomic_write(report) as file:
+                file.write(self._html(pictures).encode(errors="backslashreplace"))
+
+    def _html(self, pictures: Sequence[Picture]) -> str:
+        parts = [_HEAD, _tag("title", self.title), _tag("h1", self.title), "<main>"]
+        parts += map(_section, self.sections)
+        if self.notes:
+            items = "".join(_tag("li", note) for note in self.notes)
+            parts.append(f'<section class="wide"><h2>Notes</h2><ul>{items}</ul></section>')
+        parts += [*map(_figure, pictures), "</main>", _tag("footer", f"regtune {__version__}")]
+        return "\n".join([*parts, "</html>\n"])
 
 
 def _tag(name: str, text: str) -> str:

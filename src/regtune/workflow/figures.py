@@ -12,11 +12,10 @@ from matplotlib.figure import Figure
 
 import regtune
 from regtune import plot
-from regtune.cli.diagnostics import confusion_matrix, residuals
-from regtune.cli.report import Picture
-from regtune.cli.summary import FitSummary
-from regtune.cli.training import Trained
-from regtune.tables import Dataset
+from regtune.estimators.pipelines import last_step
+from regtune.workflow.coefficients import Coefficients
+from regtune.workflow.plan import Plan
+from regtune.workflow.report import Picture
 
 # The spectrum takes a dense copy of X and its singular values.
 _SPECTRUM_VALUES = 10**8
@@ -36,9 +35,9 @@ def _picture(name: str, caption: str, draw: Callable[[Any], object], n_panels: i
     return Picture(name, caption, png.getvalue(), is_wide=n_panels > 1)
 
 
-def tuning_pictures(summary: FitSummary, scale: Any = 1.0) -> Iterator[Picture]:
-    """The score and the coefficients along the grid. `scale` divided the fitted columns."""
-    tuning, coefficients = summary.tuning, summary.coefficients
+def _tuning_pictures(
+    tuning: regtune.Tuning, coefficients: Coefficients, plan: Plan
+) -> Iterator[Picture]:
     if len(tuning.grid) == 1:
         return
     caption = "The held-out score at each strength, in a band of one standard error."
@@ -49,7 +48,7 @@ def tuning_pictures(summary: FitSummary, scale: Any = 1.0) -> Iterator[Picture]:
         effects: Any = SimpleNamespace(
             parameter=tuning.parameter,
             grid=tuning.grid,
-            coef=tuning.path.coef * (coefficients.spread / scale),
+            coef=tuning.path.coef * plan.spread,
             feature_names=coefficients.names,
             estimator=tuning.path.estimator,
         )
@@ -61,33 +60,34 @@ def tuning_pictures(summary: FitSummary, scale: Any = 1.0) -> Iterator[Picture]:
 
 
 def fit_pictures(
-    summary: FitSummary, trained: Trained, data: Dataset, test: Dataset | None
+    tuning: regtune.Tuning, coefficients: Coefficients, plan: Plan
 ) -> Iterator[Picture]:
-    encoder = trained.design.encoder
-    yield from tuning_pictures(summary, 1.0 if encoder is None else encoder.scale_)
-
-    if test is None:
-        y, predicted = data.y, trained.estimator.predict(trained.design.matrix)
-        rows = "the training rows, which flatter the model; see --test"
-    else:
-        y, predicted, rows = test.y, trained.model(data).predict(test.X), "the test file's rows"
-    if summary.recipe.has_classes:
+    yield from _tuning_pictures(tuning, coefficients, plan)
+    if plan.matrix is None:
+        return
+    y, predicted = plan.data.y, last_step(tuning.estimator).predict(plan.matrix)
+    rows = "the training rows, which flatter the model"
+    if plan.classes:
         caption = f"Counts of {rows}."
-        yield _picture("confusion-matrix", caption, lambda ax: confusion_matrix(y, predicted, ax))
+        yield _picture(
+            "confusion-matrix", caption, lambda ax: plot.confusion_matrix(y, predicted, ax=ax)
+        )
     else:
-        yield _picture("residuals", f"Errors on {rows}.", lambda ax: residuals(y, predicted, ax))
+        yield _picture(
+            "residuals", f"Errors on {rows}.", lambda ax: plot.residuals(y, predicted, ax=ax)
+        )
 
-    shape = trained.design.matrix.shape
+    shape = plan.matrix.shape
     is_small = shape[0] * shape[1] <= _SPECTRUM_VALUES and min(shape) <= _SPECTRUM_RANK
-    if summary.recipe.name == "ridge" and is_small:
-        spectrum = regtune.ridge_spectrum(_as_ridge_sees_it(trained, data), summary.tuning.chosen)
+    if plan.recipe.kind.has_spectrum and is_small:
+        spectrum = regtune.ridge_spectrum(_as_ridge_sees_it(plan), tuning.chosen)
         caption = "Ridge adds alpha to every eigenvalue, which steadies the weak directions."
         yield _picture("ridge-spectrum", caption, lambda ax: plot.spectrum(spectrum, ax=ax))
 
 
-def _as_ridge_sees_it(trained: Trained, data: Dataset) -> np.ndarray:
+def _as_ridge_sees_it(plan: Plan) -> np.ndarray:
     """Return X scaled, centred and weighted, so that alpha is what is added to its XᵀX."""
-    matrix, ridge = trained.design.matrix, trained.estimator
+    data, matrix, ridge = plan.data, plan.matrix, last_step(plan.estimator)
     X = matrix.toarray() if sp.issparse(matrix) else matrix.copy()
     weights = np.ones(len(X)) if data.weights is None else data.weights
     X -= X[np.argmax(weights)].copy()  # A constant column becomes exactly zero.

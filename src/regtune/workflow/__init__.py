@@ -1,0 +1,6 @@
+"""A table in, an `Analysis` and its report out.
+
+`options` declares the settings, for Python and the command alike. `models` turns them into an
+estimator, and `plan` (or `cluster`) reads the rows for it. `fitting`, `comparison` and `study` hand
+a plan to the library. `analysis` is the result of a fit, and `report` its page.
+"""

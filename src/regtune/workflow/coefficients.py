@@ -1,0 +1,121 @@
+"""A model's coefficients, by name and in the units of the table's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from regtune.tables.names import distinct_names
+from regtune.tables.statistics import column_spread
+from regtune.tables.wording import quoted
+from regtune.workflow.display import Section, number
+from regtune.workflow.plan import Plan
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """`values` is (outputs, features). `columns` names the table column behind each feature."""
+
+    names: Sequence[str]
+    columns: Sequence[str]
+    values: np.ndarray
+    intercepts: np.ndarray
+    #: The standard deviation of each feature, which makes coefficients comparable.
+    spread: np.ndarray
+    classes: Sequence[Any]
+    #: What exp(coefficient) is called, if it has a meaning.
+    ratio: str | None
+    #: For each table column in use, the standard deviation of its part of f; largest first.
+    importance: dict[str, float]
+
+    @classmethod
+    def of(cls, estimator: Any, plan: Plan) -> Self:
+        if plan.encoder is None:
+            assert plan.data.origin.indices is not None
+            columns = names = list(map(str, plan.data.origin.indices.tolist()))
+            scale = np.ones(len(names))
+        else:
+            columns, names = map(list, zip(*plan.encoder.features(), strict=True))
+            scale = plan.encoder.scale_
+        coef = np.atleast_2d(estimator.coef_)
+        ratio = "factor" if plan.options.log_target else plan.recipe.kind.ratio
+        return cls(
+            names=distinct_names(names),
+            columns=columns,
+            values=coef / scale,
+            intercepts=np.broadcast_to(getattr(estimator, "intercept_", 0.0), len(coef)),
+            spread=plan.spread * scale,
+            classes=plan.classes,
+            ratio=ratio if len(coef) == 1 else None,
+            importance=_importance(coef, columns, plan),
+        )
+
+    @property
+    def n_used(self) -> int:
+        return int(self.values.any(axis=0).sum())
+
+    def as_json(self) -> dict[str, Any]:
+        coef = [dict(zip(self.names, row, strict=True)) for row in self.values.tolist()]
+        intercepts = self.intercepts.tolist()
+        labels = {"classes": list(self.classes)} if self.classes else {}
+        if len(coef) == 1:
+            return labels | {"intercept": intercepts[0], "coef": coef[0]}
+        return labels | {
+            "intercept": dict(zip(map(str, self.classes), intercepts, strict=True)),
+            "coef": dict(zip(map(str, self.classes), coef, strict=True)),
+        }
+
+    def frame(self) -> pl.DataFrame:
+        """One row for each feature and output, the largest effect first."""
+        effects = (self.values * self.spread).ravel()
+        order = np.argsort(-np.abs(effects), kind="stable")
+        outputs, features = np.unravel_index(order, self.values.shape)
+        table: dict[str, Any] = {
+            "feature": pl.Series(self.names)[features],
+            "column": pl.Series(self.columns)[features],
+        }
+        if self.classes:  # With two, the one output speaks for the second.
+            table["class"] = pl.Series(self.classes[-len(self.values) :])[outputs]
+        table |= {"coefficient": self.values.ravel()[order], "effect": effects[order]}
+        if self.ratio:
+            with np.errstate(over="ignore"):
+                table[self.ratio.replace(" ", "_")] = np.exp(table["coefficient"])
+        return pl.DataFrame(table)
+
+    def section(self, title: str, most: int) -> Section:
+        """The largest that are not zero, and the intercept."""
+        table = self.frame().filter(pl.col("coefficient") != 0).head(most)
+        names = table["feature"].to_list()
+        if len(self.values) > 1:
+            names = [f"{name} ({label})" for name, label in zip(names, table["class"], strict=True)]
+        numbers = table.drop("feature", "column", "class", strict=False)
+        rows = [(name, *map(number, row)) for name, row in zip(names, numbers.rows(), strict=True)]
+        header = ("feature", "coefficient", "per SD", *filter(None, [self.ratio]))
+        if len(self.values) == 1 and self.intercepts[0]:
+            rows.append(("(intercept)", number(self.intercepts[0]), *[""] * (len(header) - 2)))
+        toward = f", toward {quoted(self.classes[1])}" if len(self.classes) == 2 else ""
+        return Section(title + toward, rows, header)
+
+    def dominant_columns(self) -> list[str]:
+        """Return the table columns that move the prediction at least half as much as any."""
+        least = max(self.importance.values(), default=0.0) / 2
+        return [column for column, size in self.importance.items() if size >= least]
+
+
+def _importance(coef: np.ndarray, columns: Sequence[str], plan: Plan) -> dict[str, float]:
+    """A column's levels or words count together, each as often as it occurs."""
+    members: dict[str, list[int]] = {}
+    for feature in np.flatnonzero(coef.any(axis=0)).tolist():
+        members.setdefault(columns[feature], []).append(feature)
+    sizes = {}
+    for column, features in members.items():
+        if len(features) == 1:
+            spreads = coef[:, features[0]] * plan.spread[features[0]]
+        else:
+            part = plan.matrix[:, features] @ coef[:, features].T
+            spreads = column_spread(part, plan.data.weights)
+        if spreads.any():
+            sizes[column] = float(np.sqrt(np.mean(spreads**2)))
+    return dict(sorted(sizes.items(), key=lambda item: -item[1]))

@@ -1,0 +1,80 @@
+"""Results as text, for a terminal, a notebook or a page. Nothing heavy is imported here."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len
+from rich.console import Console
+
+# Control characters would reach the terminal as commands, and direction marks reorder its text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Section(NamedTuple):
+    """A part of a summary: labelled facts or, with a `header`, a table of numbers."""
+
+    title: str
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([printable(self.title), *self.lines()])
+
+    def lines(self) -> Iterator[str]:
+        rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows) if row]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            cells = []
+            for position, (cell, width) in enumerate(zip(row, widths, strict=True)):
+                padding = " " * (width - cell_len(cell))
+                cells.append(padding + cell if self.header and position else cell + padding)
+            yield ("  " + "  ".join(cells)).rstrip()
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey.
+
+    >>> print(printable("\\x1b[31mred"))
+    \\x1b[31mred
+    """
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(value: float) -> str:
+    """Write a number with four significant digits, and large whole numbers in full.
+
+    >>> number(0.123456), number(12345.6), number(3e-9)
+    ('0.1235', '12,346', '3e-09')
+    """
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0:.4g}"
+
+
+def working(label: str, is_shown: bool) -> AbstractContextManager[object]:
+    """Show a spinner during work of unknown length."""
+    return Console(stderr=True).status(label) if is_shown else nullcontext()
+
+
+@contextmanager
+def noting(only: type[Warning] = Warning, also_shown: Any = ()) -> Iterator[list[str]]:
+    """Collect notes, warnings among them. An error carries them, since they may explain it."""
+    notes: list[str] = []
+    show = warnings.showwarning
+
+    def divert(message: Warning | str, category: type[Warning], *more: Any, **named: Any) -> None:
+        if issubclass(category, only) and (note := " ".join(str(message).split())) not in notes:
+            notes.append(note)
+        if issubclass(category, also_shown) or not issubclass(category, only):
+            show(message, category, *more, **named)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = divert
+        try:
+            yield notes
+        except Exception as error:
+            for note in notes:
+                error.add_note(note)
+            raise

@@ -1,0 +1,42 @@
+"""The table of models. A new family is one row."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Kind(NamedTuple):
+    """What a ``--model`` name stands for. Estimators go by their public names."""
+
+    title: str
+    #: The estimator for a target of numbers, and that for classes.
+    regressor: str | None = None
+    classifier: str | None = None
+    #: What its strength is called, if it has one.
+    parameter: str | None = "alpha"
+    #: The options that become the estimator's parameters, with their defaults.
+    takes: Mapping[str, Any] = {}
+    #: What exp(coefficient) is called, where f is a logarithm.
+    ratio: str | None = None
+    #: Whether the strength refers to a standardized target.
+    scales_target: bool = False
+    #: Whether its strength is what is added to the eigenvalues of XᵀX.
+    has_spectrum: bool = False
+
+
+MODELS = {
+    # Least squares is validated as ridge at alpha 0.
+    "ols": Kind("least squares", "Ridge", parameter=None),
+    "ridge": Kind("ridge", "Ridge", "RidgeClassifier", has_spectrum=True),
+    "lasso": Kind("lasso", "Lasso"),
+    "elasticnet": Kind("elastic net", "ElasticNet", takes={"l1_ratio": 0.5}, scales_target=True),
+    "logistic": Kind(
+        "logistic regression", None, "LogisticRegression", "C", {"l1_ratio": 0.0}, "odds ratio"
+    ),
+    "svm": Kind(
+        "linear SVM",
+        None,
+        "LinearSVC",
+        "C",
+        {"penalty": "l2", "loss": "squared_hinge", "penalize_intercept": False},
+    ),
+}

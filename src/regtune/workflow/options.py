@@ -1,0 +1,216 @@
+"""Every setting, declared once: a field is a keyword of `regtune.fit` and a flag of the command.
+
+Nothing heavy is imported here, so that ``--help`` is quick.
+"""
+
+import difflib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
+
+from regtune.workflow.models import MODELS
+
+MAX_GRID = 1_000
+FILE, COLUMNS, MODEL, TUNING, COMMON = "File", "Columns", "Model", "Tuning", "Common"
+LEAVE_ONE_OUT = {
+    "loo": "leave-one-out",
+    "gcv": "generalized cross-validation",
+    "alo": "approximate leave-one-out",
+}
+
+
+class Flag(NamedTuple):
+    """How an option appears in ``--help``, and the range of a number."""
+
+    panel: str
+    metavar: str | None
+    help: str
+    min: float | None = None
+    max: float | None = None
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+Name = str | None
+Names = list[str] | None
+if TYPE_CHECKING:
+    ModelName = str
+else:
+    ModelName = Literal[tuple(MODELS)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    na: Annotated[Names, Flag(FILE, "VALUES", "More spellings of a missing value.")] = None
+    sep: Annotated[Name, Flag(FILE, "CHAR", "Field separator; also 'tab' or 'space'.")] = None
+    decimal: Annotated[Literal[".", ","] | None, Flag(FILE, None, "Decimal mark.")] = None
+    encoding: Annotated[Name, Flag(FILE, "NAME", "Text encoding, such as cp1252 or cp932.")] = None
+    header_row: Annotated[int | None, Flag(FILE, "N", "The header's line.", 1, 100_000)] = None
+    no_header: Annotated[bool, Flag(FILE, "", "Call the columns column_1, column_2, ...")] = False
+    skip_footer: Annotated[int | None, Flag(FILE, "N", "Drop the last N lines.", 0, 100_000)] = None
+    sheet: Annotated[Name, Flag(FILE, "NAME", "Workbook sheet, or its number.")] = None
+
+    target: Annotated[Name, Flag(COLUMNS, "COL", "What to predict; by default the last.")] = None
+    features: Annotated[Names, Flag(COLUMNS, "COLS", "Use only these columns.")] = None
+    drop: Annotated[Names, Flag(COLUMNS, "COLS", "Leave these out.")] = None
+    categorical: Annotated[Names, Flag(COLUMNS, "COLS", "Read these as categories.")] = None
+    text: Annotated[Names, Flag(COLUMNS, "COLS", "Use the words of these, by TF-IDF.")] = None
+    weight: Annotated[Name, Flag(COLUMNS, "COL", "Each row's weight.")] = None
+    group: Annotated[Name, Flag(COLUMNS, "COL", "Keep rows with one value in one fold.")] = None
+    time: Annotated[Name, Flag(COLUMNS, "COL", "Sort by this; validate on later rows.")] = None
+    date_format: Annotated[Name, Flag(COLUMNS, "FORMAT", "Of --time, such as %d/%m/%Y.")] = None
+    log_target: Annotated[bool, Flag(COLUMNS, "", "Fit log(target); predict undoes it.")] = False
+
+    model: Annotated[
+        ModelName | None, Flag(MODEL, None, "By default lasso for numbers, logistic for classes.")
+    ] = None
+    penalty: Annotated[
+        Literal["l1", "l2"] | None, Flag(MODEL, None, "For logistic and svm; default l2.")
+    ] = None
+    loss: Annotated[
+        Literal["hinge", "squared_hinge"] | None,
+        Flag(MODEL, None, "For svm; default squared_hinge."),
+    ] = None
+    l1_ratio: Annotated[
+        float | None, Flag(MODEL, "R", "The share of L1 in the penalty; elasticnet has 0.5.", 0, 1)
+    ] = None
+    class_weight: Annotated[
+        Literal["balanced"] | None, Flag(MODEL, None, "Weigh the classes equally.")
+    ] = None
+    no_standardize: Annotated[
+        bool, Flag(MODEL, "", "Penalize coefficients in the columns' own units.")
+    ] = False
+    penalize_intercept: Annotated[bool, Flag(MODEL, "", "For svm, as LIBLINEAR does.")] = False
+
+    alpha: Annotated[float | None, Flag(TUNING, "A", "Fix the strength, if it is alpha.")] = None
+    C: Annotated[float | None, Flag(TUNING, "C", "Fix the strength, if it is C.")] = None
+    grid: Annotated[
+        str | Sequence[float] | None,
+        Flag(TUNING, "LOW:HIGH:COUNT", "Strengths to try, evenly spaced in log."),
+    ] = None
+    cv: Annotated[str | int, Flag(TUNING, "K|loo|gcv|alo", "Folds, or a leave-one-out.")] = "5"
+    rule: Annotated[
+        Literal["best", "1se"],
+        Flag(TUNING, None, "1se takes the strongest penalty within a standard error."),
+    ] = "best"
+    size_exponent: Annotated[
+        float | None, Flag(TUNING, "G", "0 keeps C fixed across sizes, 1 keeps C·n.")
+    ] = None
+    subsample: Annotated[
+        float | None, Flag(TUNING, "F", "Tune on this fraction, or count, of the rows.")
+    ] = None
+    nested: Annotated[
+        int | None, Flag(TUNING, "K", "Score the whole procedure on K outer folds.", 2)
+    ] = None
+    test: Annotated[str | Any, Flag(TUNING, "FILE", "Score the final model on this.")] = None
+    cluster: Annotated[
+        Name, Flag(TUNING, "local|ADDRESS", "Fit on Dask; DATA may then be a folder or a glob.")
+    ] = None
+
+    scoring: Annotated[Name, Flag(COMMON, "NAME", "A scikit-learn score, such as r2.")] = None
+    seed: Annotated[int, Flag(COMMON, "N", "Seed of the shuffle.", 0, 2**32 - 1)] = 0
+    jobs: Annotated[int | None, Flag(COMMON, "N", "Threads; -1 is one a core.", max=1024)] = None
+    out: Annotated[Path | None, Flag(COMMON, "MODEL.json", "Save the model, for predict.")] = None
+    report: Annotated[Path | None, Flag(COMMON, "FILE.html", "Write a one-file report.")] = None
+    figures: Annotated[Path | None, Flag(COMMON, "DIR", "Write the figures as PNG files.")] = None
+
+    progress: bool = False
+
+    @classmethod
+    def of(cls, **keywords: Any) -> Self:
+        """Take a Python caller's values, which no parser of flags has checked."""
+        known = {field.name: field.type for field in fields(cls)}
+        for name in keywords.keys() - known.keys():
+            close = difflib.get_close_matches(name, known, n=1)
+            raise TypeError(f"there is no option {name!r}" + "".join(f"; try {c!r}" for c in close))
+        given = {name: value for name, value in keywords.items() if value is not None}
+        return cls(**{name: _checked(name, value, known[name]) for name, value in given.items()})
+
+    def __post_init__(self) -> None:
+        for problem in self._problems():
+            raise ValueError(problem)
+        self.strengths()
+
+    def _problems(self) -> Iterator[str]:
+        if self.no_header and self.header_row is not None:
+            yield "--header-row and --no-header contradict each other"
+        if self.group and self.time:
+            yield "--group and --time ask for different folds; give one of them"
+        if self.date_format and not self.time:
+            yield "--date-format applies only to --time"
+        if len(given := self.given("alpha", "C", "grid")) > 1:
+            yield f"{' and '.join(map(flag, given))} each set the strength; give one of them"
+        if self.penalty and self.l1_ratio is not None:
+            yield "--penalty and --l1-ratio both set the penalty; give one of them"
+        if self.alpha is not None and not 0 <= self.alpha < math.inf:
+            yield f"--alpha must be a finite number of at least 0, not {self.alpha}"
+        if self.C is not None and not self.C > 0:
+            yield f"--C must be above 0, not {self.C}"
+        if not (self.folds > 1 if isinstance(self.folds, int) else self.folds in LEAVE_ONE_OUT):
+            yield f"--cv must be 2 or more folds, loo, gcv or alo, not {self.cv}"
+        size = self.subsample
+        if size is not None and not (0 < size <= 1 or (size > 1 and float(size).is_integer())):
+            yield f"--subsample must be a fraction or a count of rows, not {size}"
+        if self.jobs == 0:
+            yield "--jobs must be a number of threads, or -1 for one a core"
+
+    def given(self, *names: str) -> list[str]:
+        """Return those of the options that are not at their defaults."""
+        pairs = ((name, getattr(self, name), getattr(Options, name)) for name in names)
+        return [n for n, v, usual in pairs if (v is not None if usual is None else v != usual)]
+
+    @property
+    def folds(self) -> int | str:
+        return int(self.cv) if str(self.cv).isdecimal() else str(self.cv)
+
+    def strengths(self) -> list[float] | None:
+        """Return the strengths that the user named, or None to make them from the data.
+
+        >>> Options(grid="0.1:10:3").strengths()
+        [0.1, 1.0, 10.0]
+        """
+        if self.grid is None:
+            return [getattr(self, name) for name in self.given("alpha", "C")] or None
+        if isinstance(self.grid, str | Real):
+            return _parse_grid(str(self.grid))
+        return list(self.grid)
+
+
+def _parse_grid(text: str) -> list[float]:
+    import numpy as np
+
+    try:
+        first, last, n_values = text.split(":")
+        low, high, count = float(first), float(last), int(n_values)
+    except ValueError:
+        raise ValueError(f"--grid must be LOW:HIGH:COUNT, as in 0.01:100:30, not {text}") from None
+    if not 0 < low < high < math.inf:
+        raise ValueError(f"--grid {text} needs finite ends with 0 < LOW < HIGH")
+    if not 2 <= count <= MAX_GRID:
+        raise ValueError(f"--grid {text} needs a COUNT from 2 to the limit of {MAX_GRID:,}")
+    return np.geomspace(low, high, count).tolist()
+
+
+def _checked(name: str, value: Any, annotation: Any) -> Any:
+    """Return the value as the field holds it. One name stands for a list of one."""
+    if get_origin(annotation) is not Annotated:
+        return value
+    kind, shown = get_args(annotation)
+    if kind == Names:
+        return [str(item) for item in ([value] if isinstance(value, str | Real) else value)]
+    if kind in (Name, Path | None):
+        return get_args(kind)[0](value)
+    choices = get_args(kind if get_origin(kind) is Literal else next(iter(get_args(kind)), None))
+    if choices and value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    low = -math.inf if shown.min is None else shown.min
+    high = math.inf if shown.max is None else shown.max
+    is_number = kind in (int, int | None, float | None)
+    if is_number and not (isinstance(value, Real) and not (value < low or float(value) > high)):
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+    return value

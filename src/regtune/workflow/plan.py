@@ -1,0 +1,246 @@
+"""The rows of a table, made ready for `tune`, `assess`, `compare` or `scaling_study`."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from regtune.tables import Dataset, ReadOptions, Roles, TableEncoder, load_dataset
+from regtune.tables.statistics import column_spread
+from regtune.tables.wording import counted, quoted
+from regtune.workflow.display import Section, working
+from regtune.workflow.options import LEAVE_ONE_OUT, Options
+from regtune.workflow.outputs import check_output_folder, check_outputs
+from regtune.workflow.recipe import Recipe, choose_recipe
+
+OF_THE_POSITIVE_CLASS = ("f1", "jaccard", "precision", "recall", "average_precision")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to fit, and to what.
+
+    Attributes
+    ----------
+    data : Dataset
+        Its target is in the form that is fitted. On a cluster, its rows are Dask collections.
+    estimator, X
+        A pipeline and the table where preprocessing depends on the fold, or else the bare
+        estimator and the encoded rows.
+    unit : float
+        The estimator's strength when the user's is 1.
+    encoder : TableEncoder or None
+        Fitted to all the rows; None for a LIBSVM file.
+    matrix : ndarray, sparse array or None
+        All the rows, encoded; None on a cluster.
+    spread : ndarray
+        The standard deviation of each encoded column.
+    """
+
+    source: str
+    data: Dataset
+    n_rows: int
+    classes: list[Any]
+    recipe: Recipe
+    estimator: Any
+    X: Any
+    unit: float
+    encoder: TableEncoder | None
+    matrix: Any
+    spread: np.ndarray
+
+    @property
+    def options(self) -> Options:
+        return self.recipe.options
+
+    def grid(self, count: int) -> Any:
+        strengths = self.recipe.strengths()
+        return count if strengths is None else np.multiply(strengths, self.unit)
+
+    def scorer(self) -> Any:
+        """By name, some scores take the label 1 for the positive class, and fail on yes and no."""
+        name = self.recipe.scoring
+        if name not in OF_THE_POSITIVE_CLASS or len(self.classes) != 2:
+            return name
+        method = ("decision_function", "predict_proba") if "average" in name else "predict"
+        function = getattr(metrics, f"{name}_score")
+        return metrics.make_scorer(function, response_method=method, pos_label=self.classes[1])
+
+    def keywords(self) -> dict[str, Any]:
+        """What every loop over splits takes beside X and y."""
+        data, options = self.data, self.options
+        return {
+            "sample_weight": data.weights,
+            "groups": data.groups if data.times is None else data.times,
+            "random_state": options.seed,
+            "n_jobs": options.jobs,
+            "scoring": self.scorer(),
+            "progress": options.progress,
+        }
+
+    def tuning_keywords(self) -> dict[str, Any]:
+        options, size = self.options, self.options.subsample
+        return self.keywords() | {
+            "grid": self.grid(100),
+            "cv": self.splitting(options.folds, "--cv"),
+            "rule": options.rule,
+            "size_exponent": options.size_exponent,
+            "subsample": size and (int(size) if size > 1 else float(size)),
+        }
+
+    def splitting(self, cv: int | str, option: str) -> Any:
+        """Return the library's `cv`, or say in the command's terms why the rows allow none."""
+        groups, times = self.data.groups, self.data.times
+        if isinstance(cv, str):
+            if times is not None or (groups is not None and cv != "loo"):
+                other = "--group" if times is None else "--time"
+                raise ValueError(
+                    f"--cv {cv} leaves out single rows, so {other} needs a count of folds"
+                )
+            return cv
+        count, needed, unit = self.n_rows, cv, "rows"
+        if times is not None:
+            count, needed, unit = len(np.unique(times)), cv + 1, "different times"
+        elif isinstance(groups, np.ndarray):
+            count, unit = len(np.unique(groups)), "groups"
+        if count < needed:
+            raise ValueError(
+                f"{option} {cv} needs at least {needed:,} {unit}, and there are {count:,}"
+            )
+        return cv if times is None else ForwardSplit(cv)
+
+    def describe_folds(self) -> str:
+        cv, is_grouped = self.options.folds, self.data.groups is not None
+        if isinstance(cv, str):
+            return "leave-one-group-out" if is_grouped else LEAVE_ONE_OUT[cv]
+        if self.data.times is not None:
+            return f"{cv} folds, forward in time"
+        return f"{cv} folds{' of whole groups' * is_grouped}, seed {self.options.seed}"
+
+    def section(self) -> Section:
+        data, target = self.data, quoted(self.data.target.name)
+        if self.classes:
+            target += f", {len(self.classes):,} classes"
+        elif self.options.log_target:
+            target += ", as its logarithm, to which scores and coefficients refer"
+        kinds: Counter[str] = Counter(column.kind for column in data.columns)
+        plurals = {"number": "numbers", "category": "categories", "text": "texts"}
+        columns = ", ".join(counted(kinds[k], k, plurals[k]) for k in plurals if kinds[k])
+        rows = [
+            ("source", f"{self.source} ({data.description})" if self.source else data.description),
+            ("rows", f"{self.n_rows:,}{'' if data.weights is None else ', weighted'}"),
+            ("columns", columns or counted(len(self.spread), "index", "indices")),
+            ("target", target),
+        ]
+        return Section("Data", rows)
+
+
+def read_options(options: Options) -> ReadOptions:
+    missing = tuple(value.strip() for item in options.na or () for value in item.split(","))
+    same = ("decimal", "encoding", "header_row", "no_header", "skip_footer", "sheet", "date_format")
+    return ReadOptions(options.sep, missing=missing, **{k: getattr(options, k) for k in same})
+
+
+def roles_of(options: Options) -> Roles:
+    names = options.given(*{field.name for field in fields(Roles)} & vars(options).keys())
+    return Roles(**{name: getattr(options, name) for name in names})
+
+
+def path_of(source: Any) -> str:
+    """Return the path of a file, or nothing for a frame."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+
+
+def check_paths(source: Any, options: Options) -> None:
+    """Refuse, before any work, a test file that cannot be there and outputs that cannot be made."""
+    path, test = path_of(source), path_of(options.test)
+    if test == path == "-":
+        raise ValueError("standard input can hold the data or the --test file, not both")
+    if test not in ("", "-") and not (test.startswith("sample:") or os.path.exists(test)):
+        raise ValueError(f"--test {test}: there is no such file")
+    check_outputs({"--out": options.out, "--report": options.report}, [path, test])
+    check_output_folder("--figures", options.figures)
+
+
+def read_rows(source: Any, options: Options, notes: list[str]) -> Dataset:
+    with working("Reading", options.progress):
+        return load_dataset(source, read_options(options), roles_of(options), notes)
+
+
+def target_values(data: Dataset) -> np.ndarray:
+    """Return the distinct ones."""
+    return np.array(sorted(set(data.y)), object) if data.y.dtype == object else np.unique(data.y)
+
+
+def make_plan(source: Any, data: Dataset, options: Options, notes: list[str]) -> Plan:
+    target, n_rows = data.target.name, len(data.y)
+    recipe = choose_recipe(options, target_values(data), n_rows, target, bool(data.columns), notes)
+    data = replace(data, y=recipe.fitted_target(data.y, target))
+    # TF-IDF weights are comparable as they are, and standardizing would inflate the rare words.
+    # The encoder then scales the other columns.
+    has_text = any(column.kind == "text" for column in data.columns)
+    encoder, matrix = None, data.X
+    if data.columns:
+        scale = recipe.standardize and has_text
+        encoder = TableEncoder(data.columns, missing=data.missing, scale=scale)
+        matrix = encoder.fit_transform(data.X, sample_weight=data.weights)
+
+    spread = column_spread(data.y[:, None], data.weights)[0] if recipe.kind.scales_target else 1.0
+    estimator, unit = recipe.estimator(spread, standardize=recipe.standardize and not has_text)
+    # A level that a fold lacks is a column of zeros there and gets no coefficient, just as if the
+    # levels had been learned in the fold. So one matrix serves every fold, unless words or
+    # medians must be learned.
+    X = matrix
+    if encoder and (has_text or any(data.X[name].has_nulls() for name in encoder.medians_)):
+        estimator, X = Pipeline([("table", clone(encoder)), ("model", estimator)]), data.X
+    classes = target_values(data).tolist() if recipe.has_classes else []
+    if options.scoring in OF_THE_POSITIVE_CLASS and len(classes) == 2 and classes[1] != 1:
+        notes.append(f"For {options.scoring}, the positive class is {quoted(classes[1])}.")
+    return Plan(
+        source="standard input" if path_of(source) == "-" else path_of(source),
+        data=data,
+        n_rows=n_rows,
+        classes=classes,
+        recipe=recipe,
+        estimator=estimator,
+        X=X,
+        unit=unit,
+        encoder=encoder,
+        matrix=matrix,
+        spread=column_spread(matrix, data.weights),
+    )
+
+
+@dataclass(frozen=True)
+class ForwardSplit:
+    """Cut time into `n_splits` + 1 periods, and test each after the first on all before it.
+
+    The times come as `groups`. Periods have about equal numbers of rows, and equal times are
+    never parted.
+
+    >>> [test.tolist() for _, test in ForwardSplit(2).split(None, groups=[1, 1, 1, 2, 3, 3])]
+    [[3], [4, 5]]
+    """
+
+    n_splits: int
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Any, Any]]:
+        _, rank, counts = np.unique(groups, return_inverse=True, return_counts=True)
+        if len(counts) <= self.n_splits:
+            raise ValueError(f"{len(counts)} different times are too few for {self.n_splits} folds")
+        n_before, starts = np.cumsum(counts) - counts, [0]
+        for k in range(1, self.n_splits + 1):
+            nearest = int(np.abs(n_before - k * len(rank) / (self.n_splits + 1)).argmin())
+            latest = len(counts) - 1 - (self.n_splits - k)
+            starts.append(min(max(nearest, starts[-1] + 1), latest))
+        for start, end in zip(starts[1:], [*starts[2:], len(counts)], strict=True):
+            yield np.flatnonzero(rank < start), np.flatnonzero((start <= rank) & (rank < end))

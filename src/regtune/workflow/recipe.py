@@ -1,0 +1,223 @@
+"""From the options and the target's values to an estimator and a score."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer_names
+
+import regtune
+from regtune.tables.limits import MAX_CLASSES
+from regtune.tables.wording import listed, quoted
+from regtune.workflow.models import MODELS, Kind
+from regtune.workflow.options import Options, flag
+
+_FEW_VALUES = 10
+_MODEL_OPTIONS = tuple(dict.fromkeys(name for kind in MODELS.values() for name in kind.takes))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to fit, with every default settled."""
+
+    name: str
+    options: Options
+    has_classes: bool
+    standardize: bool
+
+    @property
+    def kind(self) -> Kind:
+        return MODELS[self.name]
+
+    @property
+    def estimator_class(self) -> Any:
+        kind = self.kind
+        return getattr(regtune, str(kind.classifier if self.has_classes else kind.regressor))
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.estimator_class, "predict_proba")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        options, takes = self.options, self.kind.takes
+        values = {**takes, **{name: getattr(options, name) for name in options.given(*takes)}}
+        if options.penalty and "l1_ratio" in takes:
+            values["l1_ratio"] = float(options.penalty == "l1")
+        return values
+
+    @property
+    def scoring(self) -> str | None:
+        """None leaves it to the estimator."""
+        counts_rows = self.has_classes and not self.has_probabilities
+        return self.options.scoring or ("accuracy" if counts_rows else None)
+
+    def describe(self) -> str:
+        is_either = self.kind.regressor and self.has_classes
+        parts = [self.kind.title + " classifier" * bool(is_either)]
+        parts += [_describe_parameter(*item) for item in self.parameters.items()]
+        details = {
+            "standardized target": self.kind.scales_target,
+            "standardized columns": self.standardize,
+            "balanced classes": self.options.class_weight,
+        }
+        return ", ".join([*filter(None, parts), *filter(details.get, details)])
+
+    def estimator(self, target_spread: float, **more: Any) -> tuple[Any, float]:
+        """Return the estimator, and its strength when the user's is 1."""
+        parameters, unit = {"standardize": self.standardize, **self.parameters, **more}, 1.0
+        if self.has_classes:
+            parameters["class_weight"] = self.options.class_weight
+        if self.kind.scales_target:
+            # Dividing y by s is the same as multiplying the L1 term by s. Doing the latter keeps
+            # scores, coefficients and the saved model in the target's own units.
+            l1, l2 = parameters["l1_ratio"] * (target_spread or 1.0), 1 - parameters["l1_ratio"]
+            parameters["l1_ratio"], unit = l1 / (l1 + l2), l1 + l2
+        return self.estimator_class(**parameters), unit
+
+    def constant(self) -> Any:
+        """Return the estimator whose intercept is the baseline."""
+        return self.estimator_class()
+
+    def strengths(self) -> list[float] | None:
+        """Return the grid in the user's unit, or None to make it from the data."""
+        parameter = self.kind.parameter
+        for name in self.options.given("alpha", "C", "grid"):
+            if parameter is None:
+                raise ValueError(
+                    f"--{name} does not apply to --model {self.name}, which has no penalty"
+                )
+            if name not in ("grid", parameter):
+                raise ValueError(f"{self.name} takes --{parameter}, not --{name}")
+        return [0.0] if parameter is None else self.options.strengths()
+
+    def fitted_target(self, y: np.ndarray, target: str) -> np.ndarray:
+        """Put the target in the form that the estimator is fitted to."""
+        if self.has_classes:
+            return _as_classes(y)
+        if self.options.log_target and y.min() <= 0:
+            raise ValueError(
+                f"--log-target needs positive values, but {quoted(target)} holds {y.min():g}"
+            )
+        return np.log(y) if self.options.log_target else y
+
+
+def choose_recipe(
+    options: Options, values: np.ndarray, n_rows: int, target: str, is_table: bool, notes: list[str]
+) -> Recipe:
+    """Settle the defaults from the target's distinct values, and refuse what cannot apply."""
+    is_text = values.dtype.kind in "OU"
+    if len(values) < 2:
+        raise ValueError(
+            f"the target {quoted(target)} is {quoted(values[0])} in every row; see --target"
+        )
+    name = options.model or default_model(values, notes)
+    kind = MODELS[name]
+    if is_text and not kind.classifier:
+        raise ValueError(
+            f"--model {name} predicts numbers, but the target {quoted(target)} holds labels such "
+            f"as {quoted(values[0])}; use --model logistic, svm or ridge"
+        )
+    has_classes = is_text or not kind.regressor
+    recipe = Recipe(name, options, has_classes, is_table and not options.no_standardize)
+    _refuse_unused_options(recipe)
+    if options.scoring:
+        _check_scoring(options.scoring, recipe)
+    if has_classes:
+        _check_classes(len(values), n_rows, target, is_text)
+    return recipe
+
+
+def default_model(values: np.ndarray, notes: list[str]) -> str:
+    if (is_text := values.dtype.kind in "OU") or len(values) == 2:
+        why = "holds labels" if is_text else "has two values"
+        notes.append(f"The target {why}, so the model is logistic; --model changes that.")
+        return "logistic"
+    advice = (
+        f"if its {len(values)} values are classes, pass --model logistic"
+        if len(values) <= _FEW_VALUES
+        else "--model changes that"
+    )
+    notes.append(f"The target is a number, so the model is lasso; {advice}.")
+    return "lasso"
+
+
+def unused_options(options: Options, name: str) -> list[str]:
+    """Return the options that were given, and mean nothing to this model."""
+    return [each for each in options.given(*_MODEL_OPTIONS) if not _applies(each, MODELS[name])]
+
+
+def _applies(option: str, kind: Kind) -> bool:
+    # --penalty is short for an --l1-ratio of 0 or 1, unless the model is defined by mixing them.
+    is_shorthand = option == "penalty" and kind.takes.get("l1_ratio") in (0, 1)
+    return option in kind.takes or is_shorthand
+
+
+def _refuse_unused_options(recipe: Recipe) -> None:
+    options = recipe.options
+    for option in unused_options(options, recipe.name):
+        names = " or ".join(name for name, kind in MODELS.items() if _applies(option, kind))
+        raise ValueError(f"{flag(option)} applies to --model {names}, not to {recipe.name}")
+    if options.class_weight and not recipe.has_classes:
+        raise ValueError(
+            f"--class-weight needs classes, and {recipe.name} predicts numbers here; name the "
+            "target in --categorical if it holds classes"
+        )
+    if options.log_target and recipe.has_classes:
+        raise ValueError("--log-target applies to a number, and the target is read as classes")
+
+
+def _check_scoring(scoring: str, recipe: Recipe) -> None:
+    usual = "accuracy" if recipe.has_classes else "neg_mean_squared_error"
+    if scoring not in get_scorer_names():
+        close = difflib.get_close_matches(scoring, get_scorer_names())
+        advice = f"closest: {listed(close)}" if close else f"try {usual}"
+        raise ValueError(f"--scoring {quoted(scoring)} is not a scikit-learn score; {advice}")
+    is_for_numbers = scoring in ("r2", "explained_variance") or scoring.endswith(
+        ("_error", "_deviance", "_error_score")
+    )
+    if is_for_numbers and recipe.has_classes:
+        raise ValueError(f"--scoring {scoring} is for numbers, not classes; try {usual}")
+    if not is_for_numbers and not recipe.has_classes:
+        raise ValueError(
+            f"--scoring {scoring} is for classes, but {recipe.name} predicts numbers here; try "
+            f"{usual}, or name the target in --categorical"
+        )
+
+
+def _check_classes(n_classes: int, n_rows: int, target: str, is_text: bool) -> None:
+    fix = "name another with --target" if is_text else "use --model lasso"
+    if n_classes > MAX_CLASSES:
+        raise ValueError(
+            f"the target {quoted(target)} has too many different values: the limit is "
+            f"{MAX_CLASSES:,} classes; {fix}"
+        )
+    if n_classes > max(n_rows / 2, 2):
+        raise ValueError(
+            f"the target {quoted(target)} has {n_classes:,} different values, and {n_rows:,} rows "
+            f"are too few for that many classes; {fix}"
+        )
+
+
+def _as_classes(y: np.ndarray) -> np.ndarray:
+    """Whole numbers stay numbers. Others become text, as scikit-learn's scores require."""
+    if y.dtype.kind != "f":
+        return y
+    values, positions = np.unique(y, return_inverse=True)
+    if (values == values.round()).all() and np.abs(values).max() <= 2**53:
+        return y.astype(np.int64)
+    return np.array([repr(v).removesuffix(".0") for v in values.tolist()], object)[positions]
+
+
+def _describe_parameter(name: str, value: Any) -> str:
+    match name, value:
+        case "l1_ratio", _:
+            return {0: "L2", 1: "L1"}.get(value, f"L1 ratio {value:g}")
+        case "penalize_intercept", _:
+            return "penalized intercept" * value
+        case "penalty", _:
+            return str(value).upper()
+        case _, str():
+            return value.replace("_", " ")
+    return f"{name} {value:g}"

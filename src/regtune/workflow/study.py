@@ -1,0 +1,109 @@
+"""How the best strength for a table changes with the number of rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import regtune
+from regtune.workflow.display import Section, number
+from regtune.workflow.models import MODELS
+from regtune.workflow.options import Options
+from regtune.workflow.plan import check_paths, make_plan, read_rows
+from regtune.workflow.recipe import Recipe
+from regtune.workflow.report import Page
+
+_GRID_COUNT = 30
+_TEST_SHARE = 0.1
+_MOST_FRACTIONS = 10
+
+
+def study_table(
+    source: str, options: Options, fractions_text: str, n_splits: int, notes: list[str]
+) -> tuple[list[Section], dict[str, Any]]:
+    """Return the result for a person, and for a program."""
+    fractions = _parse_fractions(fractions_text)
+    if options.model and not MODELS[options.model].parameter:
+        raise ValueError(f"--model {options.model} has no strength to study")
+    if options.time:
+        raise ValueError("the study splits rows at random, so it cannot honour --time; use --drop")
+    check_paths(source, options)
+    plan = make_plan(source, read_rows(source, options, notes), options, notes)
+    data = plan.data
+    # A plane is drawn with its columns' names, which the matrix lacks.
+    is_plane = plan.classes and [column.kind for column in data.columns] == ["number"] * 2
+    study = regtune.scaling_study(
+        plan.estimator,
+        data.X if is_plane else plan.X,
+        data.y,
+        grid=plan.grid(_GRID_COUNT),
+        fractions=fractions,
+        n_splits=n_splits,
+        test_size=_TEST_SHARE,
+        **plan.keywords(),
+    )
+    study = replace(_in_unit(study, plan.unit), scoring=options.scoring or study.scoring)
+    splits = f"{n_splits:,} for each size, seed {options.seed}"
+    sections = [plan.section(), _sizes_section(study), _advice_section(study, plan.recipe, splits)]
+
+    def draw() -> Any:
+        from regtune.workflow.figures import study_pictures
+
+        return study_pictures(study, data.X if is_plane else None, data.y)
+
+    title = f"How the best {study.parameter} for {data.target.name} depends on the rows"
+    Page(title, sections, notes, draw).write(options.report, options.figures, options.progress)
+    shape = {"n_rows": plan.n_rows, "n_features": len(plan.spread)}
+    return sections, {"model": plan.recipe.name} | shape | _as_json(study)
+
+
+def _parse_fractions(text: str) -> tuple[float, ...]:
+    try:
+        fractions = tuple(dict.fromkeys(float(part) for part in text.split(",")))
+    except ValueError:
+        fractions = ()
+    in_range = all(0 < fraction <= 1 - _TEST_SHARE for fraction in fractions)
+    if not (in_range and 0 < len(fractions) <= _MOST_FRACTIONS):
+        raise ValueError(
+            f"--fractions must be up to {_MOST_FRACTIONS} numbers above 0 and at most "
+            f"{1 - _TEST_SHARE}, as in 0.3,0.5,0.7, not {text}"
+        )
+    return fractions
+
+
+def _in_unit(study: regtune.ScalingStudy, unit: float) -> regtune.ScalingStudy:
+    """C × n_train is inversely proportional to alpha."""
+    alphas = {name: getattr(study, name) / unit for name in ("grid", "best", "recommended")}
+    scaled = {name: getattr(study, name) * unit for name in ("scaled_grid", "best_scaled")}
+    return replace(study, **alphas, **scaled)
+
+
+def _sizes_section(study: regtune.ScalingStudy) -> Section:
+    header = ("fraction", "rows", f"best {study.parameter}", "C × rows", study.scoring)
+    sizes = (study.fractions, study.n_train, study.best, study.best_scaled, study.best_score)
+    rows = [list(map(number, row)) for row in zip(*sizes, strict=True)]
+    return Section("Best tuning score at each training size", rows, header)
+
+
+def _advice_section(study: regtune.ScalingStudy, recipe: Recipe, splits: str) -> Section:
+    low, high = study.exponent_interval
+    exponent = f"{study.exponent:.2f} (interval {low:.2f} to {high:.2f})"
+    vague = "no: for some size, the near-best values reach an end of the grid or span a decade"
+    rows = [
+        ("model", recipe.describe()),
+        ("splits", splits),
+        (f"recommended {study.parameter}", f"{number(study.recommended)} for all the rows"),
+        ("size exponent", "unknown" if np.isnan(study.exponent) else exponent),
+        ("identified", "yes" if study.identified else vague),
+        ("worst duality gap", f"{study.max_gap:.2g}"),
+    ]
+    return Section("Study", rows)
+
+
+def _as_json(study: regtune.ScalingStudy) -> dict[str, Any]:
+    names = (
+        *("parameter", "scoring", "recommended", "exponent", "exponent_interval", "identified"),
+        *("max_gap", "fractions", "n_train", "best", "best_score", "best_scaled"),
+        *("grid", "mean", "se"),
+    )
+    return {name: getattr(study, name) for name in names}
