@@ -3,21 +3,28 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from regtune.arrays import Floats, Indices
 from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
 from regtune.estimators.inputs import check_features
+from regtune.estimators.predictors import logits
 from regtune.estimators.training import upgrade_path
 from regtune.kernels.interrupts import interruptibly
-from regtune.results import Result, format_table, read_only, spread_rows
+from regtune.results import Result, Summary, Table, column_names, make_frame, read_only, spread_rows
 from regtune.solvers.control import halting
 from regtune.solvers.solution import Solution
+
+
+class WrongIndexError(ValueError, IndexError):
+    """Bad input is always a ValueError, and callers may expect an IndexError of a bad index."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +46,11 @@ class Path(Result):
         over targets. It is NaN for a ridge too large to decompose, and for an elastic net where
         both the rows and the active columns exceed 1,000.
     feature_names : tuple of str, or None
+        Of the columns that reach the estimator.
+    column_sd : ndarray of shape (n_features,)
+        Their weighted standard deviations.
+    standardize : bool
+    classes : ndarray of shape (n_classes,), or None
     """
 
     parameter: str
@@ -51,6 +63,7 @@ class Path(Result):
     _estimator: Any = field(repr=False)
     _names: Any = field(repr=False)
     _library: str = "polars"
+    column_sd: Floats | None = None
 
     @staticmethod
     def _of(binding: Binding, grid: Grid, solution: Solution) -> "Path":
@@ -59,7 +72,8 @@ class Path(Result):
             df = interruptibly(lambda: binding.degrees_of_freedom(solution, grid.strengths))
         used = solution.coef.any(axis=1).sum(axis=1)
         solution = replace(solution, dual=None)
-        given = binding.estimator, binding.feature_names, binding.library
+        sd = np.sqrt(binding.whole.mean_and_variance()[1])
+        given = binding.estimator, binding.feature_names, binding.library, sd
         return Path(binding.unit.name, grid.values, solution.gap, used, df, solution, *given)
 
     @property
@@ -90,22 +104,116 @@ class Path(Result):
         names = self._names
         return None if names is None else tuple(map(str, names))
 
+    @property
+    def classes(self) -> Any:
+        return getattr(self._final, "classes_", None)
+
+    @property
+    def standardize(self) -> bool:
+        return bool(self._final.standardize)
+
     def estimator(self, k: int) -> Any:
         """The fitted estimator, or the whole pipeline, at ``grid[k]``."""
-        final = self._final._holding(float(self.grid[k]), self._solution[[k]])
-        return pipelines.ending_in(self._estimator, final)
+        if not isinstance(k, Integral):
+            raise WrongIndexError(
+                f"k must be an index into the grid; got {k!r}. "
+                f"For a value of {self.parameter}, use at(value)."
+            )
+        return self._holding(self.grid[k], self._solution[[k]])
 
-    def predict(self, X: Any) -> Any:
+    def at(self, value: float) -> Any:
+        """The fitted estimator, or the whole pipeline, at any ``alpha`` or ``C`` within the grid.
+
+        Between two values of the grid the coefficients are interpolated, linearly in alpha or
+        1 / C, and ``gap_`` is NaN.
+        """
+        unit = self._final._unit
+        if unit.check(value, "value").ndim:
+            raise ValueError(f"value must be one number; got {value!r}.")
+        strengths, strength = unit.to_strength(self.grid, 1.0), unit.to_strength(value, 1.0)
+        for k in np.flatnonzero(np.isclose(strengths, strength, rtol=1e-12, atol=0))[:1]:
+            return self.estimator(k)
+        if not strengths[-1] < strength < strengths[0]:
+            raise ValueError(
+                f"{self.parameter} = {value:g} lies outside the grid, which runs from "
+                f"{self.grid[0]:g} to {self.grid[-1]:g}."
+            )
+        k = np.searchsorted(-strengths, -strength)
+        share, ends = (strength - strengths[k]) / (strengths[k - 1] - strengths[k]), [k - 1, k]
+        coef, intercept = (
+            np.tensordot([[share, 1 - share]], values[ends], axes=1)
+            for values in (self._solution.coef, self._solution.intercept)
+        )
+        gap = np.array([np.nan])
+        return self._holding(
+            value, replace(self._solution[[k]], coef=coef, intercept=intercept, gap=gap)
+        )
+
+    def _holding(self, value: float, fit: Solution) -> Any:
+        return pipelines.ending_in(self._estimator, self._final._holding(float(value), fit))
+
+    def coefficients(self, value: float) -> Any:
+        """A data frame of the coefficients at an ``alpha`` or ``C``, largest effect first.
+
+        Its columns are ``feature``, ``class`` (or the number of the target; empty if there is only
+        one), ``coefficient`` and ``effect_per_sd``, which is the coefficient times `column_sd`.
+        """
+        return self._coefficients_of(self.at(value))
+
+    def _coefficients_of(self, fitted: Any) -> Any:
+        coef = np.atleast_2d(pipelines.last_step(fitted).coef_)
+        effect = coef * (np.nan if self.column_sd is None else self.column_sd)
+        order = np.lexsort((-np.abs(coef).ravel(), -np.abs(effect).ravel()))
+        output, column = np.unravel_index(order, coef.shape)
+        targets = np.arange(len(coef)) if len(coef) > 1 else np.array([None])
+        table = {
+            "feature": column_names(self.feature_names, coef.shape[1])[column],
+            "class": (targets if self.classes is None else self.classes[-len(coef) :])[output],
+            "coefficient": coef[output, column],
+            "effect_per_sd": effect[output, column],
+        }
+        return make_frame(table, self._library)
+
+    def predict(self, X: Any, *, offset: ArrayLike | None = None) -> Any:
         """The predictions at every value: entry k is ``estimator(k).predict(X)``."""
+        final, f = self._decide(X, offset)
+        return final._predict_from(f)
+
+    def predict_proba(self, X: Any, *, offset: ArrayLike | None = None) -> Floats:
+        """For logistic regression, probabilities of shape (n_values, n_samples, n_classes)."""
+        if not hasattr(self._final, "predict_proba"):
+            raise ValueError(f"{type(self._final).__name__} gives no probabilities.")
+        return special.softmax(logits(self._decide(X, offset)[1]), axis=-1)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+        **by_row: Any,
+    ) -> Floats:
+        """The scores at every value: entry k is ``estimator(k).score(X, y, ...)``."""
+        final, f = self._decide(X, offset)
+        by_row = final._given(by_row)
+        return np.array([final._score_from(each, y, sample_weight, **by_row) for each in f])
+
+    def _decide(self, X: Any, offset: Any) -> tuple[Any, Floats]:
+        """A fitted last step, and the linear predictions as (grid, rows, outputs)."""
         final = pipelines.last_step(self.estimator(0))
         X = pipelines.transform(pipelines.earlier_steps(self._estimator), X)
-        return final._predict_from(self._solution.decide(check_features(X, final)).swapaxes(0, 1))
+        f = self._solution.decide(check_features(X, final)).swapaxes(0, 1)
+        return final, final._with_offset(final._widen(f), offset)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the coefficients against the grid, and return the Matplotlib axes."""
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the coefficients against the grid, and return the Matplotlib axes.
+
+        The options are those of `regtune.plot.coefficient_path`.
+        """
         from regtune.plot import coefficient_path
 
-        return coefficient_path(self, ax=ax)
+        return coefficient_path(self, ax=ax, **options)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached `coef`, or the training columns that `df` may still be waiting on."""
@@ -115,14 +223,16 @@ class Path(Result):
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(upgrade_path(state))
 
-    def __repr__(self) -> str:
-        rows = spread_rows(len(self.grid))
-        columns = {"k": rows, self.parameter: self.grid[rows], "nonzero": self.n_nonzero[rows]}
-        if self.df is not None:
-            columns["df"] = self.df[rows]
-        name = type(self._final).__name__
+    def _columns(self) -> Table:
+        columns = {self.parameter: self.grid, "nonzero": self.n_nonzero, "df": self.df}
+        known = {name: values for name, values in columns.items() if values is not None}
+        return known | {"gap": self.gap}
+
+    def _summary(self) -> Summary:
+        rows, name = spread_rows(len(self.grid)), type(self._final).__name__
+        shown = {key: np.take(each, rows) for key, each in self._columns().items() if key != "gap"}
         title = f"Path of {name}: {len(self.grid)} values, worst gap {worst_gap(self.gap):.1e}"
-        return format_table(title, columns)
+        return Summary(title, {"k": rows} | shown)
 
 
 def fit_path(
@@ -132,6 +242,9 @@ def fit_path(
     *,
     grid: int | ArrayLike = 100,
     sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
 ) -> Path:
     """Fit a model at every value of a grid, each fit starting from the one before.
 
@@ -145,6 +258,9 @@ def fit_path(
     grid : int or sequence of float, default=100
         Values of ``alpha`` or ``C`` in any order, or how many to make from the data.
     sample_weight : array-like of shape (n_samples,), optional
+        A weight of k counts as k copies of the row.
+    offset, trials, strata : array-like, optional
+        As for the estimator's ``fit``, if it takes them.
 
     Returns
     -------
@@ -158,7 +274,9 @@ def fit_path(
     >>> path.grid, path.n_nonzero
     (array([1.  , 0.1 , 0.01]), array([ 3,  7, 10]))
     """
-    binding = Binding.of(estimator, X, y, sample_weight)
+    binding = Binding.of(
+        estimator, X, y, sample_weight, offset=offset, trials=trials, strata=strata
+    )
     points = binding.make_grid(binding.check_grid(grid))
     with halting() as halt:
         solution = binding.solve(points.strengths, halt)

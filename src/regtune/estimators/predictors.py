@@ -194,7 +194,11 @@ class LogisticClassifier(Classifier):
         """The accuracy: over the rows or, where y counts successes, over their `trials`."""
         if trials is None:
             return super().score(X, y, sample_weight, offset=offset)
-        f = self._decide(X, offset)
+        return self._score_from(self._decide(X, offset), y, sample_weight, trials)
+
+    def _score_from(self, f: Floats, y: Any, sample_weight: Any, trials: Any = None) -> float:
+        if trials is None:
+            return super()._score_from(f, y, sample_weight)
         share, weight = inputs.check_successes(y, trials, sample_weight, len(f))
         return float(np.average(np.where(f[:, 0] > 0, share, 1 - share), weights=weight))
 
