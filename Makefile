@@ -35,9 +35,9 @@ lint: .venv/installed-dev
 check-install: .venv/installed-dev
 	bash .ci/check-install $(BIN)/python
 
-# make bench [WORKLOADS="a9a-svm ..."] [DATA=folder]
-bench: .venv/installed
-	$(BIN)/python -m benchmarks $(WORKLOADS) $(if $(DATA),--data $(DATA))
+# make bench [WORKLOADS="everyday a9a-svm ..."] [DATA=folder] [ARGS="--fastest-peer --limit 30"]
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(WORKLOADS) $(if $(DATA),--data $(DATA)) $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

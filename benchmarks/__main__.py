@@ -1,71 +1,89 @@
-"""Time regtune against its peers, on all the workloads or on those named.
+"""Run all the benchmarks, or those named.
 
-Each result is stored as it comes, for `python -m benchmarks.report`. A trial (with --only-regtune,
---seed or --size) is only printed, unless --results names a file for it.
+Each result is stored as it comes, for `python -m benchmarks.report`. A trial (with --seed or
+--size) is only printed, unless --results names a file for it.
 """
 
+import argparse
 import sys
+import time
+import traceback
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import report, results
-from benchmarks.gaps import gaps
-from benchmarks.job import Job
-from benchmarks.options import chosen_jobs, workload_parser
-from benchmarks.race import race
-from benchmarks.results import Measurement, Result
-from benchmarks.workloads import WORKLOADS
+from benchmarks import report, results, workloads
+from benchmarks.groups import GROUPS
+from benchmarks.options import Options, count
+from benchmarks.results import Results, Row
 
 
-def measure(workload: str, jobs: list[Job], names: Sequence[str], repeats: int) -> Result:
-    """Race the named contenders, then check their fits."""
-    records, missing = race(jobs, names, repeats)
-    with threadpool_limits(1):
-        gaps_by_job = [
-            gaps(job, {name: record.answers[k] for name, record in records.items()})
-            for k, job in enumerate(jobs)
-        ]
-    contenders = {}
-    for name, record in records.items():
-        checked = np.concatenate([found[name] for found in gaps_by_job])
-        contenders[name] = Measurement(
-            record.version,
-            record.seconds,
-            record.megabytes,
-            chosen=[answer.chosen for answer in record.answers if np.isfinite(answer.chosen)],
-            worst_gap=float(checked.max()) if checked.size else None,
-            n_fits_checked=checked.size,
-        )
-    return Result(workload, results.this_machine(), contenders, missing)
+def named_jobs(name: str) -> list[tuple[str, str]]:
+    """The (group, job) pairs meant by GROUP, GROUP/JOB, or a bare job that has peers."""
+    found = [
+        (group, job)
+        for group in GROUPS
+        for job in GROUPS[group].jobs
+        if name in (group, f"{group}/{job}") or (name == job and group in workloads.GROUPS)
+    ]
+    if not found:
+        raise argparse.ArgumentTypeError(f"{name!r} is no group or job; --help lists them")
+    return found
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="\n".join(f"{name}: {' '.join(group.jobs)}" for name, group in GROUPS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("names", nargs="*", type=named_jobs, metavar="NAME", help="GROUP, JOB or GROUP/JOB")
+    add("--data", type=Path, metavar="DIR", help="the public data sets; see docs/performance.md")
+    add("--fastest-peer", action="store_true", help="run only the peer that is usually fastest")
+    add("--limit", type=float, metavar="SECONDS", help="stop a peer's run that takes longer")
+    add("--repeats", type=count, default=5, metavar="N", help="the most runs of each (default 5)")
+    add("--seed", type=int, default=0, metavar="N", help="draw other data, and other folds")
+    add("--size", type=float, default=1.0, metavar="SHARE", help="shrink the data, as a check")
+    add("--results", type=Path, metavar="FILE", help="(default build/benchmarks.json)")
+    return parser
+
+
+def measure(group: str, job: str, options: Options) -> Row | None:
+    """One row, or None if its data are absent. A failure does not end the whole run."""
+    try:
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            return GROUPS[group].measure(job, options)
+    except FileNotFoundError as reason:
+        print(f"Skipping {group}/{job}: {reason}", file=sys.stderr)
+        return None
+    except Exception:
+        return Row({}, notes=[traceback.format_exc(limit=-2)], failed=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = workload_parser("benchmarks", __doc__)
-    parser.add_argument("--only-regtune", action="store_true", help="leave out the peers")
-    parser.add_argument("--results", type=Path, metavar="FILE", help="(build/benchmarks.json)")
-    options = parser.parse_args(arguments)
-    is_trial = options.only_regtune or options.seed != 0 or options.size != 1
-    file = options.results or (None if is_trial else results.DEFAULT_FILE)
+    given = vars(parser().parse_args(arguments))
+    chosen, file = given.pop("names") or map(named_jobs, GROUPS), given.pop("results")
+    options = Options(**given)
+    if options.seed == 0 and options.size == 1:
+        file = file or results.DEFAULT_FILE
 
-    finished = []
-    for name, jobs in chosen_jobs(options):
-        workload = WORKLOADS[name]
-        peers = () if options.only_regtune else workload.peers
-        names = [each for each in ("regtune", *peers, workload.yardstick) if each]
-        result = measure(name, jobs, names, options.repeats)
-        finished.append(result)
-        if file:
-            results.store(result, file)
-        times = [f"{who} {each.median:.3g} s" for who, each in result.contenders.items()]
-        absent = [f"{who} missing" for who in result.missing]
-        print(f"{name}: {', '.join(times + absent)}", file=sys.stderr)
+    finished: Results = {}
+    start = time.monotonic()
+    for group, job in (pair for pairs in chosen for pair in pairs):
+        if row := measure(group, job, options):
+            finished.setdefault(group, {})[job] = row
+            if file:
+                results.store(group, job, row, file)
+            cells = " | ".join([*row.cells.values(), *row.notes])
+            print(f"[{time.monotonic() - start:4.0f} s] {group}/{job}: {cells}", file=sys.stderr)
     if not finished:
         return 1
-    print(report.summary(finished), report.details(finished), report.notes(finished), sep="\n\n")
-    return int(any("regtune" in result.missing for result in finished))
+    print(report.report(finished))
+    return int(any(row.failed for rows in finished.values() for row in rows.values()))
 
 
 if __name__ == "__main__":

@@ -13,34 +13,51 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-Loss = Literal["squared", "logistic", "squared_hinge", "hinge"]
-Penalty = Literal["l1", "l2"]
+Loss = Literal[
+    "squared",
+    "logistic",
+    "multinomial",
+    "poisson",
+    "cox",
+    "squared_hinge",
+    "hinge",
+    "quantile",
+    "epsilon_insensitive",
+    "squared_epsilon_insensitive",
+]
 
 
 @dataclass(frozen=True)
 class Job:
-    """Tune one model over `grid`, which is in alpha for the squared loss and in C otherwise."""
+    """Tune one model over `grid`, which is in its estimator's unit: alpha or C."""
 
     X: Any
-    y: np.ndarray
-    loss: Loss
-    penalty: Penalty
-    grid: np.ndarray  # from the strongest penalty to the weakest
+    y: np.ndarray  # for Cox, the columns time and event
+    loss: Loss = "squared"
+    l1_ratio: float = 0
+    grid: np.ndarray | None = None  # from the strongest penalty; None is the library's own
     folds: np.ndarray | None = None  # the fold of each row; None is leave-one-out
     size_exponent: float = 0
+    standardize: bool = False
     penalize_intercept: bool = False
+    parameters: dict[str, Any] = field(default_factory=dict)  # of the estimator, beyond the above
     study: dict[str, Any] | None = None  # the options of a scaling study, in place of folds
+    default_call: str | None = None  # a name in `defaults`, in place of all but X and y
 
     def as_C(self, values: np.ndarray) -> np.ndarray:
-        """Convert grid values to the C of: C Σ loss + ‖β‖₁ or ‖β‖²/2."""
-        if self.loss != "squared":
-            return values
-        return 1 / (values * len(self.y)) if self.penalty == "l1" else 1 / values
+        """Convert grid values to the C of C Σ loss + penalty, or back."""
+        if self.loss == "squared" and self.l1_ratio == 0:
+            return 1 / values
+        in_alpha = self.loss in ("squared", "poisson", "cox", "quantile")
+        return 1 / (values * len(self.y)) if in_alpha else values
 
     @property
     def lambdas(self) -> np.ndarray:
         """The grid in glmnet's unit: the weight of the penalty against the mean loss."""
         return 1 / (self.as_C(self.grid) * len(self.y))
+
+    def from_lambdas(self, lambdas: np.ndarray) -> np.ndarray:
+        return self.as_C(1 / (lambdas * len(self.y)))
 
     def save(self, folder: Path) -> None:
         if sparse.issparse(self.X):
@@ -48,11 +65,13 @@ class Job:
             _write(folder, data=X.data, indices=X.indices, indptr=X.indptr)
         else:
             _write(folder, X=self.X)
-        _write(folder, shape=self.X.shape, y=self.y, grid=self.grid, lambdas=self.lambdas)
+        _write(folder, shape=self.X.shape, y=self.y, l1_ratio=self.l1_ratio)
+        if self.grid is not None:
+            _write(folder, grid=self.grid, lambdas=self.lambdas)
         if self.folds is not None:
             _write(folder, folds=self.folds)
-        names = ("loss", "penalty", "size_exponent", "penalize_intercept", "study")
-        (folder / "job.json").write_text(json.dumps({name: getattr(self, name) for name in names}))
+        settings = {k: v for k, v in vars(self).items() if k not in ("X", "y", "grid", "folds")}
+        (folder / "job.json").write_text(json.dumps(settings))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -65,7 +84,8 @@ class Job:
             X = sparse.csr_matrix((arrays["data"], *structure), shape=shape)
         folds = arrays["folds"].astype(int) if "folds" in arrays else None
         settings = json.loads((folder / "job.json").read_text())
-        return cls(X, arrays["y"], grid=arrays["grid"], folds=folds, **settings)
+        y = arrays["y"].reshape(-1, 2) if settings["loss"] == "cox" else arrays["y"]
+        return cls(X, y, grid=arrays.get("grid"), folds=folds, **settings)
 
 
 @dataclass(frozen=True)
@@ -77,6 +97,7 @@ class Answer:
     coef: ArrayLike = field(default_factory=list)  # values × outputs × columns
     intercept: ArrayLike = field(default_factory=list)  # values × outputs
     penalize_intercept: bool = False
+    max_gap: float = np.nan  # by the contender's own account, over the folds too
 
     def save(self, folder: Path) -> None:
         _write(folder, **vars(self))
@@ -87,6 +108,7 @@ class Answer:
         return cls(
             chosen=arrays.pop("chosen").item(),
             penalize_intercept=bool(arrays.pop("penalize_intercept").item()),
+            max_gap=arrays.pop("max_gap").item(),
             **arrays,
         )
 

@@ -1,18 +1,20 @@
-"""Time contenders on the same jobs, in turns, each in its own single-threaded process."""
+"""Time a contender in a single-threaded process of its own."""
 
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import psutil
 
 from benchmarks import peers
 from benchmarks.job import Answer, Job
 from benchmarks.memory import PeakMeter
 
-PATIENCE = 8.0  # seconds; a contender that has used this much is not run again
+PATIENCE = 2.0  # seconds; a contender that has used this much is not run again
 
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
     "VECLIB_MAXIMUM_THREADS": "1",
@@ -26,30 +28,54 @@ class Record:
 
     version: str
     seconds: list[float] = field(default_factory=list)
-    megabytes: float | None = None  # the peak beyond the loaded input, in the first timed run
+    megabytes: float | None = None  # the peak beyond the loaded input, in the last run
     answers: list[Answer] = field(default_factory=list)
+    stopped: bool = False  # at the time limit, so that it needs more than `best`
+
+    @property
+    def best(self) -> float:
+        return min(self.seconds)
 
 
 class Worker:
     """The near end of the dialogue that `benchmarks.worker` describes."""
 
-    def __init__(self, process: subprocess.Popen[str]) -> None:
+    def __init__(self, process: psutil.Popen) -> None:
         self._process = process
         self.record = Record(version=self._reply())
 
-    def run(self) -> None:
-        meter = PeakMeter(self._process.pid)
-        print("run", file=self._process.stdin, flush=True)
-        self.record.seconds.append(float(self._reply()))
-        if len(self.record.seconds) == 1:
-            self.record.megabytes = meter.megabytes()
+    def run(self, limit: float | None) -> None:
+        record, meter, start = self.record, PeakMeter(self._process.pid), self._cpu_seconds()
+        used = []
 
-    def finish(self, answer_folders: list[Path]) -> Record:
+        def stop() -> None:
+            used.append(self._cpu_seconds() - start)
+            self._process.kill()
+
+        alarm = threading.Timer(limit or threading.TIMEOUT_MAX, stop)
+        alarm.start()
+        try:
+            print("run", file=self._process.stdin, flush=True)
+            seconds = float(self._reply())
+        except peers.Unavailable:
+            if not used:
+                raise
+        finally:
+            alarm.cancel()
+            alarm.join()
+        record.stopped = bool(used)
+        record.seconds.append(used[0] if used else seconds)
+        record.megabytes = None if used else meter.megabytes()
+
+    def finish(self, answer_folders: list[Path]) -> None:
         output, _ = self._process.communicate()
         if self._process.returncode:
             raise peers.Unavailable(f"its process failed:\n{output}")
         self.record.answers = [Answer.load(folder) for folder in answer_folders]
-        return self.record
+
+    def _cpu_seconds(self) -> float:
+        times = self._process.cpu_times()
+        return times.user + times.system
 
     def _reply(self) -> str:
         output = []
@@ -60,52 +86,30 @@ class Worker:
         raise peers.Unavailable("its process failed:\n" + "".join(output[-20:]))
 
 
-def race(
-    jobs: Sequence[Job], names: Sequence[str], repeats: int
-) -> tuple[dict[str, Record], dict[str, str]]:
-    """Return the record of each contender that finished, and the reason of each that did not."""
-    workers: dict[str, Worker] = {}
-    records: dict[str, Record] = {}
-    missing: dict[str, str] = {}
-
-    @contextmanager
-    def dropping_on_failure(name: str) -> Iterator[None]:
-        try:
-            yield
-        except peers.Unavailable as reason:
-            workers.pop(name, None)
-            missing[name] = str(reason)
-
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        folders = [scratch / str(k) for k in range(len(jobs))]
+def timed(name: str, jobs: Sequence[Job], repeats: int, limit: float | None = None) -> Record:
+    """Run the jobs up to `repeats` times, and stop a run after `limit` seconds on the clock."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [Path(scratch, str(k)) for k in range(len(jobs))]
         for job, folder in zip(jobs, folders, strict=True):
             job.save(folder)
-        for name in names:
-            with dropping_on_failure(name):
-                workers[name] = Worker(stack.enter_context(_started(name, folders)))
-        for name in list(workers) * repeats:
-            if name in workers and sum(workers[name].record.seconds) < PATIENCE:
-                with dropping_on_failure(name):
-                    workers[name].run()
-        for name in list(workers):
-            with dropping_on_failure(name):
-                records[name] = workers[name].finish([folder / name for folder in folders])
-    return records, missing
-
-
-@contextmanager
-def _started(name: str, folders: list[Path]) -> Iterator[subprocess.Popen[str]]:
-    with subprocess.Popen(
-        [*peers.command(name), *map(str, folders)],
-        cwd=peers.ROOT,
-        env=os.environ | ONE_THREAD,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()  # an interrupted race must not wait for a slow peer
+        with psutil.Popen(
+            [*peers.command(name), *map(str, folders)],
+            cwd=peers.ROOT,
+            env=os.environ | ONE_THREAD,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as process:
+            try:
+                worker = Worker(process)
+                record = worker.record
+                while len(record.seconds) < repeats and sum(record.seconds) < PATIENCE:
+                    worker.run(limit)
+                    if record.stopped:
+                        return record
+                worker.finish([folder / name for folder in folders])
+                return record
+            finally:
+                if process.poll() is None:
+                    process.kill()  # an interrupted race must not wait for a slow peer

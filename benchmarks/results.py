@@ -1,84 +1,15 @@
-"""The measurements of each workload, and the JSON file that keeps them."""
+"""A row of results for each job, and the JSON file that keeps them."""
 
 import json
 import os
 import platform
 import re
-import statistics
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from benchmarks.peers import ROOT
-from benchmarks.workloads import WORKLOADS
 
 DEFAULT_FILE = ROOT / "build" / "benchmarks.json"
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """One contender on one workload."""
-
-    version: str
-    seconds: list[float]
-    megabytes: float | None
-    chosen: list[float]
-    worst_gap: float | None
-    n_fits_checked: int
-
-    @property
-    def median(self) -> float:
-        return statistics.median(self.seconds)
-
-
-@dataclass(frozen=True)
-class Result:
-    """One run of one workload. Ratios are only ever taken within it."""
-
-    workload: str
-    machine: str
-    contenders: dict[str, Measurement]
-    missing: dict[str, str]
-
-    @property
-    def fastest_peer(self) -> str | None:
-        present = [name for name in WORKLOADS[self.workload].peers if name in self.contenders]
-        return min(present, key=lambda name: self.contenders[name].median, default=None)
-
-    def speedup(self, over: str | None) -> float | None:
-        """How many times as fast as another contender regtune was, if both ran."""
-        if over not in self.contenders or "regtune" not in self.contenders:
-            return None
-        return self.contenders[over].median / self.contenders["regtune"].median
-
-    @property
-    def met(self) -> bool | None:
-        """Whether the target was reached. None if an absent contender leaves that open."""
-        workload = WORKLOADS[self.workload]
-        speedup = self.speedup(workload.yardstick or self.fastest_peer)
-        if speedup is None:
-            return None
-        if workload.yardstick:
-            return 1 / speedup <= workload.target
-        if speedup < workload.target:
-            return False
-        return None if self.missing else True
-
-
-def load(file: Path) -> list[Result]:
-    """Read the results, in the order of the workloads."""
-    stored = json.loads(file.read_text("utf-8")) if file.exists() else {}
-    for entry in stored.values():
-        entry["contenders"] = {k: Measurement(**v) for k, v in entry["contenders"].items()}
-    return [Result(**stored[name]) for name in WORKLOADS if name in stored]
-
-
-def store(result: Result, file: Path) -> None:
-    """Add a result to the file, in place of any earlier one of its workload."""
-    entries = {each.workload: asdict(each) for each in [*load(file), result]}
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_suffix(".partial")
-    draft.write_text(json.dumps(entries, indent=1, ensure_ascii=False), "utf-8")
-    draft.replace(file)
 
 
 def this_machine() -> str:
@@ -87,3 +18,34 @@ def this_machine() -> str:
     processor = models[0] if models else platform.machine()
     software = f"{platform.system()}, Python {platform.python_version()}"
     return f"{processor}, {os.cpu_count()} cores, {software}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One job's results. Ratios are only ever taken within it."""
+
+    cells: dict[str, str]  # by the heading of their column
+    ratio: float | None = None  # the figure that a summary is made from
+    details: dict[str, object] = field(default_factory=dict)  # what the cells were made from
+    versions: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    failed: bool = False  # regtune crashed, or a fit was not certified
+    machine: str = field(default_factory=this_machine)
+
+
+Results = dict[str, dict[str, Row]]  # by group, then by job
+
+
+def load(file: Path) -> Results:
+    stored = json.loads(file.read_text("utf-8")) if file.exists() else {}
+    return {group: {k: Row(**v) for k, v in rows.items()} for group, rows in stored.items()}
+
+
+def store(group: str, job: str, row: Row, file: Path) -> None:
+    """Add a row to the file, in place of any earlier one of its job."""
+    results = load(file)
+    results.setdefault(group, {})[job] = row
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_suffix(".partial")
+    draft.write_text(json.dumps(results, indent=1, ensure_ascii=False, default=asdict), "utf-8")
+    draft.replace(file)

@@ -1,59 +1,73 @@
-"""How long a new process takes to import a library and run a small `LassoCV`."""
+"""The CPU time of a new process that tunes on 200 × 20, over that of scikit-learn's `LassoCV`."""
 
-import argparse
 import os
-import statistics
+import resource
 import subprocess
 import sys
 import tempfile
-import time
+from functools import cache
 
-from benchmarks.markdown import number, table
-from benchmarks.options import count
+from benchmarks.markdown import number
+from benchmarks.options import Options
+from benchmarks.peers import Unavailable
 from benchmarks.race import ONE_THREAD
+from benchmarks.results import Row
 
-TARGETS = {"warm": 1.6, "cold": 8}
+CALLS = {
+    "lasso": "LassoCV().fit(X, y)",
+    "elastic-net": "ElasticNetCV().fit(X, y)",
+    "ridge": "RidgeCV().fit(X, y)",
+    "ridge-classifier": "RidgeClassifierCV().fit(X, y > 0)",
+    "logistic": "LogisticRegressionCV().fit(X, y > 0)",
+    "logistic-l1": "LogisticRegressionCV(l1_ratios=[1]).fit(X, y > 0)",
+    "multinomial-l1": "LogisticRegressionCV(l1_ratios=[1]).fit(X, np.digitize(y, [-1, 1]))",
+    "svm-sparse": "LinearSVCCV().fit(csr_array(X * (X > 1)), y > 0)",
+    "svm-hinge": "LinearSVCCV(loss='hinge').fit(X, y > 0)",
+    "poisson": "PoissonRegressorCV().fit(X, np.floor(abs(y)))",
+    "gamma": "GammaRegressorCV().fit(X, np.exp(y / 3))",
+    "tweedie": "TweedieRegressorCV(power=1.5).fit(X, np.maximum(y, 0))",
+    "quantile": "QuantileRegressorCV().fit(X, y)",
+    "svr": "LinearSVRCV().fit(X, y)",
+    "cox": "CoxRegressionCV().fit(X, np.c_[np.exp(y), X[:, -1] < 1])",
+    "multi-task": "MultiTaskLassoCV().fit(X, np.c_[y, y + X[:, 3]])",
+}
 SCRIPT = """
-from {module} import LassoCV
-from sklearn.datasets import load_diabetes
-LassoCV().fit(*load_diabetes(return_X_y=True))
+import numpy as np
+from scipy.sparse import csr_array
+import {module} as library
+
+rng = np.random.default_rng(0)
+X = rng.standard_normal((200, 20))
+y = X[:, :3].sum(axis=1) + rng.standard_normal(200)
+library.{call}
 """
 
 
-def seconds_to_run(module: str, cache: str) -> float:
-    environment = os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": cache}
-    start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-c", SCRIPT.format(module=module)], env=environment, check=True
+def seconds_to_run(module: str, call: str, compiled: str = "") -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    finished = subprocess.run(
+        [sys.executable, "-c", SCRIPT.format(module=module, call=call)],
+        env=os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": compiled},
+        capture_output=True,
+        text=True,
     )
-    return time.perf_counter() - start
+    if finished.returncode:
+        raise Unavailable(finished.stderr)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def one_round() -> dict[str, float]:
-    """The first run of regtune fills an empty cache of compiled code, and the second reads it."""
-    with tempfile.TemporaryDirectory() as cache:
-        return {
-            "cold": seconds_to_run("regtune", cache),
-            "warm": seconds_to_run("regtune", cache),
-            "scikit-learn": seconds_to_run("sklearn.linear_model", cache),
-        }
+@cache
+def yardstick() -> float:
+    return min(seconds_to_run("sklearn.linear_model", CALLS["lasso"]) for _ in range(3))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.startup", description=__doc__)
-    parser.add_argument("--repeats", type=count, default=3, metavar="N")
-    rounds = [one_round() for _ in range(parser.parse_args().repeats)]
-    median = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
-    peer = median["scikit-learn"]
-    rows = []
-    for cache, target in TARGETS.items():
-        ratio = median[cache] / peer
-        cells = [number(median[cache]), number(peer), number(ratio, "×"), f"{target:g}×"]
-        rows.append([cache, *cells, "yes" if ratio <= target else "no"])
-    print(
-        table(["Cache", "regtune, s", "scikit-learn, s", "Times as long", "At most", "Met"], rows)
-    )
-
-
-if __name__ == "__main__":
-    main()
+def measure(name: str, options: Options) -> Row:
+    """The first run fills an empty cache of compiled code, and the second reads it."""
+    with tempfile.TemporaryDirectory() as compiled:
+        cold, warm = (seconds_to_run("regtune", CALLS[name], compiled) for _ in range(2))
+    cells = {
+        label: f"{number(seconds)} s, {seconds / yardstick():.1f}×"
+        for label, seconds in {"Empty cache": cold, "Warm": warm}.items()
+    }
+    return Row(cells, details={"cold": cold, "warm": warm, "scikit-learn": yardstick()})

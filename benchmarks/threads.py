@@ -1,52 +1,45 @@
-"""How much faster regtune runs the K-fold workloads on two threads than on one."""
+"""How much faster regtune runs a K-fold workload on two threads than on one."""
 
 import statistics
 import time
-import warnings
-from collections.abc import Sequence
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.contenders.regtune import prepare
+from benchmarks.contenders.regtune import clocked, prepare
 from benchmarks.job import Job
-from benchmarks.markdown import number, table
-from benchmarks.options import chosen_jobs, workload_parser
+from benchmarks.markdown import number
+from benchmarks.options import Options
 from benchmarks.race import PATIENCE
+from benchmarks.results import Row
+from benchmarks.workloads import GROUPS, jobs_of
 
-TARGET = 1.6
+NAMES = [name for name in GROUPS["large"] if name not in ("iris-study", "tall-ridge")]
 
 
 def seconds_on(threads: int, job: Job) -> float:
-    run = prepare(job, n_jobs=threads)
-    with threadpool_limits(threads), warnings.catch_warnings(action="ignore"):
-        start = time.perf_counter()
-        run()
-        return time.perf_counter() - start
+    with threadpool_limits(threads):
+        return clocked(prepare(job, n_jobs=threads), time.perf_counter)[1]
 
 
-def compare(name: str, job: Job, repeats: int) -> list[str]:
-    seconds_on(2, job)  # loads the compiled code
+def measure(name: str, options: Options) -> Row:
+    (job,) = jobs_of(name, options)
     one: list[float] = []
     two: list[float] = []
-    while len(one) < repeats and sum(one) < PATIENCE:
+    while len(one) < options.repeats and sum(one) < PATIENCE:
+        two.append(seconds_on(2, job))  # first, so that loading code does not flatter the ratio
         one.append(seconds_on(1, job))
-        two.append(seconds_on(2, job))
-    slow, fast = statistics.median(one), statistics.median(two)
-    met = "yes" if slow / fast >= TARGET else "no"
-    return [f"`{name}`", number(slow), number(fast), str(len(one)), number(slow / fast, "×"), met]
+    ratio = min(one) / min(two)
+    cells = {"One thread, s": number(min(one)), "Two, s": number(min(two))}
+    return Row(cells | {"Times as fast": number(ratio, "×")}, ratio, {"one": one, "two": two})
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    options = workload_parser("benchmarks.threads", __doc__).parse_args(arguments)
-    rows = [
-        compare(name, job, options.repeats)
-        for name, jobs in chosen_jobs(options)
-        for job in jobs
-        if job.folds is not None
-    ]
-    header = ["Workload", "One thread, s", "Two, s", "Runs", "Speed-up", f"At least {TARGET}×"]
-    print(table(header, rows))
-
-
-if __name__ == "__main__":
-    main()
+def summary(rows: dict[str, Row]) -> str:
+    long = {name: row.ratio for name, row in rows.items() if min(row.details["one"]) > 1}
+    if not long:
+        return "No job took over a second on one thread."
+    low, high = min(long, key=long.get), max(long, key=long.get)
+    return (
+        f"On the {len(long)} large K-fold jobs that take over a second, `n_jobs=2` is "
+        f"{long[low]:.2f} (`{low}`) to {long[high]:.2f} (`{high}`) times as fast as one thread, "
+        f"with a median of {statistics.median(long.values()):.2f}."
+    )

@@ -1,4 +1,4 @@
-"""The fifteen workloads: their data, their jobs, their peers and the ratios to reach.
+"""The workloads, in groups: their data, their jobs and their peers.
 
 To profile one::
 
@@ -11,16 +11,21 @@ To profile one::
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_iris
 from sklearn.model_selection import check_cv
+from sklearn.preprocessing import scale
 
-from benchmarks import datasets
+from benchmarks import datasets, everyday, peers
 from benchmarks.datasets import Data
-from benchmarks.job import Job, Loss, Penalty
+from benchmarks.defaults import DEFAULT_CALLS
+from benchmarks.everyday import EVERYDAY, FURTHER, RealSet
+from benchmarks.job import Job, Loss
+from benchmarks.options import Options
 
 
 @dataclass(frozen=True)
@@ -41,15 +46,23 @@ class Source:
         return datasets.by_sign(datasets.correlated(200, self.shrunk(20_000), 10, self.seed))
 
     def a9a(self) -> Data:
-        return self._shuffled(*datasets.libsvm(self._public_folder(), "a9a"))
+        return self._shuffled(*datasets.libsvm(self.public_folder(), "a9a"))
 
     def text(self) -> Data:
-        return self._shuffled(*datasets.text(self._public_folder()))
+        return self._shuffled(*datasets.text(self.public_folder()))
+
+    def cut(self, data: Data) -> Data:
+        """A real set in its stored order: at `size` below 1, a random share of the longer side."""
+        X, y = data
+        axis = np.argmax(X.shape)
+        order = np.random.default_rng(self.seed).permutation(X.shape[axis])
+        kept = np.sort(order[: max(self.shrunk(len(order)), 200)])
+        return (X[:, kept], y) if axis else (X[kept], y[kept])
 
     def shrunk(self, count: int) -> int:
         return max(round(count * self.size), 2)
 
-    def _public_folder(self) -> Path:
+    def public_folder(self) -> Path:
         if self.folder is None:
             raise FileNotFoundError("it needs the public data sets; name their folder with --data")
         return Path(self.folder)
@@ -65,18 +78,18 @@ def l1_path(data: Data, loss: Loss, down_to: float) -> Job:
     emptying = np.abs(X.T @ (y - y.mean())).max() / len(y)
     lambdas = np.geomspace(emptying, emptying * down_to, 100)
     grid = lambdas if loss == "squared" else 1 / (len(y) * lambdas)
-    return Job(X, y, loss, "l1", grid, _folds(10, y, loss), size_exponent=1)
+    return Job(X, y, loss, 1, grid, _folds(10, y, loss), size_exponent=1)
 
 
-def c_search(data: Data, loss: Loss, penalty: Penalty, lowest: float) -> Job:
+def c_search(data: Data, loss: Loss, l1_ratio: float, lowest: float) -> Job:
     """Five folds over 20 values of C across four decades. The peers hold C fixed in the folds."""
     X, y = data
-    return Job(X, y, loss, penalty, np.geomspace(lowest, lowest * 1e4, 20), _folds(5, y, loss))
+    return Job(X, y, loss, l1_ratio, np.geomspace(lowest, lowest * 1e4, 20), _folds(5, y, loss))
 
 
 def ridge_leave_one_out(data: Data) -> Job:
     """Exact leave-one-out over 100 values of alpha."""
-    return Job(*data, "squared", "l2", np.geomspace(1e6, 1e-2, 100))
+    return Job(*data, "squared", 0, np.geomspace(1e6, 1e-2, 100))
 
 
 def iris_study(source: Source) -> list[Job]:
@@ -89,53 +102,127 @@ def iris_study(source: Source) -> list[Job]:
         "random_state": 1 + source.seed,
     }
     grid = np.logspace(-1, 2, 30)
-    models = [("hinge", "l2"), ("squared_hinge", "l1"), ("squared_hinge", "l2")]
+    models = [("hinge", 0), ("squared_hinge", 1), ("squared_hinge", 0)]
     options = {"size_exponent": 1, "penalize_intercept": True, "study": study}
-    return [Job(X[:, :2], y, loss, penalty, grid, **options) for loss, penalty in models]
+    return [Job(X[:, :2], y, loss, l1_ratio, grid, **options) for loss, l1_ratio in models]
+
+
+def everyday_job(real: RealSet, folder: Path, source: Source) -> Job:
+    """What ``cv.glmnet`` does by default: standardize, and ten random folds over its own grid."""
+    X, y = source.cut(real.read(folder))
+    y = y / y.std() if real.loss == "squared" else y.astype(float)
+    order = np.random.default_rng(source.seed).permutation(len(y))
+    if real.loss in ("logistic", "multinomial"):
+        order = order[np.argsort(y[order], kind="stable")]  # No fold takes a whole rare class.
+    folds = np.argsort(order) % 10
+    job = Job(X, y, real.loss, real.l1_ratio, folds=folds, size_exponent=1, standardize=True)
+    return replace(job, parameters={"ties": "breslow"}) if real.loss == "cox" else job
+
+
+def public_set(name: str, source: Source) -> list[Job]:
+    return [everyday_job(EVERYDAY[name], source.public_folder(), source)]
+
+
+def packaged_set(name: str, source: Source) -> list[Job]:
+    return [everyday_job(FURTHER[name], peers.packaged_data(), source)]
+
+
+def default_call(name: str, source: Source) -> list[Job]:
+    call = DEFAULT_CALLS[name]
+    return [Job(*call.data(max(source.shrunk(call.n_rows), 200), source.seed), default_call=name)]
+
+
+def group_path(data: Data, groups: np.ndarray) -> Job:
+    """The group lasso as in `l1_path`, down to a hundredth. A group's columns are adjacent."""
+    X, y = data
+    pull = np.bincount(groups, (X.T @ (y - y.mean()) / len(y)) ** 2) / np.bincount(groups)
+    grid = np.sqrt(pull.max()) * np.geomspace(1, 1e-2, 100)
+    parameters = {"feature_groups": groups.tolist()}
+    return replace(l1_path(data, "squared", 1e-2), grid=grid, parameters=parameters)
+
+
+def wide_groups(source: Source) -> list[Job]:
+    X, y = datasets.correlated(500, source.shrunk(5000), 30, source.seed)
+    return [group_path((X, y), np.arange(X.shape[1]) // 5)]
+
+
+def house_groups(source: Source) -> list[Job]:
+    """The levels of each category are a group."""
+    table, y = everyday.house_table(source.public_folder())
+    table = everyday.encoded(table)
+    columns = np.array([name.split("=")[0] for name in table.columns])
+    groups = np.r_[0, np.cumsum(columns[1:] != columns[:-1])]
+    return [group_path(source.cut((scale(table.to_numpy()), y)), groups)]
+
+
+def wine_median(source: Source) -> list[Job]:
+    """L1 median regression: five folds over ten values of alpha."""
+    X, y = source.cut(everyday.wine(source.public_folder(), degree=2))
+    grid = np.geomspace(1e-1, 1e-4, 10)
+    return [Job(X, y, "quantile", 1, grid, _folds(5, y, "quantile"), size_exponent=1)]
+
+
+def adult_svr(loss: Loss, source: Source) -> list[Job]:
+    X, y = source.cut(everyday.adult_pairs(source.public_folder()))
+    job = c_search((X, scale(y)), loss, 0, 1e-3)
+    return [replace(job, penalize_intercept=True, parameters={"epsilon": 0.1})]
 
 
 def _folds(count: int, y: np.ndarray, loss: Loss) -> np.ndarray:
+    splitter = check_cv(count, y, classifier=loss in ("logistic", "hinge", "squared_hinge"))
     fold = np.empty(len(y), dtype=int)
-    for k, (_, test) in enumerate(check_cv(count, y, classifier=loss != "squared").split(y, y)):
+    for k, (_, test) in enumerate(splitter.split(y, y)):
         fold[test] = k
     return fold
 
 
 @dataclass(frozen=True)
 class Workload:
-    """What is timed as one, against whom, and how many times as fast regtune should be."""
+    """What is timed as one, and against whom. The peer that is usually fastest comes first."""
 
     jobs: Callable[[Source], list[Job]]
     peers: tuple[str, ...]
-    target: float
-    # If set, `target` is instead the most that regtune may cost in multiples of this computation.
-    yardstick: str | None = None
 
 
 _SKLEARN = ("scikit-learn",)
 _SVM = ("LIBLINEAR", "scikit-learn")
 _PATH = ("adelie", "glmnet")
 
-WORKLOADS = {
-    "iris-study": Workload(iris_study, _SKLEARN, 200),
-    "tall-lasso": Workload(lambda s: [l1_path(s.tall(), "squared", 1e-3)], _SKLEARN + _PATH, 7),
-    "tall-ridge": Workload(lambda s: [ridge_leave_one_out(s.tall())], _SKLEARN, 8, "XᵀX"),
-    "wide-lasso": Workload(lambda s: [l1_path(s.wide(), "squared", 1e-2)], _PATH, 2),
-    "wide-logistic": Workload(lambda s: [l1_path(s.wide_classes(), "logistic", 1e-2)], _PATH, 2),
-    "text-logistic": Workload(lambda s: [l1_path(s.text(), "logistic", 1e-2)], _PATH, 2),
-    "a9a-logistic": Workload(lambda s: [l1_path(s.a9a(), "logistic", 1e-3)], _PATH, 2),
-    "a9a-logistic-l2": Workload(lambda s: [c_search(s.a9a(), "logistic", "l2", 1e-3)], _SKLEARN, 2),
-    "a9a-svm": Workload(lambda s: [c_search(s.a9a(), "squared_hinge", "l2", 1e-3)], _SVM, 3),
-    "a9a-hinge": Workload(lambda s: [c_search(s.a9a(), "hinge", "l2", 1e-3)], _SKLEARN, 4),
-    "a9a-l1-svm": Workload(
-        lambda s: [c_search(s.a9a(), "squared_hinge", "l1", 1e-3)], _SKLEARN, 50
-    ),
-    "text-logistic-l2": Workload(
-        lambda s: [c_search(s.text(), "logistic", "l2", 1e-2)], _SKLEARN, 1.5
-    ),
-    "text-svm": Workload(lambda s: [c_search(s.text(), "squared_hinge", "l2", 1e-2)], _SVM, 2.5),
-    "text-hinge": Workload(lambda s: [c_search(s.text(), "hinge", "l2", 1e-2)], _SKLEARN, 2.5),
-    "text-l1-svm": Workload(
-        lambda s: [c_search(s.text(), "squared_hinge", "l1", 1e-2)], _SKLEARN, 5
-    ),
+_LARGE = {
+    "iris-study": Workload(iris_study, _SKLEARN),
+    "tall-lasso": Workload(lambda s: [l1_path(s.tall(), "squared", 1e-3)], _SKLEARN + _PATH),
+    "tall-ridge": Workload(lambda s: [ridge_leave_one_out(s.tall())], _SKLEARN),
+    "wide-lasso": Workload(lambda s: [l1_path(s.wide(), "squared", 1e-2)], _PATH),
+    "wide-logistic": Workload(lambda s: [l1_path(s.wide_classes(), "logistic", 1e-2)], _PATH),
+    "text-logistic": Workload(lambda s: [l1_path(s.text(), "logistic", 1e-2)], _PATH),
+    "a9a-logistic": Workload(lambda s: [l1_path(s.a9a(), "logistic", 1e-3)], _PATH),
+    "a9a-logistic-l2": Workload(lambda s: [c_search(s.a9a(), "logistic", 0, 1e-3)], _SKLEARN),
+    "a9a-svm": Workload(lambda s: [c_search(s.a9a(), "squared_hinge", 0, 1e-3)], _SVM),
+    "a9a-hinge": Workload(lambda s: [c_search(s.a9a(), "hinge", 0, 1e-3)], _SKLEARN),
+    "a9a-l1-svm": Workload(lambda s: [c_search(s.a9a(), "squared_hinge", 1, 1e-3)], _SKLEARN),
+    "text-logistic-l2": Workload(lambda s: [c_search(s.text(), "logistic", 0, 1e-2)], _SKLEARN),
+    "text-svm": Workload(lambda s: [c_search(s.text(), "squared_hinge", 0, 1e-2)], _SVM),
+    "text-hinge": Workload(lambda s: [c_search(s.text(), "hinge", 0, 1e-2)], _SKLEARN),
+    "text-l1-svm": Workload(lambda s: [c_search(s.text(), "squared_hinge", 1, 1e-2)], _SKLEARN),
 }
+
+GROUPS = {
+    "everyday": {name: Workload(partial(public_set, name), ("glmnet",)) for name in EVERYDAY},
+    "further": {name: Workload(partial(packaged_set, name), ("glmnet",)) for name in FURTHER},
+    "defaults": {name: Workload(partial(default_call, name), _SKLEARN) for name in DEFAULT_CALLS},
+    "large": _LARGE,
+    "families": {
+        "wide-groups": Workload(wide_groups, ("adelie",)),
+        "houses-groups": Workload(house_groups, ("adelie",)),
+        "wine-median": Workload(wine_median, _SKLEARN),
+        "adult-svr": Workload(partial(adult_svr, "epsilon_insensitive"), ("LIBLINEAR",)),
+        "adult-squared-svr": Workload(
+            partial(adult_svr, "squared_epsilon_insensitive"), ("LIBLINEAR",)
+        ),
+    },
+}
+WORKLOADS = {name: workload for group in GROUPS.values() for name, workload in group.items()}
+
+
+def jobs_of(name: str, options: Options) -> list[Job]:
+    return WORKLOADS[name].jobs(Source(options.data, options.seed, options.size))

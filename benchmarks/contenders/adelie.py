@@ -18,10 +18,14 @@ def prepare(job: Job) -> Callable[[], Answer]:
     else:
         X = adelie.matrix.dense(np.asfortranarray(job.X))
     family = adelie.glm.gaussian if job.loss == "squared" else adelie.glm.binomial
+    labels = job.parameters.get("feature_groups")
+    starts = None if labels is None else np.unique(labels, return_index=True)[1]
 
     def fit_path(rows: np.ndarray) -> Any:
         glm = family(job.y, weights=rows / rows.sum())
-        return adelie.grpnet(X, glm, lmda_path=job.lambdas, early_exit=False, progress_bar=False)
+        return adelie.grpnet(
+            X, glm, groups=starts, lmda_path=job.lambdas, early_exit=False, progress_bar=False
+        )
 
     def held_out_loss(test: np.ndarray) -> np.ndarray:
         path = fit_path(~test)

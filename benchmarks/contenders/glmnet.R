@@ -14,30 +14,43 @@ x <- if (file.exists(stored("X"))) {
 } else {
   sparseMatrix(j = read("indices"), p = read("indptr"), x = read("data"), dims = shape, index1 = FALSE)
 }
+settings <- readLines(file.path(folder, "job.json"), warn = FALSE)
+loss <- sub('.*"loss": "([a-z_]+)".*', "\\1", settings)
+family <- switch(loss, squared = "gaussian", logistic = "binomial", loss)
 y <- read("y")
-lambdas <- read("lambdas")
-folds <- read("folds") + 1
-logistic <- any(grepl('"loss": "logistic"', readLines(file.path(folder, "job.json"), warn = FALSE)))
-family <- if (logistic) "binomial" else "gaussian"
+if (family == "cox") y <- survival::Surv(y[c(TRUE, FALSE)], y[c(FALSE, TRUE)])
+options <- list(
+  family = family,
+  alpha = read("l1_ratio"),
+  lambda = if (file.exists(stored("lambdas"))) read("lambdas"),
+  foldid = read("folds") + 1,
+  standardize = grepl('"standardize": true', settings)
+)
+if (family == "cox") options$cox.ties <- "breslow"
+tune <- function(...) cv.glmnet(x, y, ...)
+# R loads code on first use, which is no part of the job.
+invisible(cv.glmnet(matrix(sin(1:90), 30), cos(1:30), nlambda = 5, nfolds = 3))
 invisible(gc())
 reply(format(packageVersion("glmnet")))
 
 requests <- file("stdin", "r")
 while (length(readLines(requests, 1))) {
-  seconds <- system.time(
-    tuned <- cv.glmnet(x, y, family = family, lambda = lambdas, foldid = folds, standardize = FALSE)
-  )
-  reply(seconds[["elapsed"]])
+  seconds <- system.time(tuned <- do.call(tune, options))
+  invisible(gc())
+  reply(seconds[["user.self"]] + seconds[["sys.self"]])
 }
 
-grid <- read("grid")
+# Without a grid, the values are glmnet's own λ. It ends a path early once the fit stops changing.
 path <- tuned$glmnet.fit
+grid <- if (is.null(options$lambda)) path$lambda else read("grid")
+by_class <- if (is.list(path$beta)) path$beta else list(path$beta)
 answer <- list(
   chosen = grid[tuned$index["min", 1]],
   values = grid[seq_along(path$lambda)],
-  coef = as.matrix(path$beta),
-  intercept = path$a0,
-  penalize_intercept = 0
+  coef = do.call(rbind, lapply(by_class, as.matrix)),
+  intercept = if (family == "cox") 0 * path$lambda else path$a0,
+  penalize_intercept = 0,
+  max_gap = NaN
 )
 folder <- file.path(folder, name)
 dir.create(folder)

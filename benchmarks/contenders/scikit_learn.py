@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.linear_model import LassoCV, LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import LassoCV, LogisticRegressionCV, QuantileRegressor, RidgeCV
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, ShuffleSplit
 from sklearn.svm import LinearSVC
 
+from benchmarks.defaults import DEFAULT_CALLS
 from benchmarks.job import Answer, Job
 
 VERSION = sklearn.__version__
@@ -17,13 +18,19 @@ VERSION = sklearn.__version__
 def prepare(job: Job) -> Callable[[], Answer]:
     if job.study:
         return lambda: _study(job, **job.study)
-    searches = {"squared": _regression, "logistic": _logistic}
-    return lambda: searches.get(job.loss, _svm)(job)
+    searches = {"squared": _regression, "logistic": _logistic, "quantile": _median}
+    search = _default if job.default_call else searches.get(job.loss, _svm)
+    return lambda: search(job)
+
+
+def _default(job: Job) -> Answer:
+    DEFAULT_CALLS[job.default_call].counterpart().fit(job.X, job.y)
+    return Answer(chosen=np.nan)
 
 
 def _regression(job: Job) -> Answer:
     cv = None if job.folds is None else PredefinedSplit(job.folds)
-    tuned = LassoCV if job.penalty == "l1" else RidgeCV
+    tuned = LassoCV if job.l1_ratio else RidgeCV
     model = tuned(alphas=job.grid, cv=cv).fit(job.X, job.y)
     return _answer(model.alpha_, model)
 
@@ -34,15 +41,22 @@ def _logistic(job: Job) -> Answer:
     return _answer(np.ravel(model.C_)[0], model)
 
 
+def _median(job: Job) -> Answer:
+    grid, cv = {"alpha": job.grid}, PredefinedSplit(job.folds)
+    search = GridSearchCV(QuantileRegressor(), grid, cv=cv, scoring="neg_mean_absolute_error")
+    search.fit(job.X, job.y)
+    return _answer(search.best_params_["alpha"], search.best_estimator_)
+
+
 def _svm(job: Job) -> Answer:
-    svm = LinearSVC(penalty=job.penalty, loss=job.loss, random_state=0)
+    svm = LinearSVC(penalty="l1" if job.l1_ratio else "l2", loss=job.loss, random_state=0)
     search = GridSearchCV(svm, {"C": job.grid}, cv=PredefinedSplit(job.folds)).fit(job.X, job.y)
     return _answer(search.best_params_["C"], search.best_estimator_)
 
 
 def _study(job: Job, fractions: list[float], **splitting: Any) -> Answer:
     # The study is usually run at this tolerance, which is looser and quicker than the default.
-    svm = LinearSVC(penalty=job.penalty, loss=job.loss, tol=1e-3, random_state=0)
+    svm = LinearSVC(penalty="l1" if job.l1_ratio else "l2", loss=job.loss, tol=1e-3, random_state=0)
     carried = []
     for fraction in fractions:
         cv = ShuffleSplit(train_size=fraction, **splitting)

@@ -6,96 +6,117 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
 
-from benchmarks import datasets, peers, report, results
-from benchmarks.__main__ import measure
-from benchmarks.gaps import gaps
+from benchmarks import against_peers, datasets, peers, report, results
+from benchmarks.__main__ import main, named_jobs
+from benchmarks.against_peers import Race, excess
 from benchmarks.job import Answer
 from benchmarks.memory import PeakMeter
-from benchmarks.race import PATIENCE, race
-from benchmarks.results import Measurement, Result
+from benchmarks.options import Options
+from benchmarks.race import Record
+from benchmarks.results import Row
 from benchmarks.workloads import l1_path
 
 JOB = l1_path(datasets.correlated(80, 6, 3), "squared", 1e-2)
 
-
-def result_of(workload, seconds, missing=()):
-    contenders = {name: Measurement("1", [t], 1.0, [], 1e-7, 1) for name, t in seconds.items()}
-    return Result(workload, "a machine", contenders, dict.fromkeys(missing, "not installed"))
-
-
-def test_contenders_agree_on_the_job_and_an_absent_one_is_named(monkeypatch):
-    monkeypatch.setattr(peers.shutil, "which", lambda program: None)
-    result = measure("tall-lasso", [JOB], ["regtune", "scikit-learn", "glmnet"], repeats=2)
-    ours, theirs = result.contenders.values()
-    assert ours.chosen == theirs.chosen
-    assert (ours.n_fits_checked, theirs.n_fits_checked) == (100, 1)
-    assert -1e-12 < ours.worst_gap <= 1e-6
-    assert "glmnet; install R" in report.notes([result])
-
-
-def test_slow_contenders_run_once_and_broken_ones_drop_out(monkeypatch, tmp_path):
-    Answer(chosen=1.0).save(tmp_path)
-    claims = {"quick": 0.1, "slow": PATIENCE + 1}
-    script = """
+FAKE_WORKER = """
 import shutil, sys
+name, answer, folder = sys.argv[1:]
 print("@1.0", flush=True)
 for _ in sys.stdin:
-    print("chatter", "@" + str({claims}["{name}"]), sep="\\n", flush=True)
-shutil.copytree({answer!r}, sys.argv[1] + "/{name}")
+    while name == "endless":
+        pass
+    print("chatter", "@" + str({"quick": 0.1, "slow": 99}[name]), sep="\\n", flush=True)
+shutil.copytree(answer, folder + "/" + name)
 """
 
-    def command(name):
-        return [sys.executable, "-c", script.format(claims=claims, name=name, answer=str(tmp_path))]
 
-    monkeypatch.setattr(peers, "command", command)
-    records, missing = race([JOB], ["quick", "broken", "slow"], repeats=3)
-    assert {name: len(record.seconds) for name, record in records.items()} == {
-        "quick": 3,
-        "slow": 1,
-    }
-    assert "KeyError" in missing["broken"]
+@pytest.fixture
+def fake_peers(monkeypatch, tmp_path):
+    Answer(chosen=1.0).save(tmp_path)
+    monkeypatch.setattr(
+        peers, "command", lambda name: [sys.executable, "-c", FAKE_WORKER, name, str(tmp_path)]
+    )
 
 
-def test_the_gap_of_a_spoiled_fit_is_its_true_excess():
+def test_contenders_solve_one_problem_and_an_absent_one_is_named(monkeypatch):
+    monkeypatch.setattr(peers.shutil, "which", lambda program: None)
+    race = Race(Options(repeats=2))
+    ours, theirs, absent = (race.run(name, [JOB]) for name in ("regtune", "scikit-learn", "glmnet"))
+    assert ours.answers[0].chosen == theirs.answers[0].chosen
+    assert float(race.excess("scikit-learn", [JOB])) < 1e-6
+    assert absent is None
+    assert race.notes[0].startswith("glmnet is missing; install R")
+    assert not race.failed
+
+
+@pytest.mark.usefixtures("fake_peers")
+def test_slow_contenders_run_once_and_broken_ones_drop_out():
+    race = Race(Options(repeats=3))
+    for name in ("quick", "broken", "slow"):
+        race.run(name, [JOB])
+    runs = {name: len(each.seconds) for name, each in race.records.items()}
+    assert runs == {"quick": 3, "slow": 1}
+    assert "KeyError" in race.notes[0]
+
+
+@pytest.mark.usefixtures("fake_peers")
+def test_a_run_that_is_stopped_gives_a_bound():
+    race = Race(Options(limit=0.3))
+    assert race.run("endless", [JOB]).stopped
+    race.records["regtune"] = Record("1", [0.1])
+    assert race.seconds("endless").startswith("more than")
+    assert race.ratio("endless", "regtune")[1].startswith("more than")
+    assert race.ratio("regtune", "endless")[1].startswith("less than")
+
+
+@pytest.mark.parametrize(("gap", "failed"), [(1e-7, False), (1e-5, True), (np.nan, True)])
+def test_a_fit_that_is_not_certified_fails_the_run(monkeypatch, gap, failed):
+    record = Record("1", [1.0], answers=[Answer(1.0, max_gap=gap)])
+    monkeypatch.setattr(against_peers, "timed", lambda *arguments: record)
+    race = Race(Options())
+    race.run("regtune", [JOB])
+    assert race.failed is failed
+
+
+def test_the_excess_of_a_spoiled_fit_is_measured_and_ours_fails_the_run():
     alpha = JOB.grid[50]
     best = Lasso(alpha, tol=1e-14).fit(JOB.X, JOB.y)
     exact = Answer(alpha, [alpha], best.coef_, best.intercept_)
-    found = gaps(JOB, {"exact": exact, "spoiled": replace(exact, coef=best.coef_ * 0.9)})
+    spoiled = replace(exact, coef=best.coef_ * 0.9)
 
     def objective(coef):
         residual = JOB.y - JOB.X @ coef - best.intercept_
         return np.mean(residual**2) / 2 + alpha * np.abs(coef).sum()
 
-    excess = 1 - objective(best.coef_) / objective(best.coef_ * 0.9)
-    assert found["exact"] == pytest.approx([0], abs=1e-7)
-    assert found["spoiled"] == pytest.approx([excess], abs=1e-7)
+    expected = objective(spoiled.coef) / objective(exact.coef) - 1
+    assert excess(JOB, exact, spoiled) == pytest.approx([expected])
+    race = Race(Options())
+    race.records = {"regtune": Record("1", answers=[spoiled]), "peer": Record("1", answers=[exact])}
+    race.excess("peer", [JOB])
+    assert race.failed
 
 
-@pytest.mark.parametrize(
-    ("workload", "seconds", "missing", "met"),
-    [
-        ("wide-lasso", {"regtune": 1, "adelie": 2.5, "glmnet": 9}, [], True),
-        ("wide-lasso", {"regtune": 1, "adelie": 1.5, "glmnet": 9}, [], False),
-        ("wide-lasso", {"regtune": 1, "glmnet": 9}, ["adelie"], None),
-        ("wide-lasso", {"regtune": 1}, [], None),
-        ("tall-ridge", {"regtune": 7, "scikit-learn": 8, "XᵀX": 1}, [], True),
-        ("tall-ridge", {"regtune": 9, "scikit-learn": 99, "XᵀX": 1}, [], False),
-    ],
-)
-def test_the_target_is_judged_against_the_fastest_peer(workload, seconds, missing, met):
-    assert result_of(workload, seconds, missing).met is met
-
-
-def test_a_rerun_replaces_only_its_own_entry(tmp_path, capsys):
-    file, chart = tmp_path / "results.json", tmp_path / "chart.png"
-    for workload, peer_seconds in [("a9a-svm", 2), ("iris-study", 300), ("a9a-svm", 4)]:
-        results.store(result_of(workload, {"regtune": 1, "scikit-learn": peer_seconds}), file)
-    report.main(["--results", str(file), "--chart", str(chart)])
-    assert capsys.readouterr().out.split("\n\n")[0].splitlines()[2:] == [
-        "| `iris-study` | 1.00 | scikit-learn 300 | 300× | 200× | yes |",
-        "| `a9a-svm` | 1.00 | scikit-learn 4.00 | 4.00× | 3× | yes |",
+def test_a_rerun_replaces_only_its_own_row_and_fills_the_page(tmp_path):
+    file, page = tmp_path / "results.json", tmp_path / "page.md"
+    page.write_text("<!-- large -->\nold\n<!-- end -->\n<!-- growth -->\nkept\n<!-- end -->\n")
+    for job, ratio in [("a9a-svm", "2×"), ("iris-study", "300×"), ("a9a-svm", "4×")]:
+        results.store("large", job, Row({"Times as fast": ratio}), file)
+    report.main(["--results", str(file), "--into", str(page)])
+    assert page.read_text("utf-8").split("\n\n")[1:] == [
+        "| Job | Times as fast |\n|---|---|\n| `iris-study` | 300× |\n| `a9a-svm` | 4× |",
+        "<!-- end -->\n<!-- growth -->\nkept\n<!-- end -->\n",
     ]
-    assert chart.read_bytes().startswith(b"\x89PNG")
+
+
+def test_jobs_are_named_by_group_or_alone():
+    assert len(named_jobs("large")) == 15
+    assert named_jobs("tall-lasso") == [("large", "tall-lasso")]
+    assert named_jobs("threads/tall-lasso") == [("threads", "tall-lasso")]
+
+
+def test_a_job_without_its_data_is_passed_over_with_a_reason(capsys, tmp_path):
+    assert main(["a9a-svm", "--results", str(tmp_path / "results.json")]) == 1
+    assert "--data" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset the peak")

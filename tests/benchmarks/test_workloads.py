@@ -5,7 +5,6 @@ from sklearn.linear_model import Lasso
 
 from benchmarks import datasets
 from benchmarks.job import Job
-from benchmarks.options import chosen_jobs, workload_parser
 from benchmarks.workloads import WORKLOADS, Source, c_search, l1_path
 
 
@@ -33,7 +32,7 @@ def test_an_l1_grid_starts_where_the_model_is_just_empty():
 @pytest.mark.parametrize("storage", [np.asfortranarray, sparse.csc_array])
 def test_a_job_survives_its_files(tmp_path, storage):
     X, y = datasets.by_sign(datasets.correlated(30, 4, 2))
-    job = c_search((storage(X), y), "hinge", "l2", 0.1)
+    job = c_search((storage(X), y), "hinge", 0, 0.1)
     job.save(tmp_path)
     loaded = Job.load(tmp_path)
     assert sparse.issparse(loaded.X) == sparse.issparse(job.X)
@@ -41,14 +40,25 @@ def test_a_job_survives_its_files(tmp_path, storage):
     np.testing.assert_equal(vars(loaded) | {"X": None}, vars(job) | {"X": None})
 
 
-def test_a_workload_without_its_data_is_passed_over_with_a_reason(capsys):
-    options = workload_parser("benchmarks", "").parse_args(["a9a-svm", "iris-study"])
-    assert [name for name, _ in chosen_jobs(options)] == ["iris-study"]
-    assert "--data" in capsys.readouterr().err
-
-
 def test_the_public_sets_are_read_whole(shared):
     (job,) = WORKLOADS["a9a-svm"].jobs(Source(shared / "data"))
     assert job.X.shape == (32_560, 122)
     documents, y = datasets.sentences(shared / "data")
     assert len(documents) == len(y) == 2 * y.sum() == 10_662
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("prostate", (97, 8)),
+        ("wine", (1599, 363)),
+        ("adult-pairs", (32_561, 1004)),
+        ("nci60", (57, 6830)),
+        ("flchain", (7871, 27)),
+        ("gse7390", (198, 76)),
+    ],
+)
+def test_the_everyday_jobs_have_their_shapes_and_ten_folds(shared, name, shape):
+    (job,) = WORKLOADS[name].jobs(Source(shared / "data"))
+    assert job.X.shape == shape
+    assert len(np.unique(job.folds)) == 10

@@ -1,0 +1,27 @@
+"""The groups of benchmarks. Each makes one table."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from benchmarks import against_peers, growth, startup, stop_early, threads, workloads
+from benchmarks.options import Options
+from benchmarks.results import Row
+
+
+class Group(NamedTuple):
+    jobs: Collection[str]
+    measure: Callable[[str, Options], Row]
+    summary: Callable[[dict[str, Row]], str] | None = None  # stands for the table in the manual
+
+
+GROUPS = {
+    "everyday": Group(workloads.GROUPS["everyday"], against_peers.everyday),
+    "further": Group(workloads.GROUPS["further"], against_peers.everyday),
+    "defaults": Group(workloads.GROUPS["defaults"], against_peers.default_call),
+    "large": Group(workloads.GROUPS["large"], against_peers.fastest_peer),
+    "families": Group(workloads.GROUPS["families"], against_peers.fastest_peer),
+    "start-up": Group(startup.CALLS, startup.measure),
+    "growth": Group(growth.CASES, growth.measure),
+    "threads": Group(threads.NAMES, threads.measure, threads.summary),
+    "stop-early": Group(stop_early.NAMES, stop_early.measure, stop_early.summary),
+}
