@@ -8,13 +8,13 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler
 
 import regtune
 from regtune import load, save
 
 EXPORTS = [getattr(regtune, name) for name in regtune.__all__ if name[0].isupper()]
-ESTIMATORS = [export for export in EXPORTS if issubclass(export, BaseEstimator)]
+ESTIMATORS = [e for e in EXPORTS if issubclass(e, BaseEstimator) and hasattr(e, "predict")]
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(60, 7))
 Y = X[:, :3] + RNG.normal(size=(60, 3))
@@ -64,6 +64,31 @@ def test_parameters_that_json_lacks_survive_in_strict_json(path):
     np.testing.assert_equal({name: getattr(load(path), name) for name in parameters}, parameters)
 
 
+def test_settings_by_name_keep_their_names(path):
+    frame = pd.DataFrame(X, columns=list("abcdefg"))
+    factors = pd.Series({"g": np.inf, "a": 0.0})
+    settings = {"bounds": ({"b": -0.1}, np.inf), "feature_groups": {"c": "pair", "d": "pair"}}
+    model = regtune.Lasso(0.1).fit(frame, Y[:, 0])
+    save(model.set_params(penalty_factors=factors, **settings), path)
+    assert load(path).get_params() == model.get_params() | {"penalty_factors": dict(factors)}
+
+
+def test_a_model_with_an_offset_still_asks_for_one(path):
+    model = regtune.Ridge().fit(X, Y[:, 0], offset=Y[:, 1])
+    save(model, path)
+    expected = model.predict(X, offset=Y[:, 2])
+    np.testing.assert_array_equal(load(path).predict(X, offset=Y[:, 2]), expected)
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        load(path).predict(X)
+
+
+@pytest.mark.parametrize("n_labels", [2, 3])
+def test_a_multilabel_classifier_still_predicts_every_label(path, n_labels):
+    model = regtune.RidgeClassifier().fit(X, (Y[:, :n_labels] > 0) * 1)
+    save(model, path)
+    assert_same_model(load(path), model, X)
+
+
 def test_a_splitter_is_left_out_with_a_warning(path):
     model = regtune.RidgeCV(cv=KFold(3)).fit(X, Y[:, 0])
     with pytest.warns(UserWarning, match="cv is not saved"):
@@ -76,7 +101,7 @@ def test_a_splitter_is_left_out_with_a_warning(path):
     [
         (regtune.Ridge(), NotFittedError, "not fitted"),
         (linear_model.Ridge().fit(X, Y), ValueError, "one of regtune's estimators"),
-        (make_pipeline(StandardScaler(), regtune.Ridge()), ValueError, "Pipeline with steps"),
+        (make_pipeline(MinMaxScaler(), regtune.Ridge()), ValueError, "such as MinMaxScaler"),
     ],
 )
 def test_what_cannot_be_saved_leaves_the_old_file(path, model, error, cause):

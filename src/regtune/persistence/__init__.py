@@ -23,8 +23,9 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     estimator : fitted estimator
-        Any of regtune's estimators, or a model that `load` returned. A tuned estimator keeps its
-        chosen strength, but not ``tuning_``.
+        Any of regtune's estimators, alone or in a `Pipeline` after `TableEncoder`,
+        `StandardScaler` or `TfidfVectorizer`. A tuned estimator keeps its chosen strength, but
+        not ``tuning_``.
     path : str or path
 
     Examples

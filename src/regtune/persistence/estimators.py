@@ -8,35 +8,46 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import regtune
+from regtune.estimators.predictors import Predictor
 from regtune.persistence.values import Record, encode
 
-_TUNABLE = ("Ridge", "RidgeClassifier", "Lasso", "ElasticNet", "LogisticRegression", "LinearSVC")
-# A file can name only these, so it cannot make `load` import or call anything else.
-CLASSES = ("LinearRegression", *_TUNABLE, *(f"{name}CV" for name in _TUNABLE))
+#: What any estimator may have. A class names further attributes in its own `_saved`.
 _ATTRIBUTES = (
     *("coef_", "intercept_", "classes_", "feature_names_in_"),
-    *("alpha_", "C_", "l1_ratio_", "gap_", "n_iter_"),
+    *("alpha_", "C_", "l1_ratio_", "blend_", "gap_", "n_iter_"),
 )
+#: These are written only where they are true.
+_FLAGS = ("uses_offset_", "is_multilabel_")
+
+
+def _exported(name: str) -> Any:
+    """A file can name only regtune's estimators, so `load` imports or calls nothing else."""
+    found = getattr(regtune, name) if name in regtune.__all__ else None
+    return found if isinstance(found, type) and issubclass(found, Predictor) else None
 
 
 def describe_estimator(estimator: Any) -> dict[str, Any]:
     name = type(estimator).__name__
-    if name not in CLASSES or type(estimator) is not getattr(regtune, name):
+    if type(estimator) is not _exported(name):
         kind = f"{type(estimator).__module__}.{name}"
         raise ValueError(f"estimator must be one of regtune's estimators; got a {kind}")
     check_is_fitted(estimator)
+    kept = (*_ATTRIBUTES, *getattr(estimator, "_saved", ()))
     try:
-        fitted = {a: encode(getattr(estimator, a)) for a in _ATTRIBUTES if hasattr(estimator, a)}
+        fitted = {a: encode(getattr(estimator, a)) for a in kept if hasattr(estimator, a)}
     except TypeError as error:
         raise ValueError(f"estimator has labels that cannot be saved: {error}") from None
+    fitted |= {flag: True for flag in _FLAGS if getattr(estimator, flag, False)}
     return {"class": name, "parameters": _describe_parameters(estimator), "fitted": fitted}
 
 
 def _describe_parameters(estimator: Any) -> dict[str, Any]:
-    parameters = {}
+    """Defaults are left out, so that a release can open a model that uses nothing newer."""
+    parameters, defaults = {}, type(estimator)().get_params(deep=False)
     for name, value in estimator.get_params(deep=False).items():
         try:
-            parameters[name] = encode(value)
+            if encode(value) != encode(defaults[name]):
+                parameters[name] = encode(value)
         except TypeError as error:
             warnings.warn(
                 f"{name} is not saved, because {error}. The loaded model predicts the same, but "
@@ -47,19 +58,22 @@ def _describe_parameters(estimator: Any) -> dict[str, Any]:
     return parameters
 
 
-def restore_estimator(record: Record) -> Any:
-    name = record.get("class", str)
-    record.require(name in CLASSES, "class", "is not one of regtune's estimators")
-    estimator = getattr(regtune, name)()
+def restore_parameters(estimator: Any, record: Record) -> Any:
     parameters, known = record.part("parameters"), estimator.get_params(deep=False)
     for key in parameters.fields:
-        parameters.require(key in known, key, f"is not a parameter of {name}")
+        parameters.require(key in known, key, f"is not a parameter of {type(estimator).__name__}")
         estimator.set_params(**{key: parameters.value(key)})
+    return estimator
 
-    fitted = record.part("fitted")
+
+def restore_estimator(record: Record) -> Any:
+    kind = _exported(record.get("class", str))
+    record.require(kind, "class", "is not one of regtune's estimators")
+    estimator, fitted = restore_parameters(kind(), record), record.part("fitted")
+    known = (*_ATTRIBUTES, *_FLAGS, *getattr(kind, "_saved", ()))
     for key in fitted.fields:
-        fitted.require(key in _ATTRIBUTES, key, "is not a known attribute")
-        setattr(estimator, key, fitted.value(key))
+        fitted.require(key in known, key, "is not a known attribute")
+        setattr(estimator, key, fitted.get(key, bool) if key in _FLAGS else fitted.value(key))
     estimator.n_features_in_ = _check_shapes(fitted, is_classifier(estimator))
     return estimator
 
@@ -74,21 +88,20 @@ def _check_shapes(fitted: Record, has_classes: bool) -> int:
     )
     fitted.require(fits, "intercept_", "does not fit coef_")
     if has_classes:
-        _check_labels(fitted, "classes_", max(n_outputs, 2))
-        fitted.require(n_outputs != 2, "coef_", "must have one row for two classes")
+        check_labels(fitted, "classes_", max(n_outputs, 2))
+        fits = n_outputs != 2 or fitted.fields.get("is_multilabel_")
+        fitted.require(fits, "coef_", "must have one row for two classes")
     else:
         fitted.require("classes_" not in fitted.fields, "classes_", "belongs to a classifier")
     if "feature_names_in_" in fitted.fields:
-        are_text = _check_labels(fitted, "feature_names_in_", width) == {str}
-        fitted.require(are_text, "feature_names_in_", "must hold text")
+        check_labels(fitted, "feature_names_in_", width, text=True)
     return int(width)
 
 
-def _check_labels(fitted: Record, key: str, count: int) -> set[type]:
-    """Return the Python types of the labels."""
+def check_labels(fitted: Record, key: str, count: int, text: bool = False) -> None:
     labels = fitted.value(key)
     fits = isinstance(labels, np.ndarray) and labels.shape == (count,)
     fitted.require(fits, key, "does not fit coef_")
     kinds = set(map(type, labels.tolist()))
     fitted.require(kinds == {str} or str not in kinds, key, "mixes text with numbers")
-    return kinds
+    fitted.require(kinds == {str} or not text, key, "must hold text")

@@ -23,12 +23,13 @@ _OPTIONAL = {
 
 
 def describe_encoder(encoder: TableEncoder) -> dict[str, Any]:
+    by_position = encoder.columns is None and not hasattr(encoder, "feature_names_in_")
     return {
         "columns": [_describe_column(column, encoder) for column in encoder.columns_],
         "missing": list(encoder.missing),
-        "sparse": encoder.sparse_ or bool(encoder.words_),
+        "sparse": encoder.sparse_,
         "scale": encode(encoder.scale_) if encoder.scale else None,
-    }
+    } | ({"width": encoder.n_features_in_} if by_position else {})
 
 
 def _describe_column(column: Column, encoder: TableEncoder) -> dict[str, Any]:
@@ -51,12 +52,14 @@ def restore_encoder(table: Record, width: int) -> TableEncoder:
     _check_names(table, "columns", [column.name for column in encoder.columns])
     table.require(len(encoder.features()) == width, "columns", "do not fit the coefficients")
 
-    encoder.sparse_ = table.get("sparse", bool)
-    table.require(encoder.sparse_ or not encoder.words_, "sparse", "must be true with text")
+    encoder.sparse = encoder.sparse_ = table.get("sparse", bool)
     encoder.scale = table.optional_part("scale") is not None
     encoder.scale_ = table.numbers("scale") if encoder.scale else np.ones(width)
     fits = encoder.scale_.shape == (width,) and (encoder.scale_ > 0).all()
     table.require(fits, "scale", "must hold a positive number for each coefficient")
+    if "width" in table.fields:
+        encoder.n_features_in_ = table.get("width", int)
+        encoder._inferred, encoder.columns = encoder.columns_, None
     return encoder
 
 

@@ -1,6 +1,7 @@
 """Python and NumPy values as plain JSON, and checked access to what is read back."""
 
 import math
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -24,17 +25,19 @@ def encode(value: Any) -> Any:
     """
     if issparse(value):
         return _encode_array(value.toarray())
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "iloc") and list(value.index) != list(range(len(value))):
+        return encode(dict(value.items()))  # A Series that is keyed by name.
+    if hasattr(value, "__array__") and not isinstance(value, type):
         return _encode_array(np.asarray(value))
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": repr(value)}
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, list):
+    if isinstance(value, list | range | Set):
         return [encode(item) for item in value]
     if isinstance(value, tuple):
         return {"tuple": encode(list(value))}
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {"pairs": [encode(list(pair)) for pair in value.items()]}
     raise TypeError(f"a {type(value).__name__} has no form in JSON")
 
