@@ -7,6 +7,7 @@ import io
 import lzma
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -144,12 +145,41 @@ def test_the_row_names_of_r_do_not_shift_the_columns(read):
         ("Année", "cp1252"),
         ("Größe", "cp1252"),
         ("men’s", "cp1252"),
+        ("wielkość", "cp1250"),
+        ("ağırlık", "cp1254"),
+        ("Москва", "cp1251"),
     ],
 )
 def test_one_word_is_enough_to_tell_the_code_page(read, name, encoding):
     data, notes = read(f"{name},y\n1,2\n3,5\n".encode(encoding))
     assert data.X.columns == [name]
     assert encoding in notes
+
+
+@pytest.mark.parametrize(
+    ("cities", "encoding"),
+    [
+        (["Łódź", "Kraków", "Gdańsk", "Wrocław"], "cp1250"),
+        (["İstanbul", "Eskişehir", "Muğla", "Diyarbakır"], "cp1254"),
+        (["Köln", "São Paulo"], "cp1252"),
+        (["Köln"], "utf-8"),
+    ],
+)
+def test_accents_count_however_late_they_come(read, cities, encoding):
+    rows = "city,y\n" + "Oslo,1.0000000000000000000000\n" * 20_000
+    data, _ = read((rows + "".join(f"{city},2\n" for city in cities)).encode(encoding))
+    assert data.X["city"][20_000:].to_list() == cities
+
+
+def test_a_wrong_guess_names_the_option_that_corrects_it(read):
+    content = "°C,µg,y\n1,2,3\n3,5,4\n".encode("cp1252")
+    assert "--encoding changes that" in read(content)[1]
+    assert read(content, encoding="cp1252")[0].X.columns == ["°C", "µg"]
+
+
+def test_a_damaged_byte_is_located_once_the_encoding_is_named(read):
+    with pytest.raises(ValueError, match="line 3 is not valid utf-8"):
+        read("身長,体重\n1,2\n".encode() + b"\xff,3\n", encoding="utf-8")
 
 
 def test_awkward_names_become_distinct_columns(read):
@@ -213,11 +243,10 @@ GOOD = "a,b,y\n" + "1.5,2,3\n4,5.5,6\n" * 3
         (GOOD + '1,2,"3\n4,5,6\n', "line 8 opens a quotation mark"),
         (GOOD + "Total,22.5,27\n", "line 8 looks like a row of totals"),
         (GOOD + "16.5,22.5,27\n", "line 8 looks like a row of totals"),
-        ("身長,体重\n1,2\n".encode() + b"\xff,3\n", "line 3 is not valid utf-8"),
         (gzip.compress(GOOD.encode())[:-9], "cannot decompress"),
         (FORMS["parquet"][:-20], "not a readable Parquet file"),
         (FORMS["workbook"][:-99], "not a readable workbook"),
-        (bytes(range(256)), "not in a known format"),
+        (np.arange(99.0).tobytes(), "not in a known format"),
         ('{"a": 1, "b": 2}\n', "JSON"),
         ("," * 100_000 + "x\n", "limit is 100,000"),
     ],

@@ -69,7 +69,7 @@ def test_a_damaged_file_gives_finite_data_or_a_plain_error(read, kind):
 
 def test_any_dialect_gives_back_the_values_that_were_written(read, small_blocks):
     rng = random.Random(1)
-    levels = ["a b", 'say "so"', "x,y;z", "two\nlines", "é|ü"]
+    levels = ["a b", 'say "so"', "x,y;z", "two\nlines", "café | Müller"]
     for _ in range(ROUNDS // 2):
         mark, grouping = rng.choice([(".", ""), (".", ","), (",", "."), (",", " "), (",", "")])
         spelling = str.maketrans({".": mark, ",": grouping})

@@ -13,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from regtune.tables.charsets import check_encoding, detect_encoding
 from regtune.tables.delimited import open_delimited
 from regtune.tables.excel import open_workbook
 from regtune.tables.frames import open_frame
@@ -22,7 +21,7 @@ from regtune.tables.memory import CLUSTER_ADVICE
 from regtune.tables.parquet import open_parquet
 from regtune.tables.samples import open_sample
 from regtune.tables.table import ReadOptions, Table
-from regtune.tables.textfile import TextFile
+from regtune.tables.textfile import open_text
 
 #: A path, ``-``, ``sample:NAME``, or a pandas or Polars frame.
 Source = Any
@@ -73,10 +72,7 @@ def open_data(source: Source, options: ReadOptions) -> Iterator[Table | LibsvmFi
 
 def _open_text(path: Path, options: ReadOptions) -> Table | LibsvmFile:
     notes: list[str] = []
-    if options.encoding is None:
-        text = TextFile(path, detect_encoding(path, notes))
-    else:
-        text = TextFile(path, check_encoding(options.encoding))
+    text = open_text(path, options.encoding, notes)
     head = text.head(100)
     if options.separator is None and is_libsvm(head):
         return LibsvmFile(text)

@@ -1,5 +1,7 @@
 """A text file in any encoding and with any line ends, read in blocks of lines."""
 
+import codecs
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,9 +9,16 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-from regtune.tables.charsets import undecodable_line
+import chardet
 
 BLOCK_CHARACTERS = 1 << 23
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Those that spreadsheets write. A table has too few words to tell rarer ones from them.
+_CODE_PAGES = (
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
+    *("cp932", "euc_jp", "gb18030", "big5", "cp949"),
+)
+_NOT_ASCII = re.compile(rb"[\x80-\xff]|\0[^\0]\0")  # the second is UTF-16
 
 
 @dataclass(frozen=True)
@@ -19,14 +28,13 @@ class TextFile:
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
-        is_utf8 = self.encoding.lower().replace("_", "-") in ("utf-8", "utf8")
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
         try:
             with self.path.open(encoding="utf-8-sig" if is_utf8 else self.encoding) as file:
                 yield file
-        except UnicodeError as error:
-            # UTF-16 without its mark fails as a whole, not at one line.
-            is_local = isinstance(error, UnicodeDecodeError) and "BOM" not in error.reason
-            line = undecodable_line(self.path, self.encoding) if is_local else 1
+        except UnicodeError:
+            text = self.path.read_bytes().decode(self.encoding, errors="replace")
+            line = text.partition("\ufffd")[0].count("\n") + 1 if "\ufffd" in text else 1
             raise ValueError(
                 f"line {line} is not valid {self.encoding}; name the file's encoding with "
                 "--encoding"
@@ -43,3 +51,32 @@ class TextFile:
         with self.open() as file:
             lines = file.readlines(BLOCK_CHARACTERS // 8)
             return [*lines, *islice(file, max(12 - len(lines), 0))][:n_lines]
+
+
+def open_text(path: Path, encoding: str | None, notes: list[str]) -> TextFile:
+    """Take the encoding that was named, or else guess it, with a note unless it is Unicode."""
+    if encoding is not None:
+        try:
+            b"\n\0\0\0".decode(encoding, errors="ignore")
+        except (LookupError, UnicodeError):
+            raise ValueError(f"--encoding {encoding} is unknown; try utf-8 or cp1252") from None
+        return TextFile(path, encoding)
+    known = (*_UNICODE, *_CODE_PAGES)
+    guess = chardet.detect(_foreign_cells(path), include_encodings=known, compat_names=False)
+    if (encoding := guess["encoding"]) is None:
+        raise ValueError(
+            "the data is not in a known format: CSV or other text, Excel, Parquet or LIBSVM; "
+            "if it is text, name its --encoding"
+        )
+    if encoding not in _UNICODE:
+        notes.append(f"The file is not UTF-8 and is read as {encoding}; --encoding changes that.")
+    return TextFile(path, encoding.removesuffix("-sig"))
+
+
+def _foreign_cells(path: Path) -> bytes:
+    """Sample the distinct cells that are not ASCII, which the digits would otherwise drown."""
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(1 << 18) + file.readline(1 << 18), b"")
+        sample = b"".join(islice((b for b in blocks if not b.isascii() or b"\0" in b), 4))
+    cells = dict.fromkeys(filter(_NOT_ASCII.search, re.split(rb"[,;\t\n]", sample)))
+    return b" ".join(cells)
