@@ -1,17 +1,15 @@
 """Opening data: a file in any supported format, standard input, or a sample."""
 
-import bz2
-import gzip
-import lzma
 import os
 import shutil
 import sys
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import Any
+
+from xopen import xopen
 
 from regtune.tables.delimited import open_delimited
 from regtune.tables.excel import open_workbook
@@ -26,11 +24,6 @@ from regtune.tables.textfile import open_text
 #: A path, ``-``, ``sample:NAME``, or a pandas or Polars frame.
 Source = Any
 
-_DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ\x00": lzma.open,
-    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
-}
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -59,7 +52,8 @@ def open_data(source: Source, options: ReadOptions) -> Iterator[Table | LibsvmFi
         yield open_sample(source.removeprefix("sample:"))
         return
     with _plain_file(source) as path:
-        mark = _first_bytes(path)
+        with path.open("rb") as file:
+            mark = file.read(16)
         if mark.startswith(_WORKBOOK_MARKS):
             yield open_workbook(path, options)
         elif options.sheet is not None:
@@ -83,41 +77,26 @@ def _open_text(path: Path, options: ReadOptions) -> Table | LibsvmFile:
     return open_delimited(text, options, notes)
 
 
-def _first_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(10)
-
-
 @contextmanager
 def _plain_file(source: str) -> Iterator[Path]:
     """Yield an uncompressed file that can be read more than once, which a pipe cannot."""
     path = Path(source)
     if source != "-" and (path.is_dir() or ("*" in source and not path.exists())):
         raise ValueError(f"{source} is not one file; for several, {CLUSTER_ADVICE}")
-    if source != "-" and path.is_file() and _decompressor(path) is None:
-        yield path
-        return
-    with TemporaryDirectory(prefix="regtune-") as folder:
+    with ExitStack() as stack:
+        raw: Any
         if source == "-":
-            path = _copy(sys.stdin.buffer, Path(folder, "piped"))
-        elif not path.is_file():
-            with path.open("rb") as pipe:
-                path = _copy(pipe, Path(folder, "piped"))
-        if decompress := _decompressor(path):
+            raw = sys.stdin.buffer
+        else:
+            # Opened by its number, a file has no name whose ending xopen would trust.
+            named = stack.enter_context(path.open("rb"))
+            raw = stack.enter_context(open(named.fileno(), "rb", closefd=False))
+        stream = xopen(raw, "rb", threads=0)
+        if source == "-" or stream is not raw or not path.is_file():
+            path = Path(stack.enter_context(TemporaryDirectory(prefix="regtune-")), "plain")
             try:
-                with decompress(path) as stream:
-                    path = _copy(stream, Path(folder, "plain"))
-            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-                raise ValueError(f"cannot decompress the data: {error}") from None
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(stream, copy)
+            except Exception as error:  # Each codec has its own.
+                raise ValueError(f"cannot decompress or copy the data: {error}") from None
         yield path
-
-
-def _decompressor(path: Path) -> Callable[[Path], Any] | None:
-    head = _first_bytes(path)
-    return next((opener for mark, opener in _DECOMPRESSORS.items() if head.startswith(mark)), None)
-
-
-def _copy(stream: IO[bytes], path: Path) -> Path:
-    with path.open("wb") as file:
-        shutil.copyfileobj(stream, file)
-    return path
