@@ -64,6 +64,7 @@ FORMS = {
     "spaces": text("   ", missing="NA"),
     "space after commas": text(", ", missing="?"),
     "spaces around commas": text(" , ", missing="n/a"),
+    "single quotes": text().replace('"', "'").replace("Oslo", "'Oslo'"),
     "crlf": text(end="\r\n"),
     "cr": text(end="\r"),
     "no last line end": text().rstrip(),
@@ -197,6 +198,12 @@ def test_lines_are_counted_through_cells_that_span_them(read, small_blocks):
 def test_a_quotation_mark_inside_a_cell_is_a_character(read):
     data, _ = read('pipe,y\n5" wide,1\nplain,2\n5" wide,3\n5" wide,4\n')
     assert data.X["pipe"].to_list() == ['5" wide', "plain", '5" wide', '5" wide']
+
+
+def test_an_apostrophe_is_no_quotation_mark(read):
+    names = ["'90s", "O'Neil", "'80s", "girls'"] * 3
+    data, _ = read("name,y\n" + "".join(f"{name},{n}\n" for n, name in enumerate(names)))
+    assert data.X["name"].to_list() == names
 
 
 def test_a_workbook_keeps_every_digit(read):

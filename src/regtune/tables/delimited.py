@@ -15,13 +15,7 @@ import polars as pl
 from regtune.tables import textfile
 from regtune.tables.layout import Layout, Row, find_layout
 from regtune.tables.numbers import looks_like_number
-from regtune.tables.separators import (
-    WHITESPACE,
-    check_separator,
-    describe_separator,
-    detect_separator,
-    split_rows,
-)
+from regtune.tables.separators import WHITESPACE, Dialect, find_dialect, split_rows
 from regtune.tables.table import LINE, ReadOptions, Table
 from regtune.tables.textfile import TextFile
 from regtune.tables.wording import counted
@@ -33,22 +27,17 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
     head = text.head(_SAMPLE_LINES + (options.header_row or 0))
     if not head:
         raise ValueError("the data is empty")
-    if options.separator is None:
-        below_titles = head[(options.header_row or 1) - 1 :] or head
-        separator = detect_separator(below_titles, options.expected)
-    else:
-        separator = check_separator(options.separator)
+    dialect = find_dialect(head, options, notes)
+    separator = dialect.separator
     if re.match(r'"?sep=', head[0]):
         head[0] = "\n"
     end = _footer_line(text, separator, options.skip_footer) if options.skip_footer else None
-    rows = [row for row in split_rows(head, separator) if end is None or row.line < end]
+    rows = [row for row in split_rows(head, dialect) if end is None or row.line < end]
     layout = find_layout(rows, options, notes, row_names=separator in (WHITESPACE, "\t"))
     return Table(
-        description=f"{describe_separator(separator)}, {text.encoding}",
+        description=f"{dialect}, {text.encoding}",
         columns=list(layout.names.values()),
-        batches=lambda names: (
-            b[[*names, LINE]] for b in _read_blocks(text, separator, layout, end)
-        ),
+        batches=lambda names: (b[[*names, LINE]] for b in _read_blocks(text, dialect, layout, end)),
         n_rows=text.estimate_count("\n"),
         has_header=layout.has_header,
         is_text=True,
@@ -66,41 +55,44 @@ def _footer_line(text: TextFile, separator: str, n_lines: int) -> int:
 
 
 def _read_blocks(
-    text: TextFile, separator: str, layout: Layout, end: int | None
+    text: TextFile, dialect: Dialect, layout: Layout, end: int | None
 ) -> Iterator[pl.DataFrame]:
     with text.open() as file:
         deque(islice(file, layout.first_line - 1), maxlen=0)
         line = layout.first_line
         while block := file.readlines(textfile.BLOCK_CHARACTERS)[: end and max(end - line, 0)]:
-            fields = _parse_regular(block, separator, max(layout.names) + 1)
+            fields = _parse_regular(block, dialect, max(layout.names) + 1)
             if fields is None:
-                fields, lines = _parse_irregular(block, file, separator, line, layout)
+                fields, lines = _parse_irregular(block, file, dialect, line, layout)
             else:
                 lines = pl.int_range(line, line + len(block), eager=True)
             yield layout.arrange(fields, lines)
             line += len(block)
 
 
-def _parse_regular(block: Sequence[str], separator: str, width: int) -> pl.DataFrame | None:
+def _parse_regular(block: Sequence[str], dialect: Dialect, width: int) -> pl.DataFrame | None:
     """Parse the block with Polars, or return None if some line needs a closer look."""
+    separator, quote = dialect
     text = "".join(block)
-    if "\0" in text or (separator == WHITESPACE and '"' in text):
+    if "\0" in text or (separator == WHITESPACE and quote in text):
         return None
     if separator == WHITESPACE:
         block = [" ".join(line.split()) + "\n" for line in block]
         text = "".join(block)
     outlines = pl.Series(block)
-    if '"' in text:
+    if quote in text:
         # Each quoted field becomes one NUL, which must then fill its field alone.
-        outlines = outlines.str.replace_all(r'"([^"]|"")*"', "\0")
+        outlines = outlines.str.replace_all(f"{quote}([^{quote}]|{quote}{quote})*{quote}", "\0")
         other = rf"[^\x{ord(separator):02x}\n]"
-        if outlines.str.contains(rf'"|{other}\x00|\x00{other}').any():
+        if outlines.str.contains(rf"{quote}|{other}\x00|\x00{other}").any():
             return None
     n_separators = outlines[0].count(separator)
     # A line of names keeps Polars from taking the first bytes for a compression mark.
     names = separator.join(f"f{index}" for index in range(n_separators + 1))
     try:
-        fields = pl.read_csv(f"{names}\n{text}".encode(), separator=separator, infer_schema=False)
+        fields = pl.read_csv(
+            f"{names}\n{text}".encode(), separator=separator, quote_char=quote, infer_schema=False
+        )
     except pl.exceptions.PolarsError:  # A row is too long.
         return None
     if fields.width < width or len(fields) != len(block):
@@ -112,7 +104,7 @@ def _parse_regular(block: Sequence[str], separator: str, width: int) -> pl.DataF
 
 
 def _parse_irregular(
-    block: list[str], rest: Iterator[str], separator: str, first_line: int, layout: Layout
+    block: list[str], rest: Iterator[str], dialect: Dialect, first_line: int, layout: Layout
 ) -> tuple[pl.DataFrame, pl.Series]:
     """Parse row by row. `block` grows by the lines of `rest` that finish its last record."""
     width = max(layout.names) + 1
@@ -127,11 +119,11 @@ def _parse_irregular(
             yield line
 
     rows, numbers = [], []
-    for row in split_rows(lines(), separator, first_line):
+    for row in split_rows(lines(), dialect, first_line):
         record = block[row.line - first_line : n_read]
-        if len(record) > 1 or (n_read == len(block) and record[0].count('"') % 2):
+        if len(record) > 1 or (n_read == len(block) and record[0].count(dialect.quote) % 2):
             # A stray quotation mark would swallow the rows below it.
-            deque(split_rows(record, separator, row.line, strict=True), maxlen=0)
+            deque(split_rows(record, dialect, row.line, strict=True), maxlen=0)
         rows.append(_fit_to_width(row, width))
         numbers.append(row.line)
         if n_read == len(block):

@@ -22,6 +22,7 @@ class ReadOptions:
     sheet: str | None = None
     missing: tuple[str, ...] = ()
     date_format: str | None = None
+    quote: str | None = None
     # Column names that the caller will ask for. A row that holds them is the header.
     expected: tuple[str, ...] = ()
 
