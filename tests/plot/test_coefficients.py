@@ -5,10 +5,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes, load_iris
 
-from regtune import Lasso, Ridge, RidgeClassifier, fit_path, plot
+from regtune import Lasso, Ridge, RidgeClassifier, fit_path, plot, tune
 from regtune.plot._text import _cjk_fallback
 
 
@@ -64,6 +65,47 @@ def test_lines_are_named_by_class_or_target(axes, legend):
     by_class = legend(plot.coefficient_path(classes, ax=axes[0]))
     assert sorted(by_class) == [f"x0 ({name})" for name in iris.target_names]
     assert legend(plot.coefficient_path(targets, ax=axes[1])) == ["x0 (y0)", "x0 (y1)"]
+
+
+@pytest.fixture(scope="module")
+def houses():
+    """A main driver in large units, and a rare indicator with a large coefficient."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"pool": 1.0 * (np.arange(200) < 3), "area": random.normal(0, 500, 200)})
+    return X, 2 * X["pool"] + X["area"] / 500 + random.normal(0, 0.1, 200)
+
+
+def test_a_standardized_path_is_drawn_per_standard_deviation(houses, axes, legend):
+    path = fit_path(Lasso(standardize=True), *houses)
+    assert legend(path.plot(axes[0])) == ["area", "pool"]
+    expected = path.coef[:, 1] * houses[0]["area"].std(ddof=0)
+    np.testing.assert_allclose(axes[0].lines[1].get_ydata(), expected)
+    assert legend(path.plot(axes[1], per_sd=False)) == ["pool", "area"]
+    assert [ax.get_ylabel() for ax in axes] == ["coefficient per standard deviation", "coefficient"]
+
+
+def test_a_tuning_is_marked_and_ranked_at_its_chosen_value(ax, legend):
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    tuning = tune(Lasso(), X, y, rule="1se")
+    used = np.argsort(-np.abs(tuning.estimator.coef_))[: np.count_nonzero(tuning.estimator.coef_)]
+    labels = legend(plot.coefficient_path(tuning, ax=ax))
+    assert labels[: len(used)] == list(X.columns[used])
+    assert (labels[-1], ax.lines[-1].get_xdata()[0]) == ("chosen alpha", tuning.chosen)
+
+
+def test_each_class_gets_a_panel(ax, legend):
+    iris = load_iris()
+    path = fit_path(RidgeClassifier(), iris.data, iris.target_names[iris.target], grid=[1, 10])
+    panels = plot.class_paths(path, figure=Figure(), names=list("abcd"))
+    assert [panel.get_title() for panel in panels] == list(iris.target_names)
+    for k, panel in enumerate(panels):
+        first = "abcd".index(legend(panel)[0])
+        np.testing.assert_array_equal(panel.lines[1].get_ydata(), path.coef[:, k, first])
+    assert len(path.plot().figure.axes) == 3
+    pyplot.close()
+    assert path.plot(ax, output="virginica").get_title() == "Coefficient path of virginica"
+    with pytest.raises(ValueError, match=r"output must be one of .*'setosa'"):
+        path.plot(ax, output="rose")
 
 
 def test_an_empty_path_has_no_legend(ax, legend):

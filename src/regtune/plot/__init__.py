@@ -4,7 +4,7 @@ Every function draws on the Matplotlib axes it is given and returns them. Withou
 pyplot figure; with them it never imports pyplot, so servers and threads can use a bare `Figure`.
 """
 
-from regtune.plot._coefficients import coefficient_path
+from regtune.plot._coefficients import class_paths, coefficient_path
 from regtune.plot._diagnostics import (
     calibration,
     confusion_matrix,
@@ -20,6 +20,7 @@ from regtune.plot._spectrum import spectrum
 
 __all__ = [
     "calibration",
+    "class_paths",
     "coefficient_path",
     "compare_regions",
     "confusion_matrix",

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,21 +14,21 @@ AxesPair = Sequence[Axes] | NDArray[np.object_]
 _COUNTS = 6
 
 
-def one_panel(ax: Axes | None) -> Axes:
-    """Return the given axes, or those of a new pyplot figure."""
-    if ax is not None:
-        return ax
+def new_figure(width: float, height: float) -> Figure:
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=(6.4, 4.2), layout="constrained")[1]
+    return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+def one_panel(ax: Axes | None, height: float = 4.2) -> Axes:
+    """Return the given axes, or those of a new pyplot figure."""
+    return new_figure(6.4, height).add_subplot() if ax is None else ax
 
 
 def two_panels(axes: AxesPair | None) -> NDArray[np.object_]:
     """Return the given pair of axes as an array, or the pair of a new pyplot figure."""
     if axes is None:
-        from matplotlib import pyplot
-
-        return pyplot.subplots(1, 2, figsize=(10, 4.2), sharey=True, layout="constrained")[1]
+        return new_figure(10, 4.2).subplots(1, 2, sharey=True)
     pair = np.asarray(axes, dtype=object).ravel()
     if pair.size != 2:
         raise ValueError(f"axes must hold two Matplotlib axes, got {pair.size}")

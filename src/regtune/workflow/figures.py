@@ -3,7 +3,6 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -45,15 +44,7 @@ def _tuning_pictures(
 
     def draw_path(ax: Any) -> None:
         # In their own units, the coefficients of different columns cannot be compared.
-        effects: Any = SimpleNamespace(
-            parameter=tuning.parameter,
-            grid=tuning.grid,
-            coef=tuning.path.coef * plan.spread,
-            feature_names=coefficients.names,
-            estimator=tuning.path.estimator,
-        )
-        plot.coefficient_path(effects, ax=ax).set_ylabel("coefficient per standard deviation")
-        ax.axvline(tuning.chosen, color="0.3", linestyle="--", linewidth=0.8)
+        plot.coefficient_path(tuning, ax=ax, per_sd=True, names=coefficients.names)
 
     caption = "Each coefficient at each strength. The dashed line is the chosen strength."
     yield _picture("coefficient-path", caption, draw_path)
