@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from regtune import plot
     from regtune.estimators.classification import LinearSVC, LogisticRegression, RidgeClassifier
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
+    from regtune.evaluation.assessment import Assessment, assess
+    from regtune.evaluation.comparison import Comparison, compare
     from regtune.geometry import hat_matrix, ridge_spectrum
     from regtune.path import Path, fit_path
     from regtune.persistence import load, save
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "estimators.classification": ("LinearSVC", "LogisticRegression", "RidgeClassifier"),
     "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
+    "evaluation.assessment": ("Assessment", "assess"),
+    "evaluation.comparison": ("Comparison", "compare"),
     "geometry": ("hat_matrix", "ridge_spectrum"),
     "path": ("Path", "fit_path"),
     "persistence": ("load", "save"),
@@ -44,6 +48,8 @@ _EXPORTS = {
 
 __all__ = [
     "Analysis",
+    "Assessment",
+    "Comparison",
     "ElasticNet",
     "ElasticNetCV",
     "GridEdgeWarning",
@@ -62,6 +68,8 @@ __all__ = [
     "ScalingStudy",
     "TableEncoder",
     "Tuning",
+    "assess",
+    "compare",
     "fit",
     "fit_path",
     "hat_matrix",

@@ -12,6 +12,7 @@ from regtune.plot._diagnostics import (
     residuals,
     roc_curve,
 )
+from regtune.plot._evaluation import differences, outer_scores
 from regtune.plot._folds import folds
 from regtune.plot._geometry import penalty_geometry
 from regtune.plot._regions import compare_regions, decision_regions
@@ -26,8 +27,10 @@ __all__ = [
     "confusion_matrix",
     "cv_curve",
     "decision_regions",
+    "differences",
     "folds",
     "importance",
+    "outer_scores",
     "penalty_geometry",
     "residuals",
     "roc_curve",

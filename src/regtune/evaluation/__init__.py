@@ -1,0 +1,1 @@
+"""What a tuned model is worth on new rows, which model is better, and which columns matter."""

@@ -1,0 +1,88 @@
+"""The results of `assess`, `compare` and `stability`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from regtune.plot._axes import one_panel
+from regtune.plot._text import label_score, literal_ticks, set_literal, shorten
+from regtune.score_names import readable
+
+if TYPE_CHECKING:
+    from regtune import Assessment, Comparison
+
+
+def outer_scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
+    """Draw each outer split's score beside the baseline's, and their means.
+
+    Parameters
+    ----------
+    assessment : Assessment
+    ax : Axes, optional
+        Where to draw; a new figure by default.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from regtune import Ridge, assess
+    >>> outer_scores(assess(Ridge(), *load_diabetes(return_X_y=True))).get_ylabel()
+    'mean squared error'
+    """
+    ax = one_panel(ax)
+    sign, splits = label_score(ax.yaxis, assessment.scoring), 1 + np.arange(len(assessment.scores))
+    series = [
+        ("tuned model", assessment.scores, assessment.mean, "C0", "o"),
+        ("baseline", assessment.baseline_scores, assessment.baseline, "0.5", "s"),
+    ]
+    for name, scores, mean, color, marker in series:
+        ax.plot(splits, sign * scores, marker, color=color, label=f"{name}: {sign * mean:.4g}")
+        ax.axhline(sign * mean, color=color, linewidth=0.8)
+    if np.isfinite(se := assessment.se):
+        centre = sign * assessment.mean
+        ax.axhspan(centre - se, centre + se, alpha=0.15, linewidth=0, label="± 1 SE")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set(xlabel="outer split", title="Nested cross-validation")
+    ax.legend(loc="best", fontsize="small")
+    return ax
+
+
+def differences(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Draw how far each model falls short of the best, with the 95% interval.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    ax : Axes, optional
+        Where to draw; a new figure by default.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from regtune import Lasso, Ridge, compare
+    >>> found = compare({"ridge": Ridge(), "lasso": Lasso()}, *load_diabetes(return_X_y=True))
+    >>> differences(found).get_title()
+    'Paired differences, with 95% intervals'
+    """
+    ax = one_panel(ax, height=1.6 + 0.4 * len(comparison.names))
+    order, (name, sign) = np.argsort(-comparison.mean, kind="stable"), readable(comparison.scoring)
+    ax.axvline(0, color="0.3", linewidth=0.6)
+    for row, k in enumerate(order):
+        color = "C0" if comparison.within_noise[k] else "C3"
+        ax.plot(sign * comparison.interval[k], [row, row], color=color, marker="|")
+        ax.plot(sign * comparison.difference[k], row, "o", color=color)
+    literal_ticks(ax.yaxis, [comparison.names[k] for k in order])
+    set_literal(ax.xaxis.label, f"{name}, minus that of {shorten(comparison.best)}")
+    ax.set(ylim=(len(order) - 0.5, -0.5), title="Paired differences, with 95% intervals")
+    return ax
