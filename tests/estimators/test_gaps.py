@@ -14,8 +14,15 @@ def test_a_loose_fit_is_within_its_gap_of_the_optimum(kind):
     loose, tight = kind(tol=0.03).fit(X, y), kind(tol=1e-10).fit(X, y)
     excess = objective(kind, loose, X, y) - objective(kind, tight, X, y)
     assert excess <= (loose.gap_ + 1e-14) * objective(kind, loose, X, y)
-    assert excess <= getattr(loose, "dual_gap_", np.inf)
     assert loose.gap_ <= 0.03
+
+
+@each(["lasso", "elastic_net"])
+def test_dual_gap_bounds_the_excess_in_the_units_of_the_objective(kind):
+    X, y = kind.data(60, 400)
+    loose, tight = kind(tol=0.03).fit(X, y), kind(tol=1e-10).fit(X, y)
+    assert objective(kind, loose, X, y) - objective(kind, tight, X, y) <= loose.dual_gap_ + 1e-14
+    assert loose.dual_gap_ == pytest.approx(loose.gap_ * y.var() / 2)
 
 
 def test_a_direct_solve_has_gap_0_and_an_unpenalized_iterative_one_none():

@@ -26,12 +26,17 @@ def warn_if_unconverged(
         where = f"{len(missed)} values of {unit.name} from {missed[0]:.4g} to {missed[-1]:.4g}"
     worst = worst_gap(gap[~converged])
     stronger = f"{'lower' if unit.is_inverse else 'raise'} {unit.name}"
-    if np.isnan(worst):
-        problem = "Without a penalty there may be no finite optimum, as when classes are separable."
-        advice = f"Add a penalty ({stronger})"
-    else:
+    advice = f"Add a penalty ({stronger})"
+    if not np.isnan(worst):
         problem = f"The duality gap reached is {worst:.1e}, and tol is {model.tol:g}."
         advice = ("Try" if model.standardize else "Try standardize=True, or") + f" {stronger}"
+    elif model.family.is_quadratic:
+        problem = "It stopped short of the least squared error: columns may be nearly dependent."
+    else:
+        problem = (
+            "The likely cause is separation: where some outcomes are perfectly separable by the "
+            "columns, an unpenalized fit has no finite optimum, and its coefficients are arbitrary."
+        )
     warn(
         f"The fit did not converge at {where}. {problem} {advice}; "
         f"or raise max_iter (now {model.max_iter}) or tol.",
