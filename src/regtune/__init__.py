@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from regtune import plot
     from regtune.estimators.classification import LinearSVC, LogisticRegression, RidgeClassifier
+    from regtune.estimators.export import to_sklearn
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
     from regtune.evaluation.assessment import Assessment, assess
     from regtune.evaluation.comparison import Comparison, compare
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 # Names are imported on first use, so that `regtune --help` does not wait for scikit-learn.
 _EXPORTS = {
     "estimators.classification": ("LinearSVC", "LogisticRegression", "RidgeClassifier"),
+    "estimators.export": ("to_sklearn",),
     "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
     "evaluation.assessment": ("Assessment", "assess"),
     "evaluation.comparison": ("Comparison", "compare"),
@@ -78,6 +80,7 @@ __all__ = [
     "ridge_spectrum",
     "save",
     "scaling_study",
+    "to_sklearn",
     "tune",
 ]
 

@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import linear_model, svm
 from sklearn.base import is_classifier
 
@@ -167,3 +168,36 @@ def test_classifiers_fit_the_same_model(name, options, labels):
     if name == "LogisticRegression":
         assert_allclose(ours.predict_proba(X), reference.predict_proba(X), atol=1e-5)
         assert_allclose(ours.predict_log_proba(X), reference.predict_log_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"l1_ratio": 1, "alphas": 7, "eps": 0.1}, {"alphas": [0.1, 1], "positive": True}],
+    ids=str,
+)
+def test_the_static_path_is_the_same(options):
+    ours = regtune.Lasso.path(X, Y, tol=TIGHT, **options)
+    reference = linear_model.Lasso.path(X, Y, tol=TIGHT, **options)
+    for found, expected in zip(ours, reference, strict=True):
+        assert_allclose(found, expected, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("n_labels", [2, 3])
+def test_the_ridge_classifier_takes_several_labels_for_each_row(store, n_labels):
+    labels = (X[:, :n_labels] + Y[:, None] > 0).astype(int)
+    ours = regtune.RidgeClassifier(3.0).fit(X, store(labels), WEIGHT)
+    reference = linear_model.RidgeClassifier(3.0).fit(X, labels, WEIGHT)
+    assert_same_model(ours, reference, atol=1e-10)
+    assert_array_equal(ours.predict(X), reference.predict(X), strict=True)
+    assert ours.score(X, labels) == reference.score(X, labels)
+
+
+def test_alpha_of_logistic_regression_is_the_inverse_of_c():
+    y, logistic = LABELS["three"], regtune.LogisticRegression
+    assert_same_model(logistic(alpha=4).fit(X, y), logistic(C=0.25).fit(X, y), atol=0)
+    path = regtune.fit_path(logistic(alpha=1), X, y, grid=[4])
+    assert path.parameter == "alpha"
+    assert_same_model(path.estimator(0), logistic(C=0.25).fit(X, y), atol=1e-12)
+    with pytest.raises(ValueError, match="either alpha or C"):
+        logistic(C=2, alpha=2).fit(X, y)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from regtune.arrays import Floats
 from regtune.data.rows import Data
@@ -237,6 +238,7 @@ class RidgeClassifier(RidgeSwitches, MultilabelClassifier, PenalizedClassifier):
     alpha: float | ArrayLike = 1.0
 
     def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
+        y = y.toarray() if sparse.issparse(y) else y
         self.is_multilabel_ = inputs.is_indicator_matrix(y)
         if not self.is_multilabel_:
             return super()._read_targets(n_rows, y, sample_weight)

@@ -1,23 +1,28 @@
 """Least squares, ridge, lasso and elastic net."""
 
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import metadata_routing
+from sklearn.utils.validation import check_is_fitted
 
 from regtune.arrays import Floats
 from regtune.data.rows import Data, Rows
-from regtune.estimators import units
-from regtune.estimators.arguments import check_number
+from regtune.estimators import inputs, units
+from regtune.estimators.arguments import check_choice, check_count, check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.convergence import warn_if_unconverged
+from regtune.estimators.inference import Inference, Uncertainty
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
+from regtune.selection.grids import data_grid
+from regtune.solvers.control import halting
 from regtune.solvers.direct.choice import can_triangularize
 from regtune.solvers.direct.least_squares import qr_least_squares
 from regtune.solvers.dispatch import solve_path
@@ -58,6 +63,48 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
     (array([1., 1.]), 1)
     """
 
+    _uncertainty = None
+
+    def summary(self, level: float = 0.95, *, weights: str = "frequency") -> Inference:
+        """Standard errors, t statistics, p-values and confidence intervals, from the QR factor.
+
+        They assume independent errors of constant variance, and columns that were not chosen by
+        looking at y.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The coverage of the intervals.
+        weights : {"frequency", "precision"}, default="frequency"
+            Whether a sample weight of k stands for k copies of a row, or for one row whose error
+            has 1 / k of the variance, as in R's ``lm``.
+
+        Returns
+        -------
+        Inference
+            It prints as a table, and has ``to_frame()``, ``terms``, ``coef``, ``se``, ``t``,
+            ``p``, ``interval``, ``df_residual``, ``sigma``, ``r2`` and ``adjusted_r2``.
+
+        Examples
+        --------
+        >>> summary = LinearRegression().fit([[1], [2], [3], [4]], [2, 4, 5, 8]).summary()
+        >>> summary.terms, summary.se.round(3), summary.p.round(3)
+        (('intercept', 'x0'), array([0.725, 0.265]), array([1.   , 0.019]))
+        """
+        check_is_fitted(self)
+        if self._uncertainty is None:
+            raise ValueError(
+                "summary needs a fit by QR in memory. It is not supported with positive=True, for "
+                "sparse X too wide to factor, on Dask, or after load."
+            )
+        counts_rows = check_choice(weights, "weights", ("frequency", "precision")) == "precision"
+        level = check_number(level, "level", 0, 1)
+        return self._uncertainty.infer(self, level, counts_rows, self._library)
+
+    def _read(self, X: Any, *arguments: Any, **by_row: Any) -> Data:
+        self._uncertainty, self._library = None, inputs.library_of(X)
+        return super()._read(X, *arguments, **by_row)
+
     def _solve(self, model: Model, rows: Rows, halt: Any) -> Solution:
         for name in ("rank_", "singular_"):
             self.__dict__.pop(name, None)
@@ -67,6 +114,8 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
             return fit
         fit, root = interruptibly(lambda: qr_least_squares(model, rows, rows.scales(model)))
         self._adopt_root(root, len(rows.rows))
+        if not model.positive:
+            self._uncertainty = Uncertainty.of(fit, root, rows, model.fit_intercept)
         return fit
 
     def _adopt_root(self, root: Floats, n_rows: int) -> None:
@@ -179,6 +228,50 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
     ) -> Self:
         """Fit the model, as `Ridge.fit` does. Input is always checked."""
         return self._fit(X, y, sample_weight, offset=offset)
+
+    @staticmethod
+    def path(
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        l1_ratio: float = 0.5,
+        eps: float = 1e-3,
+        alphas: int | ArrayLike | None = None,
+        return_n_iter: bool = False,
+        **options: Any,
+    ) -> tuple[Any, ...]:
+        """The path of one target without an intercept, as scikit-learn's ``enet_path`` gives it.
+
+        As there, `l1_ratio` is 0.5 by default, also on `Lasso`. The options are ``n_alphas`` and
+        the parameters of `ElasticNet`. `fit_path` does more.
+
+        Returns
+        -------
+        alphas : ndarray of shape (n_alphas,)
+        coefs : ndarray of shape (n_features, n_alphas)
+        dual_gaps : ndarray of shape (n_alphas,)
+        n_iters : list of int
+            Only with `return_n_iter`.
+        """
+        for hint in ("Xy", "coef_init", "check_input"):  # They only spare scikit-learn some work.
+            options.pop(hint, None)
+        count = options.pop("n_alphas", 100)
+        net = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, **options)
+        rows, unit = net._read(X, y, None).sample(), net._unit
+        if not net._is_flat:
+            raise ValueError("y must be a vector. For several targets, use fit_path.")
+        model, alphas = net._model(rows), count if alphas is None else alphas
+        if isinstance(alphas, Integral):
+            depth = check_number(eps, "eps", 1e-100, 1)
+            strengths = data_grid(model, rows, check_count(alphas, "alphas"), depth)
+            alphas = unit.from_strength(strengths, rows.total_weight)
+        alphas = -np.sort(-unit.check(alphas, "alphas"), axis=None)
+        with halting() as halt:
+            fit = solve_path(model, rows, unit.to_strength(alphas, rows.total_weight), halt)
+        warn_if_unconverged(model, unit, alphas, fit.gap, fit.converged)
+        coefs = fit.coef_for(np.arange(net.n_features_in_))[:, 0].T
+        path = alphas, coefs, fit.gap * net._null_objective
+        return (*path, fit.n_iter.tolist()) if return_n_iter else path
 
     @property
     def sparse_coef_(self) -> Any:
