@@ -68,7 +68,7 @@ def test_a_damaged_file_gives_finite_data_or_a_plain_error(read, kind):
 
 
 def test_any_dialect_gives_back_the_values_that_were_written(read, small_blocks):
-    rng, refusals = random.Random(1), []
+    rng = random.Random(1)
     levels = ["a b", 'say "so"', "x,y;z", "two\nlines", "café | Müller"]
     for _ in range(ROUNDS // 2):
         mark, grouping = rng.choice([(".", ""), (".", ","), (",", "."), (",", " "), (",", "")])
@@ -89,13 +89,7 @@ def test_any_dialect_gives_back_the_values_that_were_written(read, small_blocks)
             writer.writerow([f"{x:,}".translate(spelling), level, f"{y:.4f}".translate(spelling)])
         content = buffer.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
 
-        try:
-            data, _ = read(content)
-        except ValueError as error:  # The sniffer may err, but never in silence.
-            refusals.append(str(error))
-            data, _ = read(content, separator=writer.dialect.delimiter)
+        data, _ = read(content)
         expected = [(x, level.replace("\n", " ")) for x, level, _ in rows]
         assert data.X.rows() == expected, content
         assert data.y.tolist() == [y for *_, y in rows], content
-    assert len(refusals) <= ROUNDS / 50
-    assert all("--sep" in message for message in refusals)

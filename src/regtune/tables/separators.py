@@ -14,6 +14,8 @@ from regtune.tables.table import ReadOptions
 
 WHITESPACE = " "
 ONE_COLUMN = "\x1f"  # a separator that text does not hold
+# Spaces that align columns or group thousands would mislead the sniffer, which also refuses NUL.
+_SPACES = re.compile(r"(?<= ) +|(?<=\d) (?=\d{3},\d)|\0")
 _NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", WHITESPACE: "space"}
 
 
@@ -39,8 +41,7 @@ def find_dialect(lines: Sequence[str], options: ReadOptions, notes: list[str]) -
     lines = lines[(options.header_row or 1) - 1 :] or lines
     if _heads_the_only_column(lines, options.expected):
         separator = separator or ONE_COLUMN
-    # Spaces that align columns count as one.
-    tidy = (re.sub("[ \0]+", " ", line[:2000]).strip(" \n") for line in lines[:100])
+    tidy = (_SPACES.sub("", line[:2000]).strip(" \n") for line in lines[:100])
     found = clevercsv.Sniffer().sniff("\n".join(filter(None, tidy)), separator or _NAMES)
     quote = options.quote or ("'" if found and found.quotechar == "'" else '"')
     if quote == "'" and not options.quote:
