@@ -2,20 +2,17 @@
 
 import warnings
 from copy import copy
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import get_scorer
 
 import regtune
-from regtune.estimators.binding import Binding
 from regtune.estimators.pipelines import last_step
-from regtune.selection.splits import make_splits
 from regtune.tables.holdout import load_holdout
 from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import number
-from regtune.workflow.plan import Plan, make_plan, path_of, read_options
+from regtune.workflow.plan import Plan, path_of, read_options
 
 
 class Score(NamedTuple):
@@ -64,18 +61,11 @@ def baseline_score(plan: Plan, scoring: str) -> float:
 def nested_score(plan: Plan, count: int, scoring: str) -> Score:
     """Repeat the whole procedure on each outer training set, and score it on the rest."""
     outer = plan.splitting(count, "--nested")
-    data, keywords, scores = plan.data, plan.tuning_keywords(), []
-    rows = Binding.of(plan.estimator, plan.X, data.y, data.weights).rows
-    splits = make_splits(outer, data.y, data.y, rows, keywords["groups"], None, plan.options.seed)
-    for train, test in splits:
-        part = make_plan("", data.take(train), replace(plan.options, log_target=False), [])
-        with warnings.catch_warnings(action="ignore", category=regtune.GridEdgeWarning):
-            tuning = regtune.tune(part.estimator, part.X, part.data.y, **part.tuning_keywords())
-        model, held = last_step(tuning.estimator), data.take(test)
-        X = part.encoder.transform(held.X) if part.encoder else held.X
-        scores.append([_score(part.scorer() or scoring, model, X, held.y, held.weights)])
-    mean, se = splits.summarize(np.array(scores), pooled=False)
-    return Score(scoring, float(mean[0]), float(se[0]))
+    with warnings.catch_warnings(action="ignore", category=regtune.GridEdgeWarning):
+        found = regtune.assess(
+            plan.estimator, plan.X, plan.data.y, outer=outer, **plan.tuning_keywords()
+        )
+    return Score(scoring, found.mean, found.se)
 
 
 def score_test_file(plan: Plan, model: Any, scoring: str, notes: list[str]) -> dict[str, float]:
