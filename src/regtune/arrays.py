@@ -12,3 +12,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 Features: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+def is_partitioned(*values: Any) -> bool:
+    """Whether any of the values is a Dask collection, without importing Dask."""
+    return any(hasattr(type(value), "__dask_graph__") and _has_graph(value) for value in values)
+
+
+def _has_graph(value: Any) -> bool:
+    # Wrappers such as xarray's have the protocol even when their data are in memory.
+    return type(value).__module__.startswith("dask") or value.__dask_graph__() is not None

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from regtune.arrays import Floats
+from regtune.data.inputs import check_features
 from regtune.data.rows import Data
 from regtune.estimators.arguments import check_number
-from regtune.estimators.inputs import check_features
 from regtune.results import Result, format_table, read_only, spread_rows
 from regtune.solvers.direct.spectral import jacobi_svd
 from regtune.solvers.direct.triangular import rank_tolerance, reveal_rank, triangularize

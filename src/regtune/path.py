@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from regtune.arrays import Floats, Indices
+from regtune.data.inputs import check_features
 from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
-from regtune.estimators.inputs import check_features
 from regtune.estimators.predictors import logits
 from regtune.estimators.training import upgrade_path
 from regtune.kernels.interrupts import interruptibly

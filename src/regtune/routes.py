@@ -64,3 +64,6 @@ TRACE_ORDER = Route(1000)
 #: Rows that approximate leave-one-out cannot serve and refits. With more, it gives no score at
 #: that value.
 APPROXIMATE_REFITS = Route(32)
+#: Coefficients of the paths that advance together (128 MB), unless X has more entries. Beyond it
+#: the grid is solved in stretches.
+PATHS_IN_FLIGHT = Route(2**24)

@@ -1,6 +1,5 @@
 """The scaling study: how the best alpha or C moves with the number of training rows."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,20 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
-from regtune.dask_hooks import refuse_partitioned
+from regtune.data.inputs import check_groups, refuse_partitioned
 from regtune.estimators.arguments import as_array, check_count, check_flag, check_number
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
-from regtune.estimators.inputs import check_groups
 from regtune.estimators.units import Unit, inverse
 from regtune.results import Result, format_table
-from regtune.selection import rules
 from regtune.selection.alignment import estimate_exponent, is_identified
-from regtune.selection.folds import Trial, score_table
 from regtune.selection.runner import Runner
-from regtune.selection.splits import Splits, as_seed, shuffle_splits
+from regtune.selection.search import search
+from regtune.selection.splits import as_seed, shuffle_splits
+from regtune.selection.validation import CrossValidation, Procedure
 from regtune.solvers.control import halting
-from regtune.solvers.dispatch import lockstep_size, solve_path
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,45 +155,45 @@ def scaling_study(
     (array([ 45,  75, 105]), False)
     """
     refuse_partitioned(X)
-    training = Binding.of(estimator, X, y, sample_weight)
-    unit, total, seed = training.unit, training.whole.total_weight, as_seed(random_state) or 0
+    binding = Binding.of(estimator, X, y, sample_weight)
+    unit, total, seed = binding.unit, binding.whole.total_weight, as_seed(random_state) or 0
     if size_exponent is None:
         size_exponent = unit.default_exponent
     size_exponent = check_number(size_exponent, "size_exponent")
-    shares, weight = _check_fractions(fractions), training.rows.weight
+    shares, weight = _check_fractions(fractions), binding.rows.weight
     check_number(test_size, "test_size", low=0)
     layout = check_count(n_splits, "n_splits"), test_size, check_groups(groups, len(weight)), seed
     splits = [shuffle_splits(weight, share, *layout) for share in shares]
-    scorer, runner = training.scorer(scoring), Runner(n_jobs, check_flag(progress, "progress"))
-    pooled = not scorer.is_rowwise and min(each.smallest_test for each in splits) == 1
-    for each in () if pooled else splits:
-        scorer.check_test_sets(each, training.rows, "Raise test_size")
-    points = training.make_grid(training.check_grid(grid))
+    scorer = binding.scorer(scoring).for_test_sets_of(min(each.smallest_test for each in splits))
+    runner = Runner(n_jobs, check_flag(progress, "progress"), "Studying")
+    for each in splits:
+        scorer.check_test_sets(each, binding.rows, "Raise test_size")
+    points = binding.make_grid(binding.check_grid(grid))
 
+    # This exponent leaves the value itself the same in every split.
+    procedure = Procedure(binding.model, [scorer], float(unit.is_per_weight), fits_whole=False)
+    validations = (CrossValidation(procedure, binding.folds(each, X), runner) for each in splits)
+    curves = [search(validation, points.strengths) for validation in validations]
+    mean, se = np.array([(curve.mean, curve.se) for curve in curves]).swapaxes(0, 1)
+    if np.isnan(mean).all(axis=1).any():
+        raise ValueError(
+            f"scoring={scorer.name!r} is undefined (NaN) on some test set. Raise test_size."
+        )
+    n_train = np.array([each.train_weight.mean() for each in splits])
+    strengths = np.array([unit.to_strength(points.values, n) for n in n_train])
+    scaled = inverse(strengths) * n_train[:, None]
+    peaks = np.arange(len(shares)), np.array([curve.index("best") for curve in curves])
+    recommended = _carry(unit, scaled[peaks], n_train, total, size_exponent)
     with halting() as halt:
-        # This exponent leaves the value itself the same in every split.
-        trial = Trial(training.model, scorer, total, float(unit.is_per_weight), halt, pooled)
-        scores, gap, converged = _score_splits(training, trial, splits, points.strengths, runner)
-        mean, se = np.stack(
-            [each.summarize(table, pooled) for each, table in zip(splits, scores, strict=True)],
-            axis=1,
-        )
-        if np.isnan(mean).all(axis=1).any():
-            raise ValueError(
-                f"scoring={scorer.name!r} is undefined (NaN) on some test set. Raise test_size."
-            )
-        n_train = np.array([each.train_weight.mean() for each in splits])
-        strengths = np.array([unit.to_strength(points.values, n) for n in n_train])
-        scaled = inverse(strengths) * n_train[:, None]
-        peaks = np.arange(len(shares)), np.array([rules.best_index(curve) for curve in mean])
-        recommended = _carry(unit, scaled[peaks], n_train, total, size_exponent)
-        fit = solve_path(
-            training.model, training.whole, unit.to_strength([recommended], total), halt
-        )
+        fit = binding.solve(binding.strengths_of([recommended]), halt)
 
+    gap = np.max([curve.gap for curve in curves], axis=0)
+    converged = np.all([curve.converged for curve in curves], axis=0)
     gap, converged = np.append(gap, fit.gap), np.append(converged, fit.converged)
-    warn_if_unconverged(training.model, unit, np.append(points.values, recommended), gap, converged)
-    exponent, interval = estimate_exponent(strengths, n_train, scores, seed)
+    warn_if_unconverged(binding.model, unit, np.append(points.values, recommended), gap, converged)
+    exponent, interval = estimate_exponent(
+        strengths, n_train, [curve.scores for curve in curves], seed
+    )
     return ScalingStudy(
         parameter=unit.name,
         grid=points.values,
@@ -211,33 +208,13 @@ def scaling_study(
         best_scaled=scaled[peaks],
         size_exponent=size_exponent,
         recommended=recommended,
-        estimator=training.fitted(recommended, fit),
+        estimator=binding.fitted(recommended, fit),
         exponent=exponent,
         exponent_interval=interval,
         identified=all(map(is_identified, strengths, mean, se)),
         max_gap=worst_gap(gap),
         _unit=unit,
     )
-
-
-def _score_splits(
-    training: Binding, trial: Trial, splits: list[Splits], strengths: Floats, runner: Runner
-) -> tuple[list[Floats], Floats, Any]:
-    """Each fraction's (splits, grid) scores; the worst gap and the convergence at each value."""
-    numbered, counts = enumerate(itertools.chain(*splits)), [len(each) for each in splits]
-    is_shared = training.whole.data is training.rows
-    size = lockstep_size(training.model, training.whole) if is_shared else 1
-    batches = iter(lambda: list(itertools.islice(numbered, size)), [])
-    jobs = ((trial, training.source, batch, strengths) for batch in batches)
-    scored = runner.map(Trial.score_batch, jobs, -(-sum(counts) // size), "Studying", trial.halt)
-    outcomes = list(itertools.chain.from_iterable(scored))
-    ends = np.cumsum(counts)
-    scores = [
-        score_table(outcomes[end - count : end], trial).mean(axis=2)
-        for count, end in zip(counts, ends, strict=True)
-    ]
-    gap = np.max([outcome.gap for outcome in outcomes], axis=0)
-    return scores, gap, np.all([outcome.converged for outcome in outcomes], axis=0)
 
 
 def _carry(unit: Unit, best_scaled: Floats, n_train: Floats, n: float, exponent: float) -> float:

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
+from regtune.choosing import Candidate, Options, choose
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import worst_gap
 from regtune.path import Path
 from regtune.results import Result, format_table, spread_rows
 from regtune.selection import rules
-from regtune.selection.folds import selection_frequency
-from regtune.tuner import Curve, Options, Tuner
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,27 +65,27 @@ class Tuning(Result):
     estimator: Any
 
     @staticmethod
-    def _of(curve: Curve, rule: str) -> "Tuning":
-        training, evidence, values = curve.training, curve.evidence, curve.grid.values
+    def _of(winner: Candidate, rule: str) -> "Tuning":
+        binding, grid, curve, validation = winner
         best, one_se = curve.index("best"), rules.one_se_index(curve.mean, curve.se)
-        chosen = curve.index(rule)
-        path = Path._of(training, curve.grid, evidence.path)
-        columns = training.feature_names, training.whole.data.n_features
+        chosen, values = curve.index(rule), grid.values
+        path = Path._of(binding, grid, curve.path)
+        columns = binding.feature_names, binding.whole.data.n_features
         return Tuning(
-            parameter=training.unit.name,
+            parameter=binding.unit.name,
             grid=values,
-            scoring=curve.trial.scorer.name,
-            scores=evidence.scores,
+            scoring=validation.procedure.scorers[0].name,
+            scores=curve.scores,
             mean=curve.mean,
             se=curve.se,
             best=float(values[best]),
             one_se=np.nan if one_se is None else float(values[one_se]),
             chosen=float(values[chosen]),
             rule=rule,
-            size_exponent=curve.trial.size_exponent,
+            size_exponent=validation.procedure.size_exponent,
             at_edge=bool(values[best] in (values[0], values[-1])),
-            max_gap=worst_gap(evidence.gap),
-            selection_frequency=selection_frequency(*evidence.supports[chosen], *columns),
+            max_gap=worst_gap(curve.gap),
+            selection_frequency=curve.selection_frequency(chosen, *columns),
             path=path,
             estimator=path.estimator(chosen),
         )
@@ -179,12 +178,16 @@ def tune(
     >>> round(tuning.best, 4), round(tuning.chosen, 4), tuning.max_gap <= 1e-6
     (0.0038, 0.1868, True)
     """
-    training = Binding.of(estimator, X, y, sample_weight)
-    points = training.check_grid(grid)
+    binding = Binding.of(estimator, X, y, sample_weight)
     options = Options(
-        cv, scoring, rule, size_exponent, subsample, groups, random_state, n_jobs, progress
+        cv=cv,
+        scoring=scoring,
+        rule=rule,
+        size_exponent=size_exponent,
+        subsample=subsample,
+        groups=groups,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        progress=progress,
     )
-    tuner = Tuner.of(training, X, options)
-    tuner.prepare(grid_may_grow=isinstance(points, int))
-    (curve,), _ = tuner.run([training], [training.make_grid(points)])
-    return Tuning._of(curve, rule)
+    return Tuning._of(choose(binding, X, binding.check_grid(grid), options)[1], rule)

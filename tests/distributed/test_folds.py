@@ -5,7 +5,6 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold
 
 from regtune import Lasso, LogisticRegression, tune
 from regtune.distributed.passes import Sums
-from regtune.distributed.rows import PartitionedRows
 
 pytestmark = [
     pytest.mark.usefixtures("in_process"),
@@ -14,7 +13,7 @@ pytestmark = [
 
 
 def folds_of(estimator, X, y, count, seed, groups=None):
-    rows = PartitionedRows(estimator, X, y, None)
+    rows = estimator._bind(X, y, None)[1].data
     rows.split(count, seed, groups)
     return np.array(rows.total("folds", lambda _, folds: Sums(all=folds.tolist()))["all"])
 

@@ -74,15 +74,15 @@ def test_each_worker_receives_X_once_though_the_grid_grows(client, problem, tmp_
 
 
 def test_a_worker_builds_one_design_for_all_its_jobs(client, problem):
-    def design_of(sample):
-        design = sample.data.design(Model(Squared()))
-        return os.getpid(), vars(sample.data).setdefault("first", design) is design, id(design)
+    def design_of(data, k):
+        design = data.design(Model(Squared()))
+        return os.getpid(), vars(data).setdefault("first", design) is design, id(design)
 
     X, y, weight = problem("numbers")
     data, runner = Data(X, y, weight), Runner(None, False)
-    jobs = [(data.sample(np.arange(k, 600)),) for k in range(10)]
+    jobs = [(data, k) for k in range(10)]
     with joblib.parallel_config(backend="dask"):
-        seen = {*runner.map(design_of, jobs), *runner.map(design_of, jobs)}
+        seen = {each for _ in range(2) for each in runner.map(design_of, jobs, shared=data)}
     assert len(seen) == len({process for process, *_ in seen})
     assert {process for process, *_ in seen} <= set(client.run(os.getpid).values())
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from regtune import Ridge, RidgeClassifier, tune
-from regtune.selection import leave_one_out, validations
+from regtune.selection import leave_one_out, validation
 from tests.estimators.catalog import KINDS, any_edge, each
 
 pytestmark = any_edge
@@ -32,7 +32,7 @@ def refitted_errors(make_model, X, y, weight):
 @pytest.mark.parametrize("n_features", [5, 24, 60])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_ridge_in_closed_form_equals_refits(n_features, fit_intercept, monkeypatch):
-    monkeypatch.delattr(validations.Refitting, "assess")
+    monkeypatch.delattr(validation.CrossValidation, "assess")
     X, y = KINDS["ridge"].data(25, n_features)
     options = {"fit_intercept": fit_intercept}
     errors = refitted_errors(lambda a: linear_model.Ridge(a, solver="svd", **options), X, y, WEIGHT)
@@ -77,7 +77,7 @@ def test_balanced_classes_need_no_refits_either(n_features, counts, monkeypatch)
     X, y = KINDS["ridge"].data(25, n_features)[0], np.repeat(np.arange(len(counts)), counts)
     model, options = RidgeClassifier(class_weight="balanced"), {"grid": ALPHAS, "sample_weight": 2}
     slow = tune(model, X, y, cv=LeaveOneOut(), **options)
-    monkeypatch.delattr(validations.Refitting, "assess")
+    monkeypatch.delattr(validation.CrossValidation, "assess")
     assert_allclose(tune(model, X, y, cv="loo", **options).scores, slow.scores, rtol=1e-6)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from regtune.arrays import Floats, Indices
+from regtune.data import inputs
 from regtune.distributed.spread import Spread
-from regtune.estimators import inputs
 
 MAX_CLASSES = 1000
 

@@ -1,28 +1,28 @@
 """The logistic loss and the squared hinge: a descent for each fold and class, all in step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from regtune.arrays import Floats, Mask
 from regtune.distributed.newton import Descent
 from regtune.distributed.probes import read_probes
-from regtune.distributed.samples import SummedSample
+from regtune.distributed.sums import SummedRows
 from regtune.model import Model
-from regtune.selection.runner import Runner
 from regtune.solvers.control import Control, new_halt
 from regtune.solvers.solution import Solution, join_outputs
 
 
 def margin_paths(
     model: Model,
-    samples: Sequence[SummedSample],
-    grids: Sequence[Floats],
+    samples: Sequence[SummedRows],
+    grids: Floats,
     halt: Mask,
     starts: Sequence[Solution | None],
-    runner: Runner,
+    track: Callable[[Iterable[Any], int], Iterable[Any]],
 ) -> list[Solution]:
     """A path for each sample, along its own strengths."""
     control, shift = Control(model.tol, model.max_iter, halt), _shift(model, samples[0])
@@ -34,12 +34,12 @@ def margin_paths(
             plans[descent] = 0 * strengths if is_plain else strengths
             if start is not None:
                 _resume(descent, start, shift)
-    for _ in runner.track(_advance(model, shift, plans), len(grids[0]), "Cross-validating"):
+    for _ in track(_advance(model, shift, plans), len(grids[0])):
         pass
     return [join_outputs([_solution(each, plans[each], shift) for each in fit]) for fit in fits]
 
 
-def null_correlation(model: Model, sample: SummedSample, scales: Floats) -> Floats:
+def null_correlation(model: Model, sample: SummedRows, scales: Floats) -> Floats:
     """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1)."""
     descents = _descents(model, sample, scales, Control(1e-10, 200, new_halt()))
     plans: dict[Descent, Floats] = {}
@@ -55,9 +55,7 @@ def null_correlation(model: Model, sample: SummedSample, scales: Floats) -> Floa
     )
 
 
-def _descents(
-    model: Model, sample: SummedSample, scales: Floats, control: Control
-) -> list[Descent]:
+def _descents(model: Model, sample: SummedRows, scales: Floats, control: Control) -> list[Descent]:
     """One for a logistic model, and for an SVM one for each class against the rest."""
     weighted, outputs = sample.with_class_weights(model), np.arange(sample.data.n_outputs)
     if not (totals := weighted.class_totals()).all():
@@ -71,9 +69,9 @@ def _descents(
     return [Descent(model, weighted, penalty, group, shift, control) for group in groups]
 
 
-def _shift(model: Model, sample: SummedSample) -> Floats:
+def _shift(model: Model, sample: SummedRows) -> Floats:
     """A column far from 0 is almost a copy of the constant, which would ruin the Hessian."""
-    return SummedSample(sample.ledger).mean_and_variance()[0] * model.free_intercept
+    return SummedRows(sample.ledger).mean_and_variance()[0] * model.free_intercept
 
 
 def _advance(model: Model, shift: Floats, plans: dict[Descent, Floats]) -> Iterator[None]:

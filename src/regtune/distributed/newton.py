@@ -14,7 +14,7 @@ import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
 from regtune.distributed.probes import SCALES, Probe, Reading, make_loss
-from regtune.distributed.samples import SummedSample
+from regtune.distributed.sums import SummedRows
 from regtune.kernels.gap import NULL_SHARE, relative_gap
 from regtune.kernels.penalty import Penalty
 from regtune.model import Model
@@ -47,7 +47,7 @@ class Descent:
     def __init__(
         self,
         model: Model,
-        sample: SummedSample,
+        sample: SummedRows,
         penalty: Penalty,
         outputs: Indices,
         shift: Floats,

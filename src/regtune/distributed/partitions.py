@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from dask.delayed import delayed
 
-from regtune.dask_hooks import is_partitioned
+from regtune.arrays import is_partitioned
+from regtune.data.inputs import check_length, count_rows
 from regtune.distributed.passes import opaque, run_pass
-from regtune.estimators.inputs import check_length, count_rows
 
 
 def whole_rows(X: Any) -> Any:

@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Indices
+from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.distributed import census
-from regtune.distributed.folds import Folds
+from regtune.distributed.dealing import Dealer
 from regtune.distributed.partitions import Cutter, blank_rows, whole_rows
 from regtune.distributed.passes import Sums, add_up, run_pass
-from regtune.estimators import inputs
-from regtune.estimators.base import LinearModel
-from regtune.estimators.predictors import Classifier
 
 #: From a partition and the fold of each of its rows.
 Measure = Callable[[Data, Indices], Sums]
@@ -25,9 +23,19 @@ MAX_COLUMNS = 5000
 
 
 class PartitionedRows:
-    """Making one takes the census, and teaches the estimator its columns and classes."""
+    """Making one takes the census, and has the estimator `read` a few rows like these."""
 
-    def __init__(self, estimator: LinearModel, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(
+        self,
+        read: Callable[..., Data],
+        has_classes: bool,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        **by_row: Any,
+    ) -> None:
+        for name in by_row:
+            raise ValueError(f"{name} is not supported on Dask collections.")
         X = whole_rows(X)
         self.n_features = blank_rows(X, 0).shape[1]
         if not 0 < self.n_features <= MAX_COLUMNS:
@@ -36,23 +44,24 @@ class PartitionedRows:
                 "because each pass sums a square matrix. Fit wider data in memory, as a sparse "
                 "matrix if need be."
             )
-        self._refuse_up_front(estimator, y)
+        if y is None or np.isscalar(y):
+            raise ValueError(f"A fit requires y to be passed, but the target y is {y!r}.")
         self._cutter = Cutter(X)
         self._y = self._cutter.like_X(y, "y")
         self._weight = self._cutter.like_X(sample_weight, "sample_weight")
         self._groups = self._cutter.like_X(None, "groups")
-        self.folds: Folds | None = None
+        self.dealer: Dealer | None = None
 
-        count = partial(census.count_partition, isinstance(estimator, Classifier))
+        count = partial(census.count_partition, has_classes)
         pieces = list(zip(range(len(self._y)), self._y, self._weight, strict=True))
         entries: list[census.Entry] = run_pass("counting rows and classes", count, pieces)
         if not entries:
             raise ValueError("y has no rows: every partition is empty.")
         self.total_weight = float(sum(entry.weights.sum() for entry in entries))
         y, weight = _miniature(entries)
-        miniature = estimator._read(blank_rows(X, len(y)), y, weight)
+        miniature = read(blank_rows(X, len(y)), y, weight)
         self.n_classes, self.n_outputs = miniature.n_classes, miniature.n_outputs
-        self.classes: Any = estimator._modelled_classes() if self.n_classes else None
+        self.classes: Any = np.unique(y[weight > 0]) if has_classes else None
         self._fingerprints = {entry.number: entry.fingerprint for entry in entries}
 
         self._counts = np.zeros((len(self._y), max(self.n_classes, 1)), dtype=np.int64)
@@ -75,24 +84,13 @@ class PartitionedRows:
         sizes, order = self._counts.sum(axis=0), self._class_order
         starts = np.zeros_like(sizes)
         starts[order] = np.cumsum(sizes[order]) - sizes[order]
-        self.folds = Folds(count, seed, sizes, starts)
+        self.dealer = Dealer(count, seed, sizes, starts)
 
     def total(self, purpose: str, measure: Measure) -> Sums:
         """One pass."""
-        visit = _Visit(measure, self.classes, self.folds, self._counts, self._fingerprints)
+        visit = _Visit(measure, self.classes, self.dealer, self._counts, self._fingerprints)
         pieces = range(len(self._y)), self._cutter.pieces, self._y, self._weight, self._groups
         return run_pass(purpose, visit, list(zip(*pieces, strict=True)))
-
-    @staticmethod
-    def _refuse_up_front(estimator: Any, y: Any) -> None:
-        if y is None or np.isscalar(y):
-            name = type(estimator).__name__
-            raise ValueError(f"{name} requires y to be passed, but the target y is {y!r}.")
-        if getattr(estimator, "loss", None) == "hinge":
-            raise ValueError(
-                "loss='hinge' is not supported on Dask collections, because its solver keeps a "
-                "multiplier for every row. Use loss='squared_hinge', or fit in memory."
-            )
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ class _Visit:
 
     measure: Measure
     classes: Any
-    folds: Folds | None
+    dealer: Dealer | None
     counts: Indices  # (partitions, classes)
     fingerprints: dict[int, float]
 
@@ -122,12 +120,14 @@ class _Visit:
             classes = _positions(targets.labels, self.classes)[targets.y]
             data = Data(X, classes, targets.weight, len(self.classes))
 
-        if self.folds is None:
+        if self.dealer is None:
             return self.measure(data, np.zeros_like(classes))
         if groups is None:
-            return self.measure(data, self.folds.of_rows(classes, self.counts[:number].sum(axis=0)))
+            return self.measure(
+                data, self.dealer.of_rows(classes, self.counts[:number].sum(axis=0))
+            )
         census.check_same_rows(len(groups), len(y), "groups")
-        return self.measure(data, self.folds.of_groups(groups))
+        return self.measure(data, self.dealer.of_groups(groups))
 
 
 def _require_unchanged(holds: bool) -> None:

@@ -1,99 +1,92 @@
-"""The squared loss: the in-memory solvers, run on merged sums.
+"""The squared loss: the in-memory solvers, run on a few rows that have the same sums.
 
-The cross-products serve the whole grid. Where forming them has lost too many digits, and where
-there is no penalty, one more pass merges QR factors, which keep them all.
+A square root of the cross-products serves the whole grid. Where forming them has lost digits that
+the penalty is too weak to make up for, one more pass merges QR factors, which keep them all.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
 
+from regtune import routes
 from regtune.arrays import Floats, Mask
 from regtune.data.moments import Moments
-from regtune.data.rows import Data
-from regtune.distributed.samples import SummedSample
+from regtune.data.rows import Data, Rows
+from regtune.distributed.sums import SummedRows
 from regtune.model import Model
-from regtune.solvers.control import Control, new_halt
-from regtune.solvers.covariance import covariance_path
-from regtune.solvers.direct.least_squares import LeastSquares
-from regtune.solvers.direct.spectral import Spectrum
-from regtune.solvers.direct.triangular import Triangle
-from regtune.solvers.dispatch import solve_path
-from regtune.solvers.solution import Solution, join_grids
+from regtune.solvers import dispatch
+from regtune.solvers.direct.triangular import reveal_rank
+from regtune.solvers.solution import Solution
 
 
-def squares_path(
-    model: Model, sample: SummedSample, strengths: Floats, halt: Mask, start: Solution | None
+@dataclass(eq=False, kw_only=True)
+class Condensed(Rows):
+    """They stand for centred rows, so they are fitted without an intercept."""
+
+    model: Model
+    x_mean: Floats
+    y_mean: Floats
+    true_scales: Floats
+
+    def scales(self, model: Model) -> Floats:
+        return self.true_scales
+
+
+def solve_path(
+    model: Model, rows: SummedRows, strengths: Floats, halt: Mask, start: Solution | None
 ) -> Solution:
-    scales, sample = sample.scales(model), sample.with_class_weights(model)
-    penalized = strengths[(strengths > 0) & ~model.penalty(scales).unpenalized[:-1].all()]
-    parts = []
-    if len(penalized) and model.is_ridge:
-        parts.append(spectrum(model, sample, scales, penalized[-1]).solve(penalized))
-    elif len(penalized):
-        parts.append(_lasso(model, sample, scales, penalized, halt, start))
-    if count := len(strengths) - len(penalized):
-        parts += [LeastSquares(sample.triangle(), scales).solve(model.positive)] * count
-    return join_grids(parts)
+    few = condense(model, rows, rows.scales(model), strengths[-1])
+    start = start and replace(start, intercept=0 * start.intercept, dual=None)
+    fit = dispatch.solve_path(few.model, few, strengths, halt, start)
+    return replace(fit, intercept=few.y_mean - fit.coef @ few.x_mean[fit.columns], dual=None)
 
 
-def null_correlation(model: Model, sample: SummedSample, scales: Floats) -> Floats:
-    """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1)."""
-    moments, penalty = _moments(model, sample.with_class_weights(model)), model.penalty(scales)
-    correlation, free = moments.xy, np.flatnonzero(penalty.unpenalized[:-1])
-    if len(free):
-        xx, x_mean = moments.xx[np.ix_(free, free)], moments.x_mean[free]
-        few = replace(moments, x_mean=x_mean, xx=xx, xy=moments.xy[free])
-        fit = covariance_path(few, penalty.take(free), np.ones(1), Control(1e-13, 200, new_halt()))
-        correlation = correlation - moments.xx[:, free] @ fit.coef[0].T
-    return np.pad(correlation.T, ((0, 0), (0, 1)))
+def null_correlation(model: Model, rows: SummedRows, scales: Floats) -> Floats:
+    few = condense(model, rows, scales, 1e100)
+    return dispatch.null_correlation(few.model, few, scales)
 
 
-def spectrum(model: Model, sample: SummedSample, scales: Floats, weakest: float) -> Spectrum:
-    """One that is accurate down to the strength `weakest`. `sample` carries the class weights."""
-    l2, has_intercept = model.penalty(scales).l2[:-1], model.fit_intercept
-    quick = Spectrum.from_moments(_moments(model, sample), l2, weakest, has_intercept)
-    return quick or Spectrum.from_triangle(sample.triangle(), l2, has_intercept)
-
-
-def _moments(model: Model, sample: SummedSample) -> Moments:
-    return sample.known_moments if model.fit_intercept else sample.known_moments.about_zero()
-
-
-def _lasso(
-    model: Model,
-    sample: SummedSample,
-    scales: Floats,
-    strengths: Floats,
-    halt: Mask,
-    start: Solution | None,
-) -> Solution:
-    features = np.arange(len(scales))
-    first = None if start is None else start[-1:].coef_for(features)[0]
-    first = first.clip(0) if first is not None and model.positive else first
-    penalty, control = (
-        model.penalty(scales).take(features),
-        Control(model.tol, model.max_iter, halt),
+def condense(model: Model, rows: SummedRows, scales: Floats, weakest: float) -> Condensed:
+    """Rows that are accurate down to the strength `weakest`."""
+    rows = rows.with_class_weights(model)
+    sums = rows.known_moments if model.fit_intercept else rows.known_moments.about_zero()
+    known: Moments | None = replace(sums, x_mean=0 * sums.x_mean, y_mean=0 * sums.y_mean)
+    if weakest == 0 or (root := _square_root(model, sums, scales, weakest)) is None:
+        triangle = rows.triangle()
+        Q, R = reveal_rank(triangle.R, triangle.tolerance)
+        root, known = (R, Q.T @ triangle.z), None
+    # One more row holds the part of y that no column explains.
+    unexplained = np.sqrt(np.maximum(sums.yy - np.square(root[1]).sum(axis=0), 0))
+    X, y = np.pad(root[0], ((0, 1), (0, 0))), np.vstack([root[1], unexplained])
+    data = Data(X, y, np.ones(len(X)))
+    return Condensed(
+        data,
+        np.arange(len(X)),
+        data.weight,
+        known,
+        model=replace(model, fit_intercept=False, class_weight=None),
+        x_mean=sums.x_mean,
+        y_mean=sums.y_mean,
+        true_scales=scales,
     )
-    quick = covariance_path(_moments(model, sample), penalty, strengths, control, first)
-    if quick.converged.all():
-        return quick
-    count = int(quick.converged.argmin())
-    rest = _from_triangle(model, sample.triangle(), scales, strengths[count:], halt)
-    return join_grids([quick[:count], rest])
 
 
-def _from_triangle(
-    model: Model, triangle: Triangle, scales: Floats, strengths: Floats, halt: Mask
-) -> Solution:
-    """Fit the factor's few rows in memory.
-
-    Their objective lacks a constant, the residual that no column explains, so their relative gap
-    is never below the true one.
-    """
-    rows = Data(triangle.R / scales, triangle.z, np.ones(len(triangle.R))).sample()
-    plain = replace(model, fit_intercept=False, standardize=False, class_weight=None)
-    fit = solve_path(plain, rows, strengths, halt)
-    coef = fit.coef / scales[fit.columns]
-    intercept = triangle.y_mean - coef @ triangle.x_mean[fit.columns]
-    return replace(fit, coef=coef, intercept=intercept, dual=None)
+def _square_root(
+    model: Model, sums: Moments, scales: Floats, weakest: float
+) -> tuple[Floats, Floats] | None:
+    """R and z, with RᵀR = XᵀX and Rᵀz = Xᵀy, if a pivoted Cholesky factor has the digits."""
+    norms, penalty = np.sqrt(sums.xx.diagonal()), model.penalty(scales)
+    units = np.where(norms > 0, norms, 1.0)
+    factor, order, rank, _ = linalg.lapack.dpstrf(sums.xx / np.outer(units, units))
+    factor, order = np.triu(factor), order - 1
+    factor[rank:] = 0.0
+    # What holds each coefficient: the part of its column that the others lack, and its penalty.
+    size = np.sqrt(sums.yy.max()) or 1.0
+    held = weakest * (penalty.l2[:-1] / units + penalty.l1[:-1] / size) / units + (norms == 0)
+    if (factor.diagonal() ** 2 + held[order]).min() * routes.SQUARED_CONDITION.limit < 1:
+        return None
+    z = np.zeros(sums.xy.shape)
+    leading = (sums.xy / units[:, None])[order[:rank]]
+    z[:rank] = linalg.solve_triangular(factor[:rank, :rank], leading, trans="T")
+    return factor[:, np.argsort(order)] * norms, z

@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from regtune.arrays import Floats, Indices
-from regtune.dask_hooks import is_partitioned, on_dask
+from regtune.arrays import Floats, Indices, is_partitioned
+from regtune.data import inputs
 from regtune.data.rows import Data, Rows
-from regtune.estimators import inputs
 from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.columns import Columns, adaptive_factors
 from regtune.estimators.convergence import warn_if_unconverged
@@ -21,8 +20,8 @@ from regtune.estimators.predictors import Classifier, Predictor
 from regtune.estimators.units import Unit
 from regtune.families.squared import Squared
 from regtune.model import Model
+from regtune.selection.folds import solvers_for
 from regtune.solvers.control import halting
-from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
 #: The intercept of a class without weight: its probability is exactly 0, and unlike −inf it passes
@@ -66,12 +65,9 @@ class LinearModel(Predictor):
     def _fit(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Self:
         before, by_row = dict(vars(self)), self._given(by_row)
         try:
-            if is_partitioned(X, y, sample_weight):
-                self._adopt(on_dask().fit(self, X, y, sample_weight, **by_row))
-                return self
-            rows = self._read(X, y, sample_weight, **by_row).sample()
+            model, rows = self._bind(X, y, sample_weight, **by_row)
             with halting() as halt:
-                self._adopt(self._solve(self._model(rows), rows, halt))
+                self._adopt(self._solve(model, rows, halt))
         except BaseException:  # Old coefficients must not be left beside new classes or columns.
             self.__dict__ = before
             raise
@@ -88,6 +84,17 @@ class LinearModel(Predictor):
         for name in given.keys() - self._row_arguments:
             raise ValueError(f"{name} is not supported by {type(self).__name__}.")
         return given
+
+    def _bind(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> tuple[Model, Any]:
+        """The model, and all the rows: in memory, or on Dask."""
+        if not is_partitioned(X, y, sample_weight):
+            rows = self._read(X, y, sample_weight, **by_row).sample()
+            return self._model(rows), rows
+        from regtune.distributed.rows import PartitionedRows
+        from regtune.distributed.sums import Ledger, SummedRows
+
+        data = PartitionedRows(self._read, is_classifier(self), X, y, sample_weight, **by_row)
+        return (model := self._model()), SummedRows(Ledger(data, model))
 
     def _read(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Data:
         """Validate the data, and remember their columns and classes."""
@@ -208,7 +215,7 @@ class PenalizedModel(Penalized, LinearModel):
         """alpha or C."""
         return getattr(self, self._unit.name)
 
-    def _solve(self, model: Model, rows: Rows, halt: Any, solve: Any = solve_path) -> Solution:
+    def _solve(self, model: Model, rows: Rows, halt: Any) -> Solution:
         unit, n_outputs = self._unit, rows.data.n_outputs
         values = unit.check(self._value(), unit.name).ravel()
         if len(values) > 1 and (not model.family.is_quadratic or len(values) != n_outputs):
@@ -219,7 +226,9 @@ class PenalizedModel(Penalized, LinearModel):
         strengths, points = np.unique(
             -unit.to_strength(values, rows.total_weight), return_inverse=True
         )
-        path = solve(model, rows, abs(strengths), halt, self._start(n_outputs))
+        path = solvers_for(rows).solve_path(
+            model, rows, abs(strengths), halt, self._start(n_outputs)
+        )
         warn_if_unconverged(model, unit, values, path.gap[points], path.converged[points])
         return path if len(values) == 1 else path.by_output(points)
 

@@ -14,20 +14,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from regtune.arrays import Floats, Mask
-from regtune.dask_hooks import is_partitioned, on_dask
+from regtune.arrays import Floats, Mask, is_partitioned
+from regtune.data import inputs
 from regtune.data.rows import Data, Rows
-from regtune.estimators import inputs, pipelines
+from regtune.estimators import pipelines
 from regtune.estimators.arguments import check_count
 from regtune.estimators.base import PenalizedModel, StandIns
 from regtune.estimators.columns import Columns
 from regtune.estimators.units import Unit
 from regtune.model import Model
-from regtune.selection.folds import SharedRows, Source
+from regtune.selection.folds import Folds, solvers_for
 from regtune.selection.grids import data_grid
 from regtune.selection.scoring import Scorer, make_scorer
+from regtune.selection.splits import Splits
 from regtune.solvers.direct.leverage import degrees_of_freedom
-from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
 
@@ -49,7 +49,8 @@ class Binding:
     whole: Rows
     #: y and the weights of the rows as given, which splits refer to.
     rows: Data
-    source: Source
+    #: A pipeline's earlier steps, if there are any.
+    source: pipelines.TransformedRows | None
     feature_names: Any = None
     #: The library that data frames come back in.
     library: str = "polars"
@@ -59,20 +60,21 @@ class Binding:
         """`by_row` holds the further arguments of the estimator's `fit`, such as `offset`."""
         _check_tunable(pipelines.last_step(estimator))
         by_row = pipelines.last_step(estimator)._given(by_row)
-        if is_partitioned(X, y, sample_weight):
-            return on_dask().PartitionedTraining.of(estimator, X, y, sample_weight, **by_row)
         estimator = clone(estimator)
         final, steps = pipelines.last_step(estimator), pipelines.earlier_steps(estimator)
-        source: Source
+        if steps and is_partitioned(X, y, sample_weight):
+            raise ValueError(
+                "A Pipeline's earlier steps cannot be fitted on Dask collections. Transform X "
+                "first; in place of StandardScaler, pass standardize=True."
+            )
         if steps:
             rows = final._read_rows(inputs.count_rows(X), y, sample_weight, **by_row)
             source = pipelines.TransformedRows(steps, X, final._labels(rows.y), rows)
             whole, columns = source.fit(steps, rows.sample(), final)
             model, names = final._model(whole, columns), columns.names
         else:
-            rows = final._read(X, y, sample_weight, **by_row)
-            source, whole = SharedRows(rows), rows.sample()
-            model, names = final._model(whole), getattr(final, "feature_names_in_", None)
+            model, whole = final._bind(X, y, sample_weight, **by_row)
+            rows, source, names = whole.data, None, getattr(final, "feature_names_in_", None)
         return Binding(estimator, model, whole, rows, source, names, inputs.library_of(X))
 
     @property
@@ -114,6 +116,10 @@ class Binding:
     def scorer(self, scoring: Any) -> Scorer:
         return make_scorer(scoring, self.model, self.rows.n_classes, self.stand_ins)
 
+    def folds(self, splits: Splits, X: Any) -> Folds:
+        transform, frame = self.source and self.source.fold, X if hasattr(X, "columns") else None
+        return Folds(self.whole, self.rows, splits, transform, self.fold_model, frame)
+
     def check_grid(self, grid: Any, name: str = "grid") -> int | Grid:
         """A count, for `make_grid` to fill in, or the given values in order."""
         if isinstance(grid, Integral):
@@ -138,10 +144,16 @@ class Binding:
         return self.unit.to_strength(values, self.whole.total_weight)
 
     def solve(self, strengths: Floats, halt: Mask) -> Solution:
-        return solve_path(self.model, self.whole, strengths, halt)
+        return solvers_for(self.whole).solve_path(self.model, self.whole, strengths, halt)
 
     def degrees_of_freedom(self, solution: Solution, strengths: Floats) -> Any:
-        return degrees_of_freedom(self.model, self.whole, solution, strengths)
+        model, rows = self.model, self.whole
+        if not isinstance(rows, Rows) and solution.df is None and model.l1_ratio < 1:
+            rows = solvers_for(rows).squares.condense(
+                model, rows, rows.scales(model), strengths[-1]
+            )
+            model = rows.model
+        return degrees_of_freedom(model, rows, solution, strengths)
 
     def fitted(self, value: Any, fit: Solution) -> Any:
         """The estimator or pipeline, holding a solution of one point."""

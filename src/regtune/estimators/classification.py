@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from regtune.arrays import Floats
+from regtune.data import inputs
 from regtune.data.rows import Data
-from regtune.estimators import inputs, units
+from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_flag, check_number
 from regtune.estimators.base import PenalizedClassifier
 from regtune.estimators.predictors import LogisticClassifier, MultilabelClassifier

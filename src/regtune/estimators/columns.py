@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Floats, Indices
+from regtune.data import inputs
 from regtune.data.rows import Rows
-from regtune.estimators import inputs
 from regtune.model import Model
 from regtune.solvers.control import halting
 from regtune.solvers.dispatch import solve_path

@@ -1,17 +1,12 @@
 """The one warning that a call gives when some of its fits miss `tol`."""
 
-import inspect
-import warnings
-from pathlib import Path
-
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from regtune.arrays import Floats, Mask
 from regtune.estimators.units import Unit
 from regtune.model import Model
-
-_PACKAGE = str(Path(__file__).parents[1])
+from regtune.notices import warn
 
 
 def warn_if_unconverged(
@@ -47,11 +42,3 @@ def warn_if_unconverged(
 def worst_gap(gaps: Floats) -> float:
     """NaN only if no fit has a gap."""
     return float(np.fmax.reduce(gaps, axis=None))
-
-
-def warn(message: str, category: type[Warning]) -> None:
-    """Point the warning at the caller's own line, however deep in the package it arises."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)

@@ -1,10 +1,9 @@
 """Pipelines that end in an estimator: their earlier steps are fitted once on each training set."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -13,15 +12,12 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from regtune.arrays import Floats, Indices
+from regtune.arrays import Floats
+from regtune.data.inputs import check_features, take_rows
 from regtune.data.rows import Data, Rows
 from regtune.estimators.columns import Columns
-from regtune.estimators.inputs import check_features
 from regtune.selection.folds import Fold
 from regtune.selection.splits import Split
-
-#: Transformed folds are kept, up to this many bytes, in case the grid is extended.
-_CACHE_BYTES = 2**29
 
 
 def last_step(estimator: Any) -> Any:
@@ -59,17 +55,6 @@ def transform(steps: list[Any], X: Any) -> Any:
     return X
 
 
-def take_rows(X: Any, rows: Indices) -> Any:
-    """Of an array, a sparse matrix, a data frame or a list."""
-    if len(rows) == (X.shape[0] if hasattr(X, "shape") else len(X)):
-        return X  # Rows come in rising order, each once.
-    if hasattr(X, "iloc") or hasattr(X, "to_batches"):
-        return X.take(rows)
-    if sparse.issparse(X):
-        return X.tocsr()[rows]
-    return X[rows] if hasattr(X, "shape") else [X[i] for i in rows]
-
-
 @dataclass(eq=False)
 class TransformedRows:
     """Folds whose columns come from the steps, fitted on the training rows alone."""
@@ -78,22 +63,15 @@ class TransformedRows:
     X: Any
     labels: Any  # y as the steps expect it.
     rows: Data  # y and the weights, beside an X without columns.
-    keeps_folds: bool = False
-    _kept: dict[int, Fold] = field(default_factory=dict)
-    _kept_bytes: int = 0
 
-    def fold(self, number: int, split: Split) -> Fold:
-        if number in self._kept:
-            return self._kept[number]
+    def fold(self, split: Split) -> Fold:
         steps, held_out = [clone(step) for step in self.steps], self.rows.sample(split.test)
         train, columns = self.fit(steps, self.rows.sample(split.train))
-        X = check_features(transform(steps, take_rows(self.X, held_out.rows)))
-        fold = Fold(train, replace(_part(held_out), X=X).sample(), columns.names, columns.sources)
-        # The solvers keep a copy of their own, and a sparse entry has an index too.
-        self._kept_bytes += 16 * (train.data.X.size + X.size)
-        if self.keeps_folds and self._kept_bytes <= _CACHE_BYTES:
-            self._kept[number] = fold
-        return fold
+        X = transform(steps, take_rows(self.X, held_out.rows))
+        test = replace(_part(held_out), X=check_features(X)).sample()
+        return Fold(
+            train, test, columns.names, columns.sources, X if hasattr(X, "columns") else None
+        )
 
     def fit(self, steps: list[Any], train: Rows, final: Any = None) -> tuple[Rows, Columns]:
         """Fit the steps in place, and return their output. `final` learns its columns."""

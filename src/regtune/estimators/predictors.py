@@ -12,9 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from regtune.arrays import Features, Floats
-from regtune.dask_hooks import is_partitioned, on_dask
-from regtune.estimators import inputs
+from regtune.arrays import Features, Floats, is_partitioned
+from regtune.data import inputs
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -28,7 +27,9 @@ def lazy_on_dask(method: Method) -> Method:
     def call(self: Any, X: Any, *, offset: Any = None) -> Any:
         by_row = {} if offset is None else {"offset": offset}
         if is_partitioned(X):
-            return on_dask().map_rows(self, method.__name__, X, **by_row)
+            from regtune.distributed.prediction import map_rows
+
+            return map_rows(self, method.__name__, X, **by_row)
         return method(self, X, **by_row)
 
     return cast(Method, call)

@@ -11,8 +11,9 @@ from sklearn.utils import metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from regtune.arrays import Floats
+from regtune.data import inputs
 from regtune.data.rows import Data, Rows
-from regtune.estimators import inputs, units
+from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_count, check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.convergence import warn_if_unconverged
@@ -24,7 +25,7 @@ from regtune.model import Model
 from regtune.selection.grids import data_grid
 from regtune.solvers.control import halting
 from regtune.solvers.direct.choice import can_triangularize
-from regtune.solvers.direct.least_squares import qr_least_squares
+from regtune.solvers.direct.least_squares import LeastSquares, qr_least_squares
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
@@ -105,9 +106,13 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
         self._uncertainty, self._library = None, inputs.library_of(X)
         return super()._read(X, *arguments, **by_row)
 
-    def _solve(self, model: Model, rows: Rows, halt: Any) -> Solution:
+    def _solve(self, model: Model, rows: Any, halt: Any) -> Solution:
         for name in ("rank_", "singular_"):
             self.__dict__.pop(name, None)
+        if not isinstance(rows, Rows):  # On Dask, one pass merges the partitions' factors.
+            factored = LeastSquares(rows.triangle(), rows.scales(model))
+            self._adopt_root(factored.root, rows.triangle().n_rows)
+            return factored.solve(model.positive)
         if not can_triangularize(rows):
             fit = solve_path(model, rows, np.zeros(1), halt)
             warn_if_unconverged(model, units.RIDGE_ALPHA, np.zeros(1), fit.gap, fit.converged)

@@ -184,9 +184,9 @@ def assess(
 def assess_on(nesting: Nesting, procedure: Procedure, label: str = "Outer splits") -> Assessment:
     binding, splits, options = procedure.binding, nesting.outer, procedure.options
     held_out = HeldOut(binding, splits, options.get("scoring"))
-    runner = Runner(1, check_flag(options.get("progress", False), "progress"))
+    runner = Runner(1, check_flag(options.get("progress", False), "progress"), label)
     chosen, n_nonzero, gaps = [], [], []
-    for number, split in enumerate(runner.track(splits, len(splits), label)):
+    for number, split in enumerate(runner.track(splits, len(splits))):
         try:
             tuning = procedure.tune_on(split.train, nesting)
         except ValueError as error:

@@ -9,6 +9,7 @@ from regtune.arrays import Floats
 from regtune.data.rows import Data
 from regtune.estimators.binding import Binding
 from regtune.model import Model
+from regtune.selection.folds import Fold
 from regtune.selection.splits import Split, Splits
 from regtune.solvers.control import halting
 from regtune.solvers.dispatch import solve_path
@@ -42,7 +43,9 @@ class HeldOut:
         test = data.sample(split.test)
         self._scores.append(
             [
-                np.nan if self._is_pooled(s) else s.of_solution(fit, test).mean()
+                np.nan
+                if self._is_pooled(s)
+                else s.of_fit(fit, Fold(data.sample(split.train), test)).mean()
                 for s in self.scorers
             ]
         )
@@ -55,7 +58,7 @@ class HeldOut:
     def scores(self) -> dict[str, Score]:
         found = {}
         for scorer, by_split in zip(self.scorers, np.transpose(self._scores), strict=True):
-            (mean,), (se,) = self.splits.summarize(by_split[:, None], False)
+            (mean,), (se,) = self.splits.summarize(by_split[:, None])
             if self._is_pooled(scorer):
                 rows = self.data.sample(np.flatnonzero(self._count))
                 f = self.predictions()[rows.rows, None]

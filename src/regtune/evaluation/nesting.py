@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from regtune.arrays import Indices
-from regtune.estimators import inputs
+from regtune.data import inputs
 from regtune.estimators.binding import Binding
 from regtune.selection.splits import Splits, make_splits
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Indices
-from regtune.dask_hooks import is_partitioned
+from regtune.arrays import Indices, is_partitioned
+from regtune.data import inputs
 from regtune.data.rows import Data
-from regtune.estimators import inputs, pipelines
+from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding
 from regtune.evaluation.nesting import Nesting
 from regtune.solvers.solution import Solution
@@ -47,8 +47,8 @@ class Procedure:
             options["sample_weight"] = weight * np.bincount(train, minlength=len(weight))
         for name in _BY_ROW:
             if np.ndim(options.get(name)):
-                options[name] = pipelines.take_rows(options[name], rows)
-        X, y = (pipelines.take_rows(given, rows) for given in (self.X, self.y))
+                options[name] = inputs.take_rows(options[name], rows)
+        X, y = (inputs.take_rows(given, rows) for given in (self.X, self.y))
         return tune(self.estimator, X, y, **options, **nesting.options_within(rows))
 
     def on_all_rows(self, fitted: Any) -> tuple[Solution, Data]:

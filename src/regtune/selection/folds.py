@@ -1,176 +1,130 @@
-"""The one loop over splits: fit a path to the training rows and score it on the test rows."""
+"""All the training sets of one tuning, the full data among them, and their test sets."""
 
-import itertools
-import operator
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
-from regtune.data.moments import Moments
+from regtune.arrays import Floats, Mask
+from regtune.data.moments import Moments, fold_moments
 from regtune.data.rows import Data, Rows
 from regtune.model import Model
 from regtune.selection.runner import Runner
-from regtune.selection.scoring import Scorer, decide
 from regtune.selection.splits import Split, Splits
-from regtune.solvers.direct.choice import uses_moments
-from regtune.solvers.dispatch import solve_path, solve_paths
+from regtune.solvers import dispatch
+from regtune.solvers.direct.choice import shares_moments
 from regtune.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from regtune.selection.scoring import Scorer
+
+#: The number of the fold that trains on all the data, and is not tested.
+WHOLE = -1
+#: Folds that took work to make are kept, up to this many bytes, for the next stretch of the grid.
+_KEPT_BYTES = 2**29
 
 
 class Fold(NamedTuple):
     train: Rows
     test: Rows
-    #: Where the folds' columns differ, as after a vectorizer: what each is called.
+    #: Where the folds' columns differ, as after a vectorizer: what each is called, and the table's
+    #: column that it comes from.
     names: Any = None
     sources: Any = None
+    #: The data frame, if any, that the test rows' X was read from.
+    frame: Any = None
+    #: Where a setting depends on the training rows, as adaptive penalty factors do.
+    model: Model | None = None
 
 
-class Source(Protocol):
-    def fold(self, number: int, split: Split) -> Fold: ...
+def solvers_for(rows: Any) -> Any:
+    """The module that fits these rows. Dask is optional, so it is loaded only for rows on it."""
+    return dispatch if isinstance(rows, Rows) else import_module("regtune.distributed.dispatch")
 
 
-@dataclass
-class SharedRows:
-    """Folds that are all views of one data set."""
+@dataclass(eq=False)
+class Folds:
+    """The splits refer to `data`. Without a `transform`, every fold is a view of it."""
 
+    whole: Rows
     data: Data
-    _moments: list[tuple[Moments, Moments]] = field(default_factory=list)
+    splits: Splits
+    #: Fits a pipeline's earlier steps to the training rows of a split.
+    transform: Callable[[Split], Fold] | None = None
+    #: From a fold's training rows, names and sources.
+    model_of: Callable[[Rows, Any, Any], Model] | None = None
+    frame: Any = None
+    #: Whether the folds may be asked for more than once.
+    is_revisited: bool = False
+    _moments: list[tuple[Sequence[Moments], Sequence[Moments]]] = field(default_factory=list)
+    _kept: dict[int, Fold] = field(default_factory=dict)
+    _kept_bytes: int = 0
 
-    def fold(self, number: int, split: Split) -> Fold:
-        train, test = self.data.sample(split.train), self.data.sample(split.test)
-        if self._moments:
-            train.known_moments, test.known_moments = self._moments[number]
-        return Fold(train, test)
+    def __getitem__(self, number: int) -> Fold:
+        if number == WHOLE:
+            return Fold(self.whole, self.whole)
+        if number in self._kept:
+            return self._kept[number]
+        fold = self._view(number) if self.transform is None else self.transform(self.splits[number])
+        if self.model_of is not None:
+            fold = fold._replace(model=self.model_of(fold.train, fold.names, fold.sources))
+        if self.is_revisited and not self.are_alike:
+            # The solvers keep a copy of their own, and a sparse entry has an index too.
+            self._kept_bytes += 16 * sum(
+                rows.data.X.size if self.transform else len(rows.rows) for rows in fold[:2]
+            )
+            if self._kept_bytes <= _KEPT_BYTES:
+                self._kept[number] = fold
+        return fold
 
-    def share_moments(self, model: Model, splits: Splits, whole: Rows, runner: Runner) -> None:
+    @property
+    def are_alike(self) -> bool:
+        """Whether all have one X and one model, and so can advance in lockstep."""
+        return self.transform is None and self.model_of is None
+
+    def batches(self, numbers: range, model: Model, n_workers: int) -> list[range]:
+        """As few runs of the numbers as keep every worker busy, for `solve` to take at once."""
+        size = dispatch.lockstep_size(model, self.whole) if self.are_alike else 1
+        count = min(-(-len(numbers) // (size * n_workers)) * n_workers, len(numbers))
+        edges = [len(numbers) * k // count for k in range(count + 1)]
+        return [numbers[edges[k] : edges[k + 1]] for k in range(count)]
+
+    def solve(
+        self, model: Model, folds: Sequence[Fold], strengths: Floats, halt: Mask, starts: Any
+    ) -> list[Solution]:
+        """A path for each fold of a batch, along its own row of `strengths`."""
+        return dispatch.solve_paths(model, [fold.train for fold in folds], strengths, halt, starts)
+
+    def score(
+        self, scorer: "Scorer", folds: Sequence[Fold], paths: Sequence[Solution]
+    ) -> list[Floats]:
+        return list(map(scorer.of_fit, paths, folds))
+
+    def held_out(self) -> Rows:
+        """The test sets, one after another. A row may come more than once."""
+        tests = [self.data.sample(test) for test in self.splits.tests]
+        rows, weight = zip(*((test.rows, test.weight) for test in tests), strict=True)
+        return Rows(self.data, np.concatenate(rows), np.concatenate(weight))
+
+    def share_moments(self, model: Model, runner: Runner) -> None:
         """Get every fold's XᵀX, and that of the whole, from one pass, where that applies."""
-        n_train = len(whole.rows) - max(map(len, splits.tests))
-        size = len(splits) * self.data.n_features * (self.data.n_features + self.data.n_outputs)
-        if model.class_weight is not None or not splits.is_partition or len(splits) < 2:
+        splits, size = self.splits, self.splits.round_size
+        if size < 2 or self.transform or model.class_weight or self.data.offset is not None:
             return
-        if not uses_moments(model, n_train, whole) or size > max(self.data.X.size // 3, 2**20):
+        n_train = len(self.whole.rows) - max(map(len, splits.tests))
+        if not shares_moments(model, n_train, self.whole, len(splits)):
             return
-        tests = list(runner.map(_test_moments, [(self.data, test) for test in splits.tests]))
-        self._moments = list(zip(all_but_each(tests), tests, strict=True))
-        whole.known_moments = tests[0] + self._moments[0][0]
+        jobs = ((self.data.sample(test),) for test in splits.tests)
+        tests = list(runner.map(Rows.moments, jobs, is_local=True))
+        for start in range(0, len(tests), size):
+            trains, self.whole.known_moments = fold_moments(tests[start : start + size])
+            self._moments.append((trains, tests[start : start + size]))
 
-
-def all_but_each(parts: Sequence[Any]) -> list[Any]:
-    """For each part, the sum of the others. Subtracting it from the total would lose digits."""
-    before = list(itertools.accumulate(parts[:-1], operator.add))
-    after = list(itertools.accumulate(parts[:0:-1], operator.add))[::-1]
-    return [after[0], *map(operator.add, before[:-1], after[1:]), before[-1]]
-
-
-def _test_moments(data: Data, rows: Indices) -> Moments:
-    return data.sample(rows).moments()
-
-
-@dataclass(frozen=True)
-class Support:
-    """Which columns a fold's models use: a bit for each grid value and each of `columns`."""
-
-    columns: Any
-    bits: Any
-    n_features: int
-
-    @staticmethod
-    def of(solution: Solution, n_features: int, names: Any = None) -> "Support":
-        columns = solution.columns if names is None else names[solution.columns]
-        return Support(columns, np.packbits(solution.coef.any(axis=1), axis=1), n_features)
-
-    def at(self, k: int) -> Any:
-        return self.columns[np.unpackbits(self.bits[k], count=len(self.columns)).astype(bool)]
-
-
-class Outcome(NamedTuple):
-    """Of one split, along a stretch of the grid."""
-
-    #: (grid, targets) or (grid, 1), or for a pooled metric (truth, predictions, weights).
-    scores: Any
-    support: Support
-    gap: Floats
-    converged: Mask
-    #: The last point, to resume from; or the whole path, if asked for.
-    solution: Solution
-
-
-class Scored(NamedTuple):
-    """An `Outcome` without its models."""
-
-    scores: Any
-    gap: Floats
-    converged: Mask
-
-
-@dataclass(frozen=True)
-class Trial:
-    """What is done with each split. Strengths refer to `reference_weight`."""
-
-    model: Model
-    scorer: Scorer
-    reference_weight: float
-    size_exponent: float
-    halt: Mask
-    pooled: bool = False
-    keep_paths: bool = False
-    #: Whether a scorer that would average the targets is given one at a time.
-    by_target: bool = False
-
-    def __call__(
-        self, source: Source, number: int, split: Split, strengths: Floats, start: Solution | None
-    ) -> Outcome:
-        train, test, names, _ = source.fold(number, split)
-        solution = solve_path(self.model, train, self._carried(strengths, train), self.halt, start)
-        support = Support.of(solution, train.data.n_features, names)
-        kept = replace(solution if self.keep_paths else solution[[-1]], dual=None)
-        return Outcome(self._score(solution, test), support, solution.gap, solution.converged, kept)
-
-    def score_batch(
-        self, source: Source, splits: Sequence[tuple[int, Split]], strengths: Floats
-    ) -> list[Scored]:
-        """Just the scores, of several numbered splits."""
-        trains, tests, *_ = zip(*(source.fold(*split) for split in splits), strict=True)
-        carried = np.array([self._carried(strengths, train) for train in trains])
-        fits = zip(solve_paths(self.model, trains, carried, self.halt), tests, strict=True)
-        return [Scored(self._score(fit, test), fit.gap, fit.converged) for fit, test in fits]
-
-    def _carried(self, strengths: Floats, train: Rows) -> Floats:
-        return strengths * (train.total_weight / self.reference_weight) ** self.size_exponent
-
-    def _score(self, solution: Solution, test: Rows) -> Any:
-        if self.pooled:
-            return self.scorer.truth(test), decide(solution, test), test.weight
-        scores = self.scorer.of_solution(solution, test, self.by_target)
-        is_final = self.by_target or scores.shape[1] == 1
-        return scores if is_final else scores.mean(axis=1, keepdims=True)
-
-
-def score_table(outcomes: Sequence[Outcome | Scored], trial: Trial) -> Floats:
-    """(splits, grid, targets): one split for a pooled metric, one target for a joint one."""
-    if not trial.pooled:
-        return np.array([outcome.scores for outcome in outcomes])
-    pieces = zip(*(outcome.scores for outcome in outcomes), strict=True)
-    truth, f, weight = map(np.concatenate, pieces)
-    return trial.scorer.of_predictions(truth, f, weight, trial.by_target)[None]
-
-
-def selection_frequency(supports: list[Support], k: int, names: Any, n_features: int) -> Floats:
-    """The share of splits that use each of the full data's columns at grid position k.
-
-    Columns are matched by name where a pipeline gives them one, and else by position. If that
-    leaves them unmatched, the shares are NaN.
-    """
-    counts, known = np.zeros(n_features), None
-    for support in supports:
-        used = support.at(k)
-        if used.dtype == object and names is not None:
-            known = known or {name: j for j, name in enumerate(names)}
-            used = np.array([known[name] for name in used if name in known], dtype=int)
-        elif used.dtype == object or support.n_features != n_features:
-            return np.full(n_features, np.nan)
-        counts[used] += 1
-    return counts / len(supports)
+    def _view(self, number: int) -> Fold:
+        train, test = map(self.data.sample, self.splits[number])
+        if self._moments:
+            repeat, k = divmod(number, self.splits.round_size)
+            train.known_moments, test.known_moments = (side[k] for side in self._moments[repeat])
+        return Fold(train, test, frame=self.frame)

@@ -7,7 +7,7 @@ import numpy as np
 from regtune.arrays import EPSILON, Floats
 from regtune.data.rows import Rows
 from regtune.model import Model
-from regtune.solvers.dispatch import null_correlation
+from regtune.selection.folds import solvers_for
 
 End = Literal["strong", "weak"]
 
@@ -34,7 +34,8 @@ def data_grid(model: Model, sample: Rows, count: int, depth: float | None = None
         return ridge_grid(
             model, scales, squares * weighted.total_weight, weighted.total_weight, count
         )
-    return lasso_grid(model, scales, null_correlation(model, weighted, scales), count, depth)
+    correlation = solvers_for(sample).null_correlation(model, weighted, scales)
+    return lasso_grid(model, scales, correlation, count, depth)
 
 
 def lasso_grid(
@@ -75,12 +76,9 @@ def decades(strengths: Floats) -> float:
     return float(np.log10(strengths[0] / strengths[-1]))
 
 
-def steps_per_decade(strengths: Floats) -> int:
-    return int(np.clip(np.round(1 / decades(strengths[:2])), 1, len(strengths)))
-
-
-def extension(strengths: Floats, end: End, count: int) -> Floats:
-    """More values at one end, at the grid's own spacing, strongest first."""
+def extension(strengths: Floats, end: End) -> Floats:
+    """About a decade more at one end, at the grid's own spacing, strongest first."""
+    count = int(np.clip(np.round(1 / decades(strengths[:2])), 1, len(strengths)))
     ratio, steps = strengths[0] / strengths[1], np.arange(1, count + 1)
     return strengths[-1] / ratio**steps if end == "weak" else strengths[0] * ratio ** steps[::-1]
 

@@ -11,6 +11,11 @@ import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
 from regtune.arrays import EPSILON, Floats
+from regtune.data.moments import Moments
+from regtune.solvers.solution import Solution
+
+#: The cross-products give a squared error while their rounding is below this share of it.
+_ENOUGH_DIGITS = 1e-7
 
 
 class Metric(NamedTuple):
@@ -20,6 +25,20 @@ class Metric(NamedTuple):
     overall: Callable[[Any, Floats, Floats], Floats] | None = None
     #: For a metric that needs only the mean squared error and the variance of y.
     from_squares: Callable[[Floats, Floats], Floats] | None = None
+
+    def of(self, truth: Any, f: Floats, weight: Floats) -> Floats:
+        if self.overall is not None:
+            return self.overall(truth, f, weight)
+        assert self.by_row is not None
+        return average(self.by_row(truth, f), weight)
+
+
+def error_from_moments(test: Moments, path: Solution) -> Floats | None:
+    """The mean squared error as (grid, targets), unless too much of it would be rounding."""
+    coef = path.coef_for(np.arange(len(test.xx)))
+    error = test.mean_squared_error(coef, path.intercept)
+    rounding = EPSILON * (np.abs(coef) @ np.sqrt(test.xx.diagonal())) ** 2 / test.total_weight
+    return error if (rounding <= _ENOUGH_DIGITS * error).all() else None
 
 
 def average(values: Floats, weight: Floats) -> Floats:

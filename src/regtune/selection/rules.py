@@ -17,9 +17,9 @@ def mean_and_se(scores: Floats, test_weight: Floats, overlap: float) -> tuple[Fl
     Overlapping splits are correlated, so more of them cannot drive the error to 0; the extra
     term is Nadeau and Bengio's correction.
     """
+    if len(scores) < 2:  # As for a metric that is pooled.
+        return scores[0], np.full(scores.shape[1:], np.nan)
     mean = average(scores, test_weight)
-    if len(scores) < 2:
-        return mean, np.full(mean.shape, np.nan)
     # In blocks, because leave-one-out has a split for every row.
     centre, blocks = scores.mean(axis=0), np.array_split(scores, 1 + scores.size // _BLOCK_ENTRIES)
     with np.errstate(invalid="ignore"):

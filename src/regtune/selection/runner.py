@@ -1,25 +1,32 @@
 """Running independent jobs on joblib's back end: threads, unless the caller chose another."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
-from threadpoolctl import threadpool_limits
+from sklearn import config_context, get_config
+from threadpoolctl import ThreadpoolController
 
 from regtune.arrays import Mask
-from regtune.dask_hooks import on_dask
+
+# BLAS has one limit for the whole process. While calls overlap, this holds for each of them what
+# the libraries were set to before the first began.
+_limits_before: list[list[tuple[Any, int]]] = []
+_limits_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Runner:
     n_jobs: int | None
     progress: bool
+    label: str = "Cross-validating"
 
     def __post_init__(self) -> None:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
@@ -27,47 +34,75 @@ class Runner:
                 f"n_jobs must be None or a whole number other than 0; got {self.n_jobs!r}."
             )
 
+    @cached_property
+    def n_workers(self) -> int:
+        return int(effective_n_jobs(self.n_jobs))
+
     def map(
         self,
         function: Callable[..., Any],
         jobs: Any,
         total: int = 0,
-        label: str | None = None,
+        shared: Any = None,
         halt: Mask | None = None,
+        is_local: bool = False,
     ) -> Iterator[Any]:
-        """Results in order. Jobs with a label show in the progress bar.
+        """Results in order. Jobs with a `total` show in the progress bar.
 
-        `halt` is the flag that the jobs hold, which on a cluster needs a stand-in on each worker.
+        A cluster's workers get the `shared` argument of the jobs just once, and a `halt` of their
+        own. Jobs that `is_local` stay in this process.
         """
         with ExitStack() as stack:
-            workers = effective_n_jobs(self.n_jobs)
             results: Any
-            if workers == 1:
+            if self.n_workers == 1:
                 results = itertools.starmap(function, jobs)
             else:
-                if self._shipper is not None:
-                    function, jobs = stack.enter_context(self._shipper.batch(function, jobs, halt))
-                stack.enter_context(threadpool_limits(max(cpu_count() // workers, 1), "blas"))
-                parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator")
+                function = partial(_configured, get_config(), function)
+                if not is_local and self._shipper is not None:
+                    shipped = self._shipper.batch(function, jobs, shared, halt)
+                    function, jobs = stack.enter_context(shipped)
+                stack.enter_context(_blas_threads_at_most(max(cpu_count() // self.n_workers, 1)))
+                options = {"backend": "threading"} if is_local else {"prefer": "threads"}
+                parallel = Parallel(self.n_workers, return_as="generator", **options)
                 results = parallel(delayed(function)(*job) for job in jobs)
-            yield from self.track(results, total, label)
+            yield from self.track(results, total)
 
-    def track(self, items: Iterable[Any], total: int, label: str | None) -> Iterable[Any]:
-        if not (self.progress and label):
+    def track(self, items: Iterable[Any], total: int) -> Iterable[Any]:
+        if not (self.progress and total):
             return items
         from rich.console import Console
         from rich.progress import track
 
-        return track(items, label, total, console=Console(stderr=True))
+        return track(items, self.label, total, console=Console(stderr=True))
 
     @cached_property
     def _shipper(self) -> Any:
-        """On the Dask back end, what sends the data to each worker once for all of our jobs."""
         backend, _ = get_active_backend()
-        is_dask = type(backend).__name__ == "DaskDistributedBackend"
-        return on_dask().Shipper(backend.client) if is_dask else None
+        if type(backend).__name__ != "DaskDistributedBackend":
+            return None
+        from regtune.distributed.shipping import Shipper
+
+        return Shipper(backend.client)
 
 
-def run_now(function: Callable[..., Any], *arguments: Any) -> Any:
-    """For a list of jobs that call different functions."""
-    return function(*arguments)
+def _configured(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Any:
+    """scikit-learn's settings belong to a thread, so each job takes on its caller's."""
+    with config_context(**config):
+        return function(*arguments)
+
+
+@contextmanager
+def _blas_threads_at_most(count: int) -> Iterator[None]:
+    with _limits_lock:
+        libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        found = [(library, library.num_threads) for library in libraries]
+        _limits_before.append(_limits_before[0] if _limits_before else found)
+        for library, limit in found:
+            library.set_num_threads(min(limit, count))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            before = _limits_before.pop()
+            for library, limit in () if _limits_before else before:
+                library.set_num_threads(limit)

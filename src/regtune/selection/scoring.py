@@ -1,17 +1,20 @@
 """Scoring a path on held-out rows, with a built-in metric or any scikit-learn scorer."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Protocol, Self
 
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from regtune.arrays import Floats
+from regtune.data.inputs import take_rows
 from regtune.data.rows import Data, Rows
 from regtune.model import Model
 from regtune.selection import metrics
-from regtune.selection.metrics import Metric, average
+from regtune.selection.folds import Fold
+from regtune.selection.metrics import Metric
 from regtune.selection.splits import Splits
 from regtune.solvers.solution import Solution
 
@@ -24,6 +27,9 @@ _BLOCK_ENTRIES = 2**22
 class StandIns(Protocol):
     """What a scikit-learn scorer needs from the layer that knows about estimators."""
 
+    @property
+    def is_classifier(self) -> bool: ...
+
     def stand_in(self, coef: Floats, intercept: Floats) -> Any:
         """One that predicts with these (outputs, features) coefficients."""
 
@@ -34,18 +40,26 @@ class StandIns(Protocol):
 @dataclass(frozen=True)
 class Scorer:
     name: str
-    metric: Metric | None
-    function: Any
+    metric: Metric
     stand_ins: StandIns
+    #: A scorer of the user's own, which is shown the model and X wherever there is one fit.
+    function: Any = None
     #: Whether the truth is the solver's own targets, as for a ridge classifier's squared error.
-    on_targets: bool
+    on_targets: bool = False
     #: Whether the score may move in steps, as one that counts rows does.
     is_stepped: bool = False
+    #: Whether test sets of one row are scored together, because it means nothing on each.
+    is_pooled: bool = False
+    #: Whether a scorer that would average the targets is given one at a time.
+    by_target: bool = False
 
     @property
     def is_rowwise(self) -> bool:
         """Whether the score is a mean over rows, and so defined on a single one."""
-        return self.metric is not None and self.metric.by_row is not None
+        return self.metric.by_row is not None
+
+    def for_test_sets_of(self, smallest: int) -> Self:
+        return replace(self, is_pooled=smallest == 1 and not self.is_rowwise)
 
     def check_test_sets(self, splits: Splits, data: Data, advice: str) -> None:
         """Refuse, before any fit, a test set on which a ranking of the classes is undefined."""
@@ -53,7 +67,9 @@ class Scorer:
             self.require_every_class(splits, data, advice)
 
     def require_every_class(self, splits: Splits, data: Data, advice: str) -> None:
-        for number, test in enumerate(splits.tests if data.n_classes else ()):
+        for number, test in enumerate(
+            splits.tests if data.n_classes and not self.is_pooled else ()
+        ):
             weights = np.bincount(data.y[test], data.weight[test], data.n_classes)
             if not weights.all():
                 absent = self.stand_ins.labels(np.flatnonzero(weights == 0)).tolist()[0]
@@ -65,84 +81,59 @@ class Scorer:
     def truth(self, test: Rows) -> Any:
         return test.data.targets(test.rows) if self.on_targets else test.data.y[test.rows]
 
-    def of_solution(self, solution: Solution, test: Rows, by_target: bool = False) -> Floats:
-        """(grid, targets), or (grid, 1). A scorer averages the targets unless `by_target`."""
-        if self.metric is None and by_target:
-            return self._replay(self.truth(test), decide(solution, test), test.weight, by_target)
-        if self.metric is None:
-            X, y = test.data.X[test.rows], self.truth(test)
-            everything = np.arange(X.shape[1])
-            coefs = (solution[k : k + 1].coef_for(everything)[0] for k in range(len(solution)))
-            fits = zip(coefs, solution.intercept, strict=True)
-            return np.array([[self._call(*fit, X, y, test.weight)] for fit in fits])
+    def of_fit(self, path: Solution, fold: Fold) -> Floats:
+        """(grid, targets), or (grid, 1) where the targets are not scored apart."""
+        test, data = fold.test, fold.test.data
+        if self.function is not None and not self.by_target and data.offset is None:
+            X = data.X[test.rows] if fold.frame is None else take_rows(fold.frame, test.rows)
+            everything, y = np.arange(data.n_features), self.truth(test)
+            coefs = (path[k : k + 1].coef_for(everything)[0] for k in range(len(path)))
+            call = partial(_call, self.function, self.stand_ins, X, y, test.weight)
+            return np.array(list(map(call, coefs, path.intercept)))[:, None]
+        if self.metric.from_squares and (moments := test.known_moments) is not None:
+            errors = metrics.error_from_moments(moments, path)
+            if errors is not None:
+                return self.metric.from_squares(errors, moments.yy / moments.total_weight)
         # A few grid values at a time, so that many targets need no more memory than they take.
-        moments = test.known_moments if self.metric.from_squares else None
-        height = len(test.rows) if moments is None else test.data.n_features
-        count = max(_BLOCK_ENTRIES // (height * test.data.n_outputs), 1)
-        parts = (solution[k : k + count] for k in range(0, len(solution), count))
-        if moments is not None and self.metric.from_squares:
-            columns = np.arange(test.data.n_features)
-            errors = [moments.mean_squared_error(p.coef_for(columns), p.intercept) for p in parts]
-            return self.metric.from_squares(np.vstack(errors), moments.yy / moments.total_weight)
-        truth = self.truth(test)
+        count, truth = max(_BLOCK_ENTRIES // (len(test.rows) * data.n_outputs), 1), self.truth(test)
+        parts = (
+            path[k : k + count] if count < len(path) else path for k in range(0, len(path), count)
+        )
         return np.concatenate(
             [self.of_predictions(truth, decide(part, test), test.weight) for part in parts]
         )
 
-    def of_predictions(
-        self, truth: Any, f: Floats, weight: Floats, by_target: bool = False
-    ) -> Floats:
-        if self.metric is None:
-            return self._replay(truth, f, weight, by_target)
-        if self.metric.by_row is not None:
-            return average(self.metric.by_row(truth, f), weight)
-        assert self.metric.overall is not None
-        return self.metric.overall(truth, f, weight)
-
-    def _replay(self, truth: Any, f: Floats, weight: Floats, by_target: bool) -> Floats:
-        """Score stored predictions, by handing them as X to a model that returns its input."""
-        if by_target:
-            targets = (slice(t, t + 1) for t in range(f.shape[2]))
-            return np.hstack(
-                [self._replay(truth[:, t], f[:, :, t], weight, False) for t in targets]
-            )
-        identity, zeros = np.eye(f.shape[2]), np.zeros(f.shape[2])
-        columns = f.transpose(1, 0, 2)
-        return np.array([[self._call(identity, zeros, X, truth, weight)] for X in columns])
-
-    def _call(self, coef: Floats, intercept: Floats, X: Any, y: Any, weight: Floats) -> float:
-        arguments = self.stand_ins.stand_in(coef, intercept), X, self.stand_ins.labels(y)
-        if (weight != 1).any():
-            try:
-                return float(self.function(*arguments, sample_weight=weight))
-            except TypeError as error:
-                if "sample_weight" not in str(error):
-                    raise
-                message = f"scoring={self.name} takes no sample_weight, so its scores ignore it."
-                warnings.warn(message, UserWarning, stacklevel=1)
-        return float(self.function(*arguments))
+    def of_predictions(self, truth: Any, f: Floats, weight: Floats) -> Floats:
+        if not self.by_target:
+            return self.metric.of(truth, f, weight)
+        targets = (slice(t, t + 1) for t in range(f.shape[2]))
+        return np.hstack([self.metric.of(truth[:, t], f[:, :, t], weight) for t in targets])
 
 
-def decide(solution: Solution, test: Rows) -> Floats:
-    """(rows, grid, outputs), without copying more than a block of X."""
-    if test.data.is_sparse:
-        return solution.decide(test.data.X[test.rows])
-    return np.concatenate([solution.decide(test.data.X[test.rows[part]]) for part in test.slices()])
+def decide(path: Solution, test: Rows) -> Floats:
+    """f as (rows, grid, outputs), without copying more than a block of X."""
+    data = test.data
+    parts = [slice(None)] if data.is_sparse else test.slices()
+    blocks = [path.decide(data.X[test.rows[part]]) for part in parts]
+    f = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    if data.offset is not None:
+        f += data.offset[test.rows, None]
+    return f
 
 
 def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns) -> Scorer:
     if scoring is None:
         scoring = model.family.default_scoring
     if callable(scoring):
-        name = getattr(scoring, "__name__", "score")
-        return Scorer(name, None, scoring, stand_ins, False, is_stepped=n_classes > 0)
+        name, metric = getattr(scoring, "__name__", "score"), _replaying(scoring, stand_ins)
+        return Scorer(name, metric, stand_ins, scoring, is_stepped=n_classes > 0)
     if not isinstance(scoring, str) or scoring not in get_scorer_names():
         raise ValueError(
             "scoring must be a scorer or one of sklearn.metrics.get_scorer_names(); "
             f"got {scoring!r}."
         )
     if model.family.is_quadratic and scoring in metrics.REGRESSION_METRICS:
-        return Scorer(scoring, metrics.REGRESSION_METRICS[scoring], None, stand_ins, True)
+        return Scorer(scoring, metrics.REGRESSION_METRICS[scoring], stand_ins, on_targets=True)
     for_classes = (
         metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS | metrics.BINARY_METRICS
     )
@@ -155,7 +146,33 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
         )
     if scoring in _BINARY and n_classes > 2:
         raise ValueError(f"scoring={scoring!r} is for two classes, and y has {n_classes}.")
+    metric = for_classes.get(scoring) or _replaying(get_scorer(scoring), stand_ins)
     is_stepped = n_classes > 0 and scoring not in metrics.PROBABILITY_METRICS
-    return Scorer(
-        scoring, for_classes.get(scoring), get_scorer(scoring), stand_ins, False, is_stepped
-    )
+    return Scorer(scoring, metric, stand_ins, is_stepped=is_stepped)
+
+
+def _replaying(function: Any, stand_ins: StandIns) -> Metric:
+    return Metric(overall=partial(_replay, function, stand_ins))
+
+
+def _replay(function: Any, stand_ins: StandIns, truth: Any, f: Floats, weight: Floats) -> Floats:
+    """Score stored predictions, by handing them as X to a model that returns its input."""
+    identity = np.eye(f.shape[2]), np.zeros(f.shape[2])
+    columns = f.transpose(1, 0, 2)
+    return np.array([[_call(function, stand_ins, X, truth, weight, *identity)] for X in columns])
+
+
+def _call(
+    function: Any, stand_ins: StandIns, X: Any, y: Any, weight: Floats, *fit: Floats
+) -> float:
+    arguments = stand_ins.stand_in(*fit), X, stand_ins.labels(y)
+    if (weight != 1).any():
+        try:
+            return float(function(*arguments, sample_weight=weight))
+        except TypeError as error:
+            if "sample_weight" not in str(error):
+                raise
+            name = getattr(function, "__name__", function)
+            message = f"scoring={name} takes no sample_weight, so its scores ignore it."
+            warnings.warn(message, UserWarning, stacklevel=1)
+    return float(function(*arguments))

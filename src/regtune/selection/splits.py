@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import model_selection
@@ -45,8 +45,20 @@ class Splits(Sequence[Split]):
         times_tested = times_tested[weight > 0]
         disjoint = times_tested.max() <= 1
         self.overlap = 0.0 if disjoint else self.test_weight.sum() / self.train_weight.sum()
-        #: Whether each training set is the union of the other test sets.
-        self.is_partition = (times_tested == 1).all() and all(t is None for t in self._trains)
+        #: If each training set is the union of the other test sets in a run of so many splits.
+        self.round_size = 0
+        if np.ptp(times_tested) == 0 and all(train is None for train in self._trains):
+            size = len(self) // times_tested[0]
+            runs = (np.concatenate(self.tests[k : k + size]) for k in range(0, len(self), size))
+            if all(
+                (np.bincount(run, minlength=self.n_rows)[weight > 0] == 1).all() for run in runs
+            ):
+                self.round_size = size
+
+    @classmethod
+    def of_weights(cls, test_weight: Floats) -> Self:
+        """Folds whose rows are not at hand: each has one row here, with the weight of them all."""
+        return cls(model_selection.LeaveOneOut().split(test_weight), test_weight)
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -55,9 +67,9 @@ class Splits(Sequence[Split]):
         train, test = self._trains[k], self.tests[k]
         return Split(np.delete(np.arange(self.n_rows), test) if train is None else train, test)
 
-    def summarize(self, scores: Floats, pooled: bool) -> tuple[Floats, Floats]:
+    def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
         """The mean over splits and its standard error."""
-        return mean_and_se(scores, np.ones(1) if pooled else self.test_weight, self.overlap)
+        return mean_and_se(scores, self.test_weight, self.overlap)
 
     def _is_complement(self, train: Indices, test: Indices) -> bool:
         if len(train) + len(test) != self.n_rows:

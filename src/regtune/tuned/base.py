@@ -1,17 +1,18 @@
 """What every tuned twin does: tune its plain estimator, and take on the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from regtune.arrays import Indices
+from regtune.choosing import Candidate, Options, choose
 from regtune.estimators.arguments import check_number
 from regtune.estimators.base import PenalizedModel
-from regtune.estimators.binding import Binding, Grid
+from regtune.estimators.binding import Binding
 from regtune.estimators.predictors import Predictor
-from regtune.tuner import Curve, Options, Tuner
 from regtune.tuning import Tuning
 
 
@@ -51,13 +52,15 @@ class TunedModel(Predictor):
         -------
         self
         """
-        training = Binding.of(self._plain_estimator(), X, y, sample_weight)
-        variants, name = self._variants(training), f"{training.unit.name}s"
-        grid = training.check_grid(self._given_grid(), name)
-        tuner = Tuner.of(training, X, self._options(groups))
-        tuner.prepare(grid_may_grow=isinstance(grid, int))
-        curves, winner = tuner.run(variants, self._grids(variants, grid))
-        tuning = Tuning._of(curves[winner], self.rule)
+        binding = Binding.of(self._plain_estimator(), X, y, sample_weight)
+        name = f"{binding.unit.name}s"
+        grid = binding.check_grid(self._given_grid(), name)
+        shared = {key: value for key, value in vars(self).items() if key in _OPTIONS}
+        shared["cv"] = type(self).cv if self.cv is None else self.cv
+        candidates, winner = choose(
+            binding, X, grid, Options(groups=groups, **shared | self._options())
+        )
+        tuning = Tuning._of(winner, self.rule)
 
         for stale in [key for key in vars(self) if key.endswith("_")]:
             delattr(self, stale)
@@ -67,7 +70,7 @@ class TunedModel(Predictor):
         self.tuning_ = tuning
         setattr(self, f"{tuning.parameter}_", tuning.chosen)
         setattr(self, f"{name}_", tuning.grid.copy())
-        self._adopt(curves, curves[winner])
+        self._adopt(candidates, winner)
         return self
 
     def get_metadata_routing(self) -> Any:
@@ -86,24 +89,24 @@ class TunedModel(Predictor):
     def _given_grid(self) -> Any:
         return getattr(self, f"{self._plain()._unit.name}s")
 
-    def _options(self, groups: Any) -> Options:
-        cv = type(self).cv if self.cv is None else self.cv
-        rest = self.size_exponent, self.subsample, groups, self.random_state, self.n_jobs
-        return Options(cv, self.scoring, self.rule, *rest, self.progress)
+    def _options(self) -> dict[str, Any]:
+        """The `Options` that are not simply parameters of the same name."""
+        return {}
 
-    def _variants(self, training: Binding) -> list[Binding]:
-        """The models to compare on the same folds."""
-        return [training]
-
-    def _grids(self, variants: list[Binding], grid: int | Grid) -> list[Grid]:
-        return [variant.make_grid(grid) for variant in variants]
-
-    def _adopt(self, curves: list[Curve], best: Curve) -> None:
+    def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         """Set the attributes that scikit-learn's class of the same name has."""
 
 
-def with_l1_ratios(training: Binding, ratios: Any, name: str) -> list[Binding]:
+_OPTIONS = {field.name for field in fields(TunedModel)} & {field.name for field in fields(Options)}
+
+
+def check_ratios(ratios: Any, name: str) -> list[float]:
     if np.size(ratios) == 0:
         raise ValueError(f"{name} must hold at least one number.")
-    checked = [check_number(ratio, name, 0, 1) for ratio in np.ravel(ratios).tolist()]
-    return [training.with_l1_ratio(ratio) for ratio in checked]
+    return [check_number(ratio, name, 0, 1) for ratio in np.ravel(ratios).tolist()]
+
+
+def aligned(candidates: list[Candidate]) -> list[tuple[Candidate, Indices]]:
+    """With positions in each grid, as many as the longest has. A shorter one repeats its first."""
+    count = max(len(each.grid.values) for each in candidates)
+    return [(each, (np.arange(-count, 0) + len(each.grid.values)).clip(0)) for each in candidates]

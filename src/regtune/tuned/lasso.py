@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_number
-from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet, Lasso
 from regtune.estimators.switches import LassoSwitches
-from regtune.tuned.base import TunedModel, with_l1_ratios
-from regtune.tuner import Curve
+from regtune.tuned.base import TunedModel, aligned, check_ratios
 
 
 @dataclass(eq=False, repr=False)
@@ -24,18 +23,18 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
     def _given_grid(self) -> Any:
         return 100 if self.alphas is None else self.alphas
 
-    def _grids(self, variants: list[Binding], grid: int | Grid) -> list[Grid]:
-        depth = check_number(self.eps, "eps", 1e-100, 0.999)
-        return [variant.make_grid(grid, depth) for variant in variants]
+    def _options(self) -> dict[str, Any]:
+        return {"depth": check_number(self.eps, "eps", 1e-100, 0.999)}
 
-    def _adopt(self, curves: list[Curve], best: Curve) -> None:
+    def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         if self.coef_.ndim == 1:  # Also for a y of one column.
             self.intercept_ = np.ravel(self.intercept_)[0]
-        if len(curves) > 1 and best.grid.is_from_data:
-            self.alphas_ = np.array([curve.grid.values for curve in curves])
-        if best.trial.scorer.name == "neg_mean_squared_error":
-            errors = np.array([-curve.evidence.scores.T for curve in curves])
-            self.mse_path_ = errors[0] if len(curves) == 1 else errors
+        grids = np.array([each.grid.values[k] for each, k in aligned(candidates)])
+        if len(grids) > 1 and (winner.grid.is_from_data or (grids != grids[0]).any()):
+            self.alphas_ = grids
+        if self.tuning_.scoring == "neg_mean_squared_error":
+            errors = np.array([-each.curve.scores.T[k] for each, k in aligned(candidates)])
+            self.mse_path_ = errors[0] if len(errors) == 1 else errors
 
 
 @dataclass(eq=False, repr=False)
@@ -107,9 +106,9 @@ class ElasticNetCV(_TunedLasso):
 
     l1_ratio: float | ArrayLike = 0.5
 
-    def _variants(self, training: Binding) -> list[Binding]:
-        return with_l1_ratios(training, self.l1_ratio, "l1_ratio")
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"l1_ratios": check_ratios(self.l1_ratio, "l1_ratio")}
 
-    def _adopt(self, curves: list[Curve], best: Curve) -> None:
-        super()._adopt(curves, best)
-        self.l1_ratio_ = best.training.model.l1_ratio
+    def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
+        super()._adopt(candidates, winner)
+        self.l1_ratio_ = winner.binding.model.l1_ratio

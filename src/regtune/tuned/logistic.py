@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import get_scorer
 
+from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_flag
-from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.classification import LogisticRegression
 from regtune.estimators.predictors import LogisticClassifier
 from regtune.estimators.switches import LogisticSwitches
-from regtune.tuned.base import TunedModel, with_l1_ratios
-from regtune.tuner import Curve, Options
+from regtune.tuned.base import TunedModel, aligned, check_ratios
 
 
 @dataclass(eq=False, repr=False)
@@ -25,7 +24,7 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     Cs : int or sequence of float, default=10
         Values to try, or how many to make from the data.
     l1_ratios : sequence of float, optional
-        Several are compared on the same folds and values of C. By default the penalty is L2.
+        Several are compared on the same folds. By default the penalty is L2.
     cv, scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
         As for `tune`. The default score is the log loss.
     penalty, class_weight, fit_intercept, standardize, penalty_factors, positive, tol, max_iter
@@ -39,6 +38,9 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     ----------
     C_, l1_ratio_ : float
     Cs_, l1_ratios_ : ndarray
+        `Cs_` is the grid of the winning ratio.
+    grids_ : ndarray of shape (n_l1_ratios, n_Cs)
+        Each ratio has its own grid from the data. One that grew less repeats its first value.
     scores_, n_iter_ : ndarray of shape (n_splits, n_l1_ratios, n_Cs)
     coefs_paths_ : ndarray of shape (n_splits, n_l1_ratios, n_Cs, n_outputs, n_features + 1)
         The intercept comes last, if there is one.
@@ -83,31 +85,27 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(get_scorer(self.scoring or "accuracy")(self, X, y, **weighted))
 
-    def _options(self, groups: Any) -> Options:
+    def _options(self) -> dict[str, Any]:
         if not check_flag(self.refit, "refit"):
             raise ValueError("refit=False is not supported: the model is the fit on all the data.")
         check_flag(self.use_legacy_attributes, "use_legacy_attributes")
-        return replace(super()._options(groups), keep_paths=True)
-
-    def _variants(self, training: Binding) -> list[Binding]:
         if self.penalty == "elasticnet" and self.l1_ratios is None:
             raise ValueError("l1_ratios must be given with penalty='elasticnet'.")
-        if self.l1_ratios is None or self.penalty in ("l1", "l2"):
-            return [training]
-        return with_l1_ratios(training, self.l1_ratios, "l1_ratios")
+        is_fixed = self.l1_ratios is None or self.penalty in ("l1", "l2")
+        ratios = () if is_fixed else check_ratios(self.l1_ratios, "l1_ratios")
+        return {"keep_paths": True, "l1_ratios": ratios}
 
-    def _grids(self, variants: list[Binding], grid: int | Grid) -> list[Grid]:
-        grids = super()._grids(variants, grid)
-        if isinstance(grid, Grid) or len(grids) == 1:
-            return grids
-        every = np.concatenate([each.strengths for each in grids])
-        return [variants[0].grid_of(np.geomspace(every.max(), every.min(), grid))] * len(grids)
-
-    def _adopt(self, curves: list[Curve], best: Curve) -> None:
-        self.l1_ratios_ = np.array([curve.training.model.l1_ratio for curve in curves])
-        self.l1_ratio_: Any = best.training.model.l1_ratio
-        self.scores_: Any = np.stack([curve.evidence.scores for curve in curves], axis=1)
-        by_ratio = [curve.evidence.fold_paths or [curve.evidence.path] for curve in curves]
+    def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
+        pairs = aligned(candidates)
+        self.l1_ratios_ = np.array([each.binding.model.l1_ratio for each in candidates])
+        self.l1_ratio_: Any = winner.binding.model.l1_ratio
+        self.grids_ = np.array([each.grid.values[k] for each, k in pairs])
+        self.Cs_ = next(each.grid.values[k] for each, k in pairs if each is winner)
+        self.scores_: Any = np.stack([each.curve.scores[:, k] for each, k in pairs], axis=1)
+        by_ratio = [
+            [replace(path[k], dual=None) for path in each.curve.fold_paths or [each.curve.path]]
+            for each, k in pairs
+        ]
         self._fold_paths = list(zip(*by_ratio, strict=True))
         self.n_iter_ = np.array([[path.n_iter for path in fold] for fold in self._fold_paths])
         if self.use_legacy_attributes:

@@ -1,12 +1,13 @@
 """Tuned ridge regression and classification, by leave-one-out unless told otherwise."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.classification import RidgeClassifier
 from regtune.estimators.predictors import Classifier, Regressor
@@ -14,7 +15,6 @@ from regtune.estimators.regression import Ridge
 from regtune.estimators.switches import RidgeCVSwitches
 from regtune.selection import rules
 from regtune.tuned.base import TunedModel
-from regtune.tuner import Curve, Options
 
 
 @dataclass(eq=False, repr=False)
@@ -28,27 +28,26 @@ class _TunedRidge(TunedModel):
         # scikit-learn reads a lone float as a grid of one value.
         return [self.alphas] if isinstance(self.alphas, float | np.floating) else self.alphas
 
-    def _options(self, groups: Any) -> Options:
-        keep = check_flag(self.store_cv_results, "store_cv_results")
-        return replace(super()._options(groups), keep_predictions=keep)
+    def _options(self) -> dict[str, Any]:
+        return {"store_cv_results": check_flag(self.store_cv_results, "store_cv_results")}
 
-    def _adopt(self, curves: list[Curve], best: Curve) -> None:
-        self.best_score_: Any = float(best.mean[best.index(self.rule)])
-        if best.evidence.predictions is not None:
-            self.cv_results_ = self._cv_results(best)
+    def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
+        self.best_score_: Any = float(winner.curve.mean[winner.curve.index(self.rule)])
+        if self.store_cv_results:
+            self.cv_results_ = self._cv_results(winner)
 
-    def _cv_results(self, curve: Curve) -> Any:
+    def _cv_results(self, winner: Candidate) -> Any:
         """Weighted squared errors, or with `scoring` predictions, by row and alpha as given."""
-        sample, results = curve.training.whole, curve.evidence.predictions
+        sample, results = winner.binding.whole, winner.curve.predictions
         assert results is not None
         if self.scoring is None:
             errors = sample.data.targets(sample.rows)[:, None] - results
             results = sample.weight[:, None, None] * errors**2
         if not isinstance(self.alphas, Real):
-            results = results[:, np.searchsorted(-curve.grid.values, -np.asarray(self.alphas))]
+            results = results[:, np.searchsorted(-winner.grid.values, -np.asarray(self.alphas))]
         every_row = np.zeros((len(sample.data.weight), *results.shape[:0:-1]))
         every_row[sample.rows] = results.swapaxes(1, 2)
-        is_flat = getattr(curve.training.final, "_is_flat", False)
+        is_flat = getattr(winner.binding.final, "_is_flat", False)
         return every_row[:, 0] if is_flat else every_row
 
 
@@ -93,21 +92,21 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
 
     alpha_per_target: bool = False
 
-    def _options(self, groups: Any) -> Options:
+    def _options(self) -> dict[str, Any]:
         by_target = check_flag(self.alpha_per_target, "alpha_per_target")
-        return replace(super()._options(groups), by_target=by_target)
+        return super()._options() | {"by_target": by_target}
 
-    def _adopt(self, curves: list[Curve], best: Curve) -> None:
-        super()._adopt(curves, best)
-        if best.evidence.by_target is None or self.coef_.ndim == 1:
+    def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
+        super()._adopt(candidates, winner)
+        if winner.curve.by_target is None or self.coef_.ndim == 1:
             return
-        means, errors = best.evidence.by_target.transpose(1, 2, 0)
+        means, errors = winner.curve.by_target.swapaxes(1, 2)
         points = np.array(
             [rules.choose(*pair, self.rule) for pair in zip(means, errors, strict=True)]
         )
-        self.alpha_ = best.grid.values[points]
+        self.alpha_ = winner.grid.values[points]
         self.best_score_ = means[np.arange(len(points)), points]
-        fit = best.training.fitted(self.alpha_, best.evidence.path.by_output(points))
+        fit = winner.binding.fitted(self.alpha_, winner.curve.path.by_output(points))
         self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
 
 

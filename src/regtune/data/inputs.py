@@ -11,9 +11,8 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from regtune.arrays import Features, Floats
-from regtune.dask_hooks import refuse_partitioned
-from regtune.estimators.convergence import warn
+from regtune.arrays import Features, Floats, Indices, is_partitioned
+from regtune.notices import warn
 
 #: Sums of squares of larger values, and their products, would overflow.
 _LARGEST = 1e75
@@ -70,6 +69,15 @@ def _convert_features(given: Any, estimator: Any, reset: bool) -> Features:
         return np.asarray(X)
     # A frame of sparse columns arrives in whatever type they have.
     return X if sparse.issparse(given) else _as_csr(X)
+
+
+def refuse_partitioned(X: Any) -> None:
+    """For work that would otherwise gather all the rows without a word."""
+    if is_partitioned(X):
+        raise ValueError(
+            "X is a Dask collection, which only fit_path, tune and the estimators' own methods "
+            "take. Pass X.compute(), or a sample of the rows that fits in memory."
+        )
 
 
 def _warn_of_categories(frame: Any) -> None:
@@ -202,6 +210,17 @@ def count_rows(X: Any) -> int:
         return int(X.shape[0]) if hasattr(X, "shape") else len(X)
     except (TypeError, IndexError):
         raise ValueError(f"X must hold one row per sample; got {type(X).__name__}.") from None
+
+
+def take_rows(X: Any, rows: Indices) -> Any:
+    """Of an array, a sparse matrix, a data frame or a list."""
+    if len(rows) == (X.shape[0] if hasattr(X, "shape") else len(X)):
+        return X  # Rows come in rising order, each once.
+    if hasattr(X, "iloc") or hasattr(X, "to_batches"):
+        return X.take(rows)
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "shape") else [X[i] for i in rows]
 
 
 def check_length(values: Any, name: str, n_rows: int) -> None:

@@ -14,7 +14,7 @@ from regtune.arrays import Indices
 
 
 @dataclass(frozen=True)
-class Folds:
+class Dealer:
     count: int
     seed: int | None
     #: The rows of each class, and how many belong to the classes that first appear before it.

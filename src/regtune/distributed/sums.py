@@ -3,6 +3,8 @@
 Each kind of sum takes one pass, when it is first needed, for all the folds at once.
 """
 
+import itertools
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,14 +19,13 @@ from regtune.distributed.passes import Sums, add_up
 from regtune.distributed.rows import PartitionedRows
 from regtune.distributed.spread import Spread
 from regtune.model import Model
-from regtune.selection.folds import all_but_each
 from regtune.solvers.direct.triangular import Triangle, triangularize
 
 #: The most that one partition may contribute to a pass.
 _MAX_GIBIBYTES = 2
 
 
-def cells(data: Data, folds: Indices, by_class: bool) -> Iterator[tuple[int, int, Rows]]:
+def _cells(data: Data, folds: Indices, by_class: bool) -> Iterator[tuple[int, int, Rows]]:
     """A partition's rows of positive weight, by fold and then by class, or with class 0."""
     width = data.n_classes if by_class else 1
     cell = np.where(data.weight > 0, folds * width + (data.y if by_class else 0), -1)
@@ -45,7 +46,10 @@ class FoldSums:
         tests = list(self.tests.values())
         if len(tests) == 1:
             return {None: tests[0]}
-        others = all_but_each(tests)
+        # Subtracting each from the total would lose digits.
+        before = list(itertools.accumulate(tests[:-1], operator.add))
+        after = list(itertools.accumulate(tests[:0:-1], operator.add))[::-1]
+        others = [after[0], *map(operator.add, before[:-1], after[1:]), before[-1]]
         return {None: tests[0] + others[0], **dict(zip(self.tests, others, strict=True))}
 
 
@@ -53,6 +57,12 @@ class Ledger:
     """The sums gathered so far. `model` decides only their form, so its variants can share them."""
 
     def __init__(self, rows: PartitionedRows, model: Model) -> None:
+        if not model.family.is_smooth:
+            raise ValueError(
+                "A loss with a kink is not supported on Dask collections, because its solver keeps "
+                "a multiplier for every row. Use a smooth one, such as loss='squared_hinge', or "
+                "fit in memory."
+            )
         self.rows, self.model = rows, model
         self.by_class = not model.family.is_quadratic or model.class_weight is not None
 
@@ -75,10 +85,18 @@ class Ledger:
             )
         )
 
+    def average(self, measure: Callable[[int, Rows], Floats], by_class: bool) -> list[Floats]:
+        """For each fold, in one pass, a mean over its rows; or the mean of its classes' means."""
+        sums = self.rows.total("scores", partial(_by_fold, partial(_weighed, measure), by_class))
+        return [
+            np.mean([cell["sum"] / cell["weight"] for cell in cells.values()], axis=0)
+            for _, cells in sorted(sums.items())
+        ]
+
     def _check_size(self) -> None:
         """Refuse, before X is read, matrices that a worker could not hold."""
         rows, family = self.rows, self.model.family
-        count, order = 1 if rows.folds is None else rows.folds.count + 1, rows.n_features
+        count, order = 1 if rows.dealer is None else rows.dealer.count + 1, rows.n_features
         if family.couples_outputs:
             order *= rows.n_outputs
         elif self.by_class:
@@ -92,17 +110,23 @@ class Ledger:
 
     def _gather(self, purpose: str, summarize: Callable[[Rows], Any]) -> FoldSums:
         self._check_size()
-        return FoldSums(self.rows.total(purpose, partial(_by_fold, summarize, self.by_class)))
+        return FoldSums(
+            self.rows.total(
+                purpose, partial(_by_fold, lambda _, rows: summarize(rows), self.by_class)
+            )
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class SummedSample:
+class SummedRows:
     """Stands in for a `Rows` wherever no single row is needed."""
 
     ledger: Ledger
     held_out: int | None = None
     #: The weight of each class, if it has been applied.
     factors: Floats | None = None
+    #: Whether these are the rows that are held out, and not the others.
+    is_test: bool = False
 
     @property
     def data(self) -> PartitionedRows:
@@ -139,8 +163,8 @@ class SummedSample:
             np.empty((len(totals), 0)), np.arange(len(totals)), totals, len(totals)
         ).sample()
 
-    def with_class_weights(self, model: Model) -> "SummedSample":
-        if model.class_weight is None:
+    def with_class_weights(self, model: Model) -> "SummedRows":
+        if model.class_weight is None or self.factors is not None:
             return self
         weighted, factors = self.by_class().with_class_weights(model), np.zeros(self.data.n_classes)
         factors[weighted.rows] = weighted.weight / self.class_totals()[weighted.rows]
@@ -154,17 +178,26 @@ class SummedSample:
         return Rows.scales(self, model)  # type: ignore[arg-type]
 
     def _merged(self, sums: FoldSums) -> Any:
-        by_class, factors = sums.trains[self.held_out], self.factors
+        by_class, factors = (
+            (sums.tests if self.is_test else sums.trains)[self.held_out],
+            self.factors,
+        )
         if factors is None:
             return add_up(by_class.values())
         return add_up(_times(each, factors[k]) for k, each in by_class.items() if factors[k])
 
 
-def _by_fold(summarize: Callable[[Rows], Any], by_class: bool, data: Data, folds: Indices) -> Sums:
+def _by_fold(
+    summarize: Callable[[int, Rows], Any], by_class: bool, data: Data, folds: Indices
+) -> Sums:
     sums = Sums()
-    for fold, k, sample in cells(data, folds, by_class):
-        sums.setdefault(fold, Sums())[k] = summarize(sample)
+    for fold, k, sample in _cells(data, folds, by_class):
+        sums.setdefault(fold, Sums())[k] = summarize(fold, sample)
     return sums
+
+
+def _weighed(measure: Callable[[int, Rows], Floats], fold: int, rows: Rows) -> Sums:
+    return Sums(sum=rows.total_weight * measure(fold, rows), weight=rows.total_weight)
 
 
 def _triangle(centred: bool, sample: Rows) -> Triangle:

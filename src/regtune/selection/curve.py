@@ -1,0 +1,95 @@
+"""Everything that validation learns about one model along a stretch of the grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from regtune.arrays import Floats, Mask
+from regtune.selection import rules
+from regtune.solvers.solution import Solution, join_grids
+
+
+class Support(NamedTuple):
+    """Which columns a fold's models use: a bit for each grid value and each of `columns`."""
+
+    columns: Any
+    bits: Any
+    n_features: int
+
+    @classmethod
+    def of(cls, solution: Solution, n_features: int, names: Any = None) -> Self:
+        columns = solution.columns if names is None else names[solution.columns]
+        return cls(columns, np.packbits(solution.coef.any(axis=1), axis=1), n_features)
+
+    def at(self, k: int) -> Any:
+        return self.columns[np.unpackbits(self.bits[k], count=len(self.columns)).astype(bool)]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The grid is the first axis of a vector, and the second of a table."""
+
+    strengths: Floats
+    #: (splits, grid), by the scorer that chooses.
+    scores: Floats
+    #: (scorers, grid): each one's mean over the splits, and its standard error.
+    means: Floats
+    errors: Floats
+    #: The worst gap and whether all converged, over every fit made.
+    gap: Floats
+    converged: Mask
+    #: For each grid value, each split's support and the value's position in it.
+    supports: list[tuple[list[Support], int]]
+    #: On all the data, unless that fit was not wanted.
+    path: Any
+    #: Each split's path, or just its last point.
+    fold_paths: Sequence[Solution] = ()
+    #: If asked for: each target's mean score and its standard error, (2, grid, targets).
+    by_target: Floats | None = None
+    #: If asked for: f of the held-out rows, (rows, grid, outputs).
+    predictions: Floats | None = None
+
+    @property
+    def mean(self) -> Floats:
+        return self.means[0]
+
+    @property
+    def se(self) -> Floats:
+        return self.errors[0]
+
+    def index(self, rule: str) -> int:
+        return rules.choose(self.mean, self.se, rule)
+
+    def followed_by(self, other: Self, keeps_paths: bool) -> Self:
+        arrays: dict[str, Any] = {
+            name: np.concatenate([first, getattr(other, name)], min(first.ndim - 1, 1))
+            for name, first in vars(self).items()
+            if isinstance(first, np.ndarray)
+        }
+        pairs = zip(self.fold_paths, other.fold_paths, strict=True)
+        return replace(
+            self,
+            supports=self.supports + other.supports,
+            path=self.path and join_grids([self.path, other.path]),
+            fold_paths=list(map(join_grids, pairs)) if keeps_paths else other.fold_paths,
+            **arrays,
+        )
+
+    def selection_frequency(self, k: int, names: Any, n_features: int) -> Floats:
+        """The share of splits that use each of the full data's columns at grid position k.
+
+        Columns are matched by name where a pipeline gives them one, and else by position. If that
+        leaves them unmatched, the shares are NaN.
+        """
+        (supports, position), counts, known = self.supports[k], np.zeros(n_features), None
+        for support in supports:
+            used = support.at(position)
+            if used.dtype == object and names is not None:
+                known = known or {name: j for j, name in enumerate(names)}
+                used = np.array([known[name] for name in used if name in known], dtype=int)
+            elif used.dtype == object or support.n_features != n_features:
+                return np.full(n_features, np.nan)
+            counts[used] += 1
+        return counts / len(supports)

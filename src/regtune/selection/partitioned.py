@@ -1,0 +1,82 @@
+"""Folds of rows that stay on Dask. All of them, and the full fit, share each pass."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Floats, Mask
+from regtune.data.rows import Rows
+from regtune.distributed import dispatch
+from regtune.distributed.sums import SummedRows
+from regtune.model import Model
+from regtune.selection import metrics
+from regtune.selection.folds import WHOLE, Fold, Folds
+from regtune.selection.runner import Runner
+from regtune.selection.scoring import Scorer
+from regtune.selection.splits import Splits
+from regtune.solvers.solution import Solution
+
+_SQUARED_ERROR = metrics.REGRESSION_METRICS["neg_mean_squared_error"]
+_ACCURACY = metrics.CLASSIFICATION_METRICS["accuracy"]
+_KNOWN = metrics.REGRESSION_METRICS | metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS
+
+
+def check_scorer(scorer: Scorer) -> None:
+    if not (scorer.is_rowwise or scorer.name in _KNOWN):
+        raise ValueError(
+            f"scoring={scorer.name!r} needs all of a fold's predictions in one place. On Dask "
+            f"collections, use one of {', '.join(map(repr, _KNOWN))}."
+        )
+
+
+class PartitionedFolds(Folds):
+    def __init__(self, whole: Any, count: int, seed: int | None, groups: Any, runner: Runner):
+        whole.data.split(count, seed, groups)
+        self._ledger, self._runner = whole.ledger, runner
+        self._numbers = list(self._ledger.spreads.tests)
+        if len(self._numbers) < 2:
+            raise ValueError(
+                "cv leaves no training rows: all the weight, or every group, falls in one fold. "
+                "Use more groups, or another random_state."
+            )
+        weights = [SummedRows(self._ledger, k, is_test=True).total_weight for k in self._numbers]
+        super().__init__(whole, whole.data, Splits.of_weights(np.array(weights)))
+
+    def __getitem__(self, number: int) -> Fold:
+        train: Any = SummedRows(self._ledger, None if number == WHOLE else self._numbers[number])
+        return Fold(train, replace(train, is_test=True))
+
+    def batches(self, numbers: range, model: Model, n_workers: int) -> list[range]:
+        return [numbers]
+
+    def solve(
+        self, model: Model, folds: Sequence[Any], strengths: Floats, halt: Mask, starts: Any
+    ) -> list[Solution]:
+        sets = [fold.train for fold in folds]
+        return dispatch.solve_paths(model, sets, strengths, halt, starts, self._runner.track)
+
+    def score(
+        self, scorer: Scorer, folds: Sequence[Any], paths: Sequence[Solution]
+    ) -> list[Floats]:
+        """From the cross-products if they have the digits, and else in one pass."""
+        by_fold = {fold.test.held_out: path for fold, path in zip(folds, paths, strict=True)}
+        if scorer.name == "balanced_accuracy":
+            return self._average(replace(scorer, metric=_ACCURACY), by_fold, by_class=True)
+        if scorer.metric.from_squares is None:
+            return self._average(scorer, by_fold)
+        tests = [fold.test.known_moments for fold in folds]
+        errors: Any = list(map(metrics.error_from_moments, tests, paths))
+        if any(error is None for error in errors):
+            errors = np.negative(self._average(replace(scorer, metric=_SQUARED_ERROR), by_fold))
+        variances = [test.yy / test.total_weight for test in tests]
+        return list(map(scorer.metric.from_squares, errors, variances))
+
+    def _average(self, scorer: Scorer, paths: dict[int, Solution], by_class: bool = False) -> Any:
+        return self._ledger.average(partial(_score_rows, scorer, paths), by_class)
+
+
+def _score_rows(scorer: Scorer, paths: dict[int, Solution], number: int, test: Rows) -> Floats:
+    return scorer.of_fit(paths[number], Fold(test, test))

@@ -1,0 +1,217 @@
+"""The two ways to estimate the test score along a grid: the loop over splits, or one fit."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regtune import routes
+from regtune.arrays import Floats, Mask
+from regtune.data.rows import Rows
+from regtune.kernels.interrupts import interruptibly
+from regtune.model import Model
+from regtune.selection.curve import Curve, Support
+from regtune.selection.folds import WHOLE, Folds
+from regtune.selection.leave_one_out import LeftOut
+from regtune.selection.rules import mean_and_se
+from regtune.selection.runner import Runner
+from regtune.selection.scoring import Scorer, decide
+from regtune.solvers.control import halting
+from regtune.solvers.solution import Solution
+
+#: With more splits, their dual points would outweigh the data, so a stretch resumes without them.
+_MAX_DUALS = 50
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """What is done with each training set. Strengths refer to the full data."""
+
+    model: Model
+    #: The first chooses. Without any, the scores are NaN and only the fits are of use.
+    scorers: Sequence[Scorer]
+    size_exponent: float
+    fits_whole: bool = True
+    keeps_paths: bool = False
+    keeps_predictions: bool = False
+
+
+class _Fit(NamedTuple):
+    """What a job sends back of one fold."""
+
+    #: The whole path if it is wanted, and else the last point, to resume from.
+    path: Solution
+    gap: Floats
+    converged: Mask
+    support: Support
+    #: (grid, targets) from each scorer that is not pooled.
+    scores: Sequence[Floats] = ()
+    predictions: Floats | None = None
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The one loop over splits: fit a path to the training rows and score it on the test rows."""
+
+    procedure: Procedure
+    folds: Folds
+    runner: Runner
+
+    def assess(self, strengths: Floats, before: Curve | None = None) -> Curve:
+        """`before` is the stretch that this one continues."""
+        procedure, batches = self.procedure, self._batches()
+        ends = None if before is None else [*before.fold_paths, before.path and before.path[-1:]]
+        with halting() as halt:
+            jobs = (
+                (procedure, self.folds, batch, strengths, ends and [ends[k] for k in batch], halt)
+                for batch in batches
+            )
+            if isinstance(self.folds.whole, Rows):
+                done = self.runner.map(_fit_batch, jobs, len(batches), self.folds, halt)
+            else:  # Its passes are spread already.
+                done = itertools.starmap(_fit_batch, jobs)
+            return self._curve(strengths, list(itertools.chain.from_iterable(done)))
+
+    def stretch(self, count: int) -> int:
+        """How many of `count` values to assess at once, if the paths of a batch are to fit."""
+        whole, width = self.folds.whole, len(self._batches()[-1])
+        if width == 1 or not isinstance(whole, Rows):
+            return count
+        n_columns = whole.data.n_features
+        if self.procedure.model.l1_ratio == 1:  # A path stores only the columns that it uses.
+            n_columns = min(n_columns, 2 * len(whole.rows))
+        room = max(routes.PATHS_IN_FLIGHT.limit, whole.data.X.size)
+        return int(np.clip(room // (width * n_columns * whole.data.n_outputs), 1, count))
+
+    def held_out(self) -> Rows:
+        """The rows that a curve's predictions are of."""
+        return self.folds.held_out()
+
+    def _batches(self) -> list[range]:
+        numbers = range(WHOLE if self.procedure.fits_whole else 0, len(self.folds.splits))
+        return self.folds.batches(numbers, self.procedure.model, self.runner.n_workers)
+
+    def _curve(self, strengths: Floats, fits: list[_Fit]) -> Curve:
+        procedure, splits = self.procedure, self.folds.splits
+        tested = fits[procedure.fits_whole :]
+        parts = [fit.predictions for fit in tested if fit.predictions is not None]
+        f = np.concatenate(parts) if parts else None
+        by_split, tables = zip(*(fit.scores for fit in tested), strict=True), []
+        for scorer in procedure.scorers:
+            if scorer.is_pooled and f is not None:
+                rows = self.held_out()
+                tables.append(scorer.of_predictions(scorer.truth(rows), f, rows.weight)[None])
+            else:
+                tables.append(np.array(next(by_split)))
+        tables = tables or [np.full((1, len(strengths), 1), np.nan)]
+        scores = [table.mean(axis=2) for table in tables]
+        means, errors = np.stack([splits.summarize(each) for each in scores], axis=1)
+        supports, by_target = [fit.support for fit in tested], None
+        if any(scorer.by_target for scorer in procedure.scorers):
+            by_target = np.array(splits.summarize(tables[0]))
+        return Curve(
+            strengths,
+            scores[0],
+            means,
+            errors,
+            np.max([fit.gap for fit in fits], axis=0),
+            np.all([fit.converged for fit in fits], axis=0),
+            [(supports, k) for k in range(len(strengths))],
+            fits[0].path if procedure.fits_whole else None,
+            [fit.path for fit in tested],
+            by_target,
+            f if procedure.keeps_predictions else None,
+        )
+
+
+def _fit_batch(
+    procedure: Procedure, source: Folds, numbers: range, strengths: Floats, starts: Any, halt: Mask
+) -> list[_Fit]:
+    folds, first = [source[number] for number in numbers], int(numbers[0] == WHOLE)
+    model = replace(folds[0].model or procedure.model, l1_ratio=procedure.model.l1_ratio)
+    shares = np.array([fold.train.total_weight for fold in folds]) / source.whole.total_weight
+    carried = np.outer(shares**procedure.size_exponent, strengths)
+    paths = source.solve(model, folds, carried, halt, starts)
+
+    scorers = [scorer for scorer in procedure.scorers if not scorer.is_pooled]
+    scores = [source.score(scorer, folds[first:], paths[first:]) for scorer in scorers]
+    predicts, fits = procedure.keeps_predictions or len(scorers) < len(procedure.scorers), []
+    for k, (fold, path) in enumerate(zip(folds, paths, strict=True), -first):
+        support = Support.of(path, fold.train.data.n_features, fold.names)
+        if k == WHOLE:
+            fits.append(_Fit(path, path.gap, path.converged, support))
+            continue
+        kept = path if procedure.keeps_paths else path[[-1]]
+        kept = kept if len(source.splits) <= _MAX_DUALS else replace(kept, dual=None)
+        f = decide(path, fold.test) if predicts else None
+        fits.append(_Fit(kept, path.gap, path.converged, support, [s[k] for s in scores], f))
+    return fits
+
+
+@dataclass(frozen=True)
+class RowValidation:
+    """Leave-one-out from the fit on all of `sample`: in closed form, by GCV, or approximately."""
+
+    procedure: Procedure
+    method: str
+    whole: Rows
+    sample: Rows
+    runner: Runner
+
+    def assess(self, strengths: Floats, before: Curve | None = None) -> Curve:
+        procedure, sample, scorers = self.procedure, self.sample, self.procedure.scorers
+        shape = len(sample.rows), len(strengths), sample.data.n_outputs
+        tables = [np.empty((1 if each.is_pooled else shape[0], shape[1])) for each in scorers]
+        by_target = np.empty((2, *shape[1:])) if scorers[0].by_target else None
+        predictions = np.empty(shape) if procedure.keeps_predictions else None
+        truths = [scorer.truth(sample) for scorer in scorers]
+        split_rows = not any(scorer.is_pooled or scorer.by_target for scorer in scorers)
+        with halting() as halt:
+            problem = self.method, procedure.model, self.whole, sample, procedure.size_exponent
+            start = None if before is None else before.path
+            path, fit, jobs = LeftOut(*problem, halt).predict(strengths, start, split_rows)
+            for rows, values, f in self.runner.track(map(interruptibly, jobs), len(jobs)):
+                for scorer, truth, table in zip(scorers, truths, tables, strict=True):
+                    part = self._score(scorer, truth[rows], f, rows)
+                    where = slice(None) if scorer.is_pooled else rows
+                    table[where, values] = part[:, :, 0] if part.shape[2] == 1 else part.mean(2)
+                    if by_target is not None and scorer is scorers[0]:
+                        by_target[:, values] = mean_and_se(part, sample.weight[rows], 0.0)
+                if predictions is not None:
+                    predictions[rows, values] = f
+        means, errors = np.stack([mean_and_se(each, sample.weight, 0.0) for each in tables], axis=1)
+        support = [Support.of(fit, sample.data.n_features)]
+        return Curve(
+            strengths,
+            tables[0],
+            means,
+            errors,
+            np.maximum(path.gap, fit.gap),
+            path.converged & fit.converged,
+            [(support, k) for k in range(len(strengths))],
+            replace(path, dual=None),
+            by_target=by_target,
+            predictions=predictions,
+        )
+
+    def stretch(self, count: int) -> int:
+        return count
+
+    def held_out(self) -> Rows:
+        return self.sample
+
+    def _score(self, scorer: Scorer, truth: Any, f: Floats, rows: Any) -> Floats:
+        """(rows, values, targets), with one row for a pooled metric."""
+        undefined = np.isnan(f[0, :, 0])
+        f = np.nan_to_num(f) if undefined.any() else f  # A metric may hide NaN, or refuse it.
+        if scorer.is_pooled or scorer.metric.by_row is None:
+            table = scorer.of_predictions(truth, f, self.sample.weight[rows])[None]
+        else:
+            table = scorer.metric.by_row(truth, f)
+        table[:, undefined] = np.nan
+        return table
+
+
+Validation = CrossValidation | RowValidation
