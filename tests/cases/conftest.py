@@ -3,19 +3,25 @@ import sys
 import pytest
 
 import regtune
+from regtune.solvers import dispatch
+from regtune.solvers.direct import choice, least_squares
+
+SOLVERS = (
+    *(dispatch.solve_path, dispatch.solve_paths),
+    *(least_squares.qr_least_squares, choice.required_decomposition),
+)
 
 
 @pytest.fixture
 def forbid_fitting(monkeypatch):
-    """Fail the test if anything reaches a solver."""
+    """Fail the test if anything reaches a solver, under whatever name it was imported."""
 
     def fail(*arguments, **options):
         pytest.fail("The fit started before the input was refused.")
 
     for name in regtune.__all__:
-        if name not in ("plot", "save", "load"):
-            getattr(regtune, name)
-    for name, module in list(sys.modules.items()):
-        for entry in ("solve_path", "qr_least_squares", "required_decomposition"):
-            if name.startswith("regtune.") and hasattr(module, entry):
-                monkeypatch.setattr(module, entry, fail)
+        getattr(regtune, name)
+    for module in [each for name, each in sys.modules.items() if name.startswith("regtune.")]:
+        for name, value in list(vars(module).items()):
+            if any(value is solver for solver in SOLVERS):
+                monkeypatch.setattr(module, name, fail)

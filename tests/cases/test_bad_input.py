@@ -34,6 +34,12 @@ def ways_to_fit(classifiers_only=False):
     return [model.fit for model in models] + calls
 
 
+def test_good_input_does_reach_the_solvers_that_are_forbidden_here():
+    for fit in ways_to_fit():
+        with pytest.raises(pytest.fail.Exception, match="The fit started"):
+            fit(X, Y)
+
+
 BAD_DATA = [
     ({"X": having(X, np.nan)}, "X contains NaN"),
     ({"X": having(X, -np.inf)}, "X contains infinity"),
@@ -73,7 +79,7 @@ BAD_LABELS = [
     ({"y": ["ash"] * 20}, "y has only one class.*'ash'"),
     ({"sample_weight": Y}, "y has only one class with any weight"),
     ({"y": X[:, 0]}, "Invalid y.*continuous"),
-    ({"y": np.column_stack([Y, Y])}, "Invalid y.*1d"),
+    ({"y": np.column_stack([Y, Y + 1])}, "Invalid y.*1d"),
     ({"y": ["ash", "birch", None, "ash"] * 5}, "Invalid y.*missing label"),
     ({"y": pl.Series(["ash", "birch", None, "ash"] * 5)}, "Invalid y.*missing label"),
     ({"y": pd.Series(["ash", "birch", None, "ash"] * 5, dtype="string")}, "y.*missing label"),
@@ -111,7 +117,7 @@ BAD_PARAMETERS = {
     "tol": [-1, np.nan, None],
     "max_iter": [0, 2.5],
     "eps": [0, 2],
-    "penalty_factors": [[1, 1], [1, 1, 1, 1, -1], [1, 1, 1, 1, np.inf]],
+    "penalty_factors": [[1, 1], [1, 1, 1, 1, -1], [1, 1, 1, 1, np.nan]],
     "class_weight": ["even", {0: -1}, {7: 2}, {0: 0, 1: 0}, [1, 2]],
     "cv": [1, 21, 2.5, "five", [], [(np.arange(10), [20])], [([], [0])], [1, 2, 3]],
     "scoring": ["acuracy", 3, ["r2"]],
@@ -137,7 +143,8 @@ def test_bad_parameter(name):
         kinds = [kind for kind in kinds if hasattr(kind, "cv")]
     assert kinds
     for kind in kinds:
-        for value in BAD_PARAMETERS[name]:
+        is_optional = kind().get_params()[name] is None
+        for value in (each for each in BAD_PARAMETERS[name] if not (each is None and is_optional)):
             with pytest.raises(ValueError, match=rf"\b{name}\b"):
                 kind(**{name: value}).fit(X, Y)
 
