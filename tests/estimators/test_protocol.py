@@ -117,3 +117,10 @@ def test_groups_reach_a_nested_twin(kind, inner, routing):
     for fit, (train, _) in zip(fits, outer.split(X, y, GROUPS), strict=True):
         expected = twin.fit(X[train], y[train], groups=GROUPS[train])
         assert_allclose(fit.tuning_.scores, expected.tuning_.scores)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if "CV" not in kind.__name__])
+def test_the_docstring_describes_each_parameter_once(kind):
+    section = kind.__doc__.split("Parameters\n----------\n")[1].split("\n\n")[0]
+    heads = [line.split(" : ")[0] for line in section.splitlines() if not line.startswith(" ")]
+    assert sorted(", ".join(heads).split(", ")) == sorted(kind().get_params())

@@ -175,7 +175,21 @@ class LinearModel(Predictor):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Penalized:
-    """The parameters that shape a penalty, which plain and tuned estimators share."""
+    """The parameters that shape a penalty, which plain and tuned estimators share.
+
+    Parameters
+    ----------
+    penalty_factors : array-like of shape (n_features,), dict or "adaptive", optional
+        A factor ≥ 0 on each column's penalty: 0 frees the column, and ``inf`` excludes it.
+        "adaptive" takes 1 / abs(β) from a light ridge fit on the same rows. A dict or a pandas
+        Series is matched by name, and a column that it leaves out has 1.
+    bounds : (lower, upper), or a dict of such pairs by name, optional
+        Each side is None, a number, one for each column, or a dict or Series by name. They are in
+        X's units, with lower ≤ 0 ≤ upper.
+    feature_groups : array-like of shape (n_features,) or dict, optional
+        A label for each column. ‖β‖₁ becomes Σ √(size of g) ‖β_g‖₂, so a group enters whole. A
+        column without a label is a group of its own.
+    """
 
     penalty_factors: Any = None
     bounds: Any = None
@@ -184,7 +198,15 @@ class Penalized:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class PenalizedModel(Penalized, LinearModel):
-    """A model with a strength to tune, which its parameter `_unit.name` holds."""
+    """A model with a strength to tune, which its parameter `_unit.name` holds.
+
+    Parameters
+    ----------
+    warm_start : bool, default=False
+        Start an iterative fit from the previous one.
+    random_state : optional
+        Accepted as in scikit-learn, and without effect: the fit is deterministic.
+    """
 
     _unit: ClassVar[Unit]
 

@@ -13,6 +13,7 @@ from regtune.data.rows import Data
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_flag, check_number
 from regtune.estimators.base import PenalizedClassifier
+from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import LogisticClassifier, MultilabelClassifier
 from regtune.estimators.switches import LogisticSwitches, RidgeSwitches, SVMSwitches
 from regtune.families.hinge import Hinge, SquaredHinge
@@ -24,6 +25,7 @@ _SVM_LOSSES = {"squared_hinge": SquaredHinge(), "hinge": Hinge()}
 _L1_RATIOS = {"l1": 1.0, "l2": 0.0}
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifier):
     """Logistic regression: minimizes C Σ w logloss + ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2.
@@ -42,10 +44,6 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
         Replace ‖β‖₁ by Σⱼ ‖βⱼ‖₂, so that a column is in or out for all classes.
     penalty : {"l1", "l2", "elasticnet", None}, optional
         scikit-learn's older way to set ρ, or to switch the penalty off.
-    class_weight : dict or "balanced", optional
-        Multiplies the weight of each class's rows.
-    others
-        As for `Ridge`.
 
     Attributes
     ----------
@@ -82,10 +80,23 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
         offset: ArrayLike | None = None,
         trials: ArrayLike | None = None,
     ) -> Self:
-        """Fit the model, as `Ridge.fit` does.
+        """Fit the model.
 
-        With `trials`, a number or one for each row, y counts the successes among them, and the
-        classes are 0 and 1. ``trials=1`` fits proportions.
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Labels or, with `trials`, counts of successes.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k counts as k copies of the row.
+        offset : array-like of shape (n_samples,), or (n_samples, n_classes) beyond two, optional
+            A known part of each row's Xβ + b. Predictions then need one too.
+        trials : float or array-like of shape (n_samples,), optional
+            The classes are then 0 for failure and 1 for success. ``trials=1`` fits proportions.
+
+        Returns
+        -------
+        self
         """
         return self._fit(X, y, sample_weight, offset=offset, trials=trials)
 
@@ -139,6 +150,7 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
         return (coef, intercept) if self._present is None else super()._shaped(coef, intercept)
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class LinearSVC(SVMSwitches, PenalizedClassifier):
     """A linear support vector machine: minimizes C Σ w loss + ‖β‖₁, or + ‖β‖² / 2.
@@ -156,10 +168,10 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
         Treat the intercept as a penalized constant feature, as LIBLINEAR and scikit-learn do.
     intercept_scaling : float, default=1
         The value of that feature.
+    multi_class : {"ovr"}, default="ovr"
+        Crammer and Singer's joint loss is not supported.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows, on both sides of every problem.
-    others
-        As for `Ridge`.
 
     Attributes
     ----------
@@ -206,6 +218,7 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
         return False
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class RidgeClassifier(RidgeSwitches, MultilabelClassifier, PenalizedClassifier):
     """Ridge regression on targets of ±1: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
@@ -217,16 +230,15 @@ class RidgeClassifier(RidgeSwitches, MultilabelClassifier, PenalizedClassifier):
     ----------
     alpha : float, default=1.0
         At least 0.
-    class_weight : dict or "balanced", optional
-    others
-        As for `Ridge`.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (n_classes, n_features), or (n_features,) for two classes
-    intercept_, gap_, n_iter_
-        As for `Ridge`.
+    intercept_ : ndarray of shape (n_classes,) or (1,)
+    gap_ : float
+        The objective is within this share of its minimum; 0 after a direct solve.
+    n_iter_ : ndarray of shape (n_classes,) or (1,)
 
     Examples
     --------
@@ -239,7 +251,7 @@ class RidgeClassifier(RidgeSwitches, MultilabelClassifier, PenalizedClassifier):
     alpha: float | ArrayLike = 1.0
 
     def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
-        y = y.toarray() if sparse.issparse(y) else y
+        y = y.toarray() if sparse.issparse(y) and y.shape[-1] > 1 else y
         self.is_multilabel_ = inputs.is_indicator_matrix(y)
         if not self.is_multilabel_:
             return super()._read_targets(n_rows, y, sample_weight)

@@ -37,6 +37,22 @@ def lazy_on_dask(method: Method) -> Method:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Predictor(BaseEstimator):
+    """A linear model, plain or tuned.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        Fit b, which is not penalized.
+    standardize : bool, default=False
+        Penalize the coefficients of columns scaled to unit variance. Results stay in X's units.
+    positive : bool, default=False
+        Keep β ≥ 0.
+    tol : float, default=1e-6
+        The relative duality gap at which an iterative fit stops.
+    max_iter : int, default=1000
+        After this many iterations it gives up, with a warning.
+    """
+
     fit_intercept: bool = True
     standardize: bool = False
     positive: bool = False
@@ -132,6 +148,14 @@ class Regressor(RegressorMixin, Predictor):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, Predictor):
+    """It predicts the class with the highest score.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", optional
+        Multiplies the weight of each class's rows. "balanced" gives each class the same total.
+    """
+
     class_weight: dict[Any, float] | str | None = None
 
     is_multilabel_ = False

@@ -17,6 +17,7 @@ from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_count, check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.convergence import warn_if_unconverged
+from regtune.estimators.docstrings import documented
 from regtune.estimators.inference import Inference, Uncertainty
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
@@ -30,6 +31,7 @@ from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
     """Least squares by pivoted QR: minimizes Σ w (y − Xβ − b)².
@@ -39,12 +41,9 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
 
     Parameters
     ----------
-    fit_intercept : bool, default=True
     standardize : bool, default=False
         Measure that norm on columns scaled to unit variance.
-    positive : bool, default=False
-        Keep β ≥ 0.
-    tol, max_iter
+    tol, max_iter : float and int, default=1e-6 and 1000
         Used only for sparse X with too many columns to factor.
 
     Attributes
@@ -132,34 +131,15 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
         return self._is_flat
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class Ridge(RidgeSwitches, Regressor, PenalizedModel):
     """Ridge regression: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
-
-    Anything given per column may be a dict or a pandas Series, keyed by the names of some of them.
 
     Parameters
     ----------
     alpha : float or array-like of shape (n_targets,), default=1.0
         At least 0.
-    fit_intercept : bool, default=True
-        The intercept is never penalized.
-    standardize : bool, default=False
-        Penalize the coefficients of columns scaled to unit variance. Results stay in X's units.
-    penalty_factors : array-like of shape (n_features,), dict or "adaptive", optional
-        A factor ≥ 0 on each column's penalty: 0 frees the column, and ``inf`` excludes it.
-        "adaptive" takes 1 / |β| from a light ridge fit on the same rows.
-    bounds : (lower, upper), optional
-        Each a number or one per column, in X's units, with lower ≤ 0 ≤ upper.
-    feature_groups : array-like of shape (n_features,) or dict, optional
-        A label for each column. ‖β‖₁ becomes Σ √(size of g) ‖β_g‖₂, so a group enters whole.
-    positive : bool, default=False
-        Keep β ≥ 0.
-    tol : float, default=1e-6
-        The relative duality gap at which an iterative fit stops.
-    max_iter : int, default=1000
-    warm_start : bool, default=False
-        Start an iterative fit from the previous one.
 
     Attributes
     ----------
@@ -184,6 +164,7 @@ class Ridge(RidgeSwitches, Regressor, PenalizedModel):
         self.n_iter_, self.solver_ = np.full(fit.coef.shape[1], self.n_iter_), "auto"
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
     """Elastic net: minimizes Σ w (y − Xβ − b)² / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
@@ -196,8 +177,6 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
         At least 0.
     l1_ratio : float, default=0.5
         ρ, from 0 to 1.
-    others
-        As for `Ridge`.
 
     Attributes
     ----------
@@ -301,11 +280,17 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
             self.n_iter_ = [self.n_iter_] * len(self.coef_)
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class Lasso(ElasticNet):
     """The lasso: minimizes Σ w (y − Xβ − b)² / 2W + alpha ‖β‖₁.
 
-    It is `ElasticNet` with ``l1_ratio=1``, and has the same other parameters and attributes.
+    W is the sum of the weights. It is `ElasticNet` with ``l1_ratio=1``, with the same attributes.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        At least 0.
 
     Examples
     --------

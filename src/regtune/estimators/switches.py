@@ -1,6 +1,6 @@
 """scikit-learn's parameters that only steer its solvers: accepted, and without effect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 
@@ -42,3 +42,10 @@ class LogisticSwitches:
 class SVMSwitches:
     dual: bool | str = "auto"
     verbose: int = 0
+
+
+_KINDS = (
+    *(LeastSquaresSwitches, RidgeSwitches, RidgeCVSwitches),
+    *(LassoSwitches, LogisticSwitches, SVMSwitches),
+)
+SWITCHES = {field.name for kind in _KINDS for field in fields(kind)}
