@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from regtune.tables.cells import as_levels, tidy_text
-from regtune.tables.dates import holds_dates, holds_numbered_dates
+from regtune.tables.dates import holds_dates, holds_numbered_dates, is_whole
 from regtune.tables.numbers import NumberReader, is_number, number_text, shared_unit
 from regtune.tables.table import LINE
 
@@ -56,14 +56,15 @@ def read_columns(
     frame: pl.DataFrame, columns: Sequence[Column], reader: NumberReader
 ) -> list[pl.Series]:
     """Interpret cells: numbers become floats, the rest tidy text, and missing values null."""
+    lines, found = frame[LINE], {cells.name: cells for cells in frame}
     for column in columns:
         if column.kind == "number":
-            reader.observe(frame[column.name], column.unit)
+            reader.observe(found[column.name], column.unit)
 
     def read(column: Column) -> pl.Series:
-        cells = frame[column.name]
+        cells = found[column.name]
         if column.kind == "number":
-            return reader.read(cells, frame[LINE], column.unit)
+            return reader.read(cells, lines, column.unit)
         return (as_levels if column.kind == "category" else tidy_text)(cells, reader.missing)
 
     return [read(column) for column in columns]
@@ -98,13 +99,10 @@ def why_not_a_feature(values: pl.Series) -> str | None:
 def _is_numeric_identifier(values: pl.Series) -> bool:
     is_named_so = _IDENTIFIER_NAME.search(values.name) is not None
     is_row_number = _ROW_NUMBER_NAME.fullmatch(values.name) is not None
-    if (
-        not (is_named_so or is_row_number or values[0] in (0, 1))
-        or (values != values.floor()).any()
-    ):
+    if is_named_so or is_row_number:
+        needed = min(_FEW_VALUES + 1, len(values)) if is_named_so else len(values)
+        return is_whole(values) and values.n_unique() >= needed
+    first, n_rows = values[0], len(values)
+    if first not in (0, 1) or n_rows <= _FEW_VALUES or values[-1] != first + n_rows - 1:
         return False
-    if is_named_so:
-        return values.n_unique() > min(_FEW_VALUES, len(values) - 1)
-    if is_row_number:
-        return values.n_unique() == len(values)
-    return len(values) > _FEW_VALUES and not values.has_nulls() and (values.diff() == 1).all()
+    return not values.has_nulls() and (values.diff() == 1).all()

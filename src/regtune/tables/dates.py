@@ -49,8 +49,12 @@ def holds_numbered_dates(values: pl.Series) -> bool:
 
 def may_be_serial_days(values: pl.Series) -> bool:
     """Tell whether numbers are all what a spreadsheet stores for days from 2000 to 2036."""
-    in_range = values.is_between(*_RECENT_DAYS).all()
-    return in_range and (values == values.floor()).all()
+    low, high = _RECENT_DAYS
+    return low <= values.min() <= values.max() <= high and is_whole(values)  # type: ignore[operator]
+
+
+def is_whole(values: pl.Series) -> bool:
+    return (values == values.floor()).all()
 
 
 def time_ranks(text: pl.Series, lines: pl.Series, date_format: str | None = None) -> pl.Series:

@@ -8,15 +8,17 @@ block goes to the standard library's slower reader, which is checked row by row.
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 
+import numpy as np
 import polars as pl
 
 from regtune.tables import textfile
 from regtune.tables.layout import Layout, Row, find_layout
 from regtune.tables.numbers import looks_like_number
 from regtune.tables.separators import WHITESPACE, Dialect, find_dialect, split_rows
-from regtune.tables.table import LINE, ReadOptions, Table
+from regtune.tables.table import Grid, ReadOptions, Table
 from regtune.tables.textfile import TextFile
 from regtune.tables.wording import counted
 
@@ -34,10 +36,12 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
     end = _footer_line(text, separator, options.skip_footer) if options.skip_footer else None
     rows = [row for row in split_rows(head, dialect) if end is None or row.line < end]
     layout = find_layout(rows, options, notes, row_names=separator in (WHITESPACE, "\t"))
+    grids = partial(_read_blocks, text, dialect, layout, end)
     return Table(
         description=f"{dialect}, {text.encoding}",
         columns=list(layout.names.values()),
-        batches=lambda names: (b[[*names, LINE]] for b in _read_blocks(text, dialect, layout, end)),
+        batches=lambda names: (grid.frame(names) for grid in grids()),
+        grids=grids,
         n_rows=text.estimate_count("\n"),
         has_header=layout.has_header,
         is_text=True,
@@ -56,56 +60,55 @@ def _footer_line(text: TextFile, separator: str, n_lines: int) -> int:
 
 def _read_blocks(
     text: TextFile, dialect: Dialect, layout: Layout, end: int | None
-) -> Iterator[pl.DataFrame]:
+) -> Iterator[Grid]:
     with text.open() as file:
         deque(islice(file, layout.first_line - 1), maxlen=0)
         line = layout.first_line
         while block := file.readlines(textfile.BLOCK_CHARACTERS)[: end and max(end - line, 0)]:
-            fields = _parse_regular(block, dialect, max(layout.names) + 1)
-            if fields is None:
-                fields, lines = _parse_irregular(block, file, dialect, line, layout)
-            else:
-                lines = pl.int_range(line, line + len(block), eager=True)
-            yield layout.arrange(fields, lines)
+            parsed = _parse_regular(block, dialect, line, layout)
+            cells, lines = parsed or _parse_irregular(block, file, dialect, line, layout)
+            width = len(cells) // len(lines)
+            yield layout.arrange(cells, range(width), np.arange(0, len(cells), width), lines)
             line += len(block)
 
 
-def _parse_regular(block: Sequence[str], dialect: Dialect, width: int) -> pl.DataFrame | None:
-    """Parse the block with Polars, or return None if some line needs a closer look."""
+def _parse_regular(
+    block: Sequence[str], dialect: Dialect, first_line: int, layout: Layout
+) -> tuple[pl.Series, pl.Series] | None:
+    """Return the cells, row after row, and their lines; or None if a line needs a closer look."""
     separator, quote = dialect
-    text = "".join(block)
-    if "\0" in text or (separator == WHITESPACE and quote in text):
+    lines = pl.Series(block).str.strip_suffix("\n")
+    has_quotes = lines.str.contains(quote, literal=True).any()
+    if lines.str.contains("\0", literal=True).any() or (separator == WHITESPACE and has_quotes):
         return None
     if separator == WHITESPACE:
-        block = [" ".join(line.split()) + "\n" for line in block]
-        text = "".join(block)
-    outlines = pl.Series(block)
-    if quote in text:
+        lines = lines.str.replace_all(r"\s+", " ").str.strip_chars()
+    outlines = lines
+    if has_quotes:
         # Each quoted field becomes one NUL, which must then fill its field alone.
-        outlines = outlines.str.replace_all(f"{quote}([^{quote}]|{quote}{quote})*{quote}", "\0")
-        other = rf"[^\x{ord(separator):02x}\n]"
+        outlines = lines.str.replace_all(f"{quote}([^{quote}]|{quote}{quote})*{quote}", "\0")
+        other = rf"[^\x{ord(separator):02x}]"
         if outlines.str.contains(rf"{quote}|{other}\x00|\x00{other}").any():
             return None
-    n_separators = outlines[0].count(separator)
-    # A line of names keeps Polars from taking the first bytes for a compression mark.
-    names = separator.join(f"f{index}" for index in range(n_separators + 1))
-    try:
-        fields = pl.read_csv(
-            f"{names}\n{text}".encode(), separator=separator, quote_char=quote, infer_schema=False
-        )
-    except pl.exceptions.PolarsError:  # A row is too long.
+    counts = outlines.str.count_matches(separator, literal=True)
+    n_separators = int(counts.to_numpy().max())
+    if n_separators < max(layout.names) or not ((counts == n_separators) | (lines == "")).all():
         return None
-    if fields.width < width or len(fields) != len(block):
+    lines = lines.set(lines == "", separator * n_separators)
+    # With the separator for a line end, every cell is a row. The name "x" keeps Polars from
+    # taking the first bytes for a compression mark.
+    text = separator.join(["x", *lines, ""]).encode()
+    cells = pl.read_csv(
+        text, separator="\0", eol_char=separator, quote_char=quote, infer_schema=False
+    ).to_series()
+    if len(cells) != len(block) * (n_separators + 1):
         return None
-    # Only a row whose last field is null can be too short.
-    doubtful = outlines.filter(fields[:, -1].is_null() & (outlines != "\n"))
-    is_whole = doubtful.str.count_matches(separator, literal=True) == n_separators
-    return fields if is_whole.all() else None
+    return cells.rechunk(), pl.int_range(first_line, first_line + len(block), eager=True)
 
 
 def _parse_irregular(
     block: list[str], rest: Iterator[str], dialect: Dialect, first_line: int, layout: Layout
-) -> tuple[pl.DataFrame, pl.Series]:
+) -> tuple[pl.Series, pl.Series]:
     """Parse row by row. `block` grows by the lines of `rest` that finish its last record."""
     width = max(layout.names) + 1
     n_read = 0
@@ -118,21 +121,17 @@ def _parse_irregular(
                 block.append(line)
             yield line
 
-    rows, numbers = [], []
+    cells, numbers = [], []
     for row in split_rows(lines(), dialect, first_line):
         record = block[row.line - first_line : n_read]
         if len(record) > 1 or (n_read == len(block) and record[0].count(dialect.quote) % 2):
             # A stray quotation mark would swallow the rows below it.
             deque(split_rows(record, dialect, row.line, strict=True), maxlen=0)
-        rows.append(_fit_to_width(row, width))
+        cells += _fit_to_width(row, width)
         numbers.append(row.line)
         if n_read == len(block):
             break
-    columns = (
-        pl.Series(str(index), cells, pl.String).replace("", None)
-        for index, cells in enumerate(zip(*rows, strict=True))
-    )
-    return pl.DataFrame(list(columns)), pl.Series(numbers, dtype=pl.Int64)
+    return pl.Series(cells, dtype=pl.String).replace("", None), pl.Series(numbers, dtype=pl.Int64)
 
 
 def _fit_to_width(row: Row, width: int) -> list[str]:

@@ -244,7 +244,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         rows = pl.int_range(1, len(frame) + 1, eager=True)
         numbers, categories, texts = [], [], []
         for column in self.columns_:
-            found = frame[index.find(column.name, "the model")].alias(column.name)
+            found = frame[index.find(column.name, "the model")]
+            found = found if found.name == column.name else found.alias(column.name)
             cells = as_cells(found, as_text=column.kind != "number")
             if column.kind == "number":
                 numbers.append(reader.read(cells, rows, column.unit))

@@ -7,7 +7,7 @@ import polars as pl
 
 from regtune.tables.layout import Row, find_layout
 from regtune.tables.names import check_width
-from regtune.tables.table import LINE, ReadOptions, Table
+from regtune.tables.table import LINE, Grid, ReadOptions, Table
 from regtune.tables.wording import listed, quoted
 
 _SAMPLE_ROWS = 400
@@ -28,7 +28,9 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
     rows = [Row(n, [(cell or "").strip() for cell in cells]) for n, cells in enumerate(top, 1)]
     layout = find_layout(rows, options, notes)
     lines = pl.int_range(layout.first_line, len(fields) + 1, eager=True)
-    block = layout.arrange(fields.slice(layout.first_line - 1), lines)
+    whole = Grid.of(fields.slice(layout.first_line - 1).get_columns(), lines)
+    grid = layout.arrange(whole.cells, list(whole.positions.values()), whole.starts, lines)
+    block = grid.frame(list(grid.positions))
     block = block.head(max(len(block) - (options.skip_footer or 0), 0))
     return Table(
         description=f"workbook, sheet {quoted(sheet)}",

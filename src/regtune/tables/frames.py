@@ -26,7 +26,8 @@ class Frame:
     def __getitem__(self, name: str) -> pl.Series:
         position = self._positions[name]
         if isinstance(self._frame, pl.DataFrame):
-            return self._frame.to_series(position).alias(name)
+            column = self._frame.to_series(position)
+            return column if column.name == name else column.alias(name)
         return _from_pandas(self._frame.iloc[:, position]).alias(name)
 
     def flat_names(self, notes: list[str]) -> list[str]:
@@ -83,6 +84,8 @@ def as_cells(column: pl.Series, *, as_text: bool = False) -> pl.Series:
     ['true', None]
     """
     dtype = column.dtype
+    if dtype == pl.Float64:
+        return column
     if isinstance(dtype, pl.BaseExtension):
         return as_cells(column.ext.storage(), as_text=as_text)
     if dtype.is_decimal():

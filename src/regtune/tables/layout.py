@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from regtune.tables.cells import MISSING_NUMBER
 from regtune.tables.names import check_width, loose, name_columns
 from regtune.tables.numbers import looks_like_number
-from regtune.tables.table import LINE, ReadOptions
+from regtune.tables.table import Grid, ReadOptions
 from regtune.tables.wording import counted
 
 _PROFILED_COLUMNS = 200
@@ -36,28 +37,32 @@ class Layout:
     #: Those below the header that have been passed over so far.
     blank_lines: set[int]
 
-    def arrange(self, fields: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
-        """Name a block of fields, and leave out the blank rows."""
-        columns = fields.get_columns()
-        for index, column in enumerate(columns):
-            if index not in self.names and (filled := ~_is_blank(column)).any():
+    def arrange(
+        self, cells: pl.Series, fields: Sequence[int], starts: np.ndarray, lines: pl.Series
+    ) -> Grid:
+        """Name a block's fields, which stand at `fields` + `starts`, and leave out blank rows."""
+        for index in range(len(fields)):
+            if (
+                index not in self.names
+                and (filled := ~_is_blank(cells[starts + fields[index]])).any()
+            ):
                 raise ValueError(
                     f"line {lines.filter(filled)[0]} has a value in field {index + 1}, which has "
                     "no name in the header; name the column, or check --sep and --header-row"
                 )
-        named = [columns[index].alias(name) for index, name in self.names.items()]
-        block = pl.DataFrame([*named, lines.alias(LINE)])
-        blank = _is_blank(named[0])
-        for column in named[1:]:
-            if not blank.any():
-                break
-            blank &= _is_blank(column)
-        self.blank_lines.update(lines.filter(blank))
-        return block.filter(~blank) if blank.any() else block
+        grid = Grid(cells, {name: fields[k] for k, name in self.names.items()}, starts, lines)
+        names = list(grid.positions)
+        if (blank := _is_blank(grid.stacked(names[:1]))).any():
+            blank[blank] = (
+                _is_blank(grid.filter(blank).stacked(names)).reshape(len(names), -1).all(0)
+            )
+            self.blank_lines.update(lines.filter(blank))
+        return grid.filter(~blank)
 
 
-def _is_blank(column: pl.Series) -> pl.Series:
-    return (column.str.strip_chars(" \t\r\n\x1a\xa0\u3000") == "").fill_null(True)
+def _is_blank(cells: pl.Series) -> np.ndarray:
+    blank = cells.str.strip_chars(" \t\r\n\x1a\xa0\u3000") == ""
+    return blank.fill_null(True).to_numpy(writable=True)
 
 
 def find_layout(
@@ -138,6 +143,8 @@ def _locate(rows: Sequence[Row], options: ReadOptions) -> tuple[Row | None, int]
 def _row_with_names(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
     """Find the row that holds most of the names. A title may be one name alone."""
     wanted = {loose(name) for name in expected if not looks_like_number(name)}
+    if not wanted:
+        return None
     widest = max(len(row.filled) for row in rows)
     hits = [
         len(wanted.intersection(map(loose, row.filled))) if 2 * len(row.filled) > widest else 0

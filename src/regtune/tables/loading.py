@@ -4,17 +4,20 @@ Text takes several times the memory of the numbers it spells, so a column of pla
 floats block by block. The other columns stay text, for the slower rules of `numbers`.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import compress
 
+import numpy as np
 import polars as pl
 
 from regtune.tables.cells import is_missing_number
 from regtune.tables.frames import as_cells
 from regtune.tables.memory import check_memory
 from regtune.tables.numbers import NumberReader
-from regtune.tables.table import Table
+from regtune.tables.table import LINE, Grid, Table, unstack
 
 _MAYBE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_MAYBE_DECIMAL_COMMA = r",[0-9]|\.[0-9]{3}\."
 
 
 def load_columns(
@@ -24,17 +27,39 @@ def load_columns(
     check_memory(table.n_rows * len(names))
     plain = PlainNumbers(set(names) - set(as_text), reader)
 
-    def read() -> list[pl.DataFrame]:
-        return [plain.convert(typed_cells(block, as_text)) for block in table.batches(names)]
+    def read() -> Iterator[tuple[np.ndarray, pl.DataFrame]]:
+        """Yield each block's plain numbers, a column a row, and its other columns."""
+        if table.grids is None:
+            for block in filter(len, table.batches(names)):
+                yield np.empty((0, 0)), plain.convert(typed_cells(block, as_text))
+            return
+        for grid in table.grids():
+            if len(grid.lines):
+                yield (
+                    plain.parse(grid, names),
+                    grid.frame([n for n in names if n not in plain.names]),
+                )
 
-    blocks = read()
-    if not any(map(len, blocks)):
-        raise ValueError("the data has a header but no rows")
-    if blocks[0].schema != blocks[-1].schema:
-        # A column turned out not to be plain after the text of its first blocks was gone.
-        blocks.clear()
-        blocks = read()
-    return pl.concat(blocks, rechunk=False)
+    # A column may turn out not to be plain after the text of its first blocks is gone.
+    verdicts: set[object] = set()
+    while len(verdicts) != 1:
+        verdicts, numbers, others = set(), [], []
+        for matrix, frame in read():
+            verdicts.add(plain.verdict())
+            numbers.append(matrix)
+            others.append(frame)
+        if not others:
+            raise ValueError("the data has a header but no rows")
+    rest = pl.concat(others, rechunk=False)
+    if table.grids is None:
+        return rest
+    matrix = np.hstack(numbers)
+    del numbers
+    return pl.DataFrame([*_as_columns(matrix, [n for n in names if n in plain.names]), *rest])
+
+
+def _as_columns(matrix: np.ndarray, names: Sequence[str]) -> list[pl.Series]:
+    return unstack(pl.Series(matrix.ravel(), nan_to_null=True), names)
 
 
 def typed_cells(block: pl.DataFrame, as_text: Collection[str] = ()) -> pl.DataFrame:
@@ -48,40 +73,68 @@ class PlainNumbers:
     """Converts columns to floats for as long as they hold nothing but unmistakable numbers."""
 
     def __init__(self, candidates: Collection[str], reader: NumberReader) -> None:
-        self._candidates = set(candidates)
+        #: The columns that have been plain so far.
+        self.names = set(candidates)
         self._with_decimal_point: set[str] = set()
         self._reader = reader
+        self._may_show_commas = reader.usual_mark == ","
+
+    def verdict(self) -> tuple[int, bool]:
+        """Return what changes whenever blocks that were converted earlier are in doubt."""
+        return len(self.names), self._may_show_commas
 
     def convert(self, block: pl.DataFrame) -> pl.DataFrame:
-        texts = [
-            cells for cells in block if cells.name in self._candidates and cells.dtype == pl.String
-        ]
-        floats = pl.DataFrame(texts).cast(pl.Float64, strict=False)
-        converted = {}
-        for cells, values in zip(texts, floats, strict=True):
-            if values.null_count() > cells.null_count():
-                cells = cells.str.strip_chars()
-                values = cells.cast(pl.Float64, strict=False)
-            if self._is_plain(cells, values):
-                converted[cells.name] = values
-            else:
-                self._candidates.remove(cells.name)
-        return pl.DataFrame([converted.get(cells.name, cells) for cells in block])
+        """Return the block with floats in place of its plain columns."""
+        texts = [cells for cells in block if cells.dtype == pl.String]
+        if not texts:
+            return block
+        names = [cells.name for cells in texts]
+        matrix = self.parse(Grid.of(texts, block[LINE]), names)
+        floats = {c.name: c for c in _as_columns(matrix, [n for n in names if n in self.names])}
+        return pl.DataFrame([floats.get(cells.name, cells) for cells in block])
 
-    def _is_plain(self, cells: pl.Series, values: pl.Series) -> bool:
+    def parse(self, grid: Grid, names: Sequence[str]) -> np.ndarray:
+        """Return a row for each of the named columns that is still plain, with NaN for missing."""
+        if not (names := [name for name in names if name in self.names]):
+            return np.empty((0, len(grid.lines)))
+        if not (self._may_show_commas or "." in self._reader.shown_marks):
+            self._may_show_commas = grid.cells.str.contains(_MAYBE_DECIMAL_COMMA).any()
+        values, is_plain = self._parse(grid.stacked(names), names)
+        self.names.difference_update(compress(names, ~is_plain))
+        return values.to_numpy().reshape(len(names), -1)[is_plain]
+
+    def _parse(self, cells: pl.Series, names: list[str]) -> tuple[pl.Series, np.ndarray]:
+        """Return the cells as floats, and for each column whether that is their only reading."""
+        reader, n_rows = self._reader, len(cells) // len(names)
+
+        def columns_at(positions: pl.Series) -> np.ndarray:
+            return np.bincount(positions.to_numpy() // n_rows, minlength=len(names)) > 0
+
+        values = cells.cast(pl.Float64, strict=False)
+        is_plain = np.ones(len(names), dtype=bool)
         if values.null_count() > cells.null_count():
-            unread = cells.filter(values.is_null())
+            cells = cells.str.strip_chars()
+            values = cells.cast(pl.Float64, strict=False)
+            unread = (values.is_null() & cells.is_not_null()).arg_true()
+            is_plain = ~columns_at(unread.filter(~is_missing_number(cells[unread], reader.missing)))
             # A column with no number at all may hold labels such as "+" and "-", or "None".
-            if not values.count() or not is_missing_number(unread, self._reader.missing).all():
-                return False
-            cells = cells.filter(values.is_not_null())
-        if cells.name in self._with_decimal_point:
-            return True
-        dotted = cells.filter(cells.str.contains(".", literal=True))
-        if dotted.is_empty():
-            return True
-        if self._reader.decimal == "," or dotted.str.contains(_MAYBE_THOUSANDS).all():
-            return self._reader.decimal == "."
-        self._with_decimal_point.add(cells.name)
-        self._reader.shown_marks.add(".")
-        return True
+            is_plain &= ~columns_at(unread) | columns_at(values.is_not_null().arg_true())
+        is_open = is_plain & [name not in self._with_decimal_point for name in names]
+        if is_open.any():
+            dotted = (cells.str.contains(".", literal=True) & values.is_not_null()).arg_true()
+            dotted = dotted.filter(is_open[dotted.to_numpy() // n_rows])
+            has_point = columns_at(dotted.filter(~cells[dotted].str.contains(_MAYBE_THOUSANDS)))
+            has_point &= reader.decimal != ","
+            self._with_decimal_point.update(compress(names, has_point))
+            if has_point.any():
+                reader.shown_marks.add(".")
+            if not self._takes_points():
+                is_plain &= has_point | ~columns_at(dotted)
+        return values, is_plain
+
+    def _takes_points(self) -> bool:
+        """Tell whether 1.234 is a fraction whatever else the file holds."""
+        reader = self._reader
+        if reader.decimal:
+            return reader.decimal == "."
+        return reader.separator != ";" and ("." in reader.shown_marks or not self._may_show_commas)

@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from regtune.tables.limits import MAX_COLUMNS
 from regtune.tables.wording import listed, quoted
@@ -58,6 +59,8 @@ def distinct_names(wanted: Sequence[str]) -> list[str]:
 
 
 def _tidy(cell: str) -> str:
+    if cell.isascii() and cell.isidentifier():
+        return cell
     name = re.sub(r"[\x00-\x20\x7f-\xa0\ufeff]+", " ", unicodedata.normalize("NFC", cell)).strip()
     # Polars would take these two forms for patterns that select other columns.
     return f"{name}_" if re.fullmatch(r"\*|\^.*\$", name) else name
@@ -68,9 +71,13 @@ class NameIndex:
 
     def __init__(self, columns: Sequence[str]) -> None:
         self._columns = dict.fromkeys(columns)
-        self._by_loose_name: dict[str, list[str]] = {}
-        for column in columns:
-            self._by_loose_name.setdefault(loose(column), []).append(column)
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for column in self._columns:
+            index.setdefault(loose(column), []).append(column)
+        return index
 
     def get(self, name: str) -> str | None:
         if name in self._columns:

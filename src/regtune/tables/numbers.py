@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, thousands separators, units."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -148,10 +149,11 @@ class NumberReader:
             cells = cells.cast(pl.String)
             values = self._read_text(cells, lines, unit)
         else:
-            values = cells.cast(pl.Float64)
+            values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)
         for code in self._missing_codes():
             values = values.replace(code, None)
-        if values.is_finite().all():
+        # The quickest test of all: a sum is finite only if every term is.
+        if math.isfinite(values.sum()):
             return values
         if (infinite := values.is_infinite()).any():
             line, cell = first_where(infinite, cells, lines)

@@ -1,8 +1,10 @@
 """What every reader of a tabular file takes and returns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
+import numpy as np
 import polars as pl
 
 # The column of each row's line in the file. Names from files never hold a tab.
@@ -28,6 +30,39 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """A block of text cells in one series, so that a wide table costs what a tall one does."""
+
+    cells: pl.Series
+    #: A cell stands at its column's position plus its row's start.
+    positions: dict[str, int]
+    starts: np.ndarray
+    lines: pl.Series
+
+    def stacked(self, names: Sequence[str]) -> pl.Series:
+        """Return the named columns, end to end."""
+        offsets = np.array([self.positions[name] for name in names], dtype=np.int64)
+        return self.cells.gather(np.add.outer(offsets, self.starts).ravel())
+
+    def frame(self, names: Sequence[str]) -> pl.DataFrame:
+        return pl.DataFrame([*unstack(self.stacked(names), names), self.lines.alias(LINE)])
+
+    def filter(self, kept: np.ndarray) -> Self:
+        return replace(self, starts=self.starts[kept], lines=self.lines.filter(kept))
+
+    @classmethod
+    def of(cls, columns: Sequence[pl.Series], lines: pl.Series) -> Self:
+        positions = {cells.name: k * len(lines) for k, cells in enumerate(columns)}
+        return cls(pl.concat(columns, rechunk=True), positions, np.arange(len(lines)), lines)
+
+
+def unstack(values: pl.Series, names: Sequence[str]) -> list[pl.Series]:
+    """Cut columns that are laid end to end."""
+    n_rows = len(values) // max(len(names), 1)
+    return [values.slice(k * n_rows, n_rows).alias(name) for k, name in enumerate(names)]
+
+
+@dataclass(frozen=True)
 class Table:
     """An open table, whose cells are not yet interpreted.
 
@@ -47,3 +82,5 @@ class Table:
     separator: str | None = None
     blank_lines: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    #: The same rows as `batches`, from a file that has nothing but text.
+    grids: Callable[[], Iterator[Grid]] | None = None
