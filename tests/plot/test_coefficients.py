@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes, load_iris
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from regtune import Lasso, Ridge, RidgeClassifier, fit_path, plot, tune
 from regtune.plot._text import _cjk_fallback
@@ -82,6 +85,12 @@ def test_a_standardized_path_is_drawn_per_standard_deviation(houses, axes, legen
     np.testing.assert_allclose(axes[0].lines[1].get_ydata(), expected)
     assert legend(path.plot(axes[1], per_sd=False)) == ["pool", "area"]
     assert [ax.get_ylabel() for ax in axes] == ["coefficient per standard deviation", "coefficient"]
+
+
+def test_so_is_one_whose_numbers_a_pipeline_standardizes(houses, ax, legend):
+    scaler = make_column_transformer((StandardScaler(), ["area"]), remainder="passthrough")
+    path = fit_path(make_pipeline(scaler, Lasso()), *houses)
+    assert legend(path.plot(ax)) == ["standardscaler__area", "remainder__pool"]
 
 
 def test_a_tuning_is_marked_and_ranked_at_its_chosen_value(ax, legend):

@@ -46,7 +46,7 @@ def coefficient_path(
         that of `class_paths`, and its first panel is returned. Given axes get them all.
     per_sd : bool, optional
         Whether to draw the effect of one standard deviation of each column, which compares across
-        units. By default, it is drawn if the estimator has ``standardize=True``.
+        units. By default, it is drawn if the estimator, or a step before it, standardizes.
     names : sequence of str, optional
         One for each column; by default the path's ``feature_names``.
     output : class label or int, optional
@@ -144,7 +144,7 @@ class _Curves:
         spread = self.path.column_sd
         if per_sd and spread is None:
             raise ValueError("per_sd needs the columns' standard deviations: fit this path again")
-        self.per_sd = spread is not None and (final.standardize if per_sd is None else per_sd)
+        self.per_sd = spread is not None and (self._is_standardized() if per_sd is None else per_sd)
         self.scale = spread[self.columns] if self.per_sd else np.ones(len(self.columns))
 
         count = self.coef.shape[1]
@@ -153,6 +153,12 @@ class _Curves:
             self.titles = [shorten(label) for label in self.outputs]
         else:
             self.outputs, self.titles = list(range(count)), [f"y{k}" for k in range(count)]
+
+    def _is_standardized(self) -> bool:
+        """By the estimator or, at least in part, by an earlier step."""
+        path: Any = self.path
+        is_pipeline = path._estimator is not path._final
+        return bool(path.standardize or (is_pipeline and np.abs(path.column_sd - 1).min() < 1e-6))
 
     def position(self, output: Any) -> int:
         if output not in self.outputs:
