@@ -82,7 +82,7 @@ def splits_seen(**options):
             return np.column_stack([X, np.isin(np.arange(len(Y)), self.rows_) + 0 * X[:, :1]])
 
     def scorer(model, X, y):
-        if X.shape[1] > len(Y):  # The baseline has no columns.
+        if model.coef_.any():  # Not the baseline.
             seen.append((np.flatnonzero(X[0, -len(Y) :]), X[:, 0].astype(int)))
         return 0.0
 
@@ -147,6 +147,18 @@ def test_a_score_that_needs_several_rows_is_pooled_over_single_ones():
     found = assess(RidgeClassifier(), X[:16], y, outer="loo", cv=2, grid=[1.0], scoring="roc_auc")
     assert found.scores.shape == found.chosen.shape == (16,)
     assert found.mean == pytest.approx(roc_auc_score(y, found.predictions))
+    assert found.baseline == 0.5
+
+
+def test_a_scorer_of_ones_own_reads_the_frame():
+    def bias_in_one_sex(model, frame, y):
+        return -abs((model.predict(frame) - y)[frame["sex"] > 0].mean())
+
+    frame = load_diabetes(as_frame=True).data[:120]
+    found = assess(Ridge(), frame, Y, outer=3, grid=[0.1], scoring=bias_in_one_sex)
+    for scores, peer in [(found.scores, Ridge(0.1)), (found.baseline_scores, DummyRegressor())]:
+        expected = cross_val_score(peer, frame, Y, cv=3, scoring=bias_in_one_sex)
+        np.testing.assert_allclose(scores, expected)
 
 
 def test_repeated_training_rows_count_as_weights():

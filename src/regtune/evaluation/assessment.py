@@ -1,6 +1,5 @@
 """Nested cross-validation: tune on each outer training set, and score on rows kept out of it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,14 +9,16 @@ from scipy import special
 
 from regtune.arrays import Floats, Indices, Mask
 from regtune.estimators.arguments import check_flag
+from regtune.estimators.convergence import worst_gap
 from regtune.estimators.predictors import logits
-from regtune.evaluation.held_out import HeldOut, baseline_of
 from regtune.evaluation.nesting import Nesting
-from regtune.evaluation.procedure import Procedure
+from regtune.evaluation.outer_folds import BASELINE, TUNED, OuterFolds
+from regtune.evaluation.task import Task
 from regtune.results import Result, Summary, Table, spread_rows
 from regtune.score_names import readable
 from regtune.selection.runner import Runner
 from regtune.selection.splits import as_seed
+from regtune.selection.validation import CrossValidation, Procedure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +45,7 @@ class Assessment(Result):
         The worst relative duality gap of any fit made.
     predictions : ndarray of shape (n_samples,) or (n_samples, n_outputs)
         Each row's held-out Xβ + b + offset: the mean if it was held out several times, and NaN
-        if never.
+        if it never was, or has no weight.
     held_out : ndarray of bool, of shape (n_samples,)
     predicted, probabilities : ndarray
         What ``predict`` and ``predict_proba`` make of ``predictions[held_out]``. `probabilities`
@@ -176,48 +177,53 @@ def assess(
     >>> round(found.mean, 2), round(found.baseline, 2), found.chosen.shape
     (0.48, -0.03, (5,))
     """
-    procedure = Procedure.of(estimator, X, y, options)
-    nesting = Nesting.of(procedure.binding, X, outer, cv, groups, as_seed(random_state))
-    return assess_on(nesting, procedure)
+    task = Task.of(estimator, X, y, options)
+    nesting = Nesting.of(task.binding, X, outer, cv, groups, as_seed(random_state))
+    return assess_on(nesting, task)
 
 
-def assess_on(nesting: Nesting, procedure: Procedure, label: str = "Outer splits") -> Assessment:
-    binding, splits, options = procedure.binding, nesting.outer, procedure.options
-    held_out = HeldOut(binding, splits, options.get("scoring"))
-    runner = Runner(1, check_flag(options.get("progress", False), "progress"), label)
-    chosen, n_nonzero, gaps = [], [], []
-    for number, split in enumerate(runner.track(splits, len(splits))):
-        try:
-            tuning = procedure.tune_on(split.train, nesting)
-        except ValueError as error:
-            raise ValueError(f"In the training rows of outer split {number}: {error}") from error
-        fit, data = procedure.on_all_rows(tuning.estimator)
-        held_out.add(fit, data, split)
-        chosen.append(tuning.chosen)
-        n_nonzero.append(fit.coef.any(axis=1).sum())
-        gaps.append(tuning.max_gap)
-    scores, baselines = held_out.scores(), baseline_of(binding, splits, options.get("scoring"))
-    scoring = next(iter(scores))
-    f = held_out.predictions()
-    final = binding.stand_ins.stand_in(fit.coef[0, :, :1], fit.intercept[0])
+def assess_on(nesting: Nesting, task: Task, label: str = "Outer splits") -> Assessment:
+    binding, splits, scoring = task.binding, nesting.outer, task.options.get("scoring")
+    scorers = [
+        binding.scorer(each).for_test_sets_of(splits.smallest_test)
+        for each in (scoring if isinstance(scoring, list | tuple) and scoring else [scoring])
+    ]
+    for scorer in scorers:
+        scorer.check_test_sets(splits, binding.rows, "Use fewer outer folds, or stratified ones")
+    is_pooled = any(scorer.is_pooled for scorer in scorers)
+    folds = OuterFolds(
+        binding.whole, binding.rows, splits, task=task, nesting=nesting, is_pooled=is_pooled
+    )
+    procedure = Procedure(binding.model, scorers, 0.0, fits_whole=False, keeps_predictions=True)
+    # One fold at a time: the workers are for the tuning within it.
+    runner = Runner(1, check_flag(task.options.get("progress", False), "progress"), label)
+    curve = CrossValidation(procedure, folds, runner).assess(np.ones(2))
+
+    scores = np.full((len(splits), 2), np.nan) if scorers[0].is_pooled else curve.scores
+    names, fit = [scorer.name for scorer in scorers], curve.fold_paths[0]
+    chosen, n_nonzero, gaps = map(np.array, zip(*folds.choices, strict=True))
+    assert curve.predictions is not None
     return Assessment(
-        scoring=scoring,
-        scores=scores[scoring].by_split,
-        mean=scores[scoring].mean,
-        se=scores[scoring].se,
-        baseline=baselines[scoring].mean,
-        baseline_scores=baselines[scoring].by_split,
-        metrics=_means(scores),
-        baselines=_means(baselines),
+        scoring=names[0],
+        scores=scores[:, TUNED],
+        mean=float(curve.mean[TUNED]),
+        se=float(curve.se[TUNED]),
+        baseline=float(curve.mean[BASELINE]),
+        baseline_scores=scores[:, BASELINE],
+        metrics=dict(zip(names, curve.means[:, TUNED].tolist(), strict=True)),
+        baselines=dict(zip(names, curve.means[:, BASELINE].tolist(), strict=True)),
         parameter=binding.unit.name,
-        chosen=np.array(chosen),
-        n_nonzero=np.array(n_nonzero),
-        max_gap=float(np.fmax.reduce(gaps)),
-        predictions=f[:, 0] if f.shape[1] == 1 else f,
-        _final=final,
+        chosen=chosen,
+        n_nonzero=n_nonzero,
+        max_gap=worst_gap(gaps),
+        predictions=_by_row(curve.predictions[:, TUNED], folds.held_out().rows, splits.n_rows),
+        _final=binding.stand_ins.stand_in(fit.coef[0, :, :1], fit.intercept[0]),
         _library=binding.library,
     )
 
 
-def _means(scores: Mapping[str, Any]) -> dict[str, float]:
-    return {name: score.mean for name, score in scores.items()}
+def _by_row(f: Floats, rows: Indices, n_rows: int) -> Floats:
+    """The mean of each row's predictions."""
+    counts = np.bincount(rows, minlength=n_rows)
+    means = [np.bincount(rows, output, n_rows) / np.where(counts, counts, np.nan) for output in f.T]
+    return means[0] if len(means) == 1 else np.column_stack(means)

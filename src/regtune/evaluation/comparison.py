@@ -13,7 +13,7 @@ from regtune.arrays import Floats, Mask
 from regtune.estimators.binding import Binding
 from regtune.evaluation.assessment import Assessment, assess_on
 from regtune.evaluation.nesting import Nesting
-from regtune.evaluation.procedure import Procedure
+from regtune.evaluation.task import Task
 from regtune.results import Result, Summary, Table
 from regtune.score_names import readable
 from regtune.selection import rules
@@ -143,16 +143,16 @@ def compare(
     grids = grid if isinstance(grid, Mapping) else dict.fromkeys(estimators, grid)
     if unknown := [name for name in grids if name not in estimators]:
         raise ValueError(f"grid names {unknown}, but the models are {list(estimators)}.")
-    procedures = {
-        name: Procedure.of(estimator, X, y, options | {"grid": grids.get(name, 100)})
+    tasks = {
+        name: Task.of(estimator, X, y, options | {"grid": grids.get(name, 100)})
         for name, estimator in estimators.items()
     }
-    bindings = [procedure.binding for procedure in procedures.values()]
+    bindings = [task.binding for task in tasks.values()]
     scoring = _common_scoring(bindings, scoring)
     nesting = Nesting.of(bindings[0], X, outer, cv, groups, as_seed(random_state))
     found = {
-        name: assess_on(nesting, procedure.with_options(scoring=scoring), f"Assessing {name}")
-        for name, procedure in procedures.items()
+        name: assess_on(nesting, task.with_options(scoring=scoring), f"Assessing {name}")
+        for name, task in tasks.items()
     }
     names, each = tuple(found), list(found.values())
     mean = np.array([one.mean for one in each])
