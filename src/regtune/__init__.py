@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
     from regtune.evaluation.assessment import Assessment, assess
     from regtune.evaluation.comparison import Comparison, compare
+    from regtune.evaluation.stability import Stability, stability
     from regtune.geometry import hat_matrix, ridge_spectrum
     from regtune.path import Path, fit_path
     from regtune.persistence import load, save
@@ -33,6 +34,7 @@ _EXPORTS = {
     "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
     "evaluation.assessment": ("Assessment", "assess"),
     "evaluation.comparison": ("Comparison", "compare"),
+    "evaluation.stability": ("Stability", "stability"),
     "geometry": ("hat_matrix", "ridge_spectrum"),
     "path": ("Path", "fit_path"),
     "persistence": ("load", "save"),
@@ -68,6 +70,7 @@ __all__ = [
     "RidgeClassifier",
     "RidgeClassifierCV",
     "ScalingStudy",
+    "Stability",
     "TableEncoder",
     "Tuning",
     "assess",
@@ -80,6 +83,7 @@ __all__ = [
     "ridge_spectrum",
     "save",
     "scaling_study",
+    "stability",
     "to_sklearn",
     "tune",
 ]

@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.model_selection import KFold
 
+from benchmarks.evaluation import Design, coverage
 from regtune import Lasso, LinearSVC, LogisticRegression, Ridge, assess, compare
 
 pytestmark = pytest.mark.filterwarnings("ignore::regtune.GridEdgeWarning")
@@ -26,6 +27,12 @@ def test_the_interval_is_the_corrected_t_interval(found):
     assert (found.names, found.best) == (("ridge", "<lasso>"), "<lasso>")
     np.testing.assert_allclose(found.difference, [paired.mean(), 0])
     np.testing.assert_allclose(found.interval, [expected.interval(0.95), (0, 0)])
+
+
+def test_the_interval_covers_at_about_its_rate():
+    covered, _, called_worse = coverage(MODELS, Design(60, 20, 2, 1.0), runs=30)
+    assert covered >= 0.85
+    assert called_worse > 0
 
 
 def test_it_says_which_differences_are_within_noise(found):

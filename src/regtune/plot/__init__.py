@@ -12,7 +12,7 @@ from regtune.plot._diagnostics import (
     residuals,
     roc_curve,
 )
-from regtune.plot._evaluation import differences, outer_scores
+from regtune.plot._evaluation import differences, frequencies, outer_scores
 from regtune.plot._folds import folds
 from regtune.plot._geometry import penalty_geometry
 from regtune.plot._regions import compare_regions, decision_regions
@@ -29,6 +29,7 @@ __all__ = [
     "decision_regions",
     "differences",
     "folds",
+    "frequencies",
     "importance",
     "outer_scores",
     "penalty_geometry",

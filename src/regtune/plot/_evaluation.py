@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from regtune.plot._axes import one_panel
 from regtune.plot._text import label_score, literal_ticks, set_literal, shorten
 from regtune.score_names import readable
 
 if TYPE_CHECKING:
-    from regtune import Assessment, Comparison
+    from regtune import Assessment, Comparison, Stability
 
 
 def outer_scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
@@ -85,4 +85,42 @@ def differences(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     literal_ticks(ax.yaxis, [comparison.names[k] for k in order])
     set_literal(ax.xaxis.label, f"{name}, minus that of {shorten(comparison.best)}")
     ax.set(ylim=(len(order) - 0.5, -0.5), title="Paired differences, with 95% intervals")
+    return ax
+
+
+def frequencies(stability: Stability, *, ax: Axes | None = None, top: int = 20) -> Axes:
+    """Draw the columns that the halves select most often, against the threshold.
+
+    Parameters
+    ----------
+    stability : Stability
+    ax : Axes, optional
+        Where to draw; a new figure by default.
+    top : int, default=20
+        How many columns to draw.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from regtune import Lasso, stability
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> frequencies(stability(Lasso(), X, y)).get_title()
+    'Stable columns: 3 of 10'
+    """
+    shown = stability._ranking[:top]
+    ax = one_panel(ax, height=1.6 + 0.2 * len(shown))
+    colors = ["C0" if passed else "0.75" for passed in np.isin(shown, stability.selected)]
+    ax.barh(range(len(shown)), stability.frequency[shown], height=0.7, color=colors)
+    literal_ticks(ax.yaxis, stability._names[shown])
+    label = f"threshold: {stability.threshold:.0%}"
+    ax.axvline(stability.threshold, color="C3", linestyle="--", label=label)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(xlim=(0, 1.02), ylim=(len(shown) - 0.4, -0.6))
+    ax.set_xlabel(f"share of {stability.n_subsamples:,} halves that select the column")
+    ax.set_title(f"Stable columns: {len(stability.selected):,} of {len(stability.frequency):,}")
+    ax.legend(loc="lower right", fontsize="small", framealpha=1)
     return ax

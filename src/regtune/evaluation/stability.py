@@ -1,0 +1,237 @@
+"""Stability selection: the columns that independent halves of the rows agree on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regtune.arrays import Floats, Indices
+from regtune.data import inputs
+from regtune.estimators.arguments import check_count, check_flag, check_number
+from regtune.estimators.binding import Binding, Grid
+from regtune.evaluation.false_selections import columns_per_half, lowest_threshold
+from regtune.evaluation.halves import draw_halves, first_to_enter, in_blocks
+from regtune.evaluation.nesting import split_rows
+from regtune.evaluation.task import BY_ROW, Task
+from regtune.results import Result, Summary, Table, column_names
+from regtune.selection.runner import Runner
+from regtune.selection.splits import as_seed
+from regtune.tuning import tune
+
+_MOST_SHOWN = 30
+_RUNNERS_UP = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stability(Result):
+    """How often halves of the rows select each column, and which columns pass the threshold.
+
+    Attributes
+    ----------
+    frequency : ndarray of shape (n_features,)
+        The share of halves that select each of the columns that reach the estimator.
+    selected : ndarray of int
+        The penalized columns with a frequency of at least `threshold`, in rising order.
+    selected_names : tuple of str
+    threshold : float
+    false_selections : float
+        The bound on the expected number of false ones among `selected`.
+    mean_selected : float
+        How many columns a half selects, on average.
+    n_subsamples : int
+    feature_names : tuple of str, or None
+    """
+
+    frequency: Floats
+    selected: Indices
+    threshold: float
+    false_selections: float
+    mean_selected: float
+    n_subsamples: int
+    feature_names: tuple[str, ...] | None
+    #: The columns that compete to be selected, the most frequent first.
+    _ranking: Indices
+    _library: str = "polars"
+
+    @property
+    def selected_names(self) -> tuple[str, ...]:
+        return tuple(self._names[self.selected])
+
+    @property
+    def _names(self) -> np.ndarray:
+        return column_names(self.feature_names, len(self.frequency))
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the highest frequencies against the threshold, and return the Matplotlib axes."""
+        from regtune.plot import frequencies
+
+        return frequencies(self, ax=ax, **options)
+
+    def _columns(self) -> Table:
+        is_selected = np.isin(np.arange(len(self.frequency)), self.selected)
+        return {"feature": self._names, "frequency": self.frequency, "selected": is_selected}
+
+    def _summary(self) -> Summary:
+        count = len(self.selected)
+        shown = self._ranking[: min(count + _RUNNERS_UP, _MOST_SHOWN)]
+        columns = {
+            "feature": self._names[shown],
+            "frequency": self.frequency[shown],
+            "": ["selected" if k < count else "" for k in range(len(shown))],
+        }
+        title = (
+            f"Stability selection: {count:,} of {len(self.frequency):,} columns, of which at most "
+            f"{self.false_selections:g} expected to be false"
+        )
+        note = (
+            f"Threshold {self.threshold:.2f}, for {self.n_subsamples:,} halves that select "
+            f"{self.mean_selected:.1f} on average"
+        )
+        return Summary(title, columns, [note])
+
+
+def stability(
+    estimator: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    n_subsamples: int = 100,
+    false_selections: float = 1,
+    max_selected: int | None = None,
+    grid: int | ArrayLike = 100,
+    groups: ArrayLike | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Stability:
+    """Find the columns that matter, with a bound on how many are found by chance.
+
+    The rows are cut into two halves, many times. Each half selects the first columns to enter its
+    path, and a column is kept if enough halves select it (Meinshausen and Bühlmann 2010; Shah and
+    Samworth 2013). The bound assumes that useless columns are about equally likely to be
+    selected, so standardize them.
+
+    Parameters
+    ----------
+    estimator : estimator with an L1 penalty, or a Pipeline that ends in one
+        With ``feature_groups``, all counts are of groups.
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        Or whatever the pipeline accepts. Its steps are fitted on each half.
+    y : array-like with n_samples rows
+    n_subsamples : int, default=100
+        The number of halves. It is even, since they come in pairs.
+    false_selections : float, default=1
+        The expected number of false selections to allow.
+    max_selected : int, optional
+        How many columns a half may select. By default, about √(false_selections × columns), and
+        at most a quarter of the rows. More need a higher threshold.
+    grid : int or sequence of float, default=100
+        As in `tune`. A half stops where it would select too many, or at the end of the grid.
+    groups : array-like of shape (n_samples,), optional
+        Rows of one group stay in one half.
+    random_state : int or generator, optional
+        It draws the halves. The default is a fixed seed.
+    n_jobs, progress
+        As in `tune`.
+    **options
+        Any other argument of `tune`. ``sample_weight``, ``offset``, ``trials`` and ``strata``
+        follow their rows. With ``cv``, ``scoring``, ``rule`` or another way of choosing, the grid
+        ends at the value that `tune` chooses. If ``cv`` runs forward in time, halves are made of
+        blocks of √n consecutive rows.
+
+    Returns
+    -------
+    Stability
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_regression
+    >>> from regtune import Lasso
+    >>> X, y = make_regression(100, 500, n_informative=3, noise=5, shuffle=False, random_state=0)
+    >>> stability(Lasso(), X, y).selected
+    array([0, 1, 2])
+    """
+    n_pairs, is_odd = divmod(check_count(n_subsamples, "n_subsamples"), 2)
+    if is_odd:
+        raise ValueError(f"n_subsamples must be even, as halves come in pairs; got {n_subsamples}.")
+    allowed = check_number(false_selections, "false_selections", low=0)
+    binding, seed = Task.of(estimator, X, y, options).binding, as_seed(random_state)
+    units = _units(binding)
+    n_units = len(set(units.tolist()) - {-1})
+    limit = _limit(max_selected, n_units, len(binding.whole.rows), n_pairs, allowed)
+    groups = inputs.check_groups(groups, len(binding.rows.weight))
+    runner = Runner(n_jobs, check_flag(progress, "progress"), "Fitting halves")
+
+    strengths = _strengths(binding, binding.check_grid(grid))
+    if options.keys() - set(BY_ROW):
+        cv = options.get("cv", 5)
+        options["cv"] = cv = list(cv) if isinstance(cv, Iterator) else cv
+        shared = {"grid": grid, "groups": groups, "random_state": seed, "n_jobs": n_jobs}
+        weakest = binding.strengths_of(tune(estimator, X, y, **shared, **options).chosen)
+        strengths = np.append(strengths[strengths > weakest], weakest)
+        if not isinstance(cv, str):
+            groups = in_blocks(split_rows(cv, binding, X, groups, seed), groups)
+    halves = draw_halves(binding.rows, groups, n_pairs, seed or 0)
+    found = [
+        list(each) for each in first_to_enter(binding, halves, strengths, units, limit, runner)
+    ]
+
+    counts = np.bincount(np.concatenate(found).astype(int), minlength=len(units))
+    frequency = counts / len(found)
+    mean_selected = float(np.mean([len(set(units[each].tolist()) - {-1}) for each in found]))
+    threshold = lowest_threshold(mean_selected, n_units, n_pairs, allowed)
+    ranking = np.argsort(-frequency, kind="stable")
+    names = binding.feature_names
+    return Stability(
+        frequency=frequency,
+        selected=np.flatnonzero((frequency >= threshold) & (units >= 0)),
+        threshold=threshold,
+        false_selections=allowed,
+        mean_selected=mean_selected,
+        n_subsamples=len(found),
+        feature_names=None if names is None else tuple(map(str, names)),
+        _ranking=ranking[units[ranking] >= 0],
+        _library=binding.library,
+    )
+
+
+def _units(binding: Binding) -> Indices:
+    """What is selected as one: each column's group, or −1 if it is always in or never."""
+    model, variance = binding.model, binding.whole.mean_and_variance()[1]
+    if model.l1_ratio == 0:
+        raise ValueError(
+            "stability needs a model that leaves columns out, and an L2 penalty keeps them all. "
+            "Use Lasso or ElasticNet, or set l1_ratio=1 or penalty='l1'."
+        )
+    factors = 1.0 if model.penalty_factors is None else model.penalty_factors
+    competes = (variance > 0) & (factors > 0) & (factors < np.inf)
+    if not competes.any():
+        raise ValueError("There is nothing to select: no penalized column varies.")
+    groups = getattr(model, "groups", None)
+    return np.where(competes, np.arange(len(variance)) if groups is None else groups, -1)
+
+
+def _limit(given: Any, n_units: int, n_rows: int, n_pairs: int, allowed: float) -> int:
+    """How many units a half may select."""
+    if given is None:
+        limit = min(columns_per_half(n_units, n_pairs, allowed), max(n_rows // 4, 1))
+    else:
+        limit = min(check_count(given, "max_selected"), n_units)
+    if lowest_threshold(limit, n_units, n_pairs, allowed) > 1:
+        raise ValueError(
+            f"If each half selects {limit:,} of {n_units:,} columns, no threshold keeps the false "
+            f"ones to {allowed:g}. Raise false_selections or n_subsamples"
+            + (", or lower max_selected." if limit > 1 else ".")
+        )
+    return limit
+
+
+def _strengths(binding: Binding, grid: int | Grid) -> Floats:
+    strengths = binding.make_grid(grid).strengths
+    if isinstance(grid, Grid):
+        return strengths
+    # Half the rows have larger chance correlations, so their paths start earlier.
+    return np.geomspace(2 * strengths[0], strengths[-1], grid)
