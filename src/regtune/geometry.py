@@ -12,8 +12,7 @@ from regtune.data.inputs import check_features
 from regtune.data.rows import Data
 from regtune.estimators.arguments import check_number
 from regtune.results import Result, format_table, read_only, spread_rows
-from regtune.solvers.direct.spectral import jacobi_svd
-from regtune.solvers.direct.triangular import rank_tolerance, reveal_rank, triangularize
+from regtune.solvers.direct.triangular import graded_svd, rank_tolerance, reveal_rank, triangularize
 
 
 class HatMatrix(LinearOperator):
@@ -65,7 +64,7 @@ def hat_matrix(X: ArrayLike, alpha: float = 0) -> HatMatrix:
     if alpha == 0:
         rotation, R = np.linalg.qr(root)  # Pivoting left the columns of the triangle shuffled.
         return HatMatrix(Q @ rotation, np.ones(len(R)), R)
-    left, singular, _ = jacobi_svd(root)
+    left, singular, _ = graded_svd(root)
     return HatMatrix(Q @ left, singular**2 / (singular**2 + alpha))
 
 
@@ -133,7 +132,7 @@ def ridge_spectrum(X: ArrayLike, alpha: float) -> RidgeSpectrum:
     n_rows, n_features = matrix.shape
     sample = Data(matrix, np.zeros((n_rows, 1)), np.ones(n_rows)).sample()
     triangle = triangularize(sample.blocks(dense=True), centred=False)
-    singular = jacobi_svd(reveal_rank(triangle.R, triangle.tolerance)[1])[1]
+    singular = graded_svd(reveal_rank(triangle.R, triangle.tolerance)[1])[1]
     eigenvalues = np.pad(singular**2, (0, n_features - len(singular)))
     shifted = eigenvalues + alpha
     shrinkage = eigenvalues / np.where(shifted > 0, shifted, 1.0)

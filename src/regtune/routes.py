@@ -4,14 +4,16 @@ Either side of each must give the same result, so a test can force both on small
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass
 class Route:
     limit: float
 
-    def admits(self, size: float) -> bool:
-        return bool(size <= self.limit)
+    def admits(self, size: Any) -> Any:
+        """Of a number, or of each in an array. NaN is never admitted."""
+        return size <= self.limit
 
 
 # Solvers
@@ -46,18 +48,20 @@ REQUIRED_FACTOR = Route(12_000)
 #: How far rounding may be magnified in a ridge solved from XᵀX or XXᵀ. That leaves nine digits;
 #: beyond it, X itself is factored.
 SQUARED_CONDITION = Route(1e7)
-#: Sum of squares of the columns in XXᵀ over its least eigenvalue. Larger columns would round away
-#: the rest, so they are factored apart.
-DOMINANT_COLUMNS = Route(1e5)
-#: Rows × columns × the lesser of them. Beyond it, exact leave-one-out under standardize takes over
-#: ten times as long as folds.
+#: Largest singular value over the least. Beyond it, the slower Jacobi SVD keeps the small ones.
+PLAIN_SVD = Route(1e7)
+#: A column's sum of squares over the least eigenvalue of XXᵀ. A larger one would round away the
+#: rest, so it is factored apart.
+DOMINANT_COLUMNS = Route(1e6)
+#: Rows × columns × the lesser of them. Beyond it, exact leave-one-out under standardize takes
+#: minutes, as it does for the same work under balanced classes.
 RESCALING_WORK = Route(2e10)
 #: 1 / (1 − leverage). Beyond it that difference is mostly rounding, and the row is left out by a
 #: refit.
 LEVERAGE_ODDS = Route(1e7)
-#: Corrections for the scales that change without a row. One that needs more is left out by a
-#: refit.
-RESCALING_STEPS = Route(40)
+#: Share by which leaving out a row changes a column's penalty. Corrections shrink at that rate;
+#: beyond it a refit is sooner.
+RESCALED_SHARE = Route(0.75)
 #: Active columns or rows. Degrees of freedom factor a matrix for each grid value, which beyond
 #: this order would take minutes, so they are NaN.
 TRACE_ORDER = Route(1000)

@@ -8,7 +8,7 @@ from regtune.solvers.direct import choice, least_squares
 
 SOLVERS = (
     *(dispatch.solve_path, dispatch.solve_paths),
-    *(least_squares.qr_least_squares, choice.required_decomposition),
+    *(least_squares.qr_least_squares, choice.ridge_decomposition),
 )
 
 

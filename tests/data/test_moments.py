@@ -37,7 +37,7 @@ def assert_describes(moments, X, y, weight):
 @pytest.mark.parametrize(
     ("storage", "density"), [(np.array, 0), (sparse.csr_array, 0), (sparse.csr_array, 1)]
 )
-@pytest.mark.parametrize("subtracted", [0, routes.SUBTRACTED_MOMENTS.limit])
+@pytest.mark.parametrize("subtracted", [-np.inf, routes.SUBTRACTED_MOMENTS.limit])
 def test_folds_their_complements_and_their_sum(storage, density, subtracted, monkeypatch):
     monkeypatch.setattr(routes.SPARSE_PRODUCT, "limit", density)
     monkeypatch.setattr(routes.SUBTRACTED_MOMENTS, "limit", subtracted)

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from scipy import optimize, sparse
+from sklearn.exceptions import ConvergenceWarning
 
-from regtune import LinearRegression, Ridge, fit_path
+from regtune import ElasticNet, LinearRegression, Ridge, RidgeCV, fit_path, routes
 
 
 def centred_problem(n_rows, n_features, seed=0):
@@ -59,3 +60,67 @@ def test_sparse_data_too_large_to_factor_are_solved_iteratively(alpha):
     A = X.toarray() - X.mean(axis=0)
     expected = np.linalg.solve(A.T @ A + alpha * np.eye(1000), A.T @ y)
     np.testing.assert_allclose(Ridge(alpha, tol=1e-12).fit(X, y).coef_, expected, atol=1e-5)
+
+
+def indicators_and_units(n_rows=600, n_levels=40):
+    random = np.random.default_rng(0)
+    levels = np.sort(random.integers(0, n_levels, n_rows))
+    raw = random.normal(size=(n_rows, 3))
+    X = np.column_stack([raw * [3e10, 1e8, 1e-9] + [1.7e12, 0, 0], np.eye(n_levels)[levels]])
+    return X, raw.sum(axis=1) + np.sin(levels) + random.normal(size=n_rows)
+
+
+@pytest.fixture
+def no_factors(monkeypatch):
+    def forbid():
+        for route in (routes.SMALL_FACTOR, routes.FACTOR_TO_DATA):
+            monkeypatch.setattr(route, "limit", -np.inf)
+
+    return forbid
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("standardize", [True, False])
+def test_iterative_least_squares_reaches_columns_in_any_units(
+    fit_intercept, standardize, no_factors
+):
+    (X, y), weight = indicators_and_units(), np.arange(600) % 4 / 10
+    model = LinearRegression(fit_intercept=fit_intercept, standardize=standardize)
+    fitted, coef = model.fit(X, y, weight).predict(X), model.coef_
+    no_factors()
+    assert not hasattr(model.fit(sparse.csr_array(X), y, weight), "rank_")
+    np.testing.assert_allclose(model.predict(X), fitted, atol=1e-6)
+    scales = np.sqrt(np.cov(X.T, aweights=weight).diagonal()[3:]) ** standardize
+    norm, reference = (np.linalg.norm(scales * b[3:]) for b in (model.coef_, coef))
+    assert norm <= reference * (1 + 1e-6)  # The indicators' coefficients are not unique.
+
+
+def test_iterative_least_squares_says_when_it_falls_short(no_factors):
+    no_factors()
+    random = np.random.default_rng(0)
+    X = random.normal(size=(80, 60)) * np.geomspace(1, 1e-9, 60) @ random.normal(size=(60, 60))
+    with pytest.warns(ConvergenceWarning):
+        LinearRegression().fit(sparse.csr_array(X), random.normal(size=80))
+
+
+@pytest.mark.parametrize("shape", [(40, 8), (8, 40)])
+@pytest.mark.parametrize("order", [np.inf, 7])
+def test_elastic_net_degrees_of_freedom_are_the_trace_of_its_smoother(shape, order, monkeypatch):
+    monkeypatch.setattr(routes.TRACE_ORDER, "limit", order)
+    monkeypatch.setattr(routes.WIDE_MOMENTS, "limit", 0)
+    X, y, weight, A, _ = centred_problem(*shape)
+    factors = np.append(0.0, np.ones(shape[1] - 1))
+    model = ElasticNet(l1_ratio=0.1, penalty_factors=factors)
+    path = fit_path(model, X, y, grid=[3, 1, 0.01], sample_weight=weight)
+    for alpha, coef, df in zip(path.grid, path.coef, path.df, strict=True):
+        gram = A[:, coef != 0].T @ A[:, coef != 0]
+        ridge = np.diag(0.9 * alpha * weight.sum() * factors[coef != 0])
+        trace = np.trace(np.linalg.solve(gram + ridge, gram))
+        np.testing.assert_allclose(df, trace if min(len(gram), len(y)) <= order else np.nan)
+
+
+def test_ridge_on_constant_columns_predicts_the_mean():
+    y = np.random.default_rng(0).normal(5, 1, 22)
+    for X in (np.ones((22, 3)), np.ones((22, 30)), sparse.csr_array((22, 3))):
+        for options in ({}, {"cv": "gcv"}, {"standardize": True}):
+            np.testing.assert_allclose(RidgeCV(**options).fit(X, y).predict(X), y.mean())

@@ -91,9 +91,9 @@ class _Complements(Sequence[Moments]):
         apart = rest.total_weight * part.total_weight / total.total_weight
         _add_squares(rest.xx, np.sqrt(apart) * (part.x_mean - rest.x_mean)[None], -1.0)
         # Little is left of a column whose spread lay in this part, and that is mostly rounding.
-        lost = np.flatnonzero(
-            total.xx.diagonal() > routes.SUBTRACTED_MOMENTS.limit * rest.xx.diagonal()
-        )
+        before, after = total.xx.diagonal(), rest.xx.diagonal()
+        is_sound = routes.SUBTRACTED_MOMENTS.admits(before / np.where(after > 0, after, np.nan))
+        lost = np.flatnonzero((before > 0) & ~is_sound)
         if len(lost):
             anew = sum((other.xx[lost] for other in others), between[:, lost].T @ between)
             rest.xx[lost], rest.xx[:, lost] = anew, anew.T

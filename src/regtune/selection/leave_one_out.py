@@ -2,15 +2,15 @@
 
 Taking a row out moves its own prediction by one Newton step from the full fit:
 f₋ᵢ = fᵢ − rᵢ qᵢ / (1 − hᵢ qᵢ), with residual r, curvature h and qᵢ = xᵢᵀ H⁻¹ xᵢ. For ridge that
-is exact. Otherwise it is approximate, and assumes that the active set stays as it is.
+is exact, once the full fit is given the scales and class weights that hold without the row.
+Otherwise it is approximate, and assumes that the active set stays as it is.
 
 The predictions come as a list of jobs, so that only one tile of them is in memory at a time.
 """
 
-import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,16 +20,21 @@ from regtune.arrays import Floats, Indices, Mask
 from regtune.data.rows import Rows
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
-from regtune.solvers.direct.choice import required_decomposition
+from regtune.solvers.direct.choice import (
+    OutOfReach,
+    ridge_decomposition,
+    ridge_weights,
+)
 from regtune.solvers.direct.leverage import held_out_step
-from regtune.solvers.direct.spectral import KernelSpectrum, Spectrum
+from regtune.solvers.direct.rescaling import rescaled_residuals
+from regtune.solvers.direct.spectral import Spectrum
+from regtune.solvers.direct.wide import WideSpectrum
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
+METHODS = ("loo", "gcv", "alo")
 _TILE_ROWS = 2048
 _TILE_ENTRIES = 2**21
-#: With more rows than this that the approximation cannot serve, it gives no score at that value.
-_MAX_REFITS = 32
 
 
 class Tile(NamedTuple):
@@ -38,7 +43,7 @@ class Tile(NamedTuple):
     At a value where the method does not apply, all of them are NaN.
     """
 
-    rows: slice
+    rows: Indices
     values: slice
     f: Floats
 
@@ -47,9 +52,6 @@ class Predictions(NamedTuple):
     path: Solution  # On all the data.
     fit: Solution  # The one that rows are left out of.
     tiles: list[Callable[[], Tile]]
-
-
-METHODS = ("loo", "gcv", "alo")
 
 
 def needs_refits(
@@ -66,17 +68,8 @@ def needs_refits(
         raise ValueError(f"cv={method!r} needs at least 2 rows; got n_samples=1.")
     drops_a_class = isinstance(model.class_weight, dict) and 0 in model.class_weight.values()
     if method == "loo":
-        is_uneven = (size_exponent != 0 or model.class_weight == "balanced") and np.ptp(
-            whole.weight
-        ) > 0
-        return (
-            not model.is_ridge
-            or has_pipeline
-            or has_groups
-            or drops_a_class
-            or model.standardize
-            or bool(is_uneven)
-        )
+        is_costly = _rescales(model, whole, size_exponent) and _is_sparse_and_wide(whole)
+        return not model.is_ridge or has_pipeline or has_groups or drops_a_class or is_costly
     obstacles = {
         "is for ridge without constraints": method == "gcv" and not model.is_ridge,
         "needs a smooth loss, and the hinge has a kink": not model.family.is_smooth,
@@ -90,7 +83,13 @@ def needs_refits(
 
 def is_within_reach(model: Model, sample: Rows) -> bool:
     """Whether a ridge's exact leave-one-out is in proportion, to judge by the shape of the data."""
-    return routes.REQUIRED_FACTOR.admits(min(len(sample.rows), sample.data.n_features))
+    shape = len(sample.rows), sample.data.n_features
+    order, work = min(shape), 0.0
+    if model.class_weight == "balanced":
+        work += len(_alike(sample)) * order**3 / 10
+    if model.standardize:
+        work += order**4 / 10 if _is_sparse_and_wide(sample) else order * shape[0] * shape[1]
+    return routes.REQUIRED_FACTOR.admits(order) and routes.RESCALING_WORK.admits(work)
 
 
 @dataclass
@@ -109,115 +108,170 @@ class LeftOut:
         sample, model, halt = self.sample, self.model, self.halt
         remaining = sample.total_weight * (1 - 1 / len(sample.rows))
         carried = strengths * (remaining / self.whole.total_weight) ** self.size_exponent
+        if model.is_ridge:
+            ridge = _Ridge(self, min(carried[-1], strengths[-1]))
+            if sample is self.whole:
+                path = interruptibly(lambda: ridge.decompose(None)[1].solve(strengths))
+            else:
+                path = solve_path(model, self.whole, strengths, halt, start)
+            return Predictions(path, path, ridge.tiles(carried, split_rows))
         path = fit = solve_path(model, self.whole, strengths, halt, start)
-        if not model.is_ridge:
-            if sample is not self.whole or self.size_exponent != 0:
-                fit = solve_path(model, sample, carried, halt)
-            return Predictions(
-                path, fit, approximate_predictions(model, sample, fit, carried, halt)
-            )
-        if self.method == "loo" and model.class_weight == "balanced":
-            jobs = interruptibly(lambda: rebalanced_predictions(model, sample, carried, halt))
-            return Predictions(path, path, jobs)
-        spectrum = interruptibly(lambda: required_decomposition(model, sample, carried[-1]))
-        options = self.method == "gcv", split_rows, halt
-        return Predictions(
-            path, path, ridge_predictions(model, sample, spectrum, carried, *options)
-        )
+        if sample is not self.whole or self.size_exponent != 0:
+            fit = solve_path(model, sample, carried, halt)
+        step = partial(self._approximate, sample.scales(model), fit, carried)
+        return Predictions(path, fit, [partial(step, k) for k in range(len(strengths))])
 
+    def refit_without(self, i: int, strengths: Floats, start: Solution | None = None) -> Floats:
+        data, rows = self.sample.data, self.sample.rows
+        rest = Rows(data, np.delete(rows, i), np.delete(self.sample.weight, i))
+        f = solve_path(self.model, rest, strengths, self.halt, start).decide(data.X[rows[[i]]])[0]
+        return f if data.offset is None else f + data.offset[rows[i]]
 
-def ridge_predictions(
-    model: Model,
-    sample: Rows,
-    spectrum: Spectrum | KernelSpectrum,
-    strengths: Floats,
-    generalized: bool,
-    split_rows: bool,
-    halt: Mask,
-) -> list[Callable[[], Tile]]:
-    """GCV gives every row the mean leverage. Each tile has all the rows unless `split_rows`."""
-    weighted, n_rows = sample.with_class_weights(model), len(sample.rows)
-    n_targets, entries = sample.data.n_outputs, _TILE_ENTRIES
-    height = min(n_rows, _TILE_ROWS, max(entries // (4 * n_targets), 64))
-    if not (split_rows and isinstance(spectrum, Spectrum)):
-        height, entries = n_rows, max(entries, sample.data.X.size // 4)
-    width = max(entries // (height * n_targets), 1)
-    used = spectrum.degrees_of_freedom(strengths) + model.fit_intercept
-    mean_slack = np.where(used < n_rows, 1 - used / n_rows, np.nan)
-
-    def predict(rows: slice, values: slice) -> Tile:
-        part = Rows(sample.data, weighted.rows[rows], weighted.weight[rows])
-        residual, slack = spectrum.residuals(part, strengths[values])
-        residual /= mean_slack[values, None] if generalized else slack[:, :, None]
-        f = np.subtract(sample.data.targets(part.rows)[:, None], residual, out=residual)
-        # A row that the model can fit alone has a leverage too near 1 to divide by.
-        for i in () if generalized else np.flatnonzero(np.isnan(slack).any(axis=1)):
-            f[i] = _refit_without(model, sample, rows.start + i, strengths[values], halt)
-        return Tile(rows, values, f)
-
-    tiles = itertools.product(_runs(n_rows, height), _runs(len(strengths), width))
-    return [partial(predict, *tile) for tile in tiles]
-
-
-def rebalanced_predictions(
-    model: Model, sample: Rows, strengths: Floats, halt: Mask
-) -> list[Callable[[], Tile]]:
-    """Exact for a ridge classifier whose classes are balanced anew without each row.
-
-    If all rows weigh the same, those class weights depend only on the class of the row that is left
-    out, so one decomposition serves each class.
-    """
-    classes, by_class = sample.data.y[sample.rows], {}
-    for left_out in np.unique(classes):
-        counts = np.bincount(classes)
-        counts[left_out] -= 1
-        factors = counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)
-        fixed = replace(model, class_weight=dict(enumerate(factors)))
-        spectrum = required_decomposition(fixed, sample, strengths[-1])
-        by_class[left_out] = ridge_predictions(
-            fixed, sample, spectrum, strengths, False, False, halt
-        )
-
-    def predict(*jobs: Callable[[], Tile]) -> Tile:
-        tile = jobs[0]()
-        for left_out, job in list(zip(by_class, jobs, strict=True))[1:]:
-            tile.f[classes == left_out] = job().f[classes == left_out]
-        return tile
-
-    return [partial(predict, *jobs) for jobs in zip(*by_class.values(), strict=True)]
-
-
-def _runs(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count, size)]
-
-
-def _refit_without(
-    model: Model,
-    sample: Rows,
-    i: int,
-    strengths: Floats,
-    halt: Mask,
-    start: Solution | None = None,
-) -> Floats:
-    rest = Rows(sample.data, np.delete(sample.rows, i), np.delete(sample.weight, i))
-    row: Indices = sample.rows[i : i + 1]
-    return solve_path(model, rest, strengths, halt, start).decide(sample.data.X[row])[0]
-
-
-def approximate_predictions(
-    model: Model, sample: Rows, solution: Solution, strengths: Floats, halt: Mask
-) -> list[Callable[[], Tile]]:
-    penalty, weighted = model.penalty(sample.scales(model)), sample.with_class_weights(model)
-
-    def predict(k: int) -> Tile:
-        fit = solution[k : k + 1]
-        f = held_out_step(model, weighted, penalty, fit, strengths[k])
+    def _approximate(self, scales: Floats, path: Solution, strengths: Floats, k: int) -> Tile:
+        model, at = self.model, slice(k, k + 1)
+        weighted = self.sample.with_class_weights(model)
+        f = held_out_step(model, weighted, model.penalty(scales), path[at], strengths[k])
         unserved = np.flatnonzero(np.isnan(f).any(axis=1))
-        if len(unserved) > _MAX_REFITS:
-            f[:] = np.nan
-        else:
+        if routes.APPROXIMATE_REFITS.admits(len(unserved)):
             for i in unserved.tolist():
-                f[i] = _refit_without(model, sample, i, strengths[k : k + 1], halt, fit)[0]
-        return Tile(slice(None), slice(k, k + 1), f[:, None])
+                f[i] = self.refit_without(i, strengths[at], path[at])[0]
+        else:
+            f[:] = np.nan
+        return Tile(np.arange(len(f)), at, f[:, None])
 
-    return [partial(predict, k) for k in range(len(strengths))]
+
+class _Ridge:
+    """The closed form. GCV gives every row the mean leverage, and keeps the full data's weights."""
+
+    def __init__(self, task: LeftOut, weakest: float) -> None:
+        model, sample, is_exact = task.model, task.sample, task.method == "loo"
+        self.task, self.model, self.sample, self.weakest = task, model, sample, weakest
+        self.l2 = ridge_weights(model, sample.scales(model))
+        self.rebalances = is_exact and model.class_weight == "balanced"
+        self.rescales = is_exact and _rescales(model, sample, task.size_exponent)
+        # What each row's absence does to the strength, against a row of the mean weight.
+        rest = sample.total_weight - sample.weight
+        self.ratio = (rest / rest.mean()) ** (task.size_exponent * is_exact)
+        self.latest: dict[int | None, tuple[Rows, Spectrum | WideSpectrum]] = {}
+        self.own: Rows | None = None
+
+    def tiles(self, strengths: Floats, split_rows: bool) -> list[Callable[[], Tile]]:
+        n_rows, data = len(self.sample.rows), self.sample.data
+        entries = max(len(strengths) * data.n_outputs, min(n_rows, data.n_features))
+        height = min(max(_TILE_ENTRIES // entries, 64), _TILE_ROWS)
+        groups = _alike(self.sample) if self.rebalances else [np.arange(n_rows)]
+        runs = [
+            (int(group[0]) if self.rebalances else None, group[start : start + height])
+            for group in groups
+            for start in range(0, len(group), height)
+        ]
+
+        def predict(runs: list[tuple[int | None, Indices]], values: slice) -> Tile:
+            rows = np.concatenate([at for _, at in runs])
+            parts = [self._predict(*run, strengths[values]) for run in runs]
+            f = parts[0] if len(parts) == 1 else np.concatenate(parts)[np.argsort(rows)]
+            return Tile(np.sort(rows), values, f)
+
+        if split_rows:
+            return [partial(predict, [run], slice(None)) for run in runs]
+        width = max(max(_TILE_ENTRIES, data.X.size // 8) // (n_rows * data.n_outputs), 1)
+        width = len(strengths) if len(groups) > 2 else width  # Or each is decomposed many times.
+        return [
+            partial(predict, runs, slice(k, k + width)) for k in range(0, len(strengths), width)
+        ]
+
+    def decompose(self, i: int | None) -> tuple[Rows, Spectrum | WideSpectrum]:
+        """All the rows, weighted; if `i` is given, with the classes balanced without that row."""
+        if i not in self.latest:
+            self.latest.clear()
+            rows = self._weighted if i is None else self._rebalanced(i)
+            spectrum = ridge_decomposition(self.model, rows, self.l2, self.weakest, required=True)
+            if spectrum is None:
+                raise OutOfReach(
+                    f"cv: leave-one-out on {len(rows.rows):,} rows and {len(self.l2):,} columns "
+                    "needs a matrix too large, or at the weakest penalty too ill-conditioned, to "
+                    "factor. Use a number of folds."
+                )
+            self.latest[i] = rows, spectrum
+        return self.latest[i]
+
+    def _predict(self, like: int | None, at: Indices, strengths: Floats) -> Floats:
+        weighted, spectrum = self.decompose(like)
+        part = Rows(weighted.data, weighted.rows[at], weighted.weight[at])
+        if not self.rescales:
+            residual, slack = spectrum.residuals(part, strengths)
+        else:
+            cut = 1 - self.ratio[at, None] * self._variance_ratio(at)
+            rate = np.abs(cut).max(axis=1)
+            is_slow = ~routes.RESCALED_SHARE.admits(np.where(rate < 0.99, rate, np.nan))
+            is_slow |= isinstance(spectrum, WideSpectrum) and len(spectrum.apart) > 0
+            cut[is_slow] = 0
+            residual, slack = rescaled_residuals(spectrum, self.l2, part, strengths, cut)
+            slack[is_slow] = np.nan
+        if self.task.method == "gcv":
+            used = (spectrum.degrees_of_freedom(strengths) + self.model.fit_intercept) / len(
+                self.ratio
+            )
+            slack = np.where(used < 1, 1 - used, np.nan)[None]
+        residual /= slack[:, :, None]
+        f = np.subtract(part.data.targets(part.rows)[:, None], residual, out=residual)
+        # Among these is any row that the model can fit alone, with a leverage too near 1.
+        for k in () if self.task.method == "gcv" else np.flatnonzero(np.isnan(slack).any(axis=1)):
+            f[k] = self.task.refit_without(at[k], self.ratio[at[k]] * strengths)
+        return f
+
+    def _variance_ratio(self, at: Indices) -> Floats:
+        """Of each column, without each of the rows against with it."""
+        if not self.model.standardize:
+            return np.ones((len(at), len(self.l2)))
+        (mean, variance, has_one_entry), total = self._columns, self.sample.total_weight
+        X, weight = self.sample.data.X[self.sample.rows[at]], self.sample.weight[at, None]
+        X, rest = X.toarray() if self.sample.data.is_sparse else X, total - weight
+        ratio = (
+            total / rest * (1 - weight / rest * (X - mean) ** 2 / np.where(variance, variance, 1))
+        )
+        is_idle = (variance == 0) | (self.l2 == 0) | (self.l2 == np.inf)
+        return np.where(is_idle | (has_one_entry & (X != 0)), 1.0, ratio)
+
+    @cached_property
+    def _columns(self) -> tuple[Floats, Floats, Mask]:
+        counts = sum((X != 0).sum(axis=0) for X, _, _ in self.sample.blocks())
+        return *self.sample.mean_and_variance(), np.equal(counts, 1)
+
+    @cached_property
+    def _weighted(self) -> Rows:
+        return self.sample.with_class_weights(self.model)
+
+    def _rebalanced(self, i: int) -> Rows:
+        """One class gains weight, and all are scaled; XᵀX follows from that class's rows alone."""
+        sample, full = self.sample, self._weighted
+        classes, left_out = sample.data.y[sample.rows], sample.weight[i]
+        is_alike, n_classes = classes == classes[i], np.count_nonzero(np.bincount(classes))
+        others = np.delete(sample.weight * is_alike, i).sum()
+        gain = left_out / others if others else 0.0
+        scale = (1 - left_out / sample.total_weight) * n_classes / (n_classes - (others == 0))
+        rows = Rows(sample.data, sample.rows, full.weight * scale * (1 + gain * is_alike))
+        if sample.data.n_features <= len(sample.rows):
+            own = Rows(sample.data, sample.rows[is_alike], full.weight[is_alike])
+            if self.own is None or self.own.rows[0] != own.rows[0]:
+                self.own = own
+            rows.known_moments = (full.moments() + self.own.moments() * gain) * scale
+        return rows
+
+
+def _alike(sample: Rows) -> list[Indices]:
+    """The positions of rows with one class and one weight, whose absence has the same effect."""
+    classes = sample.data.y[sample.rows]
+    order = np.lexsort((sample.weight, classes))
+    changes = (np.diff(classes[order]) != 0) | (np.diff(sample.weight[order]) != 0)
+    return np.split(order, np.flatnonzero(changes) + 1)
+
+
+def _rescales(model: Model, sample: Rows, size_exponent: float) -> bool:
+    """Whether the penalty depends on which row is left out."""
+    return model.standardize or bool(size_exponent != 0 and np.ptp(sample.weight) > 0)
+
+
+def _is_sparse_and_wide(sample: Rows) -> bool:
+    """Then corrections, which are dense, cost more than refits."""
+    return sample.data.is_sparse and sample.data.n_features > len(sample.rows)

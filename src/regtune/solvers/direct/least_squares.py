@@ -3,30 +3,34 @@
 Pivoted QR gives the minimum-norm solution. It is then refined on the normal equations, with the
 gradient computed in twice the working precision and R as the preconditioner, which recovers the
 digits that conditioning and a large residual take away. Sparse data with too many columns to
-factor takes LSQR, which also converges to the minimum norm.
+factor takes LSQR, whose answer counts only if its residual is orthogonal to every column.
 """
 
 import numpy as np
 from scipy import optimize
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from regtune.arrays import Floats
-from regtune.data.moments import centre
+from regtune.arrays import Features, Floats
+from regtune.data.moments import centre, shift_full_columns
 from regtune.data.rows import Rows
 from regtune.kernels.compensated import add_gradient
 from regtune.model import Model
+from regtune.solvers.direct.spectral import left_to_explain
 from regtune.solvers.direct.triangular import Triangle, pseudo_inverse, reveal_rank, triangularize
 from regtune.solvers.solution import Solution, join_outputs
 
 _MAX_REFINEMENTS = 4
+#: LSQR keeps the columns' own units, which the least norm depends on, within this factor of the
+#: median. It would not notice smaller columns, or any beside larger ones.
+_SPREAD = 1e3
 
 
 class LeastSquares:
-    """The minimum-norm solution, where the norm is that of coef × scales."""
+    """The solution with the least norm of coef × scales. An infinite scale excludes."""
 
     def __init__(self, triangle: Triangle, scales: Floats) -> None:
         self.triangle = triangle
-        Q, self.root = reveal_rank(triangle.R, triangle.tolerance)
+        Q, self.root = reveal_rank(triangle.R * np.isfinite(scales), triangle.tolerance)
         self.inverse = pseudo_inverse(self.root / scales) / scales[:, None]
         self.z = Q.T @ triangle.z
 
@@ -74,26 +78,41 @@ def _gradient(sample: Rows, coef: Floats, x_mean: Floats) -> Floats:
 
 
 def iterative_least_squares(model: Model, sample: Rows, scales: Floats) -> Solution:
-    X, root = sample.data.X[sample.rows], np.sqrt(sample.weight)
-    targets = sample.data.targets(sample.rows)
-    x_mean: Floats = np.zeros(X.shape[1])
-    y_mean: Floats = np.zeros(targets.shape[1])
-    units = 1 / scales
+    X, y = sample.data.X[sample.rows].astype(np.float64, copy=False), left_to_explain(sample)
+    (x_mean, squares), y_mean = sample.mean_and_variance(), np.zeros(y.shape[1])
     if model.fit_intercept:
-        (x_mean, variance), y_mean = sample.mean_and_variance(), centre(targets, sample.weight)
-        units *= variance > 0
-    operator = LinearOperator(
+        y_mean = centre(y, sample.weight)
+    else:
+        x_mean, squares = 0 * x_mean, squares + x_mean**2
+    rest = x_mean - shift_full_columns(X, x_mean) if sample.data.is_sparse else x_mean
+    norms, root = np.sqrt(sample.total_weight * squares), np.sqrt(sample.weight)
+    is_used = (norms > 0) & (scales < np.inf)
+    to_unit_norm, sizes = is_used / np.where(is_used, norms, 1.0), norms / scales
+    sizes = np.clip(sizes / np.median(sizes[is_used] if is_used.any() else 1), 1 / _SPREAD, _SPREAD)
+    equal = _centred_operator(X, rest, root, to_unit_norm)
+    precision, limit = min(max(model.tol, 1e-13), 1e-10), max(model.max_iter, 10 * min(X.shape))
+
+    def solve(b: Floats, mean: float) -> Solution:
+        coef, residual, n_iter = np.zeros(len(norms)), b, 0
+        for size in (sizes, 1.0):  # Columns of equal norm finish what the first run leaves.
+            operator = _centred_operator(X, rest, root, size * to_unit_norm)
+            step, reason, count = lsqr(operator, residual, 0, precision, precision, 0, limit)[:3]
+            coef, n_iter = coef + size * step, n_iter + count
+            residual = b - equal @ coef
+            allowed = 100 * precision * np.linalg.norm(b)
+            if converged := reason < 6 and np.abs(equal.T @ residual).max() <= allowed:
+                break
+        coef = (to_unit_norm * coef)[None, None]
+        outcome = np.array([np.nan]), np.array([converged]), np.array([n_iter])
+        return Solution(np.arange(len(norms)), coef, mean - coef @ x_mean, *outcome)
+
+    return join_outputs([solve(root * b, mean) for b, mean in zip(y.T, y_mean, strict=True)])
+
+
+def _centred_operator(X: Features, mean: Floats, root: Floats, units: Floats) -> LinearOperator:
+    return LinearOperator(
         X.shape,
-        matvec=lambda coef: root * (X @ (units * coef) - x_mean @ (units * coef)),
-        rmatvec=lambda residual: units * ((root * residual) @ X - x_mean * (root @ residual)),
+        matvec=lambda coef: root * (X @ (units * coef) - mean @ (units * coef)),
+        rmatvec=lambda residual: units * ((root * residual) @ X - mean * (root @ residual)),
         dtype=np.float64,
     )
-    precision, limit = min(model.tol, 1e-10), max(model.max_iter, 10 * min(X.shape))
-    parts = []
-    for y, mean in zip(targets.T, y_mean, strict=True):
-        coef, reason, n_iter = lsqr(operator, root * y, 0, precision, precision, 0, limit)[:3]
-        coef = (units * coef)[None, None]
-        gap, converged = np.array([np.nan]), np.array([reason < 6])
-        columns, intercept = np.arange(X.shape[1]), mean - coef @ x_mean
-        parts.append(Solution(columns, coef, intercept, gap, converged, np.array([n_iter])))
-    return join_outputs(parts)

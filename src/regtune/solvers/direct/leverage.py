@@ -10,20 +10,24 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from regtune import routes
 from regtune.arrays import Features, Floats, Indices, Mask
-from regtune.data.moments import Moments
 from regtune.data.rows import Data, Rows
 from regtune.kernels.losses.multinomial import Multinomial
 from regtune.kernels.penalty import Penalty
 from regtune.model import LOSSES, Model
-from regtune.solvers.direct.choice import MAX_ORDER, ridge_decomposition
-from regtune.solvers.direct.triangular import rank_tolerance, reveal_rank
+from regtune.solvers.direct.choice import (
+    OutOfReach,
+    model_moments,
+    ridge_decomposition,
+    ridge_weights,
+)
+from regtune.solvers.direct.spectral import unless_cancelled
+from regtune.solvers.direct.wide import WideSpectrum
 from regtune.solvers.solution import Solution
 
-#: A matrix is factored for each grid value; beyond this order that would take minutes.
-_MAX_TRACE_ORDER = 1000
-#: Lets a Hessian with dependent columns be factored.
-_DAMPING = 1e-12
+#: A column with less than this share of its square left by the others depends on them.
+_DEPENDENT = 1e-11
 
 
 def degrees_of_freedom(
@@ -39,77 +43,62 @@ def degrees_of_freedom(
         return np.minimum(counts, len(sample.rows) - model.fit_intercept).mean(axis=1)
     if solution.df is not None:
         return solution.df
-    l2, sample = model.penalty(sample.scales(model)).l2[:-1], sample.with_class_weights(model)
+    l2, sample = ridge_weights(model, sample.scales(model)), sample.with_class_weights(model)
     if model.is_ridge:
         spectrum = ridge_decomposition(model, sample, l2, strengths[-1])
         return spectrum.degrees_of_freedom(strengths) if spectrum else np.nan * strengths
 
     used = solution.coef.any(axis=(0, 1))
     columns, active = solution.columns[used], (solution.coef != 0)[:, :, used]
-    trace: Callable[[Indices, Floats], float]
+    source: Floats | Rows
     if sample.known_moments is not None:
-        gram = _gram(sample.known_moments, model.fit_intercept)[np.ix_(columns, columns)]
-        trace = partial(_trace_of_block, gram)
-    elif not sample.data.is_sparse and len(columns) <= min(len(sample.rows), _MAX_TRACE_ORDER):
-        trace = partial(_trace_of_block, _gram(sample.moments_of(columns), model.fit_intercept))
+        source = model_moments(model, sample).xx[np.ix_(columns, columns)]
     else:
-        X = _take(sample, slice(None), columns, sample.data.X.dtype)
-        narrow = Data(X, np.zeros((len(sample.rows), 1)), sample.weight).sample()
-        trace = partial(_trace_of_columns, narrow, model.fit_intercept)
-    return partial(_traces, trace, active, l2[columns], strengths)
+        source = _narrowed(sample, columns)
+        if len(columns) <= len(sample.rows) and routes.TRACE_ORDER.admits(len(columns)):
+            source = model_moments(model, source).xx
+    return partial(_traces, model, source, active, l2[columns], strengths)
 
 
 def _traces(
-    trace: Callable[[Indices, Floats], float], active: Mask, l2: Floats, strengths: Floats
+    model: Model, source: Floats | Rows, active: Mask, l2: Floats, strengths: Floats
 ) -> Floats:
+    """tr (G + D)⁻¹ G = rank − tr (G + D)⁻¹ D on the active columns, from G = XᵀX or from rows."""
     df = np.zeros(active.shape[:2])
     for k, target in zip(*np.nonzero(active.any(axis=2)), strict=True):
         columns = np.flatnonzero(active[k, target])
-        df[k, target] = trace(columns, strengths[k] * l2[columns])
+        ridge, n_rows = strengths[k] * l2[columns], len(getattr(source, "rows", source))
+        if not routes.TRACE_ORDER.admits(min(n_rows, len(columns))):
+            df[k, target] = np.nan
+        elif isinstance(source, Rows) and len(columns) > n_rows:
+            wide = WideSpectrum(_narrowed(source, columns), ridge, 1.0, model.fit_intercept)
+            df[k, target] = wide.degrees_of_freedom(np.ones(1))[0]
+        else:
+            if isinstance(source, Rows):
+                gram = model_moments(model, _narrowed(source, columns)).xx
+            else:
+                gram = source[np.ix_(columns, columns)]
+            root = _inverse_root(gram + np.diag(ridge))
+            df[k, target] = len(root) - (np.square(root) @ ridge).sum()
     return df.mean(axis=1)
 
 
-def _gram(moments: Moments, fit_intercept: bool) -> Floats:
-    return (moments if fit_intercept else moments.about_zero()).xx
+def _narrowed(sample: Rows, columns: Indices) -> Rows:
+    X = _take(sample, slice(None), columns, sample.data.X.dtype)
+    return Data(X, np.zeros((len(sample.rows), 1)), sample.weight).sample()
 
 
-def _trace_of_block(gram: Floats, columns: Indices, ridge: Floats) -> float:
-    if len(columns) > _MAX_TRACE_ORDER:
-        return np.nan
-    return _trace(gram[np.ix_(columns, columns)], ridge)
+def _inverse_root(hessian: Floats) -> Floats:
+    """M, with a row for each unit of rank, such that MᵀM is a generalized inverse.
 
-
-def _trace_of_columns(sample: Rows, fit_intercept: bool, columns: Indices, ridge: Floats) -> float:
-    n_rows, free = len(sample.rows), ridge == 0
-    if min(n_rows, len(columns)) > _MAX_TRACE_ORDER:
-        return np.nan
-    if len(columns) <= n_rows:
-        return _trace(_gram(sample.moments_of(columns), fit_intercept), ridge)
-    # By rows: the unpenalized columns are a projection, and the rest a ridge on what they leave.
-    root, unpenalized = np.sqrt(sample.weight)[:, None], _take(sample, slice(None), columns[free])
-    unpenalized = unpenalized.toarray() if sample.data.is_sparse else unpenalized
-    span = root * np.hstack([unpenalized, np.ones((n_rows, int(fit_intercept)))])
-    Q = reveal_rank(span, rank_tolerance(*span.shape))[0]
-    kernel = root * _row_kernel(sample, columns[~free], ridge[~free], fit_intercept) * root.T
-    kernel -= Q @ (Q.T @ kernel)
-    kernel -= (kernel @ Q) @ Q.T
-    return Q.shape[1] - fit_intercept + _trace(kernel, np.ones(n_rows))
-
-
-def _trace(gram: Floats, ridge: Floats) -> float:
-    """tr (G + D)⁻¹ G = rank − tr (G + D)⁻¹ D, with D = diag(ridge).
-
-    Scaling to a unit diagonal makes it independent of the columns' units, and pivoting drops the
-    unpenalized columns that depend on others.
+    Scaling to a unit diagonal makes the rank independent of the columns' units.
     """
-    diagonal = np.diag(gram) + ridge
-    units = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
-    hessian = (gram + np.diag(ridge)) * np.outer(units, units)
-    factor, order, rank, _ = linalg.lapack.dpstrf(hessian.T, tol=1e-13, overwrite_a=True)
-    if not rank:
-        return 0.0
-    inverse = np.triu(linalg.lapack.dtrtri(factor[:rank, :rank])[0])
-    return float(rank - (ridge * units**2)[order[:rank] - 1] @ np.square(inverse).sum(axis=1))
+    units = np.where(hessian.diagonal() > 0, hessian.diagonal(), np.inf) ** -0.5
+    factor, order, rank, _ = linalg.lapack.dpstrf(hessian * units * units[:, None], tol=_DEPENDENT)
+    root = np.zeros((rank, len(units)))
+    if rank:
+        root[:, order[:rank] - 1] = np.triu(linalg.lapack.dtrtri(factor[:rank, :rank])[0]).T
+    return root * units
 
 
 def _row_kernel(sample: Rows, columns: Indices, ridge: Floats, may_shift: bool) -> Floats:
@@ -140,6 +129,7 @@ def held_out_step(
     It is NaN for a row without which the Hessian is singular, as when a column is its own.
     """
     f = np.concatenate([fit.decide(sample.data.X[sample.rows[s]])[:, 0] for s in sample.slices()])
+    f += 0 if sample.data.offset is None else sample.data.offset[sample.rows]
     targets = sample.data.targets(sample.rows)
     kinked = ((penalty.l1 > 0) & (strength > 0)) | penalty.positive
     active = (fit.coef[0] != 0) | ~kinked[fit.columns]
@@ -152,7 +142,7 @@ def held_out_step(
         residual, curvature = _derivatives(model, targets[:, outputs], f[:, outputs], sample.weight)
         spread = _inverse_hessian_form(sample, fit.columns, active[outputs], ridge, curvature)
         system = np.eye(residual.shape[1]) - curvature @ spread
-        singular = np.linalg.det(system) < 1e-7
+        singular = np.isnan(unless_cancelled(np.linalg.det(system), 1.0))
         system[singular] = np.eye(residual.shape[1])
         f[:, outputs] -= (spread @ np.linalg.solve(system, residual[:, :, None]))[:, :, 0]
         f[singular, outputs] = np.nan
@@ -176,14 +166,14 @@ def _inverse_hessian_form(
 ) -> Floats:
     """xᵢᵀ H⁻¹ xᵢ, as (rows, outputs, outputs). `active` is (outputs, columns + 1)."""
     n_rows, size = len(sample.rows), int(active.sum())
-    if len(active) == 1 and n_rows < size and n_rows <= MAX_ORDER:
+    if len(active) == 1 and n_rows < size and routes.LARGE_FACTOR.admits(n_rows):
         used = columns[active[0, :-1]]
         if ridge[used].all():
             return _form_by_rows(sample, used, bool(active[0, -1]), ridge, curvature[:, 0, 0])
-    if size > MAX_ORDER:
-        raise ValueError(
-            f"cv='alo' would have to factor a matrix of order {size}, and the limit is "
-            f"{MAX_ORDER}. Use a number of folds instead."
+    if not routes.LARGE_FACTOR.admits(size):
+        raise OutOfReach(
+            f"cv='alo' would have to factor a matrix of order {size} at each value. "
+            "Use a number of folds instead."
         )
     output, column = np.nonzero(active)
     members = [np.flatnonzero(output == t) for t in range(len(active))]
@@ -202,8 +192,8 @@ def _inverse_hessian_form(
         X = design(part)
         for t, rows in enumerate(members):
             hessian[rows] += X[:, rows].T @ (curvature[part, t][:, output] * X)
-    hessian[np.diag_indices(size)] += _DAMPING * np.diag(hessian) + 1e-100
-    inverse_root = linalg.solve_triangular(np.linalg.cholesky(hessian), np.eye(size), lower=True)
+    hessian[np.diag_indices(size)] += 10 * _DEPENDENT * hessian.diagonal() + 1e-100
+    inverse_root = _inverse_root(hessian)
     form = np.empty(curvature.shape)
     for part in sample.slices(size * len(active)):
         X = design(part)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from regtune import routes
 from regtune.arrays import EPSILON, Floats
 from regtune.data.moments import centre
 
@@ -74,6 +75,28 @@ def pseudo_inverse(S: Floats) -> Floats:
         Q, R, pivots = linalg.qr(S[:, order].T, mode="economic", pivoting=True)
         inverse[np.ix_(order, pivots)] = linalg.solve_triangular(R, Q.T).T
     return inverse
+
+
+def graded_svd(S: Floats) -> tuple[Floats, Floats, Floats]:
+    """S = left · diag(singular) · rightᵀ, for S of full row rank, with nine digits in each value.
+
+    Jacobi's method keeps them however the columns are scaled, but takes several times as long.
+    """
+    norms = np.linalg.norm(S, axis=0)
+    order, limit = np.argsort(-norms), routes.PLAIN_SVD
+    if not len(S) or limit.admits(norms[order[0]] / norms[order[len(S) - 1]]):
+        right, singular, left = np.linalg.svd(S.T[order], full_matrices=False)
+        if not len(S) or limit.admits(singular[0] / max(singular[-1], 1e-100 * singular[0])):
+            return left.T, singular, right[np.argsort(order)]
+    singular, right, left, work, _, failed = linalg.lapack.dgejsv(
+        S.T, joba=2, jobr=0, jobt=0, jobp=0
+    )
+    if failed:
+        raise np.linalg.LinAlgError("The singular value decomposition of X did not converge.")
+    singular *= work[1] / work[0]
+    # Rounding leaves traces of the large directions in the small ones, which S would magnify.
+    traces = np.triu(left.T @ (S @ right), 1) / np.maximum(singular, 1e-300)[:, None]
+    return left, singular, right - right @ traces
 
 
 def _block_triangle(X: Floats, y: Floats, weight: Floats, centred: bool) -> Triangle:
