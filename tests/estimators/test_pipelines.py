@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
@@ -14,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from regtune import Lasso, LinearSVC, Ridge, fit_path, tune
+from regtune import Lasso, LinearSVC, Ridge, RidgeClassifier, fit_path, tune
 from tests.estimators.catalog import KINDS, TIGHT, any_edge, folds_of
 
 pytestmark = any_edge
@@ -126,3 +129,26 @@ def test_a_path_predicts_from_raw_text():
     path = fit_path(make_pipeline(TfidfVectorizer(), LinearSVC("l1")), texts, labels, grid=5)
     assert_array_equal(path.predict(["good", "poor"])[-1], ["good", "poor"])
     assert path.feature_names[path.coef[1, 0].argmin()] == "good"
+
+
+def test_a_sampler_changes_the_training_rows_alone():
+    X, y = KINDS["ridge_classifier"].data()
+    pipeline = make_sampling_pipeline(SMOTE(random_state=0), StandardScaler(), RidgeClassifier())
+    grid, options = [300, 30, 3], {"cv": KFold(3), "scoring": "roc_auc"}
+    tuning = tune(pipeline, X, y, grid=grid, **options)
+    search = GridSearchCV(pipeline, {"ridgeclassifier__alpha": grid}, **options).fit(X, y)
+    assert_allclose(tuning.mean, search.cv_results_["mean_test_score"])
+    assert_allclose(tuning.estimator.decision_function(X), search.decision_function(X))
+    with pytest.raises(ValueError, match=r"SMOTE.*without sample_weight"):
+        tune(pipeline, X, y, sample_weight=np.arange(60))
+
+
+@pytest.mark.parametrize("requested", [True, False])
+def test_weights_reach_the_parts_of_a_step_that_request_them(requested):
+    (X, y), weight = KINDS["ridge"].data(), np.arange(1.0, 61) ** 2
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=requested)
+        ridge = Ridge(1e4).set_fit_request(sample_weight=True)
+        pipeline = make_pipeline(make_column_transformer((scaler, [0, 1, 4])), ridge)
+        path = fit_path(pipeline, X, y, grid=[1e4], sample_weight=weight)
+        assert_allclose(path.coef[0], pipeline.fit(X, y, sample_weight=weight)[-1].coef_)
