@@ -25,8 +25,8 @@ from regtune.solvers.direct.choice import (
     ridge_decomposition,
     ridge_weights,
 )
+from regtune.solvers.direct.corrections import rescaled_residuals, reweighted_residuals
 from regtune.solvers.direct.leverage import held_out_step
-from regtune.solvers.direct.rescaling import rescaled_residuals
 from regtune.solvers.direct.spectral import Spectrum
 from regtune.solvers.direct.wide import WideSpectrum
 from regtune.solvers.dispatch import solve_path
@@ -86,7 +86,8 @@ def is_within_reach(model: Model, sample: Rows) -> bool:
     shape = len(sample.rows), sample.data.n_features
     order, work = min(shape), 0.0
     if model.class_weight == "balanced":
-        work += len(_alike(sample)) * order**3 / 10
+        is_by_class = shape[1] > shape[0] and not model.standardize
+        work += len(_alike(sample)) * order**3 / 10 / sample.data.n_classes ** (2 * is_by_class)
     if model.standardize:
         work += order**4 / 10 if _is_sparse_and_wide(sample) else order * shape[0] * shape[1]
     return routes.REQUIRED_FACTOR.admits(order) and routes.RESCALING_WORK.admits(work)
@@ -153,7 +154,6 @@ class _Ridge:
         rest = sample.total_weight - sample.weight
         self.ratio = (rest / rest.mean()) ** (task.size_exponent * is_exact)
         self.latest: dict[int | None, tuple[Rows, Spectrum | WideSpectrum]] = {}
-        self.own: Rows | None = None
 
     def tiles(self, strengths: Floats, split_rows: bool) -> list[Callable[[], Tile]]:
         n_rows, data = len(self.sample.rows), self.sample.data
@@ -196,18 +196,20 @@ class _Ridge:
         return self.latest[i]
 
     def _predict(self, like: int | None, at: Indices, strengths: Floats) -> Floats:
-        weighted, spectrum = self.decompose(like)
+        reweights = like is not None and self._is_plain_and_wide and strengths.all()
+        weighted, spectrum = self.decompose(None if reweights else like)
         part = Rows(weighted.data, weighted.rows[at], weighted.weight[at])
-        if not self.rescales:
-            residual, slack = spectrum.residuals(part, strengths)
-        else:
+        if reweights and like is not None and isinstance(spectrum, WideSpectrum):
+            own, gain, scale = self._without(like)
+            both = reweighted_residuals(spectrum, own, strengths / scale, gain)
+            residual, slack = (each[np.searchsorted(own.rows, part.rows)] for each in both)
+        elif self.rescales:
             cut = 1 - self.ratio[at, None] * self._variance_ratio(at)
-            rate = np.abs(cut).max(axis=1)
-            is_slow = ~routes.RESCALED_SHARE.admits(np.where(rate < 0.99, rate, np.nan))
-            is_slow |= isinstance(spectrum, WideSpectrum) and len(spectrum.apart) > 0
-            cut[is_slow] = 0
+            if isinstance(spectrum, WideSpectrum) and len(spectrum.apart):
+                cut[:] = 1  # The corrections leave such columns out, so every row is refitted.
             residual, slack = rescaled_residuals(spectrum, self.l2, part, strengths, cut)
-            slack[is_slow] = np.nan
+        else:
+            residual, slack = spectrum.residuals(part, strengths)
         if self.task.method == "gcv":
             used = (spectrum.degrees_of_freedom(strengths) + self.model.fit_intercept) / len(
                 self.ratio
@@ -242,20 +244,39 @@ class _Ridge:
     def _weighted(self) -> Rows:
         return self.sample.with_class_weights(self.model)
 
+    @cached_property
+    def _is_plain_and_wide(self) -> bool:
+        if self.rescales or len(self.l2) <= len(self.sample.rows):
+            return False
+        spectrum = self.decompose(None)[1]
+        return isinstance(spectrum, WideSpectrum) and not len(spectrum.apart)
+
+    @cached_property
+    def _classes(self) -> dict[int, Rows]:
+        full = self._weighted
+        classes = full.data.y[full.rows]
+        members = {k: classes == k for k in np.unique(classes)}
+        return {k: Rows(full.data, full.rows[at], full.weight[at]) for k, at in members.items()}
+
+    def _without(self, i: int) -> tuple[Rows, float, float]:
+        """The row's class, the share by which its weights grow, and a factor for all weights."""
+        sample, n_classes = self.sample, len(self._classes)
+        own = self._classes[sample.data.y[sample.rows[i]]]
+        is_left_out = own.rows == sample.rows[i]
+        others = own.weight[~is_left_out].sum()
+        scale = (
+            (1 - sample.weight[i] / sample.total_weight) * n_classes / (n_classes - (not others))
+        )
+        return own, own.weight[is_left_out].sum() / others if others else 0.0, scale
+
     def _rebalanced(self, i: int) -> Rows:
-        """One class gains weight, and all are scaled; XᵀX follows from that class's rows alone."""
-        sample, full = self.sample, self._weighted
-        classes, left_out = sample.data.y[sample.rows], sample.weight[i]
-        is_alike, n_classes = classes == classes[i], np.count_nonzero(np.bincount(classes))
-        others = np.delete(sample.weight * is_alike, i).sum()
-        gain = left_out / others if others else 0.0
-        scale = (1 - left_out / sample.total_weight) * n_classes / (n_classes - (others == 0))
-        rows = Rows(sample.data, sample.rows, full.weight * scale * (1 + gain * is_alike))
-        if sample.data.n_features <= len(sample.rows):
-            own = Rows(sample.data, sample.rows[is_alike], full.weight[is_alike])
-            if self.own is None or self.own.rows[0] != own.rows[0]:
-                self.own = own
-            rows.known_moments = (full.moments() + self.own.moments() * gain) * scale
+        full, (own, gain, scale) = self._weighted, self._without(i)
+        rows = Rows(full.data, full.rows, scale * full.weight)
+        rows.weight[np.searchsorted(full.rows, own.rows)] *= 1 + gain
+        if len(self.l2) <= len(full.rows):
+            for other in self._classes.values():  # One class's moments are kept at a time.
+                other.known_moments = own.moments() if other is own else None
+            rows.known_moments = (full.moments() + own.moments() * gain) * scale
         return rows
 
 

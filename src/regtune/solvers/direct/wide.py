@@ -55,10 +55,10 @@ class WideSpectrum:
     def solve(self, strengths: Floats) -> Solution:
         duals = self.gains(strengths)[:, :, None] * self.projected[:, None]
         coef = np.zeros((*duals.shape[1:], len(self.units)))
-        for k, update, inverse_root in self._updates(strengths):
-            explained = update.T @ self.projected
-            duals[:, k] -= update @ explained
-            coef[k][:, self.apart] = explained.T @ inverse_root @ self.narrow.basis.T
+        for run, update, inverse_root in self._updates(strengths):
+            explained = update @ self.projected
+            duals[:, run] -= (update.mT @ explained).swapaxes(0, 1)
+            coef[run, :, self.apart] = explained.mT @ inverse_root @ self.narrow.basis.T
         duals = self.vectors @ duals.reshape(len(duals), len(coef) * coef.shape[1])
         flat = coef.reshape(duals.shape[1], -1)
         for columns, block in self._column_blocks():
@@ -69,8 +69,8 @@ class WideSpectrum:
 
     def degrees_of_freedom(self, strengths: Floats) -> Floats:
         df = self.eigenvalues @ self.gains(strengths)
-        for k, update, _ in self._updates(strengths):
-            df[k] += strengths[k] * np.square(update).sum()
+        for run, update, _ in self._updates(strengths):
+            df[run] += strengths[run] * np.square(update).sum(axis=(1, 2))
         return df
 
     def residuals(self, part: Rows, strengths: Floats) -> tuple[Floats, Floats]:
@@ -78,10 +78,10 @@ class WideSpectrum:
         residual = np.tensordot(Z, gains[:, :, None] * self.projected[:, None], axes=1)
         slack = Z**2 @ gains
         minuend = slack.copy()
-        for k, update, _ in self._updates(strengths):
-            shares = Z @ update
-            residual[:, k] -= shares @ (update.T @ self.projected)
-            slack[:, k] -= np.vecdot(shares, shares)
+        for run, update, _ in self._updates(strengths):
+            shares = np.tensordot(Z, update, (1, 2))
+            residual[:, run] -= (shares.swapaxes(0, 1) @ (update @ self.projected)).swapaxes(0, 1)
+            slack[:, run] -= np.vecdot(shares, shares)
         residual *= strengths[:, None]
         scale = part.weight[:, None] * strengths
         return residual, unless_cancelled(scale * slack, scale * minuend)
@@ -97,14 +97,17 @@ class WideSpectrum:
     def gains(self, strengths: Floats) -> Floats:
         return 1 / (self.eigenvalues[:, None] + strengths)
 
-    def _updates(self, strengths: Floats) -> Iterator[tuple[int, Floats, Floats]]:
-        """F, such that diag(gains) − FFᵀ allows for the columns kept apart; and their L⁻¹."""
-        for k, gain in enumerate(self.gains(strengths).T if len(self.apart) else ()):
-            scaled = gain[:, None] * self.narrow_scores
-            schur = self.narrow_scores.T @ scaled + np.diag(self.narrow.penalized)
-            units = schur.diagonal() ** -0.5
-            inverse_root = np.linalg.inv(np.linalg.cholesky(schur * units * units[:, None])) * units
-            yield k, scaled @ inverse_root.T, inverse_root
+    def _updates(self, strengths: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        """For runs of strengths: F, such that diag(gains) − FᵀF allows for the columns kept apart;
+        and the inverse Cholesky factor of their Schur complement."""
+        size = max(len(self.vectors) // (2 * len(self.apart) + 1), 1)
+        for start in range(0, len(strengths) if len(self.apart) else 0, size):
+            run = slice(start, start + size)
+            scaled = self.gains(strengths[run]).T[:, None] * self.narrow_scores.T
+            schur = scaled @ self.narrow_scores + np.diag(self.narrow.penalized)
+            units = np.diagonal(schur, axis1=1, axis2=2)[:, None] ** -0.5
+            inverse_root = np.linalg.inv(np.linalg.cholesky(schur * units * units.mT)) * units
+            yield run, inverse_root @ scaled, inverse_root
 
     def _column_blocks(self) -> Iterator[tuple[slice, Features]]:
         """Scaled columns, shifted where that is cheap; `_eigenpairs` removes the rest."""

@@ -1,0 +1,104 @@
+"""A ridge's residuals and leverages under a slightly different penalty or class weight.
+
+Both are λ times sums of terms in 1 / (e + λ), over eigenvalues e. So they are computed at a few
+strengths, and the others follow by rational interpolation.
+"""
+
+import numpy as np
+
+from regtune import routes
+from regtune.arrays import Floats
+from regtune.data.rows import Rows
+from regtune.solvers.direct.spectral import Spectrum
+from regtune.solvers.direct.wide import WideSpectrum
+
+_PRECISION = 1e-9
+_MAX_TERMS = 40
+
+
+def rescaled_residuals(
+    spectrum: Spectrum | WideSpectrum, l2: Floats, part: Rows, strengths: Floats, cut: Floats
+) -> tuple[Floats, Floats]:
+    """`spectrum.residuals`, with each row's penalty multiplied by 1 − cut, as (rows, features).
+
+    In units where the penalty is λI, let u = H⁻¹x, P = λH⁻¹ and t = cut · (u + Pt). The row's
+    prediction then grows by λ t·β, and xᵀH⁻¹x by λ t·u. A row that must be refitted has a NaN.
+    """
+    residual, slack = spectrum.residuals(part, strengths)
+    largest = np.abs(cut).max(axis=1)
+    is_slow = ~routes.RESCALED_SHARE.admits(np.where(largest < 0.99, largest, np.nan))
+    cut[is_slow], slack[is_slow] = 0.0, np.nan
+    poles = spectrum.eigenvalues[spectrum.eigenvalues > _PRECISION * strengths.min()]
+    if not len(poles):
+        return residual, slack
+    span = poles.min() / (1 - cut.min(initial=0)), poles.max() / (1 - cut.max(initial=0))
+    nodes, mixture = _interpolation(strengths, *span)
+    (loadings, norms), Z = spectrum.loadings(l2), spectrum.scores(part)
+    fitted, leverage = (
+        np.empty((len(Z), len(nodes), residual.shape[2])),
+        np.empty((len(Z), len(nodes))),
+    )
+    for k, gain in enumerate(spectrum.gains(nodes).T):
+        u = Z @ (loadings * gain).T
+        t = _jacobi(u, cut, loadings * np.sqrt(norms * gain))
+        fitted[:, k] = t @ (loadings @ (gain[:, None] * spectrum.projected))
+        leverage[:, k] = part.weight * np.vecdot(t, u)
+    return residual - mixture @ fitted, slack - leverage @ mixture.T
+
+
+def reweighted_residuals(
+    spectrum: WideSpectrum, part: Rows, strengths: Floats, gain: float
+) -> tuple[Floats, Floats]:
+    """`spectrum.residuals`, with the weights of `part` multiplied by 1 + gain.
+
+    For those rows' block S of the hat matrix, both are multiplied by (I + gain · S)⁻¹.
+    """
+    poles, root = spectrum.eigenvalues, np.sqrt(part.weight)[:, None]
+    low = max(poles.min(), _PRECISION * strengths.min())
+    nodes, mixture = _interpolation(strengths, low, max(poles.max(), low) * (1 + gain))
+    Z, residual, slack = root * spectrum.scores(part), [], []
+    for strength, gains in zip(nodes, spectrum.gains(nodes).T, strict=True):
+        half = Z * np.sqrt(gains)
+        block = half @ half.T  # (I − S) / λ
+        inverse = np.linalg.inv((1 + gain) * np.eye(len(Z)) - gain * strength * block)
+        residual.append(inverse @ (Z @ (gains[:, None] * spectrum.projected)) / root)
+        slack.append(np.vecdot(inverse, block))
+    return mixture @ np.stack(residual, axis=1), (mixture @ slack).T
+
+
+def _jacobi(u: Floats, cut: Floats, C: Floats) -> Floats:
+    """Each row's t, for P = I − CCᵀ, as a series. Only the rows that need more terms get them."""
+    diagonal = np.vecdot(C, C)
+    square = np.diag(diagonal) - C @ C.T if len(C) <= 2 * C.shape[1] else None
+    cut = cut / (1 - cut * (1 - diagonal))
+    live, term = np.arange(len(u)), cut * u
+    total, rate, enough = term.copy(), np.abs(cut).max(axis=1) ** 2, _PRECISION**2 * np.vecdot(u, u)
+    for _ in range(_MAX_TERMS):
+        if not (is_live := rate[live] * np.vecdot(term, term) > enough[live]).all():
+            live, term, cut = live[is_live], term[is_live], cut[is_live]
+        if not len(live):
+            break
+        term = term * diagonal - term @ C @ C.T if square is None else term @ square
+        term *= cut
+        total[live if len(live) < len(u) else slice(None)] += term
+    total[live] = np.nan
+    return total
+
+
+def _interpolation(strengths: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """Nodes λₖ, and weights (grid, nodes) that give λ / (e + λ) from 1 / (e + λₖ), for e in a range.
+
+    With poles eₖ the relative error is Π (λ − λₖ) / (λ + eₖ) · Π (e − eₖ) / (e + λₖ). Each new pair
+    is put where that is largest.
+    """
+    candidates = np.geomspace(low, high, 30 + int(10 * np.log10(high / low)))
+    by_strength, by_pole, pairs = np.ones(len(strengths)), np.ones(len(candidates)), []
+    while by_strength.max() * by_pole.max() > _PRECISION:
+        node, pole = strengths[by_strength.argmax()], candidates[by_pole.argmax()]
+        by_strength *= np.abs(strengths - node) / (strengths + pole)
+        by_pole *= np.abs(candidates - pole) / (candidates + node)
+        pairs.append((node, pole))
+    (nodes, poles), at = np.sort(np.transpose(pairs)), strengths[:, None, None]
+    is_own = np.eye(len(nodes), dtype=bool)
+    lagrange = np.where(is_own, 1.0, (at - nodes) / (nodes[:, None] - nodes + is_own))
+    return nodes, at[:, 0] * (lagrange * (nodes[:, None] + poles) / (at + poles)).prod(axis=2)
