@@ -1,31 +1,17 @@
 """What is to be fitted, apart from the data and the strength.
 
-Every estimator becomes: minimize Σᵢ wᵢ ℓ(yᵢ, xᵢ·β + b) + λ Ω(β), where λ is the *strength*.
+Every estimator becomes: minimize Σᵢ wᵢ ℓ(yᵢ, xᵢ·β + b + offsetᵢ) + λ Ω(β), for a *strength* λ.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from regtune.arrays import Floats
-from regtune.families import hinge, logistic, multinomial, squared
+from regtune.arrays import Floats, Indices
 from regtune.families.family import Family
-from regtune.kernels.losses.hinge import Hinge
-from regtune.kernels.losses.logistic import Logistic
-from regtune.kernels.losses.protocol import Loss
-from regtune.kernels.losses.squared import Squared
-from regtune.kernels.losses.squared_hinge import SquaredHinge
-from regtune.kernels.penalty import Penalty
-
-LOSSES: dict[type, Callable[[Floats, Floats], Loss]] = {
-    squared.Squared: Squared,
-    logistic.Logistic: Logistic,
-    multinomial.Multinomial: Logistic,
-    hinge.SquaredHinge: SquaredHinge,
-    hinge.Hinge: Hinge.of,
-}
+from regtune.penalties.separable import Penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +23,18 @@ class Model:
     intercept_scaling: float | None = None
     standardize: bool = False
     positive: bool = False
+    #: An infinite one excludes its column.
     penalty_factors: Floats | None = None
     #: By class index.
     class_weight: Literal["balanced"] | Mapping[int, float] | None = None
     tol: float = 1e-6
     max_iter: int = 1000
+    #: The least and the greatest coefficient of each column.
+    bounds: tuple[Floats, Floats] | None = None
+    #: A label for each column. Columns that share one enter together.
+    groups: Indices | None = None
+    #: Whether a column enters for all outputs together.
+    group_outputs: bool = False
 
     @property
     def free_intercept(self) -> bool:
@@ -49,22 +42,28 @@ class Model:
 
     @property
     def is_ridge(self) -> bool:
-        return self.family.is_quadratic and self.l1_ratio == 0 and not self.positive
+        is_bounded = self.positive or self.bounds is not None
+        return self.family.is_quadratic and self.l1_ratio == 0 and not is_bounded
 
     def penalty(self, scale: Floats) -> Penalty:
-        """The penalty on columns of the given scales, and then on the intercept."""
-        size = len(scale) + 1
-        factors, scales = np.ones(size), np.empty(size)
+        """The penalty on columns of these scales (a row for each lane), and on the intercept."""
+        size = scale.shape[-1] + 1
+        factors, scales = np.ones(size), np.empty((*scale.shape[:-1], size))
+        lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
+        if self.bounds is not None:
+            lower[:-1], upper[:-1] = self.bounds
+        if self.positive:
+            lower[:-1] = 0.0
         if self.penalty_factors is not None:
-            if len(self.penalty_factors) != len(scale):
+            if len(self.penalty_factors) != size - 1:
                 raise ValueError(
                     f"penalty_factors has {len(self.penalty_factors)} entries, but in one fold the "
-                    f"pipeline gives {len(scale)} columns."
+                    f"pipeline gives {size - 1} columns."
                 )
             factors[:-1] = self.penalty_factors
+            excluded = factors == np.inf
+            factors[excluded], lower[excluded], upper[excluded] = 1.0, 0.0, 0.0
         factors[-1] = not self.free_intercept
-        scales[:-1], scales[-1] = scale, 1 / (self.intercept_scaling or 1.0)
-        positive = np.full(size, self.positive)
-        positive[-1] = False
-        factors *= scales
-        return Penalty(self.l1_ratio * factors, (1 - self.l1_ratio) * factors * scales, positive)
+        scales[..., :-1], scales[..., -1] = scale, 1 / (self.intercept_scaling or 1.0)
+        unit = factors * scales
+        return Penalty(self.l1_ratio * unit, (1 - self.l1_ratio) * unit * scales, lower, upper)

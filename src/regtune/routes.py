@@ -15,11 +15,45 @@ class Route:
         """Of a number, or of each in an array. NaN is never admitted."""
         return size <= self.limit
 
+    def count(self, size: float, wanted: int) -> int:
+        """How many of the wanted things of this size it admits together, and at least one."""
+        return wanted if self.admits(size * wanted) else int(max(self.limit / size, 1))
+
 
 # Solvers
 
 #: Entries of X. Such a path ends before anyone could press Ctrl-C, so it needs no second thread.
 INSTANT = Route(5000)
+#: Lanes. So few go through a sparse X sooner one by one than packed into vectors.
+SCALAR_LANES = Route(1)
+#: Entries of a sparse X for each stored one, allowing for a small table. Up to it, BLAS on a dense
+#: copy is faster.
+DENSE_COPY = Route(3)
+#: Rows × outputs, over all the lanes in flight. More may fly if they take less room than X.
+LANE_ENTRIES = Route(2**19)
+#: The same for one step of Newton's method to cost little more than the calls that make it up. A
+#: smaller problem walks several stretches of its grid side by side.
+OVERHEAD_ENTRIES = Route(2**14)
+#: Share of the rows that a training set leaves out. Beyond it, a copy of its own rows serves it
+#: better than a lane over all.
+LEFT_OUT = Route(0.6)
+#: Coefficients. An L1 problem with more is solved on working sets, if X is not tall.
+UNSCREENED = Route(300)
+#: Columns left after merging those that occur in one row, as a share of all.
+MERGED_COLUMNS = Route(0.5)
+#: The cost of factoring at one strength, over that of the usual number of passes of a first-order
+#: method. Beyond it that method goes first.
+FACTORING_COST = Route(1)
+#: Sparse columns of a linear program, up to which Newton's method beats an interior-point one.
+PIVOTED_COLUMNS = Route(600)
+#: Rows × pairs of columns. So few products are stored, to give every lane's Hessian at once.
+STORED_PRODUCTS = Route(2**17)
+#: Rows for each dense column. Up to it, an L1 problem keeps only part of its Hessian.
+PARTIAL_HESSIAN = Route(20)
+#: Order of a factor that grows row by row sooner than LAPACK can be called on it.
+ROWWISE_FACTOR = Route(100)
+#: Entries of the Hessians of all the lanes in flight, for them to stay near the cache.
+HESSIAN_ENTRIES = Route(2**21)
 
 # Factorizations and selection
 #: Share of X that is stored. Above it, XᵀX comes sooner from dense blocks.

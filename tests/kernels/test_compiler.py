@@ -10,13 +10,12 @@ import pytest
 
 import regtune
 
-# `Dense.correlate` calls `dot`, which lives in another file.
+# The logistic loss's kernel calls `log_sum`, which lives in another file.
 SCRIPT = """
 import sys, numpy as np
-from regtune.kernels.dense import Dense
-out = np.zeros(1)
-Dense.of(np.full((2, 3), 2, dtype=sys.argv[1])).correlate(np.ones(3), out)
-print(out[0])
+from regtune.families.logistic import Logistic
+loss = Logistic().loss(np.ones((1, 3)), np.full((1, 3), 2 / np.log(2)))
+print(loss.value_at(np.zeros((1, 3), dtype=sys.argv[1]))[0].round(6))
 """
 # Ctrl-C arrives in a callback that drops exceptions, as those of LLVM do.
 SWALLOWER = """
@@ -52,9 +51,23 @@ def output(process):
 def test_editing_a_callee_cannot_leave_stale_code_in_use(package):
     assert output(start(package)) == ["6.0"]
     assert any("data loaded" in line for line in output(start(package, NUMBA_DEBUG_CACHE="1")))
-    callee = package / "kernels" / "vectors.py"
-    callee.write_text(callee.read_text("utf-8").replace("total += left", "total -= left"), "utf-8")
+    old_files = set(package.rglob("*.nb[ci]"))
+    callee = package / "kernels" / "elementary.py"
+    callee.write_text(callee.read_text("utf-8").replace("return np.f", "return -np.f"), "utf-8")
     assert output(start(package)) == ["-6.0"]
+    assert (
+        len(set(package.rglob("*.nb[ci]")) - old_files) == len(list(package.rglob("*.nb[ci]"))) == 2
+    )
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_file_is_replaced(package, suffix):
+    assert output(start(package)) == ["6.0"]
+    (damaged,) = package.rglob(f"*.{suffix}")
+    damaged.write_bytes(damaged.read_bytes()[:40])
+    assert output(start(package)) == ["6.0"]
+    assert output(start(package)) == ["6.0"]
+    assert any("data loaded" in line for line in output(start(package, NUMBA_DEBUG_CACHE="1")))
 
 
 def test_processes_that_start_at_once_on_a_cold_cache_all_succeed(package):
@@ -67,7 +80,7 @@ def test_processes_that_start_at_once_on_a_cold_cache_all_succeed(package):
 
 def test_bounds_checking_reaches_the_kernels_even_after_an_unchecked_run(package):
     assert output(start(package)) == ["6.0"]
-    script = SCRIPT.replace("np.ones(3)", "np.ones(2)")
+    script = SCRIPT.replace("zeros((1, 3)", "zeros((1, 4)")
     environment = os.environ | {"PYTHONPATH": str(package.parent), "NUMBA_BOUNDSCHECK": "1"}
     environment.pop("NUMBA_CACHE_DIR", None)
     command = [sys.executable, "-c", script, "float64"]
@@ -76,7 +89,7 @@ def test_bounds_checking_reaches_the_kernels_even_after_an_unchecked_run(package
 
 def test_it_works_with_nowhere_to_write(package, tmp_path):
     # A file in the way of each folder stops even root, whom permissions do not.
-    for blocked in (package / "kernels" / "__pycache__", tmp_path / "home"):
+    for blocked in (package / "families" / "__pycache__", tmp_path / "home"):
         blocked.touch()
     home = str(tmp_path / "home")
     assert output(start(package, HOME=home, XDG_CACHE_HOME=home)) == ["6.0"]

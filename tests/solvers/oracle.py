@@ -48,7 +48,7 @@ class Oracle:
         f = X @ self.coef + np.full((len(y), 1), float(settings["fit_intercept"])) @ self.intercept
         margin = cp.multiply(np.where(y > 0, 1, -1), f[:, 0])
 
-        if "alpha" in settings:
+        if "C" not in settings:
             losses = cp.square(y - f[:, 0]) / (2 * weight.sum() * settings["alpha"])
         elif is_joint:
             losses = cp.log_sum_exp(f, axis=1) - cp.sum(cp.multiply(np.eye(3)[y], f), axis=1)

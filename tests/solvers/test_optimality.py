@@ -1,17 +1,14 @@
 """Every solver against Clarabel: it reaches the optimum, and its gap bounds the distance to it."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from regtune import LinearSVC, fit_path
+from regtune import LinearSVC, fit_path, routes
 from regtune.solvers import methods
-from regtune.solvers.exact_steps import exact_stepper
-from regtune.solvers.newton import newton_path
 from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -77,9 +74,10 @@ def test_also_with_a_penalized_intercept(loss, penalty, shape, storage):
 @every_storage
 def test_the_methods_for_large_problems_need_no_rescue(loss, l1_ratio, storage, monkeypatch):
     """On data this small, factoring would otherwise be chosen, or mend their faults unseen."""
-    monkeypatch.setattr(
-        methods, "choose_methods", lambda problem: methods.without_factoring(problem)[:1]
-    )
+    choose = methods.choose_methods
+    monkeypatch.setattr(methods, "choose_methods", lambda *arguments: choose(*arguments)[:1])
+    for route in (routes.LARGE_FACTOR, routes.DENSE_COPY):
+        monkeypatch.setattr(route, "limit", -np.inf)
     X, y = make_data(loss, "wide", storage, seed=2)
     factors = np.random.default_rng(2).uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) > 0)
     check_certificates(make_estimator(loss, l1_ratio, 1, penalty_factors=factors), X, y)
@@ -87,8 +85,9 @@ def test_the_methods_for_large_problems_need_no_rescue(loss, l1_ratio, storage, 
 
 @every_model
 def test_large_factors_need_no_rescue_either(loss, l1_ratio, monkeypatch):
-    exact = partial(newton_path, exact_stepper)
-    monkeypatch.setattr(methods, "choose_methods", lambda problem: [exact])
+    monkeypatch.setattr(routes.FACTORING_COST, "limit", np.inf)
+    monkeypatch.setattr(routes.PIVOTED_COLUMNS, "limit", np.inf)
+    monkeypatch.setattr(routes.DENSE_COPY, "limit", -np.inf)
     X, y = make_data(loss, "wide", "sparse", seed=4)
     estimator = make_estimator(loss, l1_ratio, 0.05)
     fitted = estimator.fit(X, y)

@@ -3,53 +3,39 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from regtune.arrays import Features, Floats, Indices
-from regtune.kernels.dense import Dense
-from regtune.kernels.sparse import Sparse
+from regtune.data.matrices import Dense, Matrix, as_matrix
 
 _PROBE_ROWS = 33
-_TILE = 256
-#: Up to this many entries, a fold copies its rows rather than carry the others at no weight.
-_SMALL = 2**17
 
 
 class Design(NamedTuple):
     """X − shift, with the constant column."""
 
-    matrix: Dense | Sparse
+    matrix: Matrix
     shift: Floats
-
-    def covering(self, rows: Indices) -> tuple[Dense | Sparse, Indices]:
-        """A matrix that holds at least the given rows, and the rows that it holds."""
-        matrix, n_rows = self.matrix, self.matrix.shape[0]
-        is_cheap = isinstance(matrix, Sparse) or len(rows) * matrix.shape[1] <= _SMALL
-        if len(rows) < n_rows and is_cheap:
-            return matrix.take_rows(rows), rows
-        return matrix, np.arange(n_rows)
 
 
 def build_design(X: Features, weight: Floats, fit_intercept: bool, free_intercept: bool) -> Design:
     n_rows, n_features = X.shape
+    shift = np.zeros(n_features, X.dtype)
     if isinstance(X, np.ndarray):
-        shift = _offsets(X[_probe(weight)]) if free_intercept else np.zeros(n_features, X.dtype)
-        columns = np.empty((n_features + 2, n_rows), dtype=X.dtype)
-        for start in range(0, n_rows, _TILE):  # Transposing in strips stays within the cache.
-            strip = slice(start, start + _TILE)
-            columns[:-2, strip] = X[strip].T
-        shifted = np.flatnonzero(shift)
-        for j in shifted:
-            columns[j] -= shift[j]
-        columns[-2], columns[-1] = fit_intercept, 0
-        return Design(Dense.of(columns), shift.astype(np.float64))
+        shift = _offsets(X[_probe(weight)]) if free_intercept else shift
+        values = np.empty((n_rows, n_features + 1), dtype=X.dtype)
+        np.subtract(X, shift, out=values[:, :-1])
+        values[:, -1] = fit_intercept
+        return Design(Dense(values), shift.astype(np.float64))
 
-    shift, values = np.zeros(n_features, X.dtype), X.data
-    full = np.flatnonzero(np.bincount(X.indices, minlength=n_features) == n_rows)
-    if free_intercept and len(full):  # Only a column without zeros can shift and stay sparse.
-        shift[full] = _offsets(X[_probe(weight)][:, full].data.reshape(-1, len(full)))
-        values = values - shift[X.indices] if shift.any() else values
-    matrix = Sparse.view(values, X.indices, X.indptr, n_features, float(fit_intercept))
-    return Design(matrix, shift.astype(np.float64))
+    # Only a column without zeros, in the rows that count, can shift and stay sparse.
+    counted = X.indices if weight.all() else X.indices[np.repeat(weight > 0, np.diff(X.indptr))]
+    full = np.flatnonzero(np.bincount(counted, minlength=n_features) == np.count_nonzero(weight))
+    if free_intercept and len(full):
+        shift[full] = _offsets(X[_probe(weight)][:, full].toarray())
+    if shift.any():
+        X = sparse.csr_array((X.data - shift[X.indices], X.indices, X.indptr), X.shape)
+    return Design(as_matrix(X, float(fit_intercept)), shift.astype(np.float64))
 
 
 def _probe(weight: Floats) -> Indices:

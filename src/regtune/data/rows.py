@@ -29,7 +29,7 @@ class Data:
     offset: Floats | None = None
     #: Whether the columns of y describe one outcome together, as a time and an event do.
     is_one_outcome: bool = False
-    _designs: dict[tuple[bool, bool], Design] = field(default_factory=dict, repr=False)
+    _designs: dict[tuple[bool, bool], Design] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_features(self) -> int:
@@ -104,11 +104,13 @@ class Rows:
         return (slice(start, start + size) for start in range(0, len(self.rows), size))
 
     def blocks(self, dense: bool = False) -> Iterator[tuple[Features, Floats, Floats]]:
-        """Float64 copies of X and the targets, with their weights, a few rows at a time."""
+        """Float64 copies of X and the targets less any offset, and weights, by a few rows."""
         densify = dense and self.data.is_sparse
         for part in self.slices(self.data.n_outputs + densify * self.data.n_features):
             X = self.data.X[self.rows[part]].astype(np.float64, copy=False)
             targets = self.data.targets(self.rows[part])
+            if self.data.offset is not None:
+                targets = targets - self.data.offset[self.rows[part]]
             yield X.toarray() if densify else X, targets, self.weight[part]
 
     def with_class_weights(self, model: Model) -> "Rows":

@@ -1,4 +1,4 @@
-"""The logistic loss and the squared hinge: a descent for each fold and class, all in step."""
+"""The smooth losses other than the squared one: a descent for each fold and class, all in step."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask
+from regtune.arrays import Floats, Indices, Mask
+from regtune.data.rows import Data
 from regtune.distributed.newton import Descent
+from regtune.distributed.passes import Sums
 from regtune.distributed.probes import read_probes
 from regtune.distributed.sums import SummedRows
 from regtune.model import Model
@@ -26,9 +28,9 @@ def margin_paths(
 ) -> list[Solution]:
     """A path for each sample, along its own strengths."""
     control, shift = Control(model.tol, model.max_iter, halt), _shift(model, samples[0])
-    fits, plans = [], {}
+    fits, plans, typical = [], {}, _typical_row(samples[0])
     for sample, strengths, start in zip(samples, grids, starts, strict=True):
-        fits.append(_descents(model, sample, sample.scales(model), control))
+        fits.append(_descents(model, sample, sample.scales(model), typical, control))
         for descent in fits[-1]:
             is_plain = model.intercept_scaling is None and _all_free(descent)
             plans[descent] = 0 * strengths if is_plain else strengths
@@ -41,13 +43,15 @@ def margin_paths(
 
 def null_correlation(model: Model, sample: SummedRows, scales: Floats) -> Floats:
     """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1)."""
-    descents = _descents(model, sample, scales, Control(1e-10, 200, new_halt()))
+    descents = _descents(
+        model, sample, scales, _typical_row(sample), Control(1e-10, 200, new_halt())
+    )
     plans: dict[Descent, Floats] = {}
     for descent in descents:
         descent.held |= ~descent.penalty.unpenalized
-        # The best constant is known, so without a free column the first reading is enough.
+        # The best constant of classes is known, so without a free column one reading is enough.
         moving = ~descent.held.reshape(len(descent.outputs), -1)[:, :-1]
-        plans[descent] = np.zeros(int(moving.any()))
+        plans[descent] = np.zeros(int(moving.any() or not sample.data.n_classes))
     for _ in _advance(model, _shift(model, sample), plans):
         pass
     return np.concatenate([each.reading.correlation for each in descents]).reshape(
@@ -55,18 +59,41 @@ def null_correlation(model: Model, sample: SummedRows, scales: Floats) -> Floats
     )
 
 
-def _descents(model: Model, sample: SummedRows, scales: Floats, control: Control) -> list[Descent]:
-    """One for a logistic model, and for an SVM one for each class against the rest."""
+def _descents(
+    model: Model, sample: SummedRows, scales: Floats, typical: Floats | None, control: Control
+) -> list[Descent]:
+    """One if the outputs are coupled, and else one for each."""
     weighted, outputs = sample.with_class_weights(model), np.arange(sample.data.n_outputs)
-    if not (totals := weighted.class_totals()).all():
+    if typical is not None:
+        y, offset = typical[..., None]
+        weight: Floats = np.ones(1)
+    elif (weight := weighted.class_totals()).all():
+        classes = weighted.by_class()
+        y, offset = classes.data.targets(classes.rows).T, np.zeros((len(outputs), 1))
+    else:
         where = "" if sample.held_out is None else f" outside fold {sample.held_out}"
         raise ValueError(
-            f"Class {sample.data.classes.tolist()[totals.argmin()]!r} has no weight{where}, and on "
+            f"Class {sample.data.classes.tolist()[weight.argmin()]!r} has no weight{where}, and on "
             "Dask every fit needs every class. Drop its rows, or merge it with another class."
         )
-    shift, penalty = _shift(model, sample), model.penalty(scales)
-    groups = [outputs] if model.family.has_probabilities else list(outputs[:, None])
-    return [Descent(model, weighted, penalty, group, shift, control) for group in groups]
+    shift, penalty, descents = _shift(model, sample), model.penalty(scales), []
+    for part in [outputs] if model.family.couples_outputs else outputs[:, None]:
+        constant = model.family.loss(y[part].reshape(1, -1), weight[None]).best_constant()[0]
+        baseline = (constant - offset[part, 0]) * model.free_intercept
+        descents.append(Descent(model, weighted, penalty, part, shift, baseline, control))
+    return descents
+
+
+def _typical_row(sample: SummedRows) -> Floats | None:
+    """The mean of numeric targets and of their offsets, from which the descents start."""
+    if sample.data.n_classes:
+        return None
+    return sample.data.total("mean target", _sum_targets)["sum"] / sample.data.total_weight
+
+
+def _sum_targets(data: Data, folds: Indices) -> Sums:
+    offset = 0 * data.y if data.offset is None else data.offset
+    return Sums(sum=data.weight @ np.stack([data.y, offset]))
 
 
 def _shift(model: Model, sample: SummedRows) -> Floats:
@@ -101,7 +128,7 @@ def _resume(descent: Descent, start: Solution, shift: Floats) -> None:
     coef = start[-1:].coef_for(np.arange(len(shift)))[0, descent.outputs]
     intercept = (start.intercept[-1, descent.outputs] + coef @ shift) * descent.model.fit_intercept
     flat = np.column_stack([coef, intercept]).ravel()
-    descent.coef = np.where(descent.penalty.positive, flat.clip(0), flat)
+    descent.coef = flat.clip(descent.penalty.lower, descent.penalty.upper)
 
 
 def _solution(descent: Descent, strengths: Floats, shift: Floats) -> Solution:
@@ -109,7 +136,7 @@ def _solution(descent: Descent, strengths: Floats, shift: Floats) -> Solution:
     coefs = coefs.reshape(len(gaps), len(descent.outputs), -1)
     if len(descent.outputs) > 1:  # Adding the same to every class changes nothing; pick the mean 0.
         penalty = descent.penalty.take(np.arange(len(shift) + 1))
-        free = (penalty.unpenalized | (strengths == 0)[:, None, None]) & ~penalty.positive
+        free = (penalty.unpenalized | (strengths == 0)[:, None, None]) & ~penalty.is_bounded
         coefs -= free * coefs.mean(axis=1, keepdims=True)
     coef = np.ascontiguousarray(coefs[:, :, :-1])
     intercept = coefs[:, :, -1] - coef @ shift

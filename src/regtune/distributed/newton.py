@@ -8,26 +8,23 @@ certifies the steps to several strengths.
 
 from collections.abc import Generator
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
-from regtune.distributed.probes import SCALES, Probe, Reading, make_loss
+from regtune.arrays import EPSILON, Floats, Indices, Mask
+from regtune.distributed.probes import SCALES, Probe, Reading
 from regtune.distributed.sums import SummedRows
-from regtune.kernels.gap import NULL_SHARE, relative_gap
-from regtune.kernels.penalty import Penalty
 from regtune.model import Model
-from regtune.solvers.active_set import DAMPING, ActiveSet, minimize_quadratic
+from regtune.penalties.separable import Penalty
+from regtune.solvers.certificate import NULL_SHARE, relative_gap
 from regtune.solvers.control import Control
-from regtune.solvers.hessians import StoredHessian
+from regtune.solvers.quadratics import DAMPING, Quadratics
 
 #: Changes in the objective below this share of it are the rounding of its long sum.
 _ROUNDING = 1e-13
 #: A step must gain this share of what its first slope promises.
 _SUFFICIENT = 1e-4
-#: A cosine between θ and an unpenalized column that counts as 0.
-_ORTHOGONAL = 1e-14
 #: Steps without progress after which the gap is as small as arithmetic allows.
 _PATIENCE = 4
 _MAX_SHORTENINGS = 30
@@ -42,7 +39,10 @@ class Point(NamedTuple):
 
 
 class Descent:
-    """`sample` carries the class weights. Coefficients act on the columns less `shift`."""
+    """`sample` carries the class weights. Coefficients act on the columns less `shift`.
+
+    The intercepts start at `baseline`.
+    """
 
     def __init__(
         self,
@@ -51,24 +51,19 @@ class Descent:
         penalty: Penalty,
         outputs: Indices,
         shift: Floats,
+        baseline: Floats,
         control: Control,
     ) -> None:
         self.model, self.sample, self.outputs, self.control = model, sample, outputs, control
         count = len(outputs)
-        self.penalty = penalty.take(np.tile(np.arange(len(shift) + 1), count))
+        self.penalty = penalty.for_outputs(count)
         mean, variance = sample.mean_and_variance()
         squares = np.append(variance + (mean - shift) ** 2, model.fit_intercept)
         self.norms = np.tile(sample.total_weight * squares, count)
         #: Coefficients that stay 0. A free intercept does all that a constant column could.
         self.held: Mask = np.tile(np.append(model.free_intercept & (variance == 0), False), count)
 
-        classes = sample.by_class()
-        targets = np.ascontiguousarray(classes.data.targets(classes.rows).T[outputs])
-        loss, empty = make_loss(model, targets, classes.weight), np.zeros((count, len(squares)))
-        if model.free_intercept:
-            empty[:, -1] = loss.best_constant()
-        self.floor = NULL_SHARE * loss.value(empty[:, -1].repeat(len(classes.rows)))
-        self.coef = empty.ravel()
+        self.coef = np.column_stack([np.zeros((count, len(shift))), baseline]).ravel()
         self.reading: Reading
         self.points: list[Point] = []
 
@@ -76,7 +71,7 @@ class Descent:
         """Append a point for each strength, starting from `coef`."""
         self.coef[self.held] = 0.0
         self.reading = yield self._probe(np.zeros_like(self.coef))
-        stride = 1
+        self.floor, stride = NULL_SHARE * self.reading.values[0], 1
         while ahead := strengths[len(self.points) :][:stride].tolist():
             if len(ahead) > 1 and ahead[-1] > 0:
                 gap = yield from self._leap(ahead)
@@ -95,9 +90,7 @@ class Descent:
         primals, gaps = [], []
         for k, strength in enumerate(strengths):
             primals.append(self._primal(coefs[k], reading, strength, k))
-            gaps.append(
-                relative_gap(primals[k], self._lower_bound(reading, strength, k), self.floor)
-            )
+            gaps.append(self._gap(primals[k], self._lower_bound(coefs[k], reading, strength, k)))
         certified = list(takewhile(lambda gap: gap <= self.control.tol, gaps))
         self.points += [Point(coef, gap, 1) for coef, gap in zip(coefs, certified, strict=False)]
         if primals[-1] <= self._primal(self.coef, self.reading, strengths[-1]):
@@ -113,8 +106,8 @@ class Descent:
             foreseen = yield from self._search_line(self._propose(strength), strength)
             primal, size = self._primal(self.coef, self.reading, strength), max(before, self.floor)
             if strength > 0:
-                bound = max(bound, self._lower_bound(self.reading, strength))
-                gap = relative_gap(primal, bound, self.floor)
+                bound = max(bound, self._lower_bound(self.coef, self.reading, strength))
+                gap = self._gap(primal, bound)
             else:
                 gap = abs(foreseen) / size
             idle = 0 if before - primal > _ROUNDING * size or gap < 0.9 * last_gap else idle + 1
@@ -124,18 +117,18 @@ class Descent:
         """The step that minimizes the quadratic model plus the penalty."""
         moving = ~self.held
         hessian = self.reading.hessian * np.outer(moving, moving)
-        active, step = ActiveSet.empty(len(moving)), np.empty(len(moving))
+        model, one = Quadratics(hessian[None], self.penalty, is_whole=True), np.ones(1)
         # The second term remains where no row has any curvature, as beyond every margin.
-        active.damping[:] = DAMPING * (np.diag(hessian) + 1e-6 * self.norms)
-        arguments = strength, self.coef, self.reading.correlation * moving, step, self.control
-        minimize_quadratic(StoredHessian.of(hessian), active, self.penalty, *arguments)
-        return step
+        model.damping[:] = DAMPING * (np.diag(hessian) + 1e-6 * self.norms)
+        point = self.coef[None], (self.reading.correlation * moving)[None]
+        step = model.minimize(strength * one, *point, 0 * one, np.arange(1), self.control.halt)
+        return np.clip(self.coef + step[0], self.penalty.lower, self.penalty.upper) - self.coef
 
     def _search_line(self, step: Floats, strength: float) -> Generator[Probe, Reading, float]:
         """Move along the step, all the way if that gains enough; return minus the first slope."""
         start, length = self._primal(self.coef, self.reading, strength), 1.0
         noise = _ROUNDING * max(start, self.floor)
-        penalty_slope, penalty_bend = self.penalty.along(self.coef, step)
+        penalty_slope, penalty_bend = self.penalty.along(self.coef[None], step[None])[1:, 0]
         first = strength * penalty_slope - self.reading.correlation @ step
         for _ in range(_MAX_SHORTENINGS):
             reading, coef = (yield self._probe(length * step)), self.coef + length * step
@@ -151,7 +144,7 @@ class Descent:
             length *= min(1 - slope / (length * bend), 0.9) if 0 < slope < length * bend else 1 / 8
         return float(-first)
 
-    def _lower_bound(self, reading: Reading, strength: float, k: int = -1) -> float:
+    def _lower_bound(self, coef: Floats, reading: Reading, strength: float, k: int = -1) -> float:
         """D at step k's dual point, scaled down until it is feasible; 0 if that is not enough.
 
         Scaling needs no further pass, because −L*(−sθ) is concave in s, and so lies above the
@@ -163,18 +156,25 @@ class Descent:
             sizes = np.abs(correlations[:, -1])
             shares = np.divide(sizes.min(), sizes, out=shares, where=sizes > 0)
         correlation = shares @ correlations * ~self.held
-        free = self.penalty.unpenalized
-        negligible = _ORTHOGONAL * np.sqrt(free.sum() * self.norms * reading.dual_squares[k])
-        if (self.penalty.pull(correlation) > negligible)[free].any():
+        is_free = self.penalty.unpenalized & ~self.penalty.is_held(correlation, coef)
+        rounding = EPSILON * max(self.sample.data.n_rows, 50)
+        negligible = rounding * np.sqrt(self.norms * reading.dual_squares[k])
+        if (np.abs(correlation) > negligible)[is_free].any():
             return 0.0
-        scale, conjugate = self.penalty.conjugate(correlation, strength, 1.0)
-        sides = zip(scale * shares, reading.dual_values[k], strict=True)
-        return float(
-            sum(np.interp(s, (0, *SCALES), (0, *values)) for s, values in sides) - conjugate
+        scale = np.ones(1)
+        charge = self.penalty.conjugate(correlation[None], coef[None], strength * scale, scale)[0]
+        charge += np.abs(correlation * coef) @ is_free
+        values = reading.dual_values[k]  # Each side's includes the other's rows, at θ = 0.
+        gains = (
+            np.interp(s, SCALES, v) - v[0] for s, v in zip(scale * shares, values, strict=True)
         )
+        return float(values[0, 0] + sum(gains) - charge)
+
+    def _gap(self, primal: Any, bound: Any) -> float:
+        return float(relative_gap(primal, bound, self.floor))
 
     def _primal(self, coef: Floats, reading: Reading, strength: float, k: int = -1) -> float:
-        return float(reading.values[k]) + strength * self.penalty.value(coef)
+        return float(reading.values[k]) + strength * float(self.penalty.value(coef[None])[0])
 
     def _probe(self, steps: Floats) -> Probe:
         sample = self.sample

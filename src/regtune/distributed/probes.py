@@ -13,14 +13,13 @@ import numpy as np
 from regtune.arrays import Floats, Indices
 from regtune.data.rows import Data
 from regtune.distributed.passes import Sums
-from regtune.kernels.losses.multinomial import Multinomial
-from regtune.kernels.losses.protocol import Loss
-from regtune.model import LOSSES, Model
+from regtune.families.family import Loss
+from regtune.model import Model
 
 #: Every fit reads a block in turn, so it should stay in the cache.
 _BLOCK_ENTRIES = 2**17
 #: The multiples of θ at which its value is summed. Near the optimum it is almost feasible.
-SCALES = (0.999, 1.0)
+SCALES = (0.0, 0.999, 1.0)
 
 
 class Probe(NamedTuple):
@@ -39,20 +38,13 @@ class Reading:
     hessian: Floats
     # The rest have an entry for each step.
     values: Floats
-    #: −L*(−sθ) for each of `SCALES`, and Xᵀθ, apart for the two sides of a binary problem.
+    #: −L*(−sθ) for each of `SCALES`, and Xᵀθ, apart for θ > 0 and θ < 0 if there is one output.
     dual_values: Floats
     dual_correlations: Floats
     dual_squares: Floats  # Σ θ² / w
 
     def __add__(self, other: "Reading") -> "Reading":
         return Reading(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
-
-
-def make_loss(model: Model, targets: Floats, weight: Floats) -> Loss:
-    """`targets` is (outputs, rows), of ±1."""
-    if len(targets) > 1:
-        return Multinomial(targets.clip(0), weight)
-    return LOSSES[type(model.family)](targets[0], weight)
 
 
 def read_probes(
@@ -68,51 +60,49 @@ def read_probes(
         np.subtract(X.T, shift[:, None], out=columns[:-1])
         columns[-1] = model.fit_intercept
         targets = data.targets(start + np.arange(len(X))).T
+        offset = np.zeros(targets.shape) if data.offset is None else data.offset[rows].T
         for key, probe in probes.items():
             weight = data.weight[rows].copy()
             if probe.held_out is not None:
                 weight *= folds[rows] != probe.held_out
             if probe.class_factors is not None:
                 weight *= probe.class_factors[data.y[rows]]
-            loss = make_loss(model, np.ascontiguousarray(targets[probe.outputs]), weight)
-            readings += Sums({key: _read(loss, columns, probe, scratch)})
+            loss = model.family.loss(targets[probe.outputs].reshape(1, -1), weight[None])
+            reading = _read(loss, columns, offset[probe.outputs].ravel(), probe, scratch)
+            readings += Sums({key: reading})
     return readings
 
 
-def _read(loss: Loss, columns: Floats, probe: Probe, scratch: Floats) -> Reading:
+def _read(loss: Loss, columns: Floats, offset: Floats, probe: Probe, scratch: Floats) -> Reading:
     (width, n_rows), count = columns.shape, len(probe.outputs)
     vectors = np.vstack([probe.coef, probe.steps])
-    f, *changes = (vectors.reshape(-1, width) @ columns).reshape(len(vectors), -1)
-    residual, curvature, dual = np.empty((3, len(f)))
-    loss.derive(f, residual, curvature)
+    predictions = (vectors.reshape(-1, width) @ columns).reshape(len(vectors), -1)
+    f, changes = predictions[:1] + offset, predictions[1:]
+    loss.value_at(f)
+    duals = loss.residual - loss.curve(loss.curvature, changes)
+    loss.confine(duals)
+    sides = duals[:, None] if count > 1 else np.stack([duals.clip(0), duals.clip(None, 0)], axis=1)
 
-    sides = np.ones((1, 1)) if count > 1 else np.array([loss.y > 0, loss.y < 0], dtype=np.float64)
-    inverse_weight = np.tile(1 / np.where(loss.weight > 0, loss.weight, 1.0), count)
-    duals, squares = np.empty((len(changes), len(sides), len(f))), np.empty(len(changes))
-    for k, change in enumerate(changes):
-        loss.curve(curvature, change, dual)
-        np.subtract(residual, dual, out=dual)
-        loss.confine(dual)
-        np.multiply(sides, dual, out=duals[k])
-        squares[k] = np.square(dual) @ inverse_weight
+    def bounds(dual: Floats) -> list[float]:
+        each = (loss.dual_value(dual[None], np.array([s]), np.ones(1, dtype=bool)) for s in SCALES)
+        return [value[0] - s * (dual @ offset) for s, value in zip(SCALES, each, strict=True)]
 
-    loss.derive(f + changes[-1], residual, curvature)
+    values = np.array([loss.value_at(f + change)[0] for change in changes])
     return Reading(
-        (residual.reshape(count, n_rows) @ columns.T).ravel(),
-        _hessian(loss, curvature, columns, scratch),
-        np.array([loss.value(f + change) for change in changes]),
-        np.array([[[loss.dual_value(side, s) for s in SCALES] for side in each] for each in duals]),
-        (duals.reshape(-1, n_rows) @ columns.T).reshape(*duals.shape[:2], -1),
-        squares,
+        (loss.residual.reshape(count, n_rows) @ columns.T).ravel(),
+        _hessian(loss, columns, scratch),
+        values,
+        np.array([[bounds(side) for side in each] for each in sides]),
+        (sides.reshape(-1, n_rows) @ columns.T).reshape(*sides.shape[:2], -1),
+        np.square(duals) @ np.tile(1 / np.where(loss.weight > 0, loss.weight, 1.0)[0], count),
     )
 
 
-def _hessian(loss: Loss, curvature: Floats, columns: Floats, scratch: Floats) -> Floats:
+def _hessian(loss: Loss, columns: Floats, scratch: Floats) -> Floats:
     width, n_rows = columns.shape
-    count = len(curvature) // n_rows
-    hessian, bends = np.empty((count, width, count, width)), np.empty(len(curvature))
-    for j, direction in enumerate(np.eye(count)):
-        loss.curve(curvature, direction.repeat(n_rows), bends)
+    count = loss.curvature.size // n_rows
+    hessian = np.empty((count, width, count, width))
+    for j, bends in enumerate(loss.curve(loss.curvature, np.eye(count).repeat(n_rows, axis=1))):
         for k, bend in enumerate(bends.reshape(count, -1)[: j + 1]):
             # A product of a matrix with its own transpose takes half the work. Between two
             # classes of a multinomial the curvature is never positive.

@@ -1,26 +1,135 @@
-"""What the rest of the package may ask of a family."""
+"""What the rest of the package may ask of a family, and what a solver may ask of its loss."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from regtune.arrays import Floats
+import numpy as np
+
+from regtune.arrays import Floats, Mask
+
+#: The logarithm that stands for that of 0, as for a class with no training rows.
+LOG_OF_ZERO = -100.0
 
 
 @dataclass(frozen=True)
 class Family:
-    """A convex loss of the targets and f. Classes come as targets of ±1, one column each."""
+    """A convex loss of the targets and f, never negative. Classes come as columns of ±1."""
 
     default_scoring: ClassVar[str]
     #: Whether the loss is Σ w (y − f)² / 2, which cross-products or a factorization solve.
     is_quadratic: ClassVar[bool] = False
     #: Whether it has a derivative everywhere.
     is_smooth: ClassVar[bool] = True
+    #: Whether it is linear or quadratic in pieces, so that its curvature jumps.
+    is_piecewise: ClassVar[bool] = False
+    #: Whether it can keep falling as f runs off to infinity, so that there is no optimum.
+    has_asymptote: ClassVar[bool] = False
     #: Whether the outputs make one problem, and not one each.
     couples_outputs: ClassVar[bool] = False
     #: Whether a row's loss depends on other rows, so that a test set has none of its own.
     couples_rows: ClassVar[bool] = False
     has_probabilities: ClassVar[bool] = False
+    #: The deviance in units of the loss.
+    deviance_per_loss: ClassVar[float] = 2.0
+
+    def loss(self, y: Floats, weight: Floats) -> "Loss":
+        """`y` is (lanes, columns × rows), one column after another; `weight` is (lanes, rows)."""
+        raise NotImplementedError
+
+    def check(self, y: Floats) -> None:
+        """Raise a ValueError that names the row, unless the (rows, columns) targets are valid."""
 
     def mean(self, f: Floats) -> Floats:
         """The prediction of a numeric target."""
         return f
+
+    def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
+        """Over rows and outputs, at each value of the grid. `f` is (rows, grid, outputs)."""
+        is_joint = self.couples_outputs or self.couples_rows
+        targets = y.T.reshape(1 if is_joint else y.shape[1], -1)
+        at = np.ascontiguousarray(f.transpose(1, 2, 0)).reshape(f.shape[1] * len(targets), -1)
+        loss = self.loss(np.tile(targets, (f.shape[1], 1)), np.tile(weight, (len(at), 1)))
+        return self.deviance_per_loss * loss.value_at(at).reshape(f.shape[1], -1).sum(axis=1)
+
+
+class Loss:
+    """L(f) in several lanes, each with its own targets and weights, and what is known at one f.
+
+    Arrays have a row for each lane, in which one output follows another. The *residual* is −∇L(f).
+    A *dual* point θ lives in the same space, and equals the residual at the optimum. A row of
+    weight 0 must have no effect, however large its f.
+    """
+
+    def __init__(self, y: Floats, weight: Floats, size: int | None = None) -> None:
+        self.y, self.weight = y, weight
+        self.value: Floats = np.zeros(len(y))
+        self.residual: Floats = np.zeros((len(y), size or y.shape[1]))
+        #: Whatever `curve` needs to apply ∇²L(f).
+        self.curvature: Floats = np.zeros(self.residual.shape)
+
+    def best_constant(self) -> Floats:
+        """The f of the empty model with a free intercept, as (lanes, outputs)."""
+        raise NotImplementedError
+
+    def evaluate(self, f: Floats) -> None:
+        """Set `value`, `residual` and `curvature`."""
+        raise NotImplementedError
+
+    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
+        """Evaluate at f + length · change, at least in the busy lanes.
+
+        Returns residual · change, and a function for the curvature along the change.
+        """
+        self.evaluate(f + length[:, None] * change)
+        return np.vecdot(self.residual, change), lambda: self.bend(change)
+
+    def value_at(self, f: Floats) -> Floats:
+        self.derive(f, f, np.zeros(len(f)), np.ones(len(f), dtype=bool))
+        return self.value
+
+    def curve(self, curvature: Floats, vectors: Floats, lanes: slice = slice(None)) -> Floats:
+        """∇²L · vectors. For a single one of the `lanes` there may be many vectors."""
+        return curvature[lanes] * vectors
+
+    def bend(self, change: Floats) -> Floats:
+        return np.vecdot(change, self.curve(self.curvature, change))
+
+    def diagonal(self, curvature: Floats, lanes: slice = slice(None)) -> Floats:
+        """That of ∇²L, or a fair guess where rows are coupled."""
+        return curvature[lanes]
+
+    def common(self, curvature: Floats, lanes: slice = slice(None)) -> Floats | None:
+        """If outputs are coupled: c, such that ∇²L is −cₖ cₗ between outputs k and l of a row."""
+        return None
+
+    def typical_curvature(self, curvature: Floats) -> Floats:
+        """Per unit of weight."""
+        return self.diagonal(curvature).sum(axis=1) / self.weight.sum(axis=1)
+
+    def confine(self, dual: Floats) -> None:
+        """Move θ into the conjugate's domain."""
+        raise NotImplementedError
+
+    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
+        """A lower bound on −L*(−scale · θ), for a confined θ and a scale from 0 to 1."""
+        raise NotImplementedError
+
+    def room(self, dual: Floats) -> Floats:
+        """A curvature that is small where θ is close to the edge of the domain."""
+        raise NotImplementedError
+
+    def reach(self, dual: Floats) -> Floats:
+        """A scale ≤ 1 that brings back into the domain what scaling can."""
+        return np.ones(len(dual))
+
+    def relax(self, dual: Floats, lanes: Mask) -> bool:
+        """Start a new fit. A loss with a kink smooths it around θ, and says so."""
+        return False
+
+    def tighten(self, lanes: Mask) -> bool:
+        """Sharpen the smoothing around the residual, and say whether there is any."""
+        return False
+
+    def settle(self, f: Floats) -> Floats:
+        """For each lane's optimal f, a shift to the middle of the equally good intercepts."""
+        return np.zeros(len(f))

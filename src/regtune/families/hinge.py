@@ -1,12 +1,23 @@
-"""The hinge and its square."""
+"""The hinge, max(0, 1 − y f), and its square, for y = ±1."""
 
-from regtune.families.family import Family
+import numpy as np
+
+from regtune.arrays import Floats
+from regtune.families.piecewise import Piecewise
 
 
-class Hinge(Family):
+class Hinge(Piecewise):
     default_scoring = "accuracy"
-    is_smooth = False
+
+    def dual_range(self, y: Floats) -> tuple[Floats, Floats]:
+        return np.minimum(y, 0.0), np.maximum(y, 0.0)
+
+    def unit(self, y: Floats, weight: Floats) -> Floats:
+        return np.ones(len(y))
 
 
 class SquaredHinge(Hinge):
-    is_smooth = True
+    is_smooth, softness = True, 0.5
+
+    def dual_range(self, y: Floats) -> tuple[Floats, Floats]:
+        return np.where(y > 0, 0.0, -np.inf), np.where(y > 0, np.inf, 0.0)

@@ -1,1 +1,1 @@
-"""Compiled primitives: matrix formats, losses, the penalty and the duality gap."""
+"""Compiled leaf loops. Python drives them, and BLAS does the dense products."""

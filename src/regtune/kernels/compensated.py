@@ -1,7 +1,7 @@
 """The least-squares gradient in twice the working precision, from error-free transformations."""
 
 from regtune.arrays import Floats
-from regtune.kernels.compiler import exact_kernel
+from regtune.kernels.compiler import exact_callee, exact_kernel
 
 
 @exact_kernel
@@ -25,14 +25,14 @@ def add_gradient(
             low[j] += sum_error + product_error + x * force_error + x_error * force
 
 
-@exact_kernel
+@exact_callee
 def _two_sum(a: float, b: float) -> tuple[float, float]:
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
 
 
-@exact_kernel
+@exact_callee
 def _two_product(a: float, b: float) -> tuple[float, float]:
     product = a * b
     a_high, a_low = _split(a)
@@ -40,7 +40,7 @@ def _two_product(a: float, b: float) -> tuple[float, float]:
     return product, a_low * b_low - (product - a_high * b_high - a_low * b_high - a_high * b_low)
 
 
-@exact_kernel
+@exact_callee
 def _split(a: float) -> tuple[float, float]:
     """Two halves of 26 bits, whose products are exact."""
     spread = 134217729.0 * a

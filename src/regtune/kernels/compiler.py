@@ -1,172 +1,119 @@
 """The one place where Python functions become compiled code.
 
-``@kernel`` compiles a function, whether Python or another kernel calls it. ``@portable`` leaves
-it plain Python for Python callers, so an algorithm can run over compiled and ordinary objects
-alike. ``@record`` lets compiled code call a ``NamedTuple``'s kernels as methods: that gives
-static polymorphism that Numba can cache, which ``jitclass`` and closures do not.
+Python calls a ``@kernel``, and kernels call a ``@callee``. Neither allocates, so scratch space
+comes as an argument, and neither holds array expressions, which are slow to compile.
 """
 
 import functools
 import hashlib
-import inspect
-import os
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
-from numba.core import event
-from numba.extending import models, overload, overload_method, register_model, typeof_impl
+from numba.extending import register_jitable
 
 from regtune.kernels.interrupts import interruptibly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Record = TypeVar("Record", bound=type)
 
-# Kernels allocate nothing, so Numba's reference counting is switched off, as its documentation of
-# `register_jitable` shows. On small problems the counting would take more time than the arithmetic.
-_EXACT: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+# Reference counting is switched off as Numba's documentation of `register_jitable` shows.
+_EXACT: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # Sums may be reordered, which vectorizes them; NaN and infinity keep their meaning.
 _FAST = _EXACT | {"fastmath": {"contract", "reassoc", "nsz", "arcp"}}
-_CALLEE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-
-_methods: dict[str, dict[type, Callable[..., Any]]] = {}
-
-
-def kernel(function: Function) -> Function:
-    """Compile `function` on first use, and cache it on disk."""
-    return _compiled(function, _FAST)
+_SECONDS_BEFORE_NOTICE = 2
+_COMPILING = threading.Lock()
 
 
-def exact_kernel(function: Function) -> Function:
-    """Like `kernel`, but round exactly as written, as compensated arithmetic needs."""
-    return _compiled(function, _EXACT)
-
-
-def allocating_kernel(function: Function) -> Function:
-    """Like `kernel`, for a function that makes temporary arrays."""
-    return _compiled(function, _FAST | {"_nrt": True})
-
-
-def bound(compiled: Callable[..., Any], *args: Any) -> Callable[[], Any]:
-    """A kernel with fixed arguments, for repeated calls that skip the choice of a variant."""
-    return functools.partial(vars(compiled)["variant_for"](args), *args)
-
-
-def portable(function: Function) -> Function:
-    """Compile `function` where a kernel calls it, and leave it as Python elsewhere."""
-    _offer_to_kernels(function, function, _FAST)
-    return function
-
-
-class RecordType(numba.types.NamedTuple):
-    """A type of our own, so that our methods never shadow the fields of other named tuples."""
-
-
-register_model(RecordType)(models.TupleModel)
-
-
-def record(cls: Record) -> Record:
-    """Make the kernels of a ``NamedTuple`` callable as methods in compiled code."""
-    typeof_impl.register(cls, lambda value, _: RecordType(list(map(numba.typeof, value)), cls))
-    for name, member in inspect.getmembers(cls):
-        if hasattr(member, "kernel_source"):
-            if name not in _methods:
-                _declare_method(name, inspect.signature(member))
-            _methods[name][cls] = member.kernel_source
-    return cls
-
-
-def _declare_method(name: str, signature: inspect.Signature) -> None:
-    implementations = _methods[name] = {}
-
-    def resolve(*types: Any) -> Callable[..., Any] | None:
-        return implementations.get(types[0].instance_class)
-
-    vars(resolve)["__signature__"] = signature
-    options: Any = {"strict": False, "jit_options": _FAST | _CALLEE}
-    overload_method(RecordType, name, **options)(resolve)
-
-
-def _offer_to_kernels(
-    public: Callable[..., Any], source: Callable[..., Any], options: dict[str, Any]
-) -> None:
-    overload(public, strict=False, jit_options=cast(Any, options | _CALLEE))(lambda *types: source)
-
-
-def _compiled(function: Function, options: dict[str, Any]) -> Function:
-    variants: dict[tuple[Any, ...], Callable[..., Any]] = {}
-
-    def variant_for(args: tuple[Any, ...]) -> Callable[..., Any]:
-        signature = _signature(args)
-        if signature not in variants:
-            variant = _dispatcher(function, signature, options)
-            with event.install_listener("numba:compile", _Notice()):
-                interruptibly(lambda: variant.compile(tuple(map(numba.typeof, args))))
-            variants.setdefault(signature, variant)
-        return variants[signature]
+def kernel(function: Function, exact: bool = False) -> Function:
+    """Compile `function` on first use, for the types it is given, and cache it on disk."""
+    variants: list[Any] = []
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        return variant_for(args)(*args)
+        for variant in variants:
+            try:
+                return variant(*args)
+            except TypeError:  # It is compiled for other types.
+                continue
+        types, options = tuple(map(numba.typeof, args)), _EXACT if exact else _FAST
+        variants.insert(0, variant := interruptibly(lambda: _compiled(function, types, options)))
+        return variant(*args)
 
-    vars(call).update(kernel_source=function, variant_for=variant_for)
-    _offer_to_kernels(call, function, options)
-    return cast(Function, call)
-
-
-def _signature(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """What decides the compiled variant; far cheaper than ``numba.typeof``."""
-    return (
-        type(values),
-        *[
-            (value.dtype, value.ndim, value.flags.carray)
-            if isinstance(value, np.ndarray)
-            else (_signature(value) if isinstance(value, tuple) else type(value))
-            for value in values
-        ],
-    )
+    return function if vars(numba.config)["DISABLE_JIT"] else cast(Function, call)
 
 
-def _dispatcher(function: Any, signature: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """A dispatcher whose cache file is named after the signature and all compiled sources.
+def callee(function: Function, exact: bool = False) -> Function:
+    """Compile `function` into each kernel that calls it."""
+    options = (_EXACT if exact else _FAST) | {"no_cpython_wrapper": True}
+    return cast(Function, register_jitable(**options)(function))
+
+
+#: These round exactly as written, as compensated arithmetic needs.
+exact_kernel = functools.partial(kernel, exact=True)
+exact_callee = functools.partial(callee, exact=True)
+
+
+def _compiled(function: Any, types: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """The variant's cache files are named after its types and all the compiled sources.
 
     Numba checks only the function's own file, so it would run stale code after an edit to a
     callee. It also numbers the variants within a file without a lock, so two processes that
     compile different variants at once could swap them.
     """
-    key = f"{_sources_digest()}{signature}{os.environ.get('NUMBA_BOUNDSCHECK')}"
+    sources = f"{function.__name__}_{_sources_digest(function.__code__.co_filename)}"
+    variant = _digest(f"{types}{vars(numba.config)['BOUNDSCHECK']}".encode())
     clone = FunctionType(function.__code__, function.__globals__, function.__name__)
-    clone.__qualname__ = f"{function.__qualname__}_{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-    try:
-        return numba.njit(clone, cache=True, **options)
-    except RuntimeError:  # No writable cache folder: compile in memory.
-        return numba.njit(clone, **options)
+    clone.__qualname__ = f"{sources}_{variant}"
+    folder = None
+    with _COMPILING, _notice_if_slow():
+        try:
+            dispatcher = numba.njit(clone, cache=True, nogil=True, **options)
+            folder = Path(dispatcher.stats.cache_path)
+            dispatcher.compile(types)
+        except Exception:  # Unwritable, full or damaged, the cache can fail in any way.
+            _discard(folder, f"*.{clone.__qualname__}-*")
+            dispatcher = numba.njit(clone, nogil=True, **options)
+            dispatcher.compile(types)
+    if dispatcher.stats.cache_misses:
+        stem = Path(function.__code__.co_filename).stem
+        _discard(folder, f"{stem}.*.nb[ci]", but=sources.rpartition("_")[2])
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def _discard(folder: Path | None, pattern: str, but: str | None = None) -> None:
+    with suppress(OSError):
+        for path in folder.glob(pattern) if folder else ():
+            if but is None or but not in path.name:
+                path.unlink()
 
 
 @functools.cache
-def _sources_digest() -> str:
-    package = Path(__file__).parents[1]
-    sources = [
-        package / "arrays.py",
-        *package.glob("kernels/**/*.py"),
-        *package.glob("solvers/*.py"),
-    ]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
+def _sources_digest(own_file: str) -> str:
+    sources = [Path(own_file), *sorted(Path(__file__).parent.glob("*.py"))]
+    return _digest(b"".join(path.read_bytes() for path in sources))
 
 
-class _Notice(event.Listener):
-    """Explains the wait, once per process, when a person is watching."""
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
-    shown = False
 
-    def on_start(self, event: Any) -> None:
-        if not _Notice.shown and sys.stderr is not None and sys.stderr.isatty():
-            _Notice.shown = True
-            print("regtune: compiling solvers for this machine (first use only)", file=sys.stderr)
+@contextmanager
+def _notice_if_slow() -> Iterator[None]:
+    timer = threading.Timer(_SECONDS_BEFORE_NOTICE, _explain_the_wait)
+    if sys.stderr is not None and sys.stderr.isatty():
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
-    def on_end(self, event: Any) -> None:
-        pass
+
+@functools.cache
+def _explain_the_wait() -> None:
+    print("regtune: compiling solvers for this machine (first use only)", file=sys.stderr)

@@ -24,7 +24,8 @@ def interruptibly(work: Callable[[], Result]) -> Result:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    # Not a daemon: an interpreter that exits under a running library call can crash.
+    threading.Thread(target=run).start()
     # Not `join`, which, once interrupted, makes Python 3.11 take the thread for ended.
     while not outcome.done():
         wait([outcome], 0.1)  # An endless wait cannot be interrupted on Windows.

@@ -17,8 +17,9 @@ class Control(NamedTuple):
     tol: float
     max_iter: int
     halt: Mask  # One element, set when nobody waits for the result any more.
-    #: Whether to leave the path at the first strength that misses `tol`, for a sturdier solver.
-    gives_up: bool = False
+    #: If finite, a method leaves the path to a sturdier one at the first strength that misses `tol`
+    #: or takes more passes over X than this.
+    budget: float = np.inf
 
 
 def new_halt() -> Mask:

@@ -1,95 +1,110 @@
 """Lasso and elastic net from the cross-products XᵀX and Xᵀy.
 
-The objective is exactly the quadratic that `active_set` minimizes, so after one pass over the rows
-the whole path, and its gaps, cost nothing that grows with their number. Chosen for the squared
-loss when the columns are few. Where forming XᵀX has lost too many digits, the gap says so.
+The objective is exactly the quadratic that `kernels.active_set` minimizes, so after one pass over
+the rows the whole path, and its gaps, cost nothing that grows with their number. Chosen for the
+squared loss when the columns are few. Where forming XᵀX has lost too many digits, the gap says so.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from regtune.arrays import EPSILON, Floats
 from regtune.data.moments import Moments
-from regtune.kernels.gap import NULL_SHARE, relative_gap
-from regtune.kernels.penalty import Penalty
-from regtune.solvers.active_set import DAMPING, ActiveSet, factor_support, minimize_quadratic
+from regtune.penalties.separable import Penalty
+from regtune.solvers.certificate import NULL_SHARE, relative_gap
 from regtune.solvers.control import Control, stop_if_halted
-from regtune.solvers.hessians import StoredHessian
-from regtune.solvers.solution import Solution, join_outputs
+from regtune.solvers.quadratics import DAMPING, Quadratics
+from regtune.solvers.solution import Solution
 
 #: Each repeat refines away more of the damping; beyond a few, the rounding of XᵀX is the limit.
 _MAX_REPEATS = 6
 
 
-def covariance_path(
-    moments: Moments,
+def covariance_paths(
+    sets: Sequence[Moments],
+    target: int,
     penalty: Penalty,
     strengths: Floats,
+    coef: Floats,
     control: Control,
-    start: Floats | None = None,
-) -> Solution:
-    """`penalty` covers the features alone; `start` is (targets, features)."""
-    starts = np.zeros(moments.xy.T.shape) if start is None else start
-    return join_outputs(
-        [
-            _Target(moments, target, penalty).follow(strengths, coef.copy(), control)
-            for target, coef in enumerate(starts)
-        ]
-    )
+) -> list[Solution]:
+    """One target's path for each set, from the first guess `coef`. `penalty` has no intercept."""
+    xx = sets[0].xx[None] if len(sets) == 1 else np.stack([moments.xx for moments in sets])
+    xy = np.stack([moments.xy[:, target] for moments in sets])
+    yy = np.array([moments.yy[target] for moments in sets])
+    models = Quadratics(np.require(xx, np.float64, ["C", "W"]), penalty, is_whole=True)
+    squares = xx.diagonal(axis1=1, axis2=2)
+    models.damping[:] = DAMPING * np.where(squares > 0, squares, 1.0)
+    coef = coef * (squares > 0)
+    penalty.confine(coef)
+
+    # The gaps are measured all at once, afterwards. Only the points that miss are visited again.
+    coefs, n_iter = np.empty((*strengths.shape, xy.shape[1])), np.zeros(strengths.shape, dtype=int)
+    is_open, by_point = np.ones(strengths.shape, dtype=bool), np.ascontiguousarray(strengths.T)
+    correlation, every = xy - (xx @ coef[..., None])[..., 0], np.arange(len(sets))
+    for repeat in range(min(control.max_iter, _MAX_REPEATS)):
+        for k in np.flatnonzero(is_open.any(axis=0)).tolist():
+            if repeat:
+                coef = coefs[:, k].copy()
+                correlation = xy - (xx @ coef[..., None])[..., 0]
+            size = np.maximum(yy - np.vecdot(coef, xy), NULL_SHARE * yy) / 2
+            lanes, enough = every[is_open[:, k]], 0.1 ** (1 + repeat) * control.tol * size
+            coef += models.minimize(by_point[k], coef, correlation, enough, lanes, control.halt)
+            penalty.confine(coef)
+            coefs[:, k] = coef
+        stop_if_halted(control.halt)
+        n_iter += is_open
+        gaps = _gaps(xx, xy, yy, penalty, strengths, coefs)
+        if not (is_open := ~(gaps <= control.tol)).any():
+            break
+    columns, solutions = np.arange(xy.shape[1]), []
+    for k, moments in enumerate(sets):
+        intercept = moments.y_mean[target] - coefs[k, :, None] @ moments.x_mean
+        solutions.append(
+            Solution(columns, coefs[k, :, None], intercept, gaps[k], ~is_open[k], n_iter[k])
+        )
+    return solutions
 
 
-class _Target:
-    def __init__(self, moments: Moments, target: int, penalty: Penalty) -> None:
-        self.xx, self.xy, self.yy = moments.xx, moments.xy[:, target], float(moments.yy[target])
-        self.x_mean, self.y_mean = moments.x_mean, moments.y_mean[target]
-        self.penalty, self.norms = penalty, np.sqrt(np.diag(moments.xx))
-        self.free = np.flatnonzero(penalty.unpenalized & (self.norms > 0))
+def _gaps(
+    xx: Floats, xy: Floats, yy: Floats, penalty: Penalty, strengths: Floats, coefs: Floats
+) -> Floats:
+    """For θ = scale · r′, where r′ is the residual after refitting the unpenalized columns.
 
-    def follow(self, strengths: Floats, coef: Floats, control: Control) -> Solution:
-        hessian, active = StoredHessian.of(self.xx), ActiveSet.empty(len(coef))
-        active.damping[:] = DAMPING * self.norms**2
-        coefs, step = np.empty((len(strengths), 1, len(coef))), np.empty(len(coef))
-        gaps, n_iter = np.full(len(strengths), np.inf), np.zeros(len(strengths), dtype=np.int64)
-        coef[self.norms == 0] = 0.0
-        correlation = self.xy - self.xx @ coef
-        for k, strength in enumerate(strengths.tolist()):
-            while gaps[k] > control.tol and n_iter[k] < min(control.max_iter, _MAX_REPEATS):
-                stop_if_halted(control.halt)
-                factor_support(self.xx, active, self.penalty, strength, coef)
-                arguments = strength, coef, correlation, step, control
-                minimize_quadratic(hessian, active, self.penalty, *arguments)
-                coef += step
-                correlation = self.xy - self.xx @ coef
-                gaps[k] = self._gap(strength, coef, correlation)
-                n_iter[k] += 1
-            coefs[k] = coef
-        intercept = self.y_mean - coefs @ self.x_mean
-        return Solution(np.arange(len(coef)), coefs, intercept, gaps, gaps <= control.tol, n_iter)
+    P − D = ‖r − θ‖² / 2 + λ Ω(β) + (λ Ω)*(Xᵀθ) − βᵀXᵀθ, in which no large terms cancel.
+    """
+    correlations, norms = xy[:, None] - coefs @ xx, np.sqrt(xx.diagonal(axis1=1, axis2=2))
+    squares = np.maximum(yy[:, None] - np.vecdot(coefs, xy[:, None] + correlations), 0.0).ravel()
+    rounding = EPSILON * np.vecdot(np.abs(coefs), norms[:, None]).ravel() ** 2
+    refitted: Floats = np.zeros(strengths.shape)
+    scale = refitted + 1
+    for k in range(len(xx)) if penalty.unpenalized.any() else ():
+        refitted[k], scale[k] = _refit_free(xx[k], yy[k], penalty, coefs[k], correlations[k])
 
-    def _gap(self, strength: float, coef: Floats, correlation: Floats) -> float:
-        """For θ = scale · r′, where r′ is the residual after refitting the unpenalized columns.
+    coef, correlation = (array.reshape(strengths.size, -1) for array in (coefs, correlations))
+    strength, refitted, scale = strengths.flatten(), refitted.ravel(), scale.ravel()
+    conjugate = penalty.conjugate(correlation, coef, strength, scale)
+    value = strength * penalty.value(coef)
+    distance = refitted + (1 - scale) ** 2 * np.maximum(squares - refitted, 0.0)
+    excess = distance / 2 + value + conjugate - scale * np.vecdot(correlation, coef) + rounding
+    primal, floor = squares / 2 + value, NULL_SHARE * yy.repeat(strengths.shape[1]) / 2
+    return relative_gap(primal, primal - excess, floor).reshape(strengths.shape)
 
-        P − D = ‖r − θ‖² / 2 + λ Ω(β) + (λ Ω)*(Xᵀθ) − βᵀXᵀθ, in which no large terms cancel.
-        """
-        squares = max(self.yy - float(coef @ (self.xy + correlation)), 0.0)
-        refitted, correlation, feasible = self._refit_free(coef, correlation)
-        scale, conjugate = self.penalty.conjugate(correlation, strength, float(feasible))
-        penalty = strength * self.penalty.value(coef)
-        distance = refitted + (1 - scale) ** 2 * max(squares - refitted, 0.0)
-        rounding = EPSILON * (self.norms @ np.abs(coef)) ** 2
-        excess = distance / 2 + penalty + conjugate - scale * (correlation @ coef) + rounding
-        primal = squares / 2 + penalty
-        return relative_gap(primal, primal - excess, NULL_SHARE * self.yy / 2)
 
-    def _refit_free(self, coef: Floats, correlation: Floats) -> tuple[float, Floats, bool]:
-        """‖r − r′‖², Xᵀr′, and whether r′ leaves no unpenalized column anything to gain."""
-        if not len(self.free):
-            return 0.0, correlation, True
-        held = self.penalty.positive[self.free] & (coef[self.free] == 0)
-        free = self.free[~held | (correlation[self.free] > 0)]
-        norms = self.norms[free]
-        cosines = self.xx[np.ix_(free, free)] / np.outer(norms, norms)
-        shift = np.linalg.lstsq(cosines, correlation[free] / norms)[0] / norms
-        remaining = correlation - self.xx[:, free] @ shift
-        negligible = 1e-13 * self.norms * np.sqrt(self.yy)
-        feasible = (self.penalty.pull(remaining) <= negligible)[self.free].all()
-        return float(shift @ correlation[free]), remaining, bool(feasible)
+def _refit_free(
+    xx: Floats, yy: float, penalty: Penalty, coefs: Floats, correlations: Floats
+) -> tuple[Floats, Floats]:
+    """Turn Xᵀr into Xᵀr′ along a path. Returns ‖r − r′‖², and whether r′ leaves no unpenalized
+    column anything to gain."""
+    norms, refitted = np.sqrt(xx.diagonal()), np.zeros(len(coefs))
+    is_free = penalty.unpenalized & (norms > 0) & ~penalty.is_held(correlations, coefs)
+    patterns, pattern_of = np.unique(is_free, axis=0, return_inverse=True)
+    for k, free in enumerate(patterns):
+        points, own = pattern_of.ravel() == k, norms[free]
+        cosines, pulls = xx[np.ix_(free, free)] / np.outer(own, own), correlations[points][:, free]
+        shifts = np.linalg.lstsq(cosines, (pulls / own).T)[0].T / own
+        refitted[points] = np.vecdot(shifts, pulls)
+        correlations[points] -= shifts @ xx[free]
+    is_met = (np.abs(correlations) <= 1e-13 * norms * np.sqrt(yy)) | ~penalty.unpenalized
+    return refitted, (is_met | penalty.is_held(correlations, coefs)).all(axis=1) * 1.0

@@ -1,11 +1,13 @@
-"""The one place that picks a solver, from the problem's loss, shape, sparsity and conditioning.
+"""The one place that picks a solver, from the problem's properties, shape and conditioning.
 
 The squared loss is solved from a factorization where one is in proportion to the data. Everything
 else, and whatever that cannot certify, goes to the iterative `methods`.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,29 +16,22 @@ from regtune.arrays import Floats, Mask
 from regtune.data.rows import Rows
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
-from regtune.solvers import batches
+from regtune.penalties.separable import Penalty
 from regtune.solvers.control import Control, new_halt, stop_if_halted
-from regtune.solvers.covariance import covariance_path
+from regtune.solvers.covariance import covariance_paths
 from regtune.solvers.direct.choice import direct_path, model_moments, uses_moments
-from regtune.solvers.iterative import Formulation
-from regtune.solvers.methods import first_that_converges, iterate
-from regtune.solvers.problem import State
-from regtune.solvers.solution import Solution, join_grids
+from regtune.solvers.formulation import Formulation, fitted_outputs, lane_capacity
+from regtune.solvers.solution import Solution, join_grids, join_outputs
+
+#: Training sets. More would gain nothing, and delay the report of progress.
+_MOST_IN_LOCKSTEP = 128
 
 
 def solve_path(
-    model: Model, sample: Rows, strengths: Floats, halt: Mask, start: Solution | None = None
+    model: Model, rows: Rows, strengths: Floats, halt: Mask, start: Solution | None = None
 ) -> Solution:
     """Fit at each strength, strongest first, resuming from the last point of `start`."""
-
-    def solve() -> Solution:
-        return _solve(model, sample, np.array(strengths, dtype=np.float64), halt, start)
-
-    solution = solve() if routes.INSTANT.admits(sample.data.X.size) else interruptibly(solve)
-    stop_if_halted(halt)
-    if not np.isfinite(solution.intercept.sum() + solution.coef.sum()):
-        raise ValueError("The fit overflowed: X or y holds values too large or small to square.")
-    return solution
+    return solve_paths(model, [rows], np.array([strengths]), halt, [start])[0]
 
 
 def solve_paths(
@@ -47,83 +42,136 @@ def solve_paths(
     starts: Sequence[Solution | None] | None = None,
 ) -> list[Solution]:
     """A path for each set of rows, along its own row of `strengths`. They advance in lockstep."""
-    if starts is None or not any(starts):
-        return list(batches.solve_paths(model, sets, strengths, halt, solve_path))
-    each = zip(sets, strengths, starts, strict=True)
-    return [solve_path(model, rows, grid, halt, start) for rows, grid, start in each]
+    control = Control(float(model.tol), int(model.max_iter), halt)
+    grids, solutions = np.array(strengths, dtype=np.float64), dict[int, Solution]()
+
+    def solve() -> None:
+        alike = defaultdict(list)
+        for k, rows in enumerate(sets):
+            fit = _Fit(
+                rows.with_class_weights(model), rows.scales(model), grids[k], starts and starts[k]
+            )
+            kind = id(rows.data), fitted_outputs(model, fit.rows), np.count_nonzero(grids[k])
+            alike[kind if _shares_rows(rows) else k].append((k, fit))
+        for places, fits in (zip(*group, strict=True) for group in alike.values()):
+            solutions.update(zip(places, _solve(model, fits, control), strict=True))
+
+    is_instant = routes.INSTANT.admits(sets[0].data.X.size)
+    quietly = np.errstate(all="ignore")(solve)  # The gap, not a warning, tells how a fit went.
+    quietly() if is_instant else interruptibly(quietly)
+    stop_if_halted(halt)
+    for solution in solutions.values():
+        if not np.isfinite(solution.intercept.sum() + solution.coef.sum()):
+            raise ValueError(
+                "The fit overflowed: X or y holds values too large or small to square."
+            )
+    return [solutions[k] for k in range(len(sets))]
 
 
 def lockstep_size(model: Model, rows: Rows) -> int:
     """How many training sets like `rows` are best handed to `solve_paths` at once."""
-    return 50 if batches.suits_batches(model, rows.data) else 1
+    data = rows.data
+    if model.is_ridge or not _shares_rows(rows):
+        return 1
+    if uses_moments(model, len(rows.rows), rows):
+        return routes.HESSIAN_ENTRIES.count(2 * data.n_features**2, _MOST_IN_LOCKSTEP)
+    entries = data.X.shape[0] * (data.n_outputs if model.family.couples_outputs else 1)
+    return lane_capacity(entries, data.X.size, _MOST_IN_LOCKSTEP)
 
 
-def null_correlation(model: Model, sample: Rows, scales: Floats) -> Floats:
-    """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1)."""
+def null_correlation(model: Model, rows: Rows, scales: Floats) -> Floats:
+    """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1).
+
+    `rows` carries the class weights.
+    """
     penalty = model.penalty(scales)
-    free = np.flatnonzero(penalty.unpenalized[:-1])
-    if not len(free) and uses_moments(model, len(sample.rows), sample):
-        return np.pad(model_moments(model, sample).xy.T, ((0, 0), (0, 1)))
-    formulation = Formulation(model, sample, penalty, Control(1e-13, 200, new_halt()))
-    correlations: list[Floats] = [np.zeros((1, len(scales) + 1))]
-    for task in formulation.tasks():
-        problem, start = task.problem.take(free), formulation.first_state(task)
-        coef = start.coef.reshape(problem.n_classes, -1)[:, np.append(free, -1)]
-        # A penalized intercept is held at 0, like everything else that is penalized.
-        problem = replace(problem, X=task.problem.X.take_columns(free, model.free_intercept))
-        trace = first_that_converges(problem, np.ones(1), State(coef.ravel(), start.dual), False)
-        correlations.append(formulation.X.correlate_many(trace.duals.reshape(len(coef), -1)))
-    return np.vstack(correlations)
+    if not penalty.unpenalized[:-1].any() and uses_moments(model, len(rows.rows), rows):
+        return np.pad(model_moments(model, rows).xy.T, ((0, 0), (0, 1)))
+    with np.errstate(all="ignore"):
+        return Formulation(
+            model, [rows], penalty, Control(1e-12, 200, new_halt())
+        ).null_correlation()
 
 
-def _solve(
-    model: Model, sample: Rows, strengths: Floats, halt: Mask, start: Solution | None
-) -> Solution:
-    scales = sample.scales(model)
-    penalty, control = model.penalty(scales), Control(float(model.tol), int(model.max_iter), halt)
-    sample = sample.with_class_weights(model)
-    if model.intercept_scaling is None and penalty.unpenalized[:-1].all():
-        strengths = 0 * strengths
-    if not model.family.is_quadratic:
-        return Formulation(model, sample, penalty, control).solve(iterate, strengths, start)
-
-    parts, penalized = [], strengths[strengths > 0]
-    if len(penalized):
-        parts.append(_penalized_squares(model, sample, scales, penalized, control, start))
-    if len(penalized) < len(strengths):
-        plain = _plain_squares(model, sample, scales, control)
-        parts += [plain] * (len(strengths) - len(penalized))
-    return join_grids(parts)
+@dataclass(frozen=True)
+class _Fit:
+    rows: Rows  # With the class weights.
+    scales: Floats
+    strengths: Floats
+    start: Any  # A Solution to resume from, if any.
 
 
-def _plain_squares(model: Model, sample: Rows, scales: Floats, control: Control) -> Solution:
-    if solution := direct_path(model, sample, scales, np.zeros(1)):
-        return solution
-    formulation = Formulation(model, sample, model.penalty(scales), control)
-    return formulation.solve(iterate, np.zeros(1), None)
+def _shares_rows(rows: Rows) -> bool:
+    X = rows.data.X
+    return routes.LEFT_OUT.admits((1 - len(rows.rows) / X.shape[0]) * min(X.size / 2**14, 1))
 
 
-def _penalized_squares(
-    model: Model,
-    sample: Rows,
-    scales: Floats,
-    strengths: Floats,
-    control: Control,
-    start: Solution | None,
-) -> Solution:
-    penalty = model.penalty(scales)
-    features, parts = np.arange(sample.data.n_features), []
-    if model.is_ridge:
-        if solution := direct_path(model, sample, scales, strengths):
-            return solution
-    elif uses_moments(model, len(sample.rows), sample):
-        first = None if start is None else start[-1:].coef_for(features)[0]
-        first = first.clip(0) if first is not None and model.positive else first
-        moments = model_moments(model, sample)
-        quick = covariance_path(moments, penalty.take(features), strengths, control, first)
-        if quick.converged.all():
-            return quick
-        count = int(quick.converged.argmin())
-        parts, strengths, start = [quick[:count]], strengths[count:], quick[count : count + 1]
-    rest = Formulation(model, sample, penalty, control).solve(iterate, strengths, start)
-    return join_grids([*parts, rest])
+def _penalty(model: Model, fits: Sequence[_Fit]) -> Penalty:
+    is_shared = len(fits) == 1 or not model.standardize
+    return model.penalty(fits[0].scales if is_shared else np.stack([fit.scales for fit in fits]))
+
+
+def _solve(model: Model, fits: Sequence[_Fit], control: Control) -> list[Solution]:
+    """For fits that can share lanes. All points without a penalty are one."""
+    penalty, length = _penalty(model, fits), len(fits[0].strengths)
+    is_penalized = ~penalty.unpenalized & (penalty.lower < penalty.upper)
+    is_penalized[-1] &= model.intercept_scaling is not None
+    count = np.count_nonzero(fits[0].strengths) * is_penalized.any()
+    parts = []
+    if count:
+        penalized = [replace(fit, strengths=fit.strengths[:count]) for fit in fits]
+        parts.append(_by_best_route(model, penalized, penalty, control))
+        if any(np.isnan(solution.gap).any() for solution in parts[0]):
+            raise ValueError(
+                "The fit overflowed: X or y holds values too large or small to square."
+            )
+        fits = [replace(fit, start=path) for fit, path in zip(fits, parts[0], strict=True)]
+    if count < length:
+        plain = [replace(fit, strengths=np.zeros(1)) for fit in fits]
+        parts += [_by_best_route(model, plain, penalty, control)] * (length - count)
+    return [join_grids(path) for path in zip(*parts, strict=True)]
+
+
+def _by_best_route(
+    model: Model, fits: Sequence[_Fit], penalty: Penalty, control: Control
+) -> list[Solution]:
+    is_plain, rows = fits[0].strengths[0] == 0, fits[0].rows
+    if model.family.is_quadratic and (model.is_ridge or is_plain):
+        paths = [direct_path(model, fit.rows, fit.scales, fit.strengths) for fit in fits]
+        rest = [fit for fit, path in zip(fits, paths, strict=True) if path is None]
+        iterated = iter(_iterate(model, rest, control) if rest else [])
+        return [path or next(iterated) for path in paths]
+    if penalty.is_separable and uses_moments(model, len(rows.rows), rows):
+        quick = zip(fits, _from_moments(model, fits, penalty, control), strict=True)
+        return [_completed(model, fit, path, control) for fit, path in quick]
+    return _iterate(model, fits, control)
+
+
+def _iterate(model: Model, fits: Sequence[_Fit], control: Control) -> list[Solution]:
+    formulation = Formulation(model, [fit.rows for fit in fits], _penalty(model, fits), control)
+    return formulation.solve(np.stack([fit.strengths for fit in fits]), [fit.start for fit in fits])
+
+
+def _from_moments(
+    model: Model, fits: Sequence[_Fit], penalty: Penalty, control: Control
+) -> list[Solution]:
+    data, moments = fits[0].rows.data, [model_moments(model, fit.rows) for fit in fits]
+    features, strengths = np.arange(data.n_features), np.stack([fit.strengths for fit in fits])
+    guesses = np.zeros((data.n_outputs, len(fits), len(features)))
+    for k, fit in enumerate(fits):
+        if fit.start:
+            guesses[:, k] = fit.start[-1:].coef_for(features)[0]
+    targets = [
+        covariance_paths(moments, target, penalty.take(features), strengths, coef, control)
+        for target, coef in enumerate(guesses)
+    ]
+    return [join_outputs(paths) for paths in zip(*targets, strict=True)]
+
+
+def _completed(model: Model, fit: _Fit, path: Solution, control: Control) -> Solution:
+    """The path, with Newton's method on X itself from the first point that is not certified."""
+    if path.converged.all():
+        return path
+    count = int(path.converged.argmin())
+    rest = replace(fit, strengths=fit.strengths[count:], start=path[count : count + 1])
+    return join_grids([path[:count], *_iterate(model, [rest], control)])

@@ -1,150 +1,245 @@
 """Newton steps that minimize the quadratic model exactly, with a factored Hessian.
 
 Chosen whenever the coefficients in play are few enough to factor: no scaling of the columns or
-size of C can slow it down.
+size of C can slow it down. The Hessian may go a little stale, which costs Newton's method few
+steps and saves most of the work of building and factoring it.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats
-from regtune.kernels.compiler import kernel, record
-from regtune.kernels.dense import Dense
-from regtune.kernels.gap import Objective
-from regtune.kernels.losses.squared import Squared
-from regtune.kernels.penalty import Penalty
-from regtune.solvers.active_set import DAMPING, ActiveSet, factor_support, minimize_quadratic
-from regtune.solvers.control import Control
-from regtune.solvers.hessians import STALE, ImplicitHessian, StoredHessian
-from regtune.solvers.newton import Iterate
-from regtune.solvers.problem import Problem
+from regtune import routes
+from regtune.arrays import Floats, Indices, Mask
+from regtune.data.matrices import Dense
+from regtune.solvers.newton import Iterate, newton_path
+from regtune.solvers.problem import Problem, Trace
+from regtune.solvers.quadratics import DAMPING, Quadratics
 
-#: Beyond this order, factoring is most of the work.
-_LARGE = 300
+#: A row's curvature is stale once it is off by this factor.
+_STALE = 1.25
+#: A coefficient gets a slot once its demand is this share of the strength.
+_NEAR = 0.9
 
 
-def exact_stepper(problem: Problem) -> Any:
-    X, norms = problem.X, problem.norms()
-    if problem.n_classes > 1:
-        return MultinomialSteps(problem, norms)
-    n_rows, size = X.shape
-    active = ActiveSet.empty(size)
-    active.damping[:] = DAMPING * norms
-    is_lasso = isinstance(problem.loss, Squared) and problem.penalty.is_pure_l1
-    is_short = 2 * size > n_rows > 64 and (is_lasso or n_rows <= 2 * _LARGE)
-    hessian: Any
-    if isinstance(X, Dense) and is_short and not problem.penalty.is_smooth:
-        hessian = ImplicitHessian.of(X)
-    else:
-        hessian = StoredHessian.of(np.zeros((size, size)), n_rows)
-        if size > _LARGE:
-            return LargeSteps(ExactSteps(hessian, active, norms, hessian.curvature))
-    return ExactSteps(hessian, active, norms, hessian.curvature)
+def exact_path(problem: Problem, trace: Trace) -> None:
+    n_rows, width = problem.X.shape
+    stepper: type[_ExactSteps] = _RowSteps
+    is_short = isinstance(problem.X, Dense) and routes.PARTIAL_HESSIAN.admits(n_rows / width)
+    if problem.family.couples_rows:
+        stepper = _ColumnSteps
+    elif routes.STORED_PRODUCTS.admits(n_rows * problem.size**2 / problem.n_outputs):
+        stepper = _ProductSteps
+    elif is_short and problem.penalty.selects.any():
+        stepper = _ColumnSteps
+    order = expected_order(problem, trace) if stepper is _ColumnSteps else problem.size
+    together = routes.HESSIAN_ENTRIES.count(order**2, problem.n_lanes)
+    for start in range(0, problem.n_lanes, together):
+        lanes = slice(start, start + together)
+        newton_path(stepper, problem.lanes(lanes), trace.lanes(lanes))
 
 
-@record
-class ExactSteps(NamedTuple):
-    hessian: Any
-    active: ActiveSet
-    norms: Floats
-    curvature: Floats  # The hessian's own.
+def expected_order(problem: Problem, trace: Trace) -> int:
+    """About how many coefficients of a lane will be in play."""
+    if not problem.penalty.selects.any():
+        return problem.size
+    if np.isnan(trace.strength).any():  # Under L1 alone, no more are active than there are rows.
+        return (
+            min(problem.size, trace.dual.shape[1]) if problem.penalty.is_pure_l1 else problem.size
+        )
+    return min(problem.size, 20 + int(1.3 * np.count_nonzero(trace.coef, axis=1).max()))
 
-    def forget(self) -> None:
-        """Call it when X has changed."""
-        self.curvature[:] = self.active.factor.size[0] = 0
-        if isinstance(self.hessian, StoredHessian):
-            self.hessian.matrix[:] = 0.0
 
-    @kernel
-    def catch_up(self, X: Any, weight: Floats, curvature: Floats) -> None:
-        if self.hessian.refresh(X, curvature):
-            self.active.factor.size[0] = 0
-            damping = DAMPING * _mean_curvature(self.curvature, weight)
-            for j in range(len(self.norms)):
-                self.active.damping[j] = damping * self.norms[j]
+def renewal_cost(problem: Problem, order: Any) -> Any:
+    """Nanoseconds to build and factor one Hessian, roughly."""
+    X = problem.X
+    if isinstance(X, Dense) or problem.family.couples_rows:
+        return X.shape[0] * order * (order / 40 + 2) + order**3 / 80 + 4 * order**2
+    pairs = (X.n_stored * problem.n_outputs) ** 2 / X.shape[0]
+    return pairs / 2 + order**3 / 80 + 5 * problem.size**2
 
-    @kernel
-    def propose(
-        self, objective: Objective, point: Iterate, strength: float, size: float, control: Control
-    ) -> None:
-        self.catch_up(objective.X, objective.loss.weight, point.curvature)
-        minimize_quadratic(
-            self.hessian,
-            self.active,
-            objective.penalty,
-            strength,
-            point.coef,
-            point.correlation,
-            point.step,
-            control,
+
+class _ExactSteps:
+    passes = 0
+
+    def __init__(self, problem: Problem, capacity: int) -> None:
+        self.problem, self.loss = problem, problem.loss
+        hessians = np.zeros((problem.n_lanes, capacity, capacity))
+        self.models = Quadratics(hessians, problem.penalty, is_whole=capacity > 0)
+        self.curvature: Floats = np.zeros(self.loss.curvature.shape)
+        self.is_new = np.ones(problem.n_lanes, dtype=bool)
+        self.wasted = np.zeros(problem.n_lanes)
+
+    def propose(self, point: Iterate, correlation: Floats) -> Floats:
+        self.update(point, correlation)
+        control, lanes = self.problem.control, point.busy.nonzero()[0]
+        enough = 1e-2 * control.tol * point.size
+        return self.models.minimize(
+            point.strength, point.coef, correlation, enough, lanes, control.halt
         )
 
+    def update(self, point: Iterate, correlation: Floats) -> None:
+        raise NotImplementedError
 
-@kernel
-def _mean_curvature(curvature: Floats, weight: Floats) -> float:
-    """Per unit of weight, over the rows that have any; 1 if none has."""
-    total = total_weight = 0.0
-    for i in range(len(weight)):
-        total += curvature[i]
-        total_weight += weight[i] * (curvature[i] > 0.0)
-    return total / total_weight if total > 0.0 else 1.0
+    def due_for_renewal(self, point: Iterate) -> Indices:
+        """The lanes whose stale Hessian has cost as much in extra steps as a new one would."""
+        problem, loss, is_due = self.problem, self.loss, self.is_new
+        if problem.family.is_quadratic:
+            pass
+        elif problem.family.is_piecewise or problem.is_plain:
+            is_due = is_due | (loss.curvature != self.curvature).any(axis=1)
+        else:
+            order = self.models.n_members
+            step_cost = (problem.X.n_stored / 2 + 25 * problem.X.shape[0]) * problem.n_outputs
+            self.wasted += (point.n_iter > 0) * (step_cost + 2 * order**2)
+            now, held = loss.diagonal(loss.curvature), loss.diagonal(self.curvature)
+            drift = np.abs(now - held).sum(axis=1) / now.sum(axis=1)
+            is_costly = self.wasted > RENEW * renewal_cost(problem, self.models.n_slots)
+            is_due = is_due | is_costly | (drift > DRIFT) | (point.n_iter >= 4)
+        due = (is_due & point.busy).nonzero()[0]
+        self.is_new[due], self.wasted[due] = False, 0.0
+        return due
+
+    def pair_weights(self, lanes: slice) -> Floats:
+        """(lanes, outputs, outputs, rows): each row's curvature between two outputs."""
+        count, n_rows = self.problem.n_outputs, self.problem.X.shape[0]
+        diagonal = self.loss.diagonal(self.curvature, lanes).reshape(-1, count, n_rows)
+        if count == 1:
+            return diagonal[:, None]
+        common = self.loss.common(self.curvature, lanes)
+        common = 0 * diagonal if common is None else common.reshape(diagonal.shape)
+        weights = -common[:, :, None] * common[:, None]
+        weights[:, np.arange(count), np.arange(count)] = diagonal
+        return weights
+
+    def damp(self, lanes: Indices) -> None:
+        """After renewing these lanes' whole Hessians."""
+        self.models.n_members[lanes] = 0
+        self.models.damping[lanes] = self.damping()[lanes]
+
+    def damping(self) -> Floats:
+        typical = np.maximum(self.loss.typical_curvature(self.curvature), 1e-100)
+        return DAMPING * typical[:, None] * self.problem.norms
 
 
-class LargeSteps:
-    """The same steps, driven from Python so that LAPACK can do the factoring."""
-
-    def __init__(self, steps: ExactSteps) -> None:
-        self.steps, self.curvature = steps, steps.curvature
-
-    def propose(
-        self, objective: Objective, point: Iterate, strength: float, size: float, control: Control
-    ) -> None:
-        self.steps.catch_up(objective.X, objective.loss.weight, point.curvature)
-        _factor_and_minimize(self.steps, objective.penalty, point, strength, control)
+RENEW, DRIFT = 0.5, 0.25
 
 
-def _factor_and_minimize(
-    steps: Any, penalty: Penalty, point: Iterate, strength: float, control: Control
-) -> None:
-    factor_support(steps.hessian.matrix, steps.active, penalty, strength, point.coef)
-    arguments = strength, point.coef, point.correlation, point.step, control
-    minimize_quadratic(steps.hessian, steps.active, penalty, *arguments)
+class _ProductSteps(_ExactSteps):
+    """For a small X: one matrix product with the rows' outer products renews every lane."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, problem.size)
+        X, (first, second) = problem.X.to_array(), np.triu_indices(problem.X.shape[1])
+        self.products = X[:, first] * X[:, second]
+        pair = np.empty((X.shape[1],) * 2, dtype=np.int64)
+        pair[first, second] = pair[second, first] = np.arange(len(first))
+        blocks = len(first) * np.arange(problem.n_outputs**2).reshape(-1, 1, problem.n_outputs, 1)
+        self.places = (blocks + pair[:, None]).reshape(problem.size, problem.size)
+
+    def update(self, point: Iterate, correlation: Floats) -> None:
+        self.curvature = self.loss.curvature
+        sums = self.pair_weights(slice(None)).reshape(-1, len(self.products)) @ self.products
+        sums.reshape(len(correlation), -1).take(self.places, 1, self.models.hessians, "clip")
+        self.models.n_members[:], self.models.damping[:] = 0, self.damping()
 
 
-class MultinomialSteps:
-    """The same steps, on a Hessian with a block for each pair of classes."""
+class _RowSteps(_ExactSteps):
+    """For a tall or sparse X: the whole Hessian, updated for the rows whose curvature has moved."""
 
-    def __init__(self, problem: Problem, norms: Floats) -> None:
-        self.problem, self.norms = problem, norms
-        self.hessian = StoredHessian.of(np.zeros((len(norms), len(norms))))
-        self.active = ActiveSet.empty(len(norms))
-        self.curvature: Floats = np.zeros(problem.loss.y.size)
-        self.rows = np.flatnonzero(problem.loss.weight).astype(np.uint32)
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, problem.size)
 
-    def propose(
-        self, objective: Objective, point: Iterate, strength: float, size: float, control: Control
-    ) -> None:
-        held = np.minimum(self.curvature, 1 - self.curvature)
-        if (np.abs(point.curvature - self.curvature) > STALE * held).any():
-            self._rebuild(point.curvature)
-        _factor_and_minimize(self, objective.penalty, point, strength, control)
+    def update(self, point: Iterate, correlation: Floats) -> None:
+        due = self.due_for_renewal(point)
+        for lane in due:
+            (self._update_rows if self.problem.n_outputs == 1 else self._build_blocks)(lane)
+        if len(due):
+            self.damp(due)
 
-    def _rebuild(self, curvature: Floats) -> None:
-        """diag(p) − p pᵀ is the sum over pairs of classes of pₖ pₗ (eₖ − eₗ)(eₖ − eₗ)ᵀ."""
-        X, n_classes = self.problem.X, self.problem.n_classes
-        self.curvature[:] = curvature
-        probability = curvature.reshape(n_classes, -1)[:, self.rows]
-        weight, width = self.problem.loss.weight[self.rows], X.shape[1]
-        blocks = self.hessian.matrix.reshape(n_classes, width, n_classes, width)
-        blocks[:] = 0.0
-        for first, second in zip(*np.triu_indices(n_classes, 1), strict=True):
-            pair = np.zeros((width, width))
-            X.add_gram(self.rows, weight * probability[first] * probability[second], pair)
-            pair = np.tril(pair) + np.tril(pair, -1).T
-            blocks[first, :, second] = blocks[second, :, first] = -pair
-            blocks[first, :, first] += pair
-            blocks[second, :, second] += pair
-        typical = (probability * (1 - probability)).sum(axis=0) @ weight / weight.sum()
-        self.active.damping[:] = DAMPING * max(typical, 1e-30) * self.norms
-        self.active.factor.size[0] = 0
+    def _update_rows(self, lane: int) -> None:
+        now, held, hessian = (
+            self.loss.curvature[lane],
+            self.curvature[lane],
+            self.models.hessians[lane],
+        )
+        rows = ((now > _STALE * held) | (held > _STALE * now)).nonzero()[0]
+        # Starting again then costs little more, and sheds old rounding.
+        if 2 * len(rows) >= np.count_nonzero(now > 0) or not len(rows):
+            hessian[:], held[:], rows = 0.0, 0.0, (now > 0).nonzero()[0]
+        hessian += self.problem.X.gram(rows, now[rows] - held[rows])
+        held[rows] = now[rows]
+
+    def _build_blocks(self, lane: int) -> None:
+        X, count = self.problem.X, self.problem.n_outputs
+        self.curvature[lane], rows = (
+            self.loss.curvature[lane],
+            self.problem.weight[lane].nonzero()[0],
+        )
+        weights = self.pair_weights(slice(lane, lane + 1))[0]
+        blocks = self.models.hessians[lane].reshape(count, X.shape[1], count, X.shape[1])
+        for k, other in zip(*np.triu_indices(count), strict=True):
+            blocks[k, :, other] = blocks[other, :, k] = X.gram(rows, weights[k, other, rows])
+
+
+class _ColumnSteps(_ExactSteps):
+    """For a short X, or coupled rows: the part of the Hessian for the coefficients in play."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, 0)
+        self.columns = np.ascontiguousarray(problem.X.to_array().T)
+        self.has_slot: Mask = np.zeros((problem.n_lanes, problem.size), dtype=bool)
+
+    def update(self, point: Iterate, correlation: Floats) -> None:
+        models, penalty, due = self.models, self.problem.penalty, self.due_for_renewal(point)
+        self.curvature[due], self.has_slot[due] = self.loss.curvature[due], False
+        models.n_slots[due] = models.n_members[due] = 0
+        demand = penalty.demand(correlation)
+        demand[(point.coef != 0) | ~penalty.selects] = np.inf
+        demand[self.has_slot] = 0.0
+        growing = point.busy & (demand.max(axis=1) > (1 + _NEAR) / 2 * point.strength)
+        damping = self.damping() if growing.any() else demand
+        for lane in growing.nonzero()[0]:
+            new = (demand[lane] > _NEAR * point.strength[lane]).nonzero()[0]
+            # Far from the optimum, most that seem wanted are not.
+            most = (
+                30 + np.count_nonzero(demand[lane] == np.inf) * 3 // 2 + models.n_slots[lane] // 2
+            )
+            if len(new) > most:
+                new = np.sort(new[np.argpartition(demand[lane, new], -most)[-most:]])
+            self._add_slots(lane, new, damping[lane])
+
+    def _add_slots(self, lane: int, new: Indices, damping: Floats) -> None:
+        models, first = self.models, self.models.n_slots[lane]
+        count = models.n_slots[lane] = first + len(new)
+        models.reserve(count)
+        models.slots[lane, first:count], models.damping[lane, first:count] = new, damping[new]
+        self.has_slot[lane, new] = True
+        block = self._block(slice(lane, lane + 1), models.slots[lane, :count], first)
+        models.hessians[lane, first:count, :count] = block
+        models.hessians[lane, :first, first:count] = block[:, :first].T
+
+    def _block(self, lane: slice, slots: Indices, first: int) -> Floats:
+        """The Hessian's rows from `first` on. From 0, the product is symmetric and cheaper."""
+        outputs, features = np.divmod(slots, len(self.columns))
+        columns, n_rows = self.columns[features], self.columns.shape[1]
+        if self.problem.family.couples_rows:
+            return self.loss.curve(self.curvature, columns[first:], lane) @ columns.T
+        roots = np.sqrt(self.loss.diagonal(self.curvature, lane)).reshape(-1, n_rows)
+        if len(roots) == 1:
+            columns *= roots
+            return columns[first:] @ columns.T
+        common = self.loss.common(self.curvature, lane)
+        coupled = (
+            columns[:, :0] if common is None else columns * common.reshape(roots.shape)[outputs]
+        )
+        block = coupled[first:] @ coupled.T
+        np.negative(block, out=block)
+        columns *= roots[outputs]
+        if first:
+            np.copyto(block, columns[first:] @ columns.T, where=outputs[first:, None] == outputs)
+            return block
+        ends = np.searchsorted(outputs, np.arange(len(roots) + 1))
+        for own in map(slice, ends, ends[1:]):
+            block[own, own] = columns[own] @ columns[own].T
+        return block

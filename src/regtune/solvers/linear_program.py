@@ -1,42 +1,53 @@
-"""The hinge under L1, which is a linear program, by the interior-point method of HiGHS.
+"""A piecewise linear loss under L1, which is a linear program, by HiGHS's interior-point method.
 
-    maximize Σᵢ aᵢ   over 0 ≤ a ≤ w,   with |Σᵢ aᵢ yᵢ xᵢⱼ| ≤ λ l1ⱼ for each column j
+    maximize θ · y − ε ‖θ‖₁   over low ≤ θ ≤ high,   with |xⱼ · θ| ≤ λ l1ⱼ for each column j
 
 The coefficients are the constraints' multipliers. It cannot start from an earlier solution, so it
 is chosen only where too many columns are active to factor. The gap is checked like any other.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import optimize, sparse
 
-from regtune.arrays import Floats
-from regtune.kernels.gap import certify
-from regtune.solvers.problem import Problem, State, Trace
+from regtune.solvers.certificate import Certificate
+from regtune.solvers.problem import Problem, Trace
 
 
-def linear_program_path(
-    problem: Problem, strengths: Floats, start: State, keep_duals: bool
-) -> Trace:
-    trace, objective = Trace.blank(len(strengths), start, keep_duals), problem.objective()
-    y, weight, (l1, _, positive) = problem.loss.y, problem.loss.weight, problem.penalty
-    pulls = problem.X.as_sparse().transposed(y)
-    reach = abs(pulls) @ weight
-    for k, strength in enumerate(strengths.tolist()):
-        if problem.control.halt[0]:
-            break
-        up = np.flatnonzero(reach > strength * l1)  # No other bound can be reached.
-        down = up[~positive[up]]
+def linear_program_path(problem: Problem, trace: Trace) -> None:
+    """Bounds on a coefficient must be 0 or infinite."""
+    columns = problem.X.by_columns().T
+    for lane in range(problem.n_lanes):
+        _follow(problem.lanes(slice(lane, lane + 1)), columns, trace.lanes(slice(lane, lane + 1)))
+
+
+def _follow(problem: Problem, columns: Any, trace: Trace) -> None:
+    loss: Any = problem.loss
+    penalty, certificate, control = problem.penalty, Certificate(problem), problem.control
+    y = (problem.y if problem.offset is None else problem.y - problem.offset)[0]
+    # The variables are the positive and the negative part of θ, where those have any room.
+    room = np.append(loss.high, -loss.low)
+    signs, rows = 1 - 2 * (room.nonzero()[0] // len(y)), room.nonzero()[0] % len(y)
+    room, pulls = room[room > 0], sparse.csr_array(columns[:, rows] * signs)
+    reach, l1 = abs(pulls) @ room, penalty.arrays[0][0]
+    for strength in trace.strengths[0, trace.position[0] :]:
+        is_reached = reach > strength * l1
+        up, down = (is_reached & (penalty.upper > 0)), (is_reached & (penalty.lower < 0))
         result = optimize.linprog(
-            -np.ones(len(y)),
+            loss.family.epsilon - signs * y[rows],
             A_ub=sparse.vstack([pulls[up], -pulls[down]]),
-            b_ub=strength * l1[np.append(up, down)],
-            bounds=np.column_stack([0 * weight, weight]),
+            b_ub=strength * np.append(l1[up], l1[down]),
+            bounds=np.column_stack([0 * room, room]),
             method="highs-ipm",
         )
-        trace.n_iter[k], coef, dual = 1, trace.coefs[k], trace.duals[k * keep_duals]
+        coef, dual = np.zeros((1, problem.size)), np.zeros((1, len(y)))
         if result.success:
-            coef[up] -= result.ineqlin.marginals[: len(up)]
-            coef[down] += result.ineqlin.marginals[len(up) :]
-            coef[positive], dual[:] = coef[positive].clip(0), y * result.x
-        trace.gaps[k] = certify(objective, strength, coef, dual)[0]
-    return trace
+            coef[0, up] -= result.ineqlin.marginals[: up.sum()]
+            coef[0, down] += result.ineqlin.marginals[up.sum() :]
+            dual[0] = np.bincount(rows, signs * result.x, len(y))
+            penalty.confine(coef)
+        gap, _ = certificate.gap(np.array([strength]), coef, dual)
+        if control.halt[0] or (control.budget < np.inf and not gap[0] <= control.tol):
+            return
+        trace.record(np.zeros(1, dtype=np.int64), coef, dual, gap, 1)

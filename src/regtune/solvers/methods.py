@@ -1,7 +1,7 @@
-"""Choosing among the iterative methods.
+"""Choosing among the iterative methods, by the properties of the problem.
 
-A quick method goes first where it usually works. Its gap tells whether it did, and a sturdier one
-takes over from the first strength that it could not certify.
+A quick method goes first where it usually works. It gets about the time that a sturdier one would
+need at each strength, and that one takes over from the first strength where this was not enough.
 """
 
 import itertools
@@ -11,110 +11,113 @@ from functools import partial
 
 import numpy as np
 
+from regtune import routes
 from regtune.arrays import Floats, Indices
-from regtune.kernels.dense import Dense
-from regtune.kernels.gap import certify
-from regtune.kernels.losses.hinge import Hinge
-from regtune.kernels.losses.squared import Squared
-from regtune.kernels.sparse import Sparse
+from regtune.data.matrices import Dense
+from regtune.kernels.simd import lane_groups
 from regtune.solvers.coordinate_steps import CoordinateSteps
 from regtune.solvers.dual_descent import dual_descent_path
-from regtune.solvers.exact_steps import exact_stepper
+from regtune.solvers.exact_steps import exact_path, expected_order, renewal_cost
 from regtune.solvers.linear_program import linear_program_path
 from regtune.solvers.lone_columns import merge_lone_columns
 from regtune.solvers.matrix_free import MatrixFreeSteps
 from regtune.solvers.newton import newton_path
-from regtune.solvers.problem import Problem, State, Trace
-from regtune.solvers.screening import Solver, screened_path
+from regtune.solvers.problem import Method, Problem, Trace
+from regtune.solvers.screening import screened_path
 
-#: A square matrix of this order is cheap to hold and factor, whatever the data.
-SMALL_ORDER = 300
-#: The largest order of a square matrix that is formed where another method would do.
-MAX_ORDER = 4000
-#: The most steps at one strength that a quick method gets before a sturdier one takes over.
-_HASTY_STEPS = 200
+#: Passes over X at one strength: the least and the most that a quick method gets.
+_BUDGETS = 100, 4000
+#: Strengths. A shorter stretch would spend more on its cold start than on the rest.
+_LEAST_STRETCH = 10
 
 
-def iterate(problem: Problem, strengths: Floats, start: State) -> Iterator[tuple[Indices, Trace]]:
-    """Solve one convex problem along a path, in stretches."""
+def iterate(
+    problem: Problem, strengths: Floats, coef: Floats, dual: Floats
+) -> Iterator[tuple[Indices, Trace]]:
+    """Follow the lanes' paths from a first guess. Yields stretches, each with its features."""
     n_rows, width = problem.X.shape
-    size = width * problem.n_classes
-    if size > SMALL_ORDER and (merged := merge_lone_columns(problem)):
-        stretches = iterate(merged.problem, strengths, merged.compress(start))
+    is_large = not routes.UNSCREENED.admits(problem.size)
+    if is_large and (merged := merge_lone_columns(problem)):
+        stretches = iterate(merged.problem, strengths, merged.compress(coef), dual)
         yield from itertools.starmap(merged.expand, stretches)
-    elif problem.penalty.l1.any() and size > SMALL_ORDER and (20 * width > n_rows or size > 1000):
-        yield from screened_path(problem, strengths, start, first_that_converges)
-    else:
-        yield np.arange(width - 1), first_that_converges(problem, strengths, start, False)
-
-
-def first_that_converges(
-    problem: Problem, strengths: Floats, start: State, keep_duals: bool
-) -> Trace:
-    """Each method takes over from the first strength that the one before could not certify."""
-    if trace := _restarted(problem, strengths, start):
-        return trace
-    *quick, sturdy = choose_methods(problem)
-    control, parts = problem.control, list[Trace]()
-    for method in quick:
-        trace = method(_hasty(problem), strengths, start, keep_duals)
-        count = int((trace.gaps <= control.tol).sum())
-        if count == len(strengths):
-            return Trace.joined([*parts, trace])
-        parts.append(trace.head(count))
-        start, strengths = trace.state(count, strengths, start), strengths[count:]
-    return Trace.joined([*parts, sturdy(problem, strengths, start, keep_duals)])
-
-
-def _restarted(problem: Problem, strengths: Floats, start: State) -> Trace | None:
-    """The start itself, if it is an earlier fit that still has its certificate."""
-    if (
-        len(strengths) > 1
-        or strengths[0] == 0
-        or not (np.isnan(start.strength) and start.dual.any())
+    elif (
+        is_large and problem.penalty.selects.any() and (20 * width > n_rows or problem.size > 1000)
     ):
-        return None
-    dual = start.dual.copy()
-    gap, _ = certify(problem.objective(), float(strengths[0]), start.coef, dual)
-    trace = Trace(start.coef[None], dual[None], np.array([gap]), np.ones(1, dtype=np.int64))
-    return trace if gap <= problem.control.tol else None
+        yield from screened_path(problem, strengths, coef, dual, _first_that_converges)
+    else:
+        yield np.arange(width - 1), _side_by_side(problem, strengths, coef, dual)
 
 
-def _hasty(problem: Problem) -> Problem:
-    """Give a quick method, at each strength, about the time that factoring would take."""
-    size, control = problem.X.shape[1] * problem.n_classes, problem.control
-    stored = problem.X.n_stored * problem.n_classes
-    steps = 10 + size * (size**2 + stored * isinstance(problem.X, Dense)) // (1000 * stored)
-    steps = min(steps if size <= MAX_ORDER else _HASTY_STEPS, _HASTY_STEPS, control.max_iter)
-    return replace(problem, control=control._replace(max_iter=steps, gives_up=True))
+def _side_by_side(problem: Problem, strengths: Floats, coef: Floats, dual: Floats) -> Trace:
+    """Where calls cost more than arithmetic, stretches of the grid become lanes of their own."""
+    length = strengths.shape[1]
+    entries = problem.n_lanes * (dual.shape[1] + problem.size**2 // 4)
+    count = routes.OVERHEAD_ENTRIES.count(entries, max(length // _LEAST_STRETCH, 1))
+    if count == 1:
+        _first_that_converges(problem, trace := Trace.starting(strengths, coef, dual))
+        return trace
+    lanes = np.arange(problem.n_lanes).repeat(count)
+    padded = strengths.take(np.arange(length + -length % count), axis=1, mode="clip")
+    trace = Trace.starting(padded.reshape(len(lanes), -1), coef[lanes], dual[lanes])
+    _first_that_converges(problem.lanes(lanes), trace)
+    joined = {
+        name: array.reshape(*padded.shape, *array.shape[2:])[:, :length]
+        for name in ("strengths", "coefs", "gaps", "n_iter")
+        for array in [getattr(trace, name)]
+    }
+    return replace(trace.lanes(slice(count - 1, None, count)), **joined)
 
 
-def choose_methods(problem: Problem) -> list[Solver]:
-    """From the quickest to the sturdiest."""
-    exact, size = partial(newton_path, exact_stepper), problem.X.shape[1] * problem.n_classes
-    if size <= SMALL_ORDER or (size <= MAX_ORDER and _suits_factoring(problem, size)):
-        return [exact]
-    return without_factoring(problem) + [exact] * (size <= MAX_ORDER)
+def _first_that_converges(problem: Problem, trace: Trace) -> None:
+    *quick, (sturdy, _) = choose_methods(problem, trace)
+    for method, budget in quick:
+        method(replace(problem, control=problem.control._replace(budget=budget)), trace)
+        if (trace.position == trace.length).all():
+            return
+    sturdy(problem, trace)
 
 
-def without_factoring(problem: Problem) -> list[Solver]:
-    if not problem.penalty.is_smooth:
-        is_linear = isinstance(problem.loss, Hinge) and problem.penalty.is_pure_l1
-        return [linear_program_path if is_linear else partial(newton_path, CoordinateSteps)]
-    if isinstance(problem.X, Sparse) and hasattr(problem.loss, "best_dual"):
-        return [dual_descent_path, partial(newton_path, MatrixFreeSteps)]
-    return [partial(newton_path, MatrixFreeSteps)]
+def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]:
+    """From the quickest to the sturdiest, each with its budget."""
+    family, penalty, is_dense = problem.family, problem.penalty, isinstance(problem.X, Dense)
+    order = expected_order(problem, trace)
+    can_factor = routes.LARGE_FACTOR.admits(order if is_dense else problem.size)
+    exact: list[tuple[Method, float]] = [(exact_path, np.inf)] * can_factor
+
+    limits = np.append(penalty.lower, penalty.upper)
+    if not family.is_smooth and penalty.is_pure_l1 and not limits[np.isfinite(limits)].any():
+        pivots = can_factor and (is_dense or routes.PIVOTED_COLUMNS.admits(problem.size))
+        return exact if pivots else [(linear_program_path, 1), *exact]
+
+    quick: list[Method] = [partial(newton_path, CoordinateSteps)]
+    if penalty.is_smooth:
+        by_rows = family.is_piecewise and not is_dense and not penalty.unpenalized.all()
+        quick = [partial(newton_path, MatrixFreeSteps)]
+        if by_rows:
+            quick.insert(0, dual_descent_path)
+    if not can_factor:
+        return [(method, _BUDGETS[1]) for method in quick]
+    passes, usual = _passes_for_factoring(problem, order)
+    if routes.FACTORING_COST.admits(passes / usual):
+        return exact
+    return [(quick[0], float(np.clip(2 * passes, *_BUDGETS))), *exact]
 
 
-def _suits_factoring(problem: Problem, size: int) -> bool:
-    n_rows, is_pure_l1 = problem.X.shape[0], problem.penalty.is_pure_l1
-    if isinstance(problem.X, Sparse):
-        if is_pure_l1 and isinstance(problem.loss, Hinge):
-            return size <= 2 * SMALL_ORDER
-        return size**3 <= 100 * problem.X.n_stored * problem.n_classes
-    if isinstance(problem.loss, Hinge):  # Its Hessians are too ill-conditioned to iterate on.
-        return is_pure_l1 or size <= 4 * n_rows
-    if is_pure_l1:  # No more columns are active than there are rows, and a lasso's factor lasts.
-        order = min(size, 2 * n_rows * problem.n_classes)
-        return order <= 4 * SMALL_ORDER or isinstance(problem.loss, Squared)
-    return size <= 4 * SMALL_ORDER and n_rows >= 2 * size
+def _passes_for_factoring(problem: Problem, order: int) -> tuple[float, float]:
+    """The passes over X that cost as much as exact steps at one strength, and those that a quick
+    method usually needs."""
+    family, X, count = problem.family, problem.X, problem.n_lanes
+    renewals, usual = 0.5, 20
+    if family.is_piecewise:
+        renewals, usual = (2, 60) if family.is_smooth else (10, 500)
+    elif family.is_quadratic and problem.penalty.is_pure_l1:
+        renewals = 0.1
+    stored, vectors = X.n_stored * problem.n_outputs, X.shape[0] * problem.n_outputs + problem.size
+    if isinstance(X, Dense) and problem.penalty.is_smooth:
+        each_pass = X.n_stored * 0.3 + count * (stored * 0.04 + vectors)
+    else:
+        each_pass = (
+            len(lane_groups(count)) * 2 * stored * order / problem.size + 2 * count * vectors
+        )
+    exact = count * (renewals * renewal_cost(problem, order) + 2 * order**2)
+    return exact / (each_pass + 20_000), usual

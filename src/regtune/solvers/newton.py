@@ -2,8 +2,7 @@
 
 At each strength: extrapolate from the last two solutions, then repeat: minimize a quadratic model
 plus the penalty, search along that step, and bound the gap. How the model is minimized is left to
-a *stepper* (`exact_steps`, `coordinate_steps`, `matrix_free`). The same source runs compiled when
-the stepper is, which tiny problems need, and as Python otherwise.
+a *stepper*. All lanes take each step together, but a lane moves on as soon as it is certified.
 
 The dual point is the residual that the quadratic model predicts after the step. It meets the
 model's optimality conditions, so it is feasible under L1 too, and the gap shrinks with the square
@@ -11,189 +10,162 @@ of the error. One step per strength is often enough.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Protocol
 
 import numpy as np
 
-from regtune.arrays import Floats
-from regtune.kernels.compiler import kernel, portable
-from regtune.kernels.gap import Objective, lower_bound, relative_gap
-from regtune.kernels.vectors import add_scaled, assign, combine, dot
-from regtune.solvers.control import Control
-from regtune.solvers.problem import Problem, State, Trace
+from regtune.arrays import Floats, Mask
+from regtune.solvers.certificate import Certificate, relative_gap
+from regtune.solvers.problem import Problem, Trace
 
-#: A line search ends when this share of the first slope is left.
-_FLAT = 0.1
 #: Changes in the objective below this share of it are rounding.
 _ROUNDING = 1e-15
 #: Steps without progress after which the gap is as small as arithmetic allows.
 _PATIENCE = 12
 
 
-class Iterate(NamedTuple):
-    """The current point and scratch space: first by coefficient, then by row."""
-
-    coef: Floats
-    earlier: Floats
-    trend: Floats  # See `State`.
-    step: Floats
-    correlation: Floats  # Xᵀ residual.
-    f: Floats
-    change: Floats  # X step.
-    residual: Floats
+class Stepper(Protocol):
+    #: The loss's curvature as the quadratic model has it, which may be a little stale.
     curvature: Floats
-    dual: Floats
-    trial: Floats
+    #: Over X, in the latest proposal.
+    passes: int
 
-    @staticmethod
-    def at(start: State) -> "Iterate":
-        point = Iterate(*np.zeros((5, len(start.coef))), *np.zeros((6, len(start.dual))))
-        point.coef[:], point.dual[:] = start.coef, start.dual
-        point.trend[:] = 0.0 if start.trend is None else start.trend
-        return point
+    def propose(self, point: "Iterate", correlation: Floats) -> Floats:
+        """The step that minimizes the model, in the busy lanes. `correlation` is Xᵀ residual."""
 
 
-def newton_path(
-    make_stepper: Callable[[Problem], Any],
-    problem: Problem,
-    strengths: Floats,
-    start: State,
-    keep_duals: bool,
-) -> Trace:
-    stepper, trace = make_stepper(problem), Trace.blank(len(strengths), start, keep_duals)
-    follow = follow_compiled if isinstance(stepper, tuple) else _follow
-    objective, point = problem.objective(), Iterate.at(start)
-    follow(objective, stepper, point, start.strength, strengths, problem.control, trace)
-    return trace
+def newton_path(make_stepper: Callable[[Problem], Stepper], problem: Problem, trace: Trace) -> None:
+    control, stepper, point = problem.control, make_stepper(problem), Iterate(problem, trace)
+    finished = point.busy.copy()
+    while point.busy.any() and not control.halt[0]:
+        if finished.any():
+            point.begin(finished)
+        finished = point.advance(stepper)
+        if control.budget < np.inf:
+            has_failed = (point.passes > control.budget) | finished
+            if (point.busy & has_failed & ~(point.gap <= control.tol)).any():
+                return
+        if finished.any():
+            done = finished.nonzero()[0]
+            trace.record(
+                done, point.coef[done], point.dual[done], point.gap[done], point.n_iter[done]
+            )
+            point.busy = trace.position < trace.length
+            finished &= point.busy
 
 
-def _follow(
-    objective: Objective,
-    stepper: Any,
-    point: Iterate,
-    previous: float,
-    strengths: Floats,
-    control: Control,
-    trace: Trace,
-) -> None:
-    """`previous` is the strength at which the point was optimal, or NaN."""
-    objective.X.multiply(point.coef, point.f)
-    for k in range(len(strengths)):
-        strength = strengths[k]
-        objective.loss.relax(point.dual)
-        objective.loss.derive(point.f, point.residual, point.curvature)
-        assign(point.earlier, point.coef)
-        fall = np.log(previous / strength) if previous > strength > 0.0 else 0.0
-        if _extrapolate(objective.penalty, point, fall):
-            objective.X.multiply(point.step, point.change)
-            _search_line(objective, point, strength, 0.0)
-        trace.gaps[k], trace.n_iter[k] = _descend(objective, stepper, point, strength, control)
-        assign(trace.coefs[k], point.coef)
-        assign(trace.duals[k % len(trace.duals)], point.dual)
-        if control.halt[0] or (control.gives_up and not trace.gaps[k] <= control.tol):
-            return
-        if strength != previous:
-            _note_trend(point, fall)
-        previous = strength
+class Iterate:
+    """Each lane's coefficients, with the loss evaluated there, and its progress at its strength."""
 
+    def __init__(self, problem: Problem, trace: Trace) -> None:
+        self.problem, self.trace, self.loss = problem, trace, problem.loss
+        self.certificate = None if problem.is_plain else Certificate(problem)
+        self.coef, self.dual = trace.coef.copy(), trace.dual
+        self.f = problem.predict(self.coef)
+        self.busy = trace.position < trace.length
+        self.strength, self.size, self.gap, self.least_gap = np.ones((4, problem.n_lanes))
+        self.n_iter, self.passes, self.idle = np.zeros((3, problem.n_lanes), dtype=np.int64)
+        self.loss.value_at(self.f)
 
-follow_compiled = kernel(_follow)
+    def begin(self, lanes: Mask) -> None:
+        """Move these lanes to their next strength, along the trend."""
+        trace, penalty = self.trace, self.problem.penalty
+        self.strength[lanes] = trace.strengths[lanes, trace.position[lanes]]
+        self.n_iter[lanes] = self.passes[lanes] = self.idle[lanes] = 0
+        self.least_gap[lanes] = self.gap[lanes] = np.inf
+        if self.loss.relax(self.dual, lanes):
+            self._evaluate(lanes)
+        step = (lanes * trace.fall_to(self.strength))[:, None] * trace.trend
+        if step.any():
+            penalty.stop_at_kinks(self.coef, step)
+            self._search_line(step, self.problem.X.multiply(step), lanes, 0.0, flat=0.5)
+        self._measure()
 
+    def advance(self, stepper: Stepper) -> Mask:
+        """Take a step, and return the lanes that have finished with their strength."""
+        X, loss, control = self.problem.X, self.loss, self.problem.control
+        step = stepper.propose(self, X.correlate(loss.residual))
+        change = X.multiply(step)
+        self.dual = loss.curve(stepper.curvature, change)
+        np.subtract(loss.residual, self.dual, out=self.dual)
+        self.n_iter += 1
+        self.passes += stepper.passes + 4
 
-@kernel
-def _extrapolate(penalty: Any, point: Iterate, fall: float) -> bool:
-    """Set the step that continues the trend, stopping each coefficient at 0; say if it moves."""
-    coef, step, moves = point.coef, point.step, False
-    for j in range(len(coef)):
-        step[j] = fall * point.trend[j]
-        if penalty.has_kink(j) & (coef[j] * (coef[j] + step[j]) <= 0.0):
-            step[j] = -coef[j]
-        moves |= step[j] != 0.0
-    return moves
+        noise, flat = _ROUNDING * self.size, 0.1 if self.problem.family.is_piecewise else 0.3
+        length, foreseen = self._search_line(step, change, self.busy, noise, flat)
+        progressed, is_last = length * foreseen > 100 * noise, self.n_iter >= control.max_iter
+        # A shortened step leaves coefficients just off their kinks, and the dual point far off.
+        due = self.busy & ((length == 1.0) | ~progressed | is_last)
+        if not due.any():
+            return due
+        gap, is_met = self._check(due, foreseen, progressed, change)
+        self.gap[due] = gap[due]
+        self.idle = np.where(progressed | (gap < 0.9 * self.least_gap), 0, self.idle + 1)
+        np.fmin(self.least_gap, self.gap, out=self.least_gap)
+        return due & (is_met | is_last | (self.idle >= _PATIENCE))
 
-
-@kernel
-def _note_trend(point: Iterate, fall: float) -> None:
-    for j in range(len(point.coef)):
-        point.trend[j] = (point.coef[j] - point.earlier[j]) / fall if fall > 0.0 else 0.0
-
-
-@portable
-def _descend(
-    objective: Objective, stepper: Any, point: Iterate, strength: float, control: Control
-) -> tuple[float, int]:
-    """Iterate at one strength; return the gap and the number of steps."""
-    X, loss = objective.X, objective.loss
-    primal = _primal(objective, point, strength)
-    gap, least_gap, idle, n_iter = np.inf, np.inf, 0, 0
-    while n_iter < control.max_iter and idle < _PATIENCE and not control.halt[0]:
-        n_iter += 1
-        size = max(primal, objective.floor)
-        X.correlate(point.residual, point.correlation)
-        stepper.propose(objective, point, strength, size, control)
-        X.multiply(point.step, point.change)
-        loss.curve(stepper.curvature, point.change, point.trial)
-        combine(point.dual, point.residual, -1.0, point.trial)
-
-        length, foreseen = _search_line(objective, point, strength, _ROUNDING * size)
-        progressed = length * foreseen > 100 * _ROUNDING * size
-        if length < 1.0 and progressed and n_iter < control.max_iter:
-            continue
-
-        primal = _primal(objective, point, strength)
-        if strength == 0.0:
-            gap = abs(foreseen) / size if size > 0.0 else 0.0
-            if gap <= control.tol * 1e-3:
-                break
-        else:
-            bound, slack = lower_bound(objective, strength, point.coef, point.dual, point.step)
-            gap = relative_gap(primal, bound, objective.floor)
-            if gap <= control.tol:
-                break
+    def _check(
+        self, due: Mask, foreseen: Floats, progressed: Mask, change: Floats
+    ) -> tuple[Floats, Mask]:
+        """The gap, and whether to stop."""
+        problem, (primal, penalty) = self.problem, self._measure()
+        if self.certificate is None:
+            gap = np.abs(foreseen) / np.maximum(self.size, 1e-300)
+            is_met = gap <= problem.control.tol * 1e-3
+            if problem.family.has_asymptote and is_met.any():
+                # Long steps that gain nothing are on their way to an optimum at infinity.
+                moves = np.abs(change).reshape(len(gap), problem.n_outputs, -1).max(axis=1)
+                gap[((moves > 0.1) & (problem.weight > 0)).any(axis=1)] = np.inf
+            return gap, is_met
+        bound, slack = self.certificate.lower_bound(self.strength, self.coef, self.dual, due)
+        gap = relative_gap(primal, bound, problem.floor)
+        is_met = gap <= problem.control.tol
+        if not problem.family.is_smooth:
             # When the smoothing accounts for most of the gap, more steps would not close it.
-            if (2.0 * slack < primal - bound or not progressed) and loss.tighten(point.residual):
-                loss.derive(point.f, point.residual, point.curvature)
-        idle = 0 if progressed or gap < 0.9 * least_gap else idle + 1
-        least_gap = min(least_gap, gap)
-    return gap, n_iter
+            is_blunt = due & ~is_met & ((2 * (penalty + slack) < primal - bound) | ~progressed)
+            if is_blunt.any() and self.loss.tighten(is_blunt):
+                self._evaluate(is_blunt)
+        return gap, is_met
 
+    def _measure(self) -> tuple[Floats, Floats]:
+        """The objective and its penalty."""
+        penalty = self.strength * self.problem.penalty.value(self.coef)
+        primal = self.loss.value + penalty
+        self.size = np.maximum(primal, self.problem.floor)
+        return primal, penalty
 
-@portable
-def _primal(objective: Objective, point: Iterate, strength: float) -> float:
-    return objective.loss.value(point.f) + strength * objective.penalty.value(point.coef)
+    def _evaluate(self, lanes: Mask) -> None:
+        self.loss.derive(self.f, self.f, np.zeros(len(lanes)), lanes)
 
+    def _search_line(
+        self, step: Floats, change: Floats, lanes: Mask, noise: Floats | float, flat: float
+    ) -> tuple[Floats, Floats]:
+        """Move along the step, at most all the way; return the length and minus the first slope.
 
-@portable
-def _search_line(
-    objective: Objective, point: Iterate, strength: float, noise: float
-) -> tuple[float, float]:
-    """Move along the step, at most all the way; return the length and minus the first slope.
-
-    It finds a root of the slope, which unlike the objective keeps its digits near the optimum.
-    """
-    loss = objective.loss
-    penalty_slope, penalty_bend = objective.penalty.along(point.coef, point.step)
-    first = strength * penalty_slope - dot(point.residual, point.change)
-    if not first < noise:
-        return 0.0, -first
-    enough = _FLAT * abs(first) + noise
-    low, high, length = 0.0, 1.0, 1.0
-    for attempt in range(60):
-        combine(point.trial, point.f, length, point.change)
-        loss.derive(point.trial, point.residual, point.curvature)
-        slope = strength * (penalty_slope + length * penalty_bend)
-        slope -= dot(point.residual, point.change)
-        if slope <= noise and (length == 1.0 or slope >= -enough):
-            break
-        loss.curve(point.curvature, point.change, point.trial)
-        bend = strength * penalty_bend + dot(point.change, point.trial)
-        # A small overshoot is fine only if the minimum is near, not far back across a plateau.
-        if attempt == 59 or 0.0 < slope <= min(enough, _FLAT * length * bend):
-            break
-        low, high = (length, high) if slope < 0.0 else (low, length)
-        length -= slope / bend if bend > 0.0 else np.inf
-        if not low < length < high:
-            length = np.sqrt(low * high) if low > 0.0 else high / 4.0 ** (1 + attempt // 2)
-    add_scaled(point.coef, length, point.step)
-    add_scaled(point.f, length, point.change)
-    return length, -first
+        It finds a root of the slope, which unlike the objective keeps its digits near the optimum,
+        and ends when the share `flat` of the first slope is left.
+        """
+        _, penalty_slope, penalty_bend = self.strength * self.problem.penalty.along(self.coef, step)
+        first = penalty_slope - np.vecdot(self.loss.residual, change)
+        searching, enough = lanes & (first < noise), flat * np.abs(first) + noise
+        length, low, high = searching * 1.0, np.zeros(len(first)), np.ones(len(first))
+        for attempt in range(60):
+            pull, bend_of_loss = self.loss.derive(self.f, change, length, searching)
+            slope = penalty_slope + length * penalty_bend - pull
+            searching &= ~((slope <= noise) & ((length == 1.0) | (slope >= -enough)))
+            if not searching.any():
+                break
+            bend = penalty_bend + bend_of_loss()
+            # A small overshoot is fine only if the minimum is near, not far back across a plateau.
+            searching &= ~((slope > 0) & (slope <= np.minimum(enough, flat * length * bend)))
+            if attempt == 59 or not searching.any():
+                break
+            low, high = np.where(slope < 0, length, low), np.where(slope < 0, high, length)
+            guess = length - slope / bend
+            middle = np.where(low > 0, np.sqrt(low * high), high / 4.0 ** (1 + attempt // 2))
+            guess = np.where((low < guess) & (guess < high), guess, middle)
+            length = np.where(searching, guess, length)
+        self.coef += length[:, None] * step
+        self.problem.penalty.confine(self.coef)
+        self.f += change if (length == 1.0).all() else length[:, None] * change
+        return length, -first

@@ -1,104 +1,149 @@
-"""One convex problem as the iterative solvers see it: a matrix, a loss and a penalty."""
+"""Convex problems as the iterative solvers see them, and the paths that they write.
 
+A *lane* is one problem: a training set, with one target or all its classes. The lanes share X and
+differ in their weights, so they can advance in lockstep. Arrays have a row for each lane, in which
+one output follows another.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from regtune.arrays import Floats, Indices
-from regtune.kernels.gap import FreeColumns, Objective
-from regtune.kernels.losses.protocol import Loss
-from regtune.kernels.matrix import Matrix
-from regtune.kernels.penalty import Penalty
-from regtune.kernels.stacked import Stacked
+from regtune.data.matrices import Matrix
+from regtune.families.family import Family, Loss
+from regtune.penalties.separable import Penalty
 from regtune.solvers.control import Control
-
-
-class State(NamedTuple):
-    """Where a solver starts and, in the middle of a path, where that was heading."""
-
-    coef: Floats
-    dual: Floats
-    strength: float = np.nan
-    trend: Floats | None = None  # The change of `coef` per unit fall of log(strength).
-
-
-class Trace(NamedTuple):
-    """What a solver writes along a path. Unless all are kept, `duals` ends with the latest."""
-
-    coefs: Floats
-    duals: Floats
-    gaps: Floats  # Without a penalty, the relative decrease that Newton's method last foresaw.
-    n_iter: Indices
-
-    @staticmethod
-    def blank(count: int, start: State, keep_duals: bool) -> "Trace":
-        coefs = np.zeros((count, len(start.coef)))
-        duals = np.zeros((count if keep_duals else 1, len(start.dual)))
-        return Trace(coefs, duals, np.full(count, np.inf), np.zeros(count, dtype=np.int64))
-
-    @staticmethod
-    def joined(parts: list["Trace"]) -> "Trace":
-        return (
-            parts[0] if len(parts) == 1 else Trace(*map(np.concatenate, zip(*parts, strict=True)))
-        )
-
-    def head(self, count: int) -> "Trace":
-        return Trace(self.coefs[:count], self.duals[:count], self.gaps[:count], self.n_iter[:count])
-
-    def state(self, k: int, strengths: Floats, start: State) -> State:
-        """The k-th point of the path that began at `start`."""
-        before = State(self.coefs[k - 1], start.dual, strengths[k - 1]) if k else start
-        trend = start.trend
-        if before.strength > strengths[k] > 0:
-            trend = (self.coefs[k] - before.coef) / np.log(before.strength / strengths[k])
-        return State(self.coefs[k], self.duals[k % len(self.duals)], float(strengths[k]), trend)
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """With several classes, vectors hold one class after another and share `penalty`."""
+    """Minimize L(X β + offset) + λ Ω(β), in each lane."""
 
     X: Matrix
-    loss: Loss
+    family: Family
+    y: Floats
+    weight: Floats
+    offset: Floats | None
     penalty: Penalty
     control: Control
-    floor: float
-    n_classes: int = 1
+    #: The gap is relative to the objective, but to no less than this.
+    floor: Floats
 
-    def take(self, features: Indices) -> "Problem":
-        """The problem on some features, in rising order, and the constant."""
-        penalty = self.penalty.take(np.append(features, -1))
-        return replace(self, X=self.X.take_columns(features), penalty=penalty)
+    @property
+    def n_lanes(self) -> int:
+        return len(self.y)
 
+    @property
+    def size(self) -> int:
+        """The number of coefficients in a lane."""
+        return len(self.penalty.lower)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.size // self.X.shape[1]
+
+    @cached_property
+    def loss(self) -> Loss:
+        return self.family.loss(self.y, self.weight)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is smooth and has no penalty, so that only the gradient need vanish."""
+        return self.family.is_smooth and bool(self.penalty.unpenalized.all())
+
+    @cached_property
     def norms(self) -> Floats:
-        """Σ w x² for each coefficient."""
-        return self._repeat(_square_norms(self.X, self.loss.weight))
+        """Σ w x² for each coefficient, or 1 for a column of zeros."""
+        norms = self.X.correlate(self.weight, squared=True)
+        return np.tile(np.where(norms > 0, norms, 1.0), self.n_outputs)
 
-    def objective(self) -> Objective:
-        penalty = Penalty(*map(self._repeat, self.penalty))
-        return Objective(self._stack(self.X), self.loss, penalty, self._free_columns(), self.floor)
+    def predict(self, coef: Floats) -> Floats:
+        f = self.X.multiply(coef)
+        return f if self.offset is None else f + self.offset
 
-    def _free_columns(self) -> FreeColumns:
-        unpenalized, weight = self.penalty.unpenalized, self.loss.weight
-        features = unpenalized[:-1].nonzero()[0]
-        X = self.X.take_columns(features, constant=bool(unpenalized[-1]))
-        norms = _square_norms(X, weight)
-        inverse_norms = self._repeat(np.divide(1.0, norms, out=norms, where=norms > 0))
-        starts = np.arange(self.n_classes)[:, None] * len(unpenalized)
-        positions = (starts + np.append(features, len(unpenalized) - 1)).ravel()
-        mean_weight = float(weight.sum()) / len(weight) if norms.any() else 0.0
-        scratch = *np.zeros((2, len(positions))), *np.empty((3, self.loss.y.size))
-        return FreeColumns(self._stack(X), positions, inverse_norms, mean_weight, *scratch)
+    def positions(self, features: Indices) -> Indices:
+        """Where the coefficients of these features, and of the constant, lie in a lane."""
+        width = self.X.shape[1]
+        return (np.arange(0, self.size, width)[:, None] + np.append(features, width - 1)).ravel()
 
-    def _stack(self, X: Matrix) -> Any:
-        return X if self.n_classes == 1 else Stacked(X, self.n_classes)
+    def take(self, features: Indices) -> Self:
+        """The problem on some features, in rising order, and the constant."""
+        if len(features) == self.X.shape[1] - 1:
+            return self
+        penalty = self.penalty.take(self.positions(features))
+        part = replace(self, X=self.X.take_features(features), penalty=penalty)
+        vars(part)["loss"] = self.loss
+        return part
 
-    def _repeat(self, values: Any) -> Any:
-        return values if self.n_classes == 1 else np.tile(values, self.n_classes)
+    def lanes(self, lanes: Any) -> Self:
+        if isinstance(lanes, slice) and len(self.y[lanes]) == self.n_lanes:
+            return self
+        offset = None if self.offset is None else self.offset[lanes]
+        rows = {"y": self.y[lanes], "weight": self.weight[lanes], "floor": self.floor[lanes]}
+        return replace(self, offset=offset, penalty=self.penalty.lanes(lanes), **rows)
 
 
-def _square_norms(X: Matrix, weight: Floats) -> Floats:
-    norms = np.empty(X.shape[1])
-    X.square_norms(weight, norms)
-    return norms
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A path in each lane, and how far along it the lane has come."""
+
+    strengths: Floats  # (lanes, grid)
+    coefs: Floats  # (lanes, grid, size)
+    duals: Floats  # (lanes, grid, rows), or (lanes, 0, rows) if they are not wanted.
+    gaps: Floats  # For a plain problem, the relative decrease that Newton's method last foresaw.
+    n_iter: Indices
+    position: Indices  # The next point to fit.
+    # The latest point:
+    coef: Floats
+    dual: Floats
+    strength: Floats  # NaN if it is only a guess.
+    trend: Floats  # The change of `coef` per unit fall of log(strength).
+
+    @staticmethod
+    def starting(
+        strengths: Floats, coef: Floats, dual: Floats, keep_duals: bool = False
+    ) -> "Trace":
+        shape, n_lanes = strengths.shape, len(strengths)
+        duals = np.zeros((n_lanes, shape[1] * keep_duals, dual.shape[1]))
+        path = (
+            np.zeros((*shape, coef.shape[1])),
+            duals,
+            np.full(shape, np.inf),
+            np.zeros(shape, int),
+        )
+        latest = coef, dual, np.full(n_lanes, np.nan), np.zeros(coef.shape)
+        return Trace(strengths, *path, np.zeros(n_lanes, int), *latest)
+
+    @property
+    def length(self) -> int:
+        return self.strengths.shape[1]
+
+    def lanes(self, lanes: Any) -> "Trace":
+        """For a slice, a view."""
+        return Trace(*(array[lanes] for array in vars(self).values()))
+
+    def fall_to(self, strength: Floats, lanes: Any = slice(None)) -> Floats:
+        """Of log(strength) since the latest point, or 0 where there is none."""
+        return np.fmax(np.log(self.strength[lanes] / strength), 0.0)
+
+    def record(self, lanes: Indices, coef: Floats, dual: Floats, gap: Floats, n_iter: Any) -> None:
+        """Add a point to these lanes. The arguments cover them alone."""
+        at = lanes, self.position[lanes]
+        self.coefs[at], self.gaps[at] = coef, gap
+        self.n_iter[at] += n_iter
+        if self.duals.size:
+            self.duals[at] = dual
+        strength = self.strengths[at]
+        fall = self.fall_to(strength, lanes)
+        moved = fall > 0
+        self.trend[lanes[moved]] = (coef - self.coef[lanes])[moved] / fall[moved, None]
+        self.coef[lanes], self.dual[lanes], self.strength[lanes] = coef, dual, strength
+        self.position[lanes] += 1
+
+
+#: Advances every lane to the end of its path, unless it runs out of budget.
+Method = Callable[[Problem, Trace], None]

@@ -1,23 +1,20 @@
 """Working sets for L1 problems with many columns, of which few are active.
 
-A stretch of the path is solved on the columns most likely to matter. One matrix product then
-checks all its dual points against every column, which costs little more than checking one. Where
-no other column exceeds its bound, the dual point is feasible for the whole problem, and the gap
-of the small problem is the true gap. The path resumes from the first point that fails.
+A stretch of the path is solved on the columns most likely to matter in any lane. Matrix products
+then check all its dual points against every column, which costs little more than checking one.
+Where no other column exceeds its bound, the dual point is feasible for the whole problem, and the
+gap of the small problem is the true gap. A lane resumes from its first point that fails.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
-from regtune.kernels.compiler import kernel
-from regtune.kernels.dense import Dense
-from regtune.kernels.penalty import Penalty
+from regtune.data.matrices import Dense
 from regtune.solvers.control import stop_if_halted
-from regtune.solvers.problem import Problem, State, Trace
-
-Solver = Callable[[Problem, Floats, State, bool], Trace]
+from regtune.solvers.problem import Method, Problem, Trace
 
 _MAX_POINTS = 16
 #: A stretch ends at no less than this share of its first strength. A long one needs more columns,
@@ -27,93 +24,93 @@ _SPARE_COLUMNS = 100
 
 
 def screened_path(
-    problem: Problem, strengths: Floats, start: State, solve: Solver
+    problem: Problem, strengths: Floats, coef: Floats, dual: Floats, solve: Method
 ) -> Iterator[tuple[Indices, Trace]]:
     """Yield consecutive stretches, each with the features that its coefficients belong to."""
-    dual = start.dual if start.dual.any() else _residual(problem, start.coef)
-    demand = _demand(problem, _correlations(problem, dual[None])[0])
-    always: Indices = np.flatnonzero(problem.penalty.l1[:-1] == 0)
-    features: Indices = np.arange(len(demand))
-    state, kept = start, always
+    problem.loss.value_at(problem.predict(coef))
+    demand, _ = _check(problem, problem.loss.residual[:, None], strengths[:, :1], np.arange(0))
+    always = ~problem.penalty.selects[: len(demand)]
     reach = _DENSE_REACH if isinstance(problem.X, Dense) else _SPARSE_REACH
-    done = spent = 0
-    while done < len(strengths):
-        stop_if_halted(problem.control.halt)
-        stretch = strengths[done : done + _MAX_POINTS]
-        stretch = stretch[stretch >= reach * stretch[0]]
-        support = features[state.coef.reshape(problem.n_classes, -1)[:, :-1].any(axis=0)]
-        chosen = _working_set(np.union1d(support, kept), len(support), demand)
-        state, features = _moved(state, features, chosen), chosen
-        trace = solve(problem.take(features), stretch, state, True)
-
-        count = 0
-        for strength, correlation in zip(stretch, _correlations(problem, trace.duals), strict=True):
-            demand = _demand(problem, correlation)
-            inside, demand[features] = demand[features], 0.0
-            is_valid = demand.max() <= strength
-            demand[features] = inside
-            if not is_valid:
-                break
-            count += 1
-        trace.n_iter[0] += spent
-        spent = 0 if count else trace.n_iter[0]
-        kept = (
-            always if count else features
-        )  # The set only grows while one point fails, so it ends.
-        state = trace.state(min(count, len(stretch) - 1), stretch, state)
-        done += count
-        if count:
-            yield features, trace.head(count)
+    features: Indices = np.arange(len(demand))
+    trace = Trace.starting(strengths[:, :0], coef, dual)
+    while strengths.size:
+        most = min(_MAX_POINTS, 1 + max(problem.X.n_stored, 2**21) // dual.size)
+        count = np.count_nonzero(strengths[0, :most] >= reach * strengths[0, 0])
+        stretch, strengths = strengths[:, :count], strengths[:, count:]
+        fresh = Trace.starting(stretch, trace.coef, trace.dual, keep_duals=True)
+        trace = replace(fresh, strength=trace.strength, trend=trace.trend)
+        required, is_used = always.copy(), trace.coef != 0
+        required[features] |= is_used.reshape(-1, len(features) + 1)[:, :-1].any(axis=0)
+        while (trace.position < count).any():  # The set only grows, so this ends.
+            spare = _SPARE_COLUMNS + int(np.count_nonzero(trace.coef, axis=1).max() * SPARE)
+            chosen = _working_set(problem, required, spare, demand)
+            trace, features = _moved(trace, features, chosen), chosen
+            first = trace.position.min()
+            solve(problem.take(features), trace)
+            stop_if_halted(problem.control.halt)
+            if len(features) < len(demand):
+                demand, fails = _check(
+                    problem, trace.duals[:, first:], stretch[:, first:], features
+                )
+                lanes = fails.any(axis=1).nonzero()[0]
+                _rewind(trace, lanes, first + fails[lanes].argmax(axis=1))
+                required[features] = True
+        yield features, trace
 
 
-def _residual(problem: Problem, coef: Floats) -> Floats:
-    f, residual, curvature = np.empty((3, problem.loss.y.size))
-    problem.objective().X.multiply(coef, f)
-    problem.loss.derive(f, residual, curvature)
-    return residual
+SPARE = 1.0
 
 
-def _correlations(problem: Problem, duals: Floats) -> Floats:
-    """(points, classes, columns)."""
-    product = problem.X.correlate_many(duals.reshape(len(duals) * problem.n_classes, -1))
-    return product.reshape(len(duals), problem.n_classes, -1)
+def _check(
+    problem: Problem, duals: Floats, strengths: Floats, features: Indices
+) -> tuple[Floats, Mask]:
+    """How near each feature is to entering, in any lane; and which points need another one."""
+    width, fails = problem.X.shape[1], np.zeros(strengths.shape, dtype=bool)
+    demand = np.zeros(width)
+    for k, strength in enumerate(strengths.T):
+        if isinstance(problem.X, Dense) and k % 4 == 0:  # A larger product is a faster one.
+            ahead = problem.X.correlate(np.ascontiguousarray(duals[:, k : k + 4]))
+        if isinstance(problem.X, Dense):
+            correlation = ahead[:, k % 4 * problem.size :][:, : problem.size]
+        else:
+            correlation = problem.X.correlate(np.ascontiguousarray(duals[:, k]))
+        each = problem.penalty.demand(correlation)
+        if problem.n_outputs > 1:
+            each = each.reshape(len(each), -1, width).max(axis=1)
+        is_last = k == strengths.shape[1] - 1
+        if is_last:
+            np.maximum(demand, (each / strength[:, None]).max(axis=0), out=demand)
+        each[:, features] = each[:, -1] = 0.0
+        fails[:, k] = each.max(axis=1) > strength
+        if fails[:, k].any() and not is_last:
+            np.maximum(demand, (each / strength[:, None]).max(axis=0), out=demand)
+    return demand[:-1], fails
 
 
-def _demand(problem: Problem, correlation: Floats) -> Floats:
-    """For each feature, the least strength that keeps it at 0."""
-    demand = np.zeros(correlation.shape[1] - 1)
-    for of_class in correlation:
-        _raise_demand(problem.penalty, of_class, demand)
-    return demand
-
-
-@kernel
-def _raise_demand(penalty: Penalty, correlation: Floats, demand: Floats) -> None:
-    for j in range(len(demand)):
-        pull = correlation[j] if penalty.positive[j] else abs(correlation[j])
-        demand[j] = max(demand[j], pull / penalty.l1[j] if penalty.l1[j] > 0.0 else 0.0)
-
-
-def _working_set(required: Indices, n_active: int, demand: Floats) -> Indices:
-    spare = _SPARE_COLUMNS + n_active
-    if len(required) + spare >= len(demand):
+def _working_set(problem: Problem, required: Mask, spare: int, demand: Floats) -> Indices:
+    if np.count_nonzero(required) + spare >= len(demand):
         return np.arange(len(demand))
-    priority = demand.copy()
-    priority[required] = -np.inf
-    chosen: Mask = np.zeros(len(demand), dtype=bool)
-    chosen[required] = chosen[np.argpartition(priority, -spare)[-spare:]] = True
-    return np.flatnonzero(chosen)
+    chosen = required.copy()
+    chosen[np.argpartition(np.where(required, -np.inf, demand), -spare)[-spare:]] = True
+    return problem.penalty.completed(chosen).nonzero()[0]
 
 
-def _moved(state: State, old: Indices, new: Indices) -> State:
-    """The same point, on other features."""
+def _rewind(trace: Trace, lanes: Indices, points: Indices) -> None:
+    trace.position[lanes], trace.strength[lanes] = points, trace.strengths[lanes, points]
+    trace.coef[lanes], trace.dual[lanes] = trace.coefs[lanes, points], trace.duals[lanes, points]
+
+
+def _moved(trace: Trace, old: Indices, new: Indices) -> Trace:
+    """The same path, on other features."""
     _, source, target = np.intersect1d(old, new, assume_unique=True, return_indices=True)
+    source, target = np.append(source, -1), np.append(target, -1)
 
-    def move(vector: Floats) -> Floats:
-        by_class = vector.reshape(-1, len(old) + 1)
-        out = np.zeros((len(by_class), len(new) + 1))
-        out[:, target], out[:, -1] = by_class[:, source], by_class[:, -1]
-        return out.ravel()
+    def move(vectors: Floats, is_blank: bool = False) -> Floats:
+        by_output = vectors.reshape(-1, len(old) + 1)
+        out = np.zeros((len(by_output), len(new) + 1))
+        if not is_blank:
+            out[:, target] = by_output[:, source]
+        return out.reshape(*vectors.shape[:-1], -1)
 
-    trend = None if state.trend is None else move(state.trend)
-    return state._replace(coef=move(state.coef), trend=trend)
+    coefs = move(trace.coefs, is_blank=not trace.n_iter.any())
+    return replace(trace, coefs=coefs, coef=move(trace.coef), trend=move(trace.trend))

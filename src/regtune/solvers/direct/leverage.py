@@ -13,9 +13,8 @@ from scipy import linalg
 from regtune import routes
 from regtune.arrays import Features, Floats, Indices, Mask
 from regtune.data.rows import Data, Rows
-from regtune.kernels.losses.multinomial import Multinomial
-from regtune.kernels.penalty import Penalty
-from regtune.model import LOSSES, Model
+from regtune.model import Model
+from regtune.penalties.separable import Penalty
 from regtune.solvers.direct.choice import (
     OutOfReach,
     model_moments,
@@ -131,7 +130,7 @@ def held_out_step(
     f = np.concatenate([fit.decide(sample.data.X[sample.rows[s]])[:, 0] for s in sample.slices()])
     f += 0 if sample.data.offset is None else sample.data.offset[sample.rows]
     targets = sample.data.targets(sample.rows)
-    kinked = ((penalty.l1 > 0) & (strength > 0)) | penalty.positive
+    kinked = ((penalty.l1 > 0) & (strength > 0)) | penalty.is_bounded
     active = (fit.coef[0] != 0) | ~kinked[fit.columns]
     has_intercept = model.fit_intercept & ((fit.intercept[0] != 0) | ~kinked[-1])
     active = np.column_stack([active, has_intercept])
@@ -151,14 +150,10 @@ def held_out_step(
 
 def _derivatives(model: Model, targets: Floats, f: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The residual as (rows, outputs) and the curvature as (rows, outputs, outputs)."""
-    y, (residual, curvature) = np.ascontiguousarray(targets.T), np.empty((2, f.size))
-    if len(y) == 1:
-        LOSSES[type(model.family)](y[0], weight).derive(f.T.flatten(), residual, curvature)
-        return residual[:, None], curvature[:, None, None]
-    Multinomial(y.clip(0), weight).derive(f.T.flatten(), residual, curvature)
-    p = curvature.reshape(y.shape).T
-    blocks = p[:, :, None] * (np.eye(len(y)) - p[:, None, :])
-    return residual.reshape(y.shape).T, weight[:, None, None] * blocks
+    loss, count = model.family.loss(targets.T.reshape(1, -1).copy(), weight[None]), f.shape[1]
+    loss.value_at(f.T.reshape(1, -1).copy())
+    blocks = loss.curve(loss.curvature, np.eye(count).repeat(len(f), axis=1))
+    return loss.residual.reshape(count, -1).T, blocks.reshape(count, count, -1).T
 
 
 def _inverse_hessian_form(

@@ -1,0 +1,172 @@
+"""X as the iterative solvers see it: dense or sparse, multiplied with many lanes at once.
+
+The last column is a constant, 1 to fit an intercept and else 0. To a solver the intercept is
+therefore one more coefficient, with a penalty of its own. A lane may hold several vectors, one
+after another, as for the classes of a multinomial model.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from regtune import routes
+from regtune.arrays import Floats, Indices
+from regtune.kernels import products, simd
+
+_BLOCK_ENTRIES = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    values: Floats  # With the constant.
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    @property
+    def n_stored(self) -> int:
+        return self.values.size
+
+    def multiply(self, coef: Floats) -> Floats:
+        """X coef."""
+        vectors = coef.reshape(-1, self.shape[1])
+        parts = [vectors @ block.T for _, block in self._blocks()]
+        return (parts[0] if len(parts) == 1 else np.hstack(parts)).reshape(len(coef), -1)
+
+    def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
+        """Xᵀ vectors, or the same with the squares of X."""
+        flat, total = vectors.reshape(-1, self.shape[0]), None
+        for rows, block in self._blocks(copies=squared):
+            part = flat[:, rows] @ (block * block if squared else block)
+            total = part if total is None else total + part
+        assert total is not None
+        return total.reshape(len(vectors), -1)
+
+    def gram(self, rows: Indices, weight: Floats) -> Floats:
+        """Σₘ weight[m] x xᵀ, for x = X[rows[m]]."""
+        gram, size = np.zeros((self.shape[1],) * 2), max(_BLOCK_ENTRIES // self.shape[1], 512)
+        # The product of a matrix with its own transpose takes half the work.
+        for side, add in (
+            ((weight > 0).nonzero()[0], np.add),
+            ((weight < 0).nonzero()[0], np.subtract),
+        ):
+            for start in range(0, len(side), size):
+                some = side[start : start + size]
+                block = self.values.take(rows[some], axis=0).astype(np.float64, copy=False)
+                block *= np.sqrt(np.abs(weight[some]))[:, None]
+                add(gram, block.T @ block, out=gram)
+        return gram
+
+    def take_rows(self, rows: Indices) -> "Dense":
+        return Dense(self.values.take(rows, axis=0))
+
+    def take_features(self, features: Indices, constant: bool = True) -> "Dense":
+        """The given columns, in rising order, and then the constant (or 0 in its place)."""
+        if constant and len(features) == self.shape[1] - 1:
+            return self
+        values = self.values.take(np.append(features, -1), axis=1).astype(np.float64, copy=False)
+        values[:, -1] *= constant
+        return Dense(values)
+
+    def to_array(self) -> Floats:
+        return self.values.astype(np.float64, copy=False)
+
+    def by_columns(self) -> Any:
+        return sparse.csc_array(self.values)
+
+    def _blocks(self, copies: bool = False) -> Iterator[tuple[slice, Floats]]:
+        """Of rows, in float64, and small if they are to be copied."""
+        is_whole = self.values.dtype == np.float64 and not copies
+        size = self.shape[0] if is_whole else max(_BLOCK_ENTRIES // self.shape[1], 16)
+        for start in range(0, self.shape[0], size):
+            rows = slice(start, start + size)
+            yield rows, self.values[rows].astype(np.float64, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """The same services from a CSR array, which it views in place."""
+
+    features: Any
+    constant: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.features.shape[0], self.features.shape[1] + 1
+
+    @property
+    def n_stored(self) -> int:
+        return int(self.features.nnz) + self.shape[0]
+
+    @cached_property
+    def compressed(self) -> products.Compressed:
+        return compressed(self.features)
+
+    @cached_property
+    def squares(self) -> "Sparse":
+        X = self.features
+        values = np.square(X.data, dtype=np.float64)
+        return Sparse(sparse.csr_array((values, X.indices, X.indptr), X.shape), self.constant)
+
+    def multiply(self, coef: Floats) -> Floats:
+        return self._apply(products.multiply, coef, *self.shape[::-1])
+
+    def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
+        return (self.squares if squared else self)._apply(products.correlate, vectors, *self.shape)
+
+    def gram(self, rows: Indices, weight: Floats) -> Floats:
+        lower = np.zeros((self.shape[1],) * 2)
+        products.add_gram(self.compressed, self.constant, rows, weight, lower)
+        gram = lower + lower.T
+        np.fill_diagonal(gram, lower.diagonal())
+        return gram
+
+    def take_rows(self, rows: Indices) -> "Matrix":
+        return Sparse(self.features[rows], self.constant)
+
+    def take_features(self, features: Indices, constant: bool = True) -> "Matrix":
+        if not len(features):
+            return Dense(np.full((self.shape[0], 1), self.constant * constant))
+        is_all = len(features) == self.shape[1] - 1
+        return as_matrix(
+            self.features if is_all else self.features[:, features], self.constant * constant
+        )
+
+    def to_array(self) -> Floats:
+        return np.column_stack([self.features.toarray(), np.full(self.shape[0], self.constant)])
+
+    def by_columns(self) -> Any:
+        constant = sparse.csc_array(np.full((self.shape[0], 1), self.constant))
+        return sparse.hstack([self.features.tocsc(), constant], format="csc")
+
+    def _apply(self, product: Callable[..., None], lanes: Floats, size: int, result: int) -> Floats:
+        vectors = lanes.reshape(-1, size)
+        out = np.empty((len(vectors), result))
+        for group in simd.lane_groups(len(vectors)):
+            packed = simd.packed(result, len(out[group]))
+            product(self.compressed, self.constant, simd.pack(vectors[group]), packed)
+            simd.unpack(packed, out[group])
+        return out.reshape(len(lanes), -1)
+
+
+Matrix: TypeAlias = Dense | Sparse
+
+
+def as_matrix(X: Any, constant: float) -> Matrix:
+    """A CSR array, in the form that is quicker to multiply."""
+    matrix = Sparse(X, constant)
+    is_full = routes.DENSE_COPY.admits((np.prod(matrix.shape) - 2**14) / matrix.n_stored)
+    return Dense(matrix.to_array()) if is_full else matrix
+
+
+def compressed(X: Any) -> products.Compressed:
+    """The arrays of a CSR or CSC array, in the one set of types that kernels are compiled for."""
+    values = np.ascontiguousarray(X.data).view()
+    indices = np.ascontiguousarray(X.indices, dtype=np.int32).view(np.uint32)
+    values.flags.writeable = indices.flags.writeable = False
+    return values, indices, X.indptr.astype(np.uint64)

@@ -1,0 +1,157 @@
+"""The common part of the losses that are linear or quadratic in pieces.
+
+    ℓ(y, f) = the most of θ (y − f) − ε |θ| − softness θ² / 2, over θ in `dual_range`
+
+With softness 0 the loss has kinks. Its value and its dual are then exact, but its derivatives are
+those of the augmented Lagrangian, which rounds each kink into a parabola of curvature σ, placed
+according to multipliers. Minimizing that, taking the residual as the new multipliers and raising
+σ converges to the true optimum, so Newton's method needs no special case.
+"""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regtune.arrays import Floats, Mask
+from regtune.families.family import Loss
+from regtune.families.rowwise import Rowwise, RowwiseLoss
+from regtune.kernels.compiler import kernel
+
+_FIRST_SHARPNESS = 30.0
+#: σ doubles while rows still change sides, which costs Newton steps, and then grows faster.
+_SETTLED_SHARPNESS = 1e4
+_MAX_SHARPNESS = 1e9  # Rounding in f reaches the multipliers σ times as large.
+
+
+class Piecewise(Rowwise):
+    is_piecewise, is_smooth, deviance_per_loss = True, False, 1.0
+    softness: ClassVar[float] = 0.0
+    epsilon: float = 0.0
+
+    def loss(self, y: Floats, weight: Floats) -> Loss:
+        return PiecewiseLoss(self, y, weight)
+
+    def unit(self, y: Floats, weight: Floats) -> Floats:
+        """For each lane, a typical distance between f and y."""
+        total = weight.sum(axis=1)
+        spread = np.vecdot(weight, np.abs(y - (np.vecdot(weight, y) / total)[:, None])) / total
+        return np.where(spread > 0, spread, 1.0)
+
+
+class PiecewiseLoss(RowwiseLoss):
+    family: Piecewise
+
+    def __init__(self, family: Piecewise, y: Floats, weight: Floats) -> None:
+        super().__init__(family, y, weight)
+        self.unit, self.multipliers = family.unit(y, weight), np.zeros(y.shape)
+        self.sharpness = _FIRST_SHARPNESS / self.unit
+        if family.is_smooth:
+            self.sharpness[:] = 1 / family.softness
+
+    def best_constant(self) -> Floats:
+        if self.family.is_smooth:
+            return super().best_constant()
+        ends = self._best_shifts(self.y, self.low, self.high)
+        return np.mean(ends, axis=0)[:, None]
+
+    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
+        along, family = np.zeros((2, len(f))), self.family
+        rows = self.y, self.weight, self.low, self.high, self.multipliers
+        shape = self.sharpness, float(family.epsilon), family.softness
+        _derive(
+            *rows, *shape, f, change, length, busy, self.value, self.residual, self.curvature, along
+        )
+        return along[0], lambda: along[1]
+
+    def typical_curvature(self, curvature: Floats) -> Floats:
+        return self.sharpness
+
+    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
+        value = np.vecdot(dual, self.y)
+        if self.family.epsilon:
+            value -= self.family.epsilon * np.abs(dual).sum(axis=1)
+        if self.family.is_smooth:
+            squares = np.vecdot(dual, dual / np.maximum(self.weight, 1e-300))
+            value -= scale * self.family.softness / 2 * squares
+        return scale * value
+
+    def room(self, dual: Floats) -> Floats:
+        room = super().room(dual)
+        return np.minimum(room, np.abs(dual)) if self.family.epsilon else room
+
+    def relax(self, dual: Floats, lanes: Mask) -> bool:
+        if not self.family.is_smooth:
+            self.multipliers[lanes] = dual[lanes]
+            self.sharpness[lanes] = _FIRST_SHARPNESS / self.unit[lanes]
+        return not self.family.is_smooth
+
+    def tighten(self, lanes: Mask) -> bool:
+        if not self.family.is_smooth:
+            np.copyto(self.multipliers, self.residual, where=lanes[:, None])
+            level = self.sharpness * self.unit
+            level = np.minimum(level * np.where(level < _SETTLED_SHARPNESS, 2, 4), _MAX_SHARPNESS)
+            np.copyto(self.sharpness, level / self.unit, where=lanes)
+        return not self.family.is_smooth
+
+    def settle(self, f: Floats) -> Floats:
+        """With balanced classes and a small C, say, rounding would otherwise pick it."""
+        first, last = self._best_shifts(self.y - f, self.low, self.high)
+        is_interval = (first < last) & self.low.any(axis=1) & self.high.any(axis=1)
+        return np.where(is_interval, (first + last) / 2, 0.0)
+
+    def _best_shifts(self, kinks: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The ends of the interval in which the slope, which rises at each kink, is 0."""
+        rises, epsilon = high - low, self.family.epsilon
+        if epsilon:
+            kinks, rises = np.hstack([kinks - epsilon, kinks + epsilon]), np.hstack([high, -low])
+        order = kinks.argsort(axis=1)
+        passed = np.take_along_axis(rises, order, axis=1).cumsum(axis=1)
+        slopes, points = (
+            (passed - high.sum(axis=1, keepdims=True)) / passed[:, -1:],
+            np.arange(len(kinks)),
+        )
+        level = 1e-15 * max(kinks.shape[1], 1000)  # The rounding of the sums.
+        first, last = (
+            ((slopes >= -level) & (passed > 0)).argmax(axis=1),
+            (slopes > level).argmax(axis=1),
+        )
+        return kinks[points, order[points, first]], kinks[
+            points, order[points, np.maximum(first, last)]
+        ]
+
+
+@kernel
+def _derive(
+    y: Floats,
+    weight: Floats,
+    low: Floats,
+    high: Floats,
+    multipliers: Floats,
+    sharpness: Floats,
+    epsilon: float,
+    softness: float,
+    f: Floats,
+    change: Floats,
+    length: Floats,
+    busy: Mask,
+    value: Floats,
+    residual: Floats,
+    curvature: Floats,
+    along: Floats,
+) -> None:
+    for lane in range(len(f)):
+        if busy[lane]:
+            total, slope, bend, t, sigma = 0.0, 0.0, 0.0, length[lane], sharpness[lane]
+            for i in range(f.shape[1]):
+                move, floor, ceiling = change[lane, i], low[lane, i], high[lane, i]
+                error, stiffness = y[lane, i] - f[lane, i] - t * move, sigma * weight[lane, i]
+                pull, dead = multipliers[lane, i] + stiffness * error, stiffness * epsilon
+                free = pull - dead if pull > dead else (pull + dead if pull < -dead else 0.0)
+                theta = ceiling if free > ceiling else (floor if free < floor else free)
+                is_curved = (floor < free) & (free < ceiling) & (abs(pull) >= dead)
+                residual[lane, i], curvature[lane, i] = theta, stiffness if is_curved else 0.0
+                force = 0.5 * theta if softness > 0.0 else (ceiling if error > 0.0 else floor)
+                total += abs(force) * (abs(error) - epsilon) if abs(error) > epsilon else 0.0
+                slope += theta * move
+                bend += stiffness * move * move if is_curved else 0.0
+            value[lane], along[0, lane], along[1, lane] = total, slope, bend

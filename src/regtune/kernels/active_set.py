@@ -1,0 +1,209 @@
+"""Exact minimization of a quadratic plus a separable penalty, by an active-set method.
+
+    minimize over δ:   −cᵀδ + δᵀHδ / 2 + λ Ω(β + δ)
+
+The penalty has kinks: at the bounds, and at 0 under L1. For the *members*, the coefficients that
+lie between two kinks, this is one linear system. One that reaches a kink leaves, one that is pulled
+off its kink enters, and a Cholesky factor follows. Unlike that of coordinate descent, the cost
+does not depend on the conditioning.
+
+A trace of damping keeps the factor definite, also for dependent columns. Along a flat direction
+the step is then huge, and is cut where a coefficient reaches a kink, which is a simplex pivot.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices, Mask
+from regtune.kernels.compiler import callee, kernel
+
+#: The rows of scratch space that `minimize` needs.
+N_WORK = 12
+
+
+@kernel
+def minimize(
+    hessians: Floats,
+    factors: Floats,
+    layout: Indices,
+    diagonals: Floats,
+    penalty: Any,
+    strengths: Floats,
+    coefs: Floats,
+    correlations: Floats,
+    steps: Floats,
+    enough: Floats,
+    lanes: Indices,
+    halt: Mask,
+    work: Floats,
+) -> None:
+    """Write δ to `steps`, and leave c − Hδ in `correlations`.
+
+    A lane's H covers only some coefficients, its *slots*. `layout` holds the slots, the members,
+    and the two counts; `diagonals` the damping, and the ridge that each member was factored with.
+    That may exceed the present one, and δ is then refined until it would gain less than `enough`.
+    """
+    l1, l2, lower, upper = penalty
+    x, step, pull, slope, floor, ceiling = work[0], work[1], work[2], work[3], work[4], work[5]
+    direction, scratch, urge, rest, inside, ridge = (
+        work[6],
+        work[7],
+        work[8],
+        work[9],
+        work[10],
+        work[11],
+    )
+    for lane in lanes:
+        hessian, factor, strength = hessians[lane], factors[lane], strengths[lane]
+        slots, members, counts = layout[lane, 0], layout[lane, 1], layout[lane, 2]
+        count, size, own = counts[0], counts[1], lane % len(l1)
+        for j in range(count):
+            step[j] = inside[j] = 0.0
+            x[j], rest[j] = coefs[lane, slots[j]], correlations[lane, slots[j]]
+            ridge[j] = strength * l2[own, slots[j]]
+        for position in range(size):
+            inside[members[position]] = 1.0
+
+        is_first, is_blocked, moved, room = True, False, True, 0
+        for _ in range(200 + 8 * count):
+            if not is_blocked:  # Find the face that each coefficient is on, or is pulled to.
+                regret = largest = 0.0
+                for j in range(count):
+                    bound, low, high = (
+                        strength * l1[own, slots[j]],
+                        lower[slots[j]],
+                        upper[slots[j]],
+                    )
+                    force = rest[j] - ridge[j] * x[j] - diagonals[lane, 0, j] * step[j]
+                    is_up = (x[j] > 0.0) | ((x[j] == 0.0) & (force > 0.0))
+                    slope[j] = bound if is_up else -bound
+                    floor[j] = 0.0 if is_up & (bound > 0.0) else low
+                    ceiling[j] = high if is_up | (bound == 0.0) else 0.0
+                    pull[j] = force = force - slope[j]
+                    space = ceiling[j] - x[j] if force > 0.0 else x[j] - floor[j]
+                    urge[j] = 0.0
+                    if (floor[j] < x[j]) & (x[j] < ceiling[j]):
+                        urge[j] = np.inf if inside[j] == 0.0 else 0.0
+                        if diagonals[lane, 1, j] > ridge[j] > 0.0:
+                            regret += force * force / ridge[j]
+                    else:
+                        inside[j] = 0.0
+                        # Ignoring an excess this small keeps tied columns out.
+                        if (space > 0.0) & (abs(force) > 1e-13 * bound):
+                            urge[j] = force * force / (diagonals[lane, 0, j] + 1e-300)
+                    largest = urge[j] if urge[j] > largest else largest
+                is_settled = (largest == 0.0) & (regret <= enough[lane])
+                if halt[0] | (not moved) | (is_settled & (not is_first)):
+                    break
+                # At first the members have yet to move, so the pull on the others means little.
+                room, moved = 0 if is_first else 8 + size // 4, is_first
+                is_first = False
+
+            for position in range(size - 1, -1, -1):
+                if inside[members[position]] == 0.0:
+                    size -= 1
+                    _remove(factor, members, position, size, direction, scratch)
+            while not is_blocked:
+                best = 0
+                for j in range(count):
+                    if urge[j] > urge[best]:
+                        best = j
+                        if urge[j] == np.inf:
+                            break
+                room -= urge[best] < np.inf
+                if (urge[best] == 0.0) | (room < 0):
+                    break
+                urge[best], inside[best], members[size] = 0.0, 1.0, best
+                diagonals[lane, 1, best] = ridge[best]
+                shift = ridge[best] + diagonals[lane, 0, best] + 1e-300
+                _append(factor, members, size, hessian[best], shift)
+                size += 1
+
+            for position in range(size):
+                direction[position] = pull[members[position]]
+            _solve(factor, size, direction)
+            length, blocker = 1.0, -1
+            for position in range(size):
+                j, move = members[position], direction[position]
+                distance = (ceiling[j] if move > 0.0 else floor[j]) - x[j]
+                if length * abs(move) > abs(distance):
+                    length, blocker = abs(distance / move), j
+            for position in range(size):
+                j, move = members[position], direction[position]
+                step[j] += length * move
+                x[j], pull[j] = coefs[lane, slots[j]] + step[j], (1.0 - length) * pull[j]
+                kink = ceiling[j] if move > 0.0 else floor[j]
+                if (j == blocker) | ((move != 0.0) & ((kink - x[j]) * np.sign(move) <= 0.0)):
+                    x[j], step[j], inside[j] = kink, kink - coefs[lane, slots[j]], 0.0
+            is_blocked, moved = blocker >= 0, moved | (length > 0.0)
+            if not is_blocked:
+                for j in range(count):
+                    rest[j] = correlations[lane, slots[j]]
+                _subtract_product(hessian, step, count, rest)
+        counts[1] = size
+        for j in range(count):
+            steps[lane, slots[j]], correlations[lane, slots[j]] = step[j], rest[j]
+
+
+# The factor L is lower triangular, with its diagonal inverted.
+
+
+@callee
+def _append(factor: Floats, members: Indices, size: int, entries: Floats, shift: float) -> None:
+    row = factor[size]
+    for k in range(size + 1):
+        row[k] = entries[members[k]]
+    _forward(factor, size, row)
+    pivot = row[size]
+    for k in range(size):
+        pivot -= row[k] * row[k]
+    row[size] = 1.0 / np.sqrt(shift + (pivot if pivot > 0.0 else 0.0))
+
+
+@callee
+def _remove(
+    factor: Floats, members: Indices, position: int, size: int, cosines: Floats, sines: Floats
+) -> None:
+    """Delete a row, and rotate away the entries that this leaves above the diagonal."""
+    for i in range(position, size):
+        members[i], row, below = members[i + 1], factor[i], factor[i + 1]
+        for k in range(position):
+            row[k] = below[k]
+        carried = below[position]
+        for k in range(np.uint64(position), np.uint64(i)):
+            entry = below[k + np.uint64(1)]
+            row[k] = cosines[k] * carried + sines[k] * entry
+            carried = cosines[k] * entry - sines[k] * carried
+        diagonal = 1.0 / below[i + 1]
+        row[i] = 1.0 / np.sqrt(carried * carried + diagonal * diagonal)
+        cosines[i], sines[i] = carried * row[i], diagonal * row[i]
+
+
+@callee
+def _forward(factor: Floats, size: int, vector: Floats) -> None:
+    """vector ← L⁻¹ vector."""
+    for i in range(size):
+        total = 0.0
+        for k in range(i):
+            total += factor[i, k] * vector[k]
+        vector[i] = (vector[i] - total) * factor[i, i]
+
+
+@callee
+def _solve(factor: Floats, size: int, vector: Floats) -> None:
+    """vector ← (L Lᵀ)⁻¹ vector."""
+    _forward(factor, size, vector)
+    for i in range(size - 1, -1, -1):
+        value = vector[i] = vector[i] * factor[i, i]
+        for k in range(i):
+            vector[k] -= value * factor[i, k]
+
+
+@callee
+def _subtract_product(hessian: Floats, step: Floats, count: int, out: Floats) -> None:
+    for j in range(count):
+        amount = step[j]
+        if amount != 0.0:
+            for k in range(count):
+                out[k] -= amount * hessian[j, k]

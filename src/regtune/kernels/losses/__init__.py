@@ -1,1 +1,0 @@
-"""Losses: functions of the targets and the predictions f that never see X. One to a file."""

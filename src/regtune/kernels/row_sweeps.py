@@ -1,0 +1,87 @@
+"""Dual coordinate ascent over the rows of a sparse X, on packed lanes.
+
+Each θᵢ in turn maximizes θ (y − f) − ε |θ| − give θ² / 2 over [low, high], where the coefficients
+follow θ, and so f moves by the row's `stiffness` per unit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices
+from regtune.kernels.compiler import kernel
+from regtune.kernels.products import Compressed
+from regtune.kernels.simd import any_positive, greater, if_positive, lesser, load, store, zeros_for
+
+
+class Duals(NamedTuple):
+    theta: Floats
+    y: Floats
+    low: Floats
+    high: Floats
+    give: Floats
+    stiffness: Floats
+
+
+@kernel
+def sweep(
+    X: Compressed,
+    constant: float,
+    duals: Duals,
+    epsilon: float,
+    margin: float,
+    rows: Indices,
+    mobility: Floats,
+    coef: Floats,
+    gap: Floats,
+) -> int:
+    """One pass, which moves the rows still in play to the front; return their count.
+
+    A coefficient moves by its `mobility` per unit of correlation. If that has two entries, they
+    are for every feature and for the constant. `gap` gets the rows' shares of the duality gap.
+    """
+    values, columns, starts = X
+    stride, last, one = len(mobility) == len(coef), len(coef) - 1, np.uint64(1)
+    intercept, intercept_mobility = load(coef, last), constant * load(mobility, len(mobility) - 1)
+    count, total = 0, zeros_for(coef)
+    for i in rows:
+        k, stop, f, odd = starts[i], starts[i + 1], constant * intercept, zeros_for(coef)
+        while k + one < stop:
+            f = f + values[k] * load(coef, columns[k])
+            odd = odd + values[k + one] * load(coef, columns[k + one])
+            k += one + one
+        if k < stop:
+            f = f + values[k] * load(coef, columns[k])
+        error, theta = load(duals.y, i) - (f + odd), load(duals.theta, i)
+        low, high, give = load(duals.low, i), load(duals.high, i), load(duals.give, i)
+        stiffness = load(duals.stiffness, i)
+        pull = error + stiffness * theta
+        pull = greater(pull - epsilon, 0.0) + lesser(pull + epsilon, 0.0)
+        best = lesser(greater(pull / (stiffness + give + 1e-300), low), high)
+        move = best - theta
+        if any_positive(abs(move)):
+            excess = greater(error - epsilon, 0.0) + lesser(error + epsilon, 0.0)
+            ideal = lesser(greater(excess / (give + 1e-300), low), high)
+            total = total + (ideal - theta) * (error - 0.5 * give * (ideal + theta))
+            total = total - epsilon * (abs(ideal) - abs(theta))
+            store(duals.theta, i, best)
+            intercept = intercept + move * intercept_mobility
+            for k in range(starts[i], stop):
+                push = values[k] * move * load(mobility, columns[k] * stride)
+                store(coef, columns[k], load(coef, columns[k]) + push)
+        nearness = if_positive(high - low, margin - abs(abs(error) - epsilon), 0.0)
+        rows[count] = i
+        count += any_positive(greater(abs(move), nearness))
+    store(coef, last, intercept)
+    store(gap, 0, total)
+    return count
+
+
+@kernel
+def shuffle(rows: Indices, seed: int) -> None:
+    """Fisher and Yates, on a linear congruential generator: any disorder serves here."""
+    state = seed
+    for i in range(len(rows) - 1, 0, -1):
+        state = (state * 1664525 + 1013904223) & 0xFFFFFFFF
+        other = state * (i + 1) >> 32
+        rows[i], rows[other] = rows[other], rows[i]

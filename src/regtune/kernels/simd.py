@@ -1,0 +1,197 @@
+"""Arithmetic on eight lanes at once, for the sparse loops.
+
+Those wait on memory, so with the lanes of a row side by side in one cache line, eight cost little
+more than one. A *packed* array is (size, 8), or (size,) for a single lane: the same source serves
+both. LLVM splits the vectors to fit the processor. Without the compiler, they are NumPy's.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from regtune import routes
+from regtune.arrays import Floats
+from regtune.kernels.compiler import kernel
+
+WIDTH = 8
+#: A number for each lane.
+Vector: TypeAlias = Any
+
+
+def lane_groups(count: int) -> list[slice]:
+    """The lanes that are packed together."""
+    width = 1 if routes.SCALAR_LANES.admits(count) else WIDTH
+    return [slice(start, min(start + width, count)) for start in range(0, count, width)]
+
+
+def packed(size: int, n_lanes: int, *count: int) -> Floats:
+    """Zeros, aligned so that no vector straddles two cache lines."""
+    shape = (*count, size) if n_lanes == 1 else (*count, size, WIDTH)
+    space = np.zeros(np.prod(shape) + WIDTH)
+    start = -space.ctypes.data % 64 // 8
+    return space[start : start - WIDTH].reshape(shape)
+
+
+def pack(lanes: Floats, out: Floats | None = None) -> Floats:
+    """From (lanes, size)."""
+    out = packed(lanes.shape[1], len(lanes)) if out is None else out
+    _transpose(np.require(lanes, np.float64, ["C", "W"]), out.reshape(len(out), -1), True)
+    return out
+
+
+def unpack(vectors: Floats, out: Floats) -> None:
+    _transpose(out, vectors.reshape(len(vectors), -1), False)
+
+
+@kernel
+def _transpose(lanes: Floats, vectors: Floats, packs: bool) -> None:
+    for i in range(len(vectors)):
+        for lane in range(len(lanes)):
+            if packs:
+                vectors[i, lane] = lanes[lane, i]
+            else:
+                lanes[lane, i] = vectors[i, lane]
+
+
+def load(array: Floats, i: Any) -> Vector:
+    return array[i].copy()
+
+
+def store(array: Floats, i: Any, vector: Vector) -> None:
+    array[i] = vector
+
+
+def zeros_for(array: Floats) -> Vector:
+    return np.zeros(array.shape[1:])
+
+
+def greater(a: Vector, b: Vector) -> Vector:
+    return np.maximum(a, b)
+
+
+def lesser(a: Vector, b: Vector) -> Vector:
+    return np.minimum(a, b)
+
+
+def if_positive(test: Vector, a: Vector, b: Vector) -> Vector:
+    return np.where(test > 0, a, b)
+
+
+def any_positive(test: Vector) -> bool:
+    return bool(np.any(test > 0))
+
+
+class _VectorType(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.native = ir.DoubleType() if width == 1 else ir.VectorType(ir.DoubleType(), width)
+        super().__init__(name=f"Vector{width}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        super().__init__(manager, kind, kind.native)
+
+
+def _kind_of(*given: Any) -> _VectorType | None:
+    """That of the first vector or packed array, if there is one."""
+    for kind in given:
+        if isinstance(kind, types.Array):
+            return _VectorType(WIDTH if kind.ndim == 2 else 1)
+        if isinstance(kind, _VectorType):
+            return kind
+    return None
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> Any:
+    """A number, repeated in every lane."""
+    if isinstance(kind, _VectorType):
+        return value
+    value = context.cast(builder, value, kind, types.float64)
+    vector = ir.Constant(wanted.native, None)
+    for lane in range(wanted.width if wanted.width > 1 else 0):
+        vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
+    return vector if wanted.width > 1 else value
+
+
+def _define(function: Any, arity: int, emit: Callable[..., Any], result: Any = None) -> None:
+    """Teach the compiler a function of vectors and numbers."""
+
+    def infer(*given: Any) -> Any:
+        has_vector = any(isinstance(kind, _VectorType) for kind in given)
+        return (result or _kind_of(*given)) if has_vector else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs, kind = zip(values, signature.args, strict=True), _kind_of(*signature.args)
+        return emit(builder, *(_spread(context, builder, *pair, kind) for pair in pairs))
+
+    typers = lambda a: infer(a), lambda a, b: infer(a, b), lambda a, b, c: infer(a, b, c)
+    type_callable(function)(lambda context: typers[arity - 1])
+    for kinds in np.ndindex((2,) * arity):
+        if any(kinds):
+            lower_builtin(function, *((types.Float, _VectorType)[k] for k in kinds))(lower)
+
+
+def _is_positive(builder: Any, test: Any) -> Any:
+    return builder.fcmp_ordered(">", test, ir.Constant(test.type, None))
+
+
+def _any_positive(builder: Any, test: Any) -> Any:
+    bits = builder.bitcast(_is_positive(builder, test), ir.IntType(getattr(test.type, "count", 1)))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, *operands: getattr(builder, name)(*operands, flags=["contract"])
+
+
+def _extreme(order: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(order, a, b), a, b)
+
+
+_define(operator.add, 2, _arithmetic("fadd"))
+_define(operator.sub, 2, _arithmetic("fsub"))
+_define(operator.mul, 2, _arithmetic("fmul"))
+_define(operator.truediv, 2, _arithmetic("fdiv"))
+_define(operator.neg, 1, _arithmetic("fneg"))
+_define(abs, 1, lambda builder, a: _extreme(">")(builder, a, builder.fneg(a)))
+_define(greater, 2, _extreme(">"))
+_define(lesser, 2, _extreme("<"))
+_define(if_positive, 3, lambda builder, t, a, b: builder.select(_is_positive(builder, t), a, b))
+_define(any_positive, 1, _any_positive, types.boolean)
+type_callable(load)(lambda context: lambda array, i: _kind_of(array))
+type_callable(store)(lambda context: lambda array, i, vector: types.none)
+type_callable(zeros_for)(lambda context: lambda array: _kind_of(array))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = signature.args[0]
+    row = context.cast(builder, values[1], signature.args[1], types.intp)
+    array, index = context.make_array(kind)(context, builder, values[0]), [row, row.type(0)]
+    pointer = cgutils.get_item_pointer(
+        context, builder, kind, array, index[: kind.ndim], boundscheck=context.enable_boundscheck
+    )
+    return builder.bitcast(pointer, context.get_value_type(_kind_of(kind)).as_pointer())
+
+
+@lower_builtin(load, types.Array, types.Integer)
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(_address(context, builder, signature, values), align=8)
+
+
+@lower_builtin(store, types.Array, types.Integer, _VectorType)
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.store(values[2], _address(context, builder, signature, values), align=8)
+    return context.get_dummy_value()
+
+
+@lower_builtin(zeros_for, types.Array)
+def _zeros_for(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return ir.Constant(signature.return_type.native, None)

@@ -1,0 +1,1 @@
+"""Ω(β), which a strength λ multiplies. A penalty never sees X or y."""

@@ -1,0 +1,115 @@
+"""The duality gap: a proof of how far a fit can be from the optimum.
+
+For P(β) = L(Xβ + offset) + λ Ω(β), every θ gives the lower bound
+
+    D(θ) = −L*(−θ) − θ · offset − (λ Ω)*(Xᵀθ).
+
+It is finite only if θ lies in the loss's domain, has no correlation with any unpenalized column,
+and respects the L1 bounds. `Certificate` takes any guess at θ and enforces the three in that order,
+so the bound holds whatever a solver hands it.
+"""
+
+import numpy as np
+
+from regtune.arrays import EPSILON, Floats, Mask
+from regtune.solvers.problem import Problem
+
+#: The gap is relative to the objective, but to no less than this share of the empty model's.
+NULL_SHARE = 1e-8
+#: Repairing θ can push it out of the domain, and confining it calls for another repair.
+_MAX_REPAIRS = 4
+
+
+def relative_gap(primal: Floats, bound: Floats, floor: Floats) -> Floats:
+    excess = np.maximum(primal - np.fmax(bound, 0.0), 0.0)  # No objective is negative.
+    return excess / np.maximum(np.maximum(primal, floor), 1e-300)
+
+
+class Certificate:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        unpenalized = problem.penalty.unpenalized[: problem.X.shape[1]]
+        features = unpenalized[:-1].nonzero()[0]
+        self.free = problem.X.take_features(features, constant=bool(unpenalized[-1]))
+        self.positions = problem.positions(features)
+        self.bounds = problem.penalty.take(self.positions)
+        norms = self.free.correlate(np.sign(problem.weight), squared=True)
+        self.has_free = norms.any()
+        # A sum over rows that are sorted by class errs in one direction, so rounding grows with n.
+        self.rounding = (
+            np.tile(norms, problem.n_outputs) * (EPSILON * max(len(problem.weight.T), 50)) ** 2
+        )
+
+    def gap(self, strength: Floats, coef: Floats, dual: Floats) -> tuple[Floats, Floats]:
+        """And the objective, for a fit in each lane. `dual` is repaired in place."""
+        problem = self.problem
+        primal = problem.loss.value_at(problem.predict(coef)) + strength * problem.penalty.value(
+            coef
+        )
+        bound, _ = self.lower_bound(strength, coef, dual, np.ones(len(coef), dtype=bool))
+        return relative_gap(primal, bound, problem.floor), primal
+
+    def lower_bound(
+        self, strength: Floats, coef: Floats, dual: Floats, lanes: Mask
+    ) -> tuple[Floats, Floats]:
+        """D(θ), and what it and λ Ω(β) together leave of the penalty's share of the gap."""
+        problem, loss = self.problem, self.problem.loss
+        loss.confine(dual)
+        scale, doubt = np.ones(len(coef)), np.zeros(len(coef))
+        if self.has_free:
+            free_coef = coef[:, self.positions]
+            imbalance, is_off = self._balance(free_coef, dual, lanes)
+            scale[is_off], doubt = 0.0, np.vecdot(np.abs(imbalance), np.abs(free_coef))
+        correlation = problem.X.correlate(dual)
+        conjugate = problem.penalty.conjugate(correlation, coef, strength, scale)
+        bound = loss.dual_value(dual, scale, lanes) - conjugate - scale * doubt
+        if problem.offset is not None:
+            bound -= scale * np.vecdot(dual, problem.offset)
+        return bound, np.where(scale > 0, conjugate - scale * np.vecdot(correlation, coef), np.inf)
+
+    def _balance(self, coef: Floats, dual: Floats, lanes: Mask) -> tuple[Floats, Mask]:
+        """Remove θ's correlation with the unpenalized columns; return what is left, and where that
+        is more than rounding."""
+        loss = self.problem.loss
+        for attempt in range(_MAX_REPAIRS + 1):
+            negligible = self.rounding * np.vecdot(dual, dual)[:, None]
+            imbalance, is_off = self._imbalance(coef, dual, negligible)
+            if attempt == _MAX_REPAIRS or not (is_off & lanes).any():
+                break
+            self._repair(coef, dual, imbalance, is_off & lanes, negligible / 4)
+            dual *= loss.reach(dual)[:, None]
+            loss.confine(dual)
+        return imbalance, is_off
+
+    def _imbalance(self, coef: Floats, dual: Floats, negligible: Floats) -> tuple[Floats, Mask]:
+        imbalance = self.free.correlate(dual)
+        if self.bounds.is_bounded.any():
+            imbalance[self.bounds.is_held(imbalance, coef)] = 0.0
+        return imbalance, ~(imbalance * imbalance <= negligible).all(axis=1)
+
+    def _repair(
+        self, coef: Floats, dual: Floats, imbalance: Floats, lanes: Mask, negligible: Floats
+    ) -> None:
+        """By conjugate gradients, which move the rows that have room. An intercept takes one."""
+        loss = self.problem.loss
+        room = loss.room(dual)
+        diagonal = self.free.correlate(loss.diagonal(room), squared=True)
+        direction, previous = np.zeros(imbalance.shape), np.full(len(coef), np.inf)
+        for _ in range(5 * len(self.positions) + 5):
+            scaled = quotient(imbalance, diagonal)
+            size = np.vecdot(scaled, imbalance)
+            direction = scaled + quotient(size, previous)[:, None] * direction
+            change = self.free.multiply(direction)
+            push = loss.curve(room, change)
+            length = lanes * quotient(np.vecdot(imbalance, direction), np.vecdot(change, push))
+            push *= length[:, None]
+            dual -= push
+            imbalance, is_off = self._imbalance(coef, dual, negligible)
+            lanes, previous = lanes & is_off & (length > 0), size
+            if not lanes.any():
+                break
+
+
+def quotient(a: Floats, b: Floats) -> Floats:
+    """a / b, or 0 where b is not positive."""
+    return np.divide(a, b, out=np.zeros(a.shape), where=b > 0)

@@ -1,0 +1,259 @@
+"""From a model and training sets to lanes, and from the lanes' traces back to solutions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regtune import routes
+from regtune.arrays import Floats, Indices
+from regtune.data.rows import Rows
+from regtune.families.family import LOG_OF_ZERO
+from regtune.kernels.simd import WIDTH
+from regtune.model import Model
+from regtune.penalties.separable import Penalty
+from regtune.solvers.certificate import NULL_SHARE
+from regtune.solvers.control import Control, stop_if_halted
+from regtune.solvers.methods import iterate
+from regtune.solvers.problem import Problem, Trace
+from regtune.solvers.solution import Solution, join_grids, join_outputs
+
+
+def fitted_outputs(model: Model, rows: Rows) -> tuple[int, ...]:
+    """All, but for the classes of a joint model that have no rows: their optimum is −∞."""
+    data = rows.data
+    if model.family.couples_outputs and data.n_classes > 2:
+        return tuple(np.bincount(data.y[rows.rows]).nonzero()[0].tolist())
+    return tuple(range(data.n_outputs))
+
+
+def lane_capacity(entries: int, n_stored: int, wanted: int) -> int:
+    """How many lanes with this many predictions each may be in flight."""
+    count = max(routes.LANE_ENTRIES.count(entries, wanted), min(n_stored // entries // 4, wanted))
+    return count if count == wanted or count < WIDTH else count // WIDTH * WIDTH
+
+
+class Formulation:
+    """Sets of rows of one data set, with their class weights and the same `fitted_outputs`.
+
+    `penalty` has a row for each set, or one for all.
+    """
+
+    def __init__(
+        self, model: Model, sets: Sequence[Rows], penalty: Penalty, control: Control
+    ) -> None:
+        self.model, self.sets, self.penalty, self.control = model, sets, penalty, control
+        data, family = sets[0].data, model.family
+        self.X, self.shift = data.design(model)
+        self.weight = np.zeros((len(sets), self.X.shape[0]))
+        for weight, rows in zip(self.weight, sets, strict=True):
+            weight[rows.rows] = rows.weight
+        used = np.flatnonzero(self.weight.any(axis=0))
+        if len(used) < self.X.shape[0]:
+            self.X, self.weight = self.X.take_rows(used), self.weight.take(used, axis=1)
+
+        # A *part* is the outputs that make one problem. Each set has a lane for each part.
+        outputs = np.array(fitted_outputs(model, sets[0]))
+        is_joint = family.couples_outputs or model.group_outputs
+        self.parts = outputs.reshape(1 if is_joint else len(outputs), -1)
+        y = data.targets(used).T
+        self.y = (y if data.is_one_outcome else y[outputs]).reshape(len(self.parts), -1)
+        self.offset = None
+        if data.offset is not None:
+            self.offset = data.offset[used].T[outputs].reshape(len(self.parts), -1)
+
+    def solve(self, strengths: Floats, starts: Sequence[Solution | None]) -> list[Solution]:
+        """A path for each set. Its strengths are all positive, or else all 0."""
+        n_outputs, is_plain = self.sets[0].data.n_outputs, not strengths.any()
+        if self.parts.size == 1 < n_outputs:  # One class is certain.
+            empty = np.zeros((strengths.shape[1], 1, 0))
+            return [self._with_absent_classes(Solution.exact(empty, empty.sum(2)))] * len(self.sets)
+        penalty = self.penalty.lifted() if is_plain else self.penalty
+        features = (penalty.lower < penalty.upper)[:-1].nonzero()[0]
+        paths: list[Solution] = []
+        for lanes in self._batches():
+            paths += self._solve_lanes(lanes, penalty, features, strengths + is_plain, starts)
+        solutions, count = [], len(self.parts)
+        for k, rows in enumerate(self.sets):
+            solution = join_outputs(paths[k * count : (k + 1) * count])
+            if self.model.family.couples_outputs and n_outputs > 1:
+                _centre_classes(solution, penalty)
+            if self.model.free_intercept:
+                self._fold_constants_into_intercept(solution, rows)
+            if is_plain and self.model.family.is_smooth:
+                solution.gap[:] = np.nan
+            is_whole = self.parts.size == n_outputs
+            solutions.append(solution if is_whole else self._with_absent_classes(solution))
+        return solutions
+
+    def null_correlation(self) -> Floats:
+        """Xᵀθ of the only set, as (outputs, columns), with everything penalized held at 0."""
+        free, correlations = self.penalty.unpenalized[:-1].nonzero()[0], []
+        for lanes in self._batches():
+            problem, baseline, _ = self._problem(lanes, self.penalty.lifted())
+            X = self.X.take_features(free, self.model.free_intercept)
+            problem = replace(problem, X=X, penalty=problem.penalty.take(problem.positions(free)))
+            coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
+            ((_, trace),) = iterate(problem, np.ones((len(lanes), 1)), coef, dual)
+            correlations.append(self.X.correlate(trace.dual).reshape(-1, self.X.shape[1]))
+        return np.vstack(correlations)
+
+    def _batches(self) -> Iterator[Indices]:
+        count = len(self.sets) * len(self.parts)
+        size = lane_capacity(self.X.shape[0] * self.parts.shape[1], self.X.n_stored, count)
+        return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
+
+    def _problem(self, lanes: Indices, penalty: Penalty) -> tuple[Problem, Floats, Floats]:
+        """And for each lane and output, the best constant and what was taken off the targets."""
+        (sets, parts), family = np.divmod(lanes, len(self.parts)), self.model.family
+        y, weight, n_outputs = self.y[parts], self.weight[sets], self.parts.shape[1]
+        offset = None if self.offset is None else self.offset[parts]
+        baseline: Floats = np.zeros((len(lanes), n_outputs))
+        level = baseline.copy()
+        if family.is_quadratic and self.model.free_intercept:  # A large mean would cost digits.
+            y, offset = y if offset is None else y - offset, None
+            level = _centre(y.reshape(*level.shape, -1), weight)
+        penalty = penalty.lanes(sets).for_outputs(n_outputs)
+        problem = Problem(
+            self.X, family, y, weight, offset, penalty, self.control, np.empty(len(y))
+        )
+        if self.model.free_intercept and not family.is_quadratic:
+            baseline = problem.loss.best_constant()
+            if offset is not None:
+                typical = _centre(offset.reshape(*level.shape, -1).copy(), weight)
+                baseline = baseline - typical * ~self._is_certain(baseline)[:, None]
+        f = baseline.repeat(self.X.shape[0], axis=1)
+        problem.floor[:] = NULL_SHARE * problem.loss.value_at(f if offset is None else f + offset)
+        return problem, baseline, level
+
+    def _is_certain(self, baseline: Floats) -> Indices:
+        """Whether the intercept alone, run off to infinity, leaves no loss: one class, say."""
+        return self.model.family.has_asymptote & (np.abs(baseline[:, 0]) == -LOG_OF_ZERO)
+
+    def _solve_lanes(
+        self,
+        lanes: Indices,
+        penalty: Penalty,
+        features: Indices,
+        strengths: Floats,
+        starts: Sequence[Solution | None],
+    ) -> list[Solution]:
+        problem, baseline, level = self._problem(lanes, penalty)
+        if (is_certain := self._is_certain(baseline)).any():
+            arguments = penalty, features, strengths, starts
+            rest = iter(
+                self._solve_lanes(lanes[~is_certain], *arguments) if not is_certain.all() else []
+            )
+            empty, each = (
+                np.zeros((strengths.shape[1], 1, 0)),
+                zip(is_certain, baseline, strict=True),
+            )
+            return [
+                Solution.exact(empty, empty.sum(2) + b) if sure else next(rest) for sure, b in each
+            ]
+        coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
+        sets, parts = np.divmod(lanes, len(self.parts))
+        for k in range(len(lanes)) if any(starts) else ():
+            if start := starts[sets[k]]:
+                self._resume(
+                    start, self.parts[parts[k]], level[k], problem.weight[k], coef[k], dual[k]
+                )
+        problem.penalty.confine(coef)
+        problem.loss.confine(dual)
+
+        coef, problem = coef.take(problem.positions(features), axis=1), problem.take(features)
+        stretches = [
+            self._unpack(problem, features[some], some, trace, level)
+            for some, trace in iterate(problem, strengths[sets], coef, dual)
+        ]
+        return [join_grids(path) for path in zip(*stretches, strict=True)]
+
+    def _resume(
+        self,
+        start: Solution,
+        outputs: Indices,
+        level: Floats,
+        weight: Floats,
+        coef: Floats,
+        dual: Floats,
+    ) -> None:
+        """Write the last point of `start` into one lane."""
+        coef, dual = coef.reshape(len(outputs), -1), dual.reshape(len(outputs), -1)
+        coef[:, start.columns] = start.coef[-1, outputs]
+        intercept = start.intercept[-1, outputs] - level + coef[:, :-1] @ self.shift
+        coef[:, -1] = intercept * self.model.fit_intercept
+        if start.dual is not None and start.dual.shape == (
+            self.parts.size,
+            np.count_nonzero(weight),
+        ):
+            dual[:, weight > 0] = start.dual[np.searchsorted(self.parts.ravel(), outputs)]
+
+    def _unpack(
+        self, problem: Problem, columns: Indices, features: Indices, trace: Trace, level: Floats
+    ) -> list[Solution]:
+        """A stretch in each lane. The problem's `features` are the data's `columns`."""
+        stop_if_halted(self.control.halt)
+        coefs = trace.coefs.reshape(*trace.gaps.shape, problem.n_outputs, -1)
+        coef, intercept = coefs[..., :-1], coefs[..., -1].copy()
+        if self.model.free_intercept and not problem.family.is_smooth:
+            intercept[..., 0] += _settling_shifts(problem.take(features), trace.coefs)
+        if problem.family.has_probabilities or problem.family.is_piecewise:
+            # In an empty model of balanced classes, the sign of the rounding would decide.
+            intercept[np.abs(intercept) < 1e-13 * (self.sets[0].data.n_classes > 0)] = 0.0
+        intercept += level[:, None]
+        if self.shift.any():
+            intercept -= coef @ self.shift[columns]
+        converged, solutions = trace.gaps <= self.control.tol, []
+        for k, weight in enumerate(problem.weight):
+            own, kept = coef[k], columns
+            if len(columns) < len(self.shift) and problem.penalty.selects.any():
+                is_used = own.any(axis=(0, 1))
+                own, kept = own.compress(is_used, axis=2), columns[is_used]
+            dual = trace.dual[k].reshape(problem.n_outputs, -1).compress(weight > 0, axis=1)
+            proof = trace.gaps[k], converged[k], trace.n_iter[k], dual
+            solutions.append(Solution(kept, own, intercept[k], *proof))
+        return solutions
+
+    def _with_absent_classes(self, part: Solution) -> Solution:
+        shape = len(part), self.sets[0].data.n_outputs
+        coef, intercept = np.zeros((*shape, len(part.columns))), np.full(shape, LOG_OF_ZERO)
+        coef[:, self.parts[0]], intercept[:, self.parts[0]] = part.coef, part.intercept
+        return replace(part, coef=coef, intercept=intercept)
+
+    def _fold_constants_into_intercept(self, solution: Solution, rows: Rows) -> None:
+        """Make a constant column's coefficient exactly 0, keeping the predictions."""
+        value = rows.first_row()
+        suspects = solution.columns[((value != 0) | (self.shift != 0))[solution.columns]]
+        if len(constant := rows.constant_among(suspects)):
+            positions = np.searchsorted(solution.columns, constant)
+            solution.intercept[:] += solution.coef[:, :, positions] @ value[constant]
+            solution.coef[:, :, positions] = 0.0
+
+
+def _constant_model(problem: Problem, baseline: Floats) -> Floats:
+    coef = np.zeros((*baseline.shape, problem.X.shape[1]))
+    coef[..., -1] = baseline
+    return coef.reshape(len(coef), -1)
+
+
+def _centre(values: Floats, weight: Floats) -> Floats:
+    """Centre (lanes, outputs, rows) in place, exactly for a constant; return the means."""
+    first = values[np.arange(len(values)), :, weight.argmax(axis=1)]
+    values -= first[..., None]
+    rest = np.vecdot(values, weight[:, None]) / weight.sum(axis=1, keepdims=True)
+    values -= rest[..., None]
+    return first + rest
+
+
+def _settling_shifts(problem: Problem, coefs: Floats) -> Floats:
+    """Keep rounding from picking a free intercept. The objective never rises, so gaps hold."""
+    points = (np.ascontiguousarray(coefs[:, k]) for k in range(coefs.shape[1]))
+    return np.column_stack([problem.loss.settle(problem.predict(coef)) for coef in points])
+
+
+def _centre_classes(solution: Solution, penalty: Penalty) -> None:
+    """Where nothing is penalized, a term common to all classes has no effect: remove it."""
+    is_free = penalty.unpenalized & ~penalty.is_bounded
+    if is_free[solution.columns].any():
+        solution.coef[:] -= is_free[solution.columns] * solution.coef.mean(axis=1, keepdims=True)
+    solution.intercept[:] -= is_free[-1] * solution.intercept.mean(axis=1, keepdims=True)

@@ -1,0 +1,83 @@
+"""A quadratic in each lane, with the factor by which `kernels.active_set` minimizes it."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from regtune import routes
+from regtune.arrays import Floats, Indices, Mask
+from regtune.kernels import active_set
+from regtune.penalties.separable import Penalty
+
+#: Of each column's square norm: a little above the rounding of a Hessian's entries.
+DAMPING = 1e-12
+#: A large factor is kept until its ridge is this many times too strong.
+_STALE_RIDGE = 1.5
+
+
+class Quadratics:
+    """A lane's Hessian covers the coefficients in its *slots*; the others stay where they are."""
+
+    def __init__(self, hessians: Floats, penalty: Penalty, is_whole: bool) -> None:
+        n_lanes, capacity = hessians.shape[:2]
+        self.hessians, self.factors, self.penalty = hessians, np.zeros(hessians.shape), penalty
+        self.layout = np.zeros((n_lanes, 3, len(penalty.lower) + 2), dtype=np.int64)
+        self.diagonals = np.zeros((n_lanes, 2, len(penalty.lower)))
+        self.slots, self.members = self.layout[:, 0], self.layout[:, 1]
+        self.n_slots, self.n_members = self.layout[:, 2, 0], self.layout[:, 2, 1]
+        self.damping = self.diagonals[:, 0]
+        self.work = np.zeros((active_set.N_WORK, len(penalty.lower) + 1))
+        self.factored_at, self.has_ridge = np.zeros(n_lanes), penalty.l2.any()
+        if is_whole:
+            self.slots[:, :capacity], self.n_slots[:] = np.arange(capacity), capacity
+
+    def reserve(self, count: int) -> None:
+        """Make room for this many slots in a lane."""
+        if (held := self.hessians.shape[1]) < count:
+            capacity = min(count * 3 // 2, len(self.penalty.lower))
+            larger = np.zeros((2, len(self.hessians), capacity, capacity))
+            larger[0, :, :held, :held], larger[1, :, :held, :held] = self.hessians, self.factors
+            self.hessians, self.factors = larger
+
+    def minimize(
+        self,
+        strength: Floats,
+        coef: Floats,
+        correlation: Floats,
+        enough: Floats,
+        lanes: Indices,
+        halt: Mask,
+    ) -> Floats:
+        """Return the step, and leave in `correlation` what the quadratic predicts after it.
+
+        Whoever changes a lane's Hessian first sets its `n_members` to 0.
+        """
+        is_large = not routes.ROWWISE_FACTOR.admits(self.hessians.shape[1])
+        if self.has_ridge:
+            ratio = self.factored_at / strength
+            self.n_members[(ratio < 1) | (ratio > (_STALE_RIDGE if is_large else 1))] = 0
+            np.copyto(self.factored_at, strength, where=self.n_members == 0)
+        for lane in lanes[self.n_members[lanes] == 0] if is_large else ():
+            self._factor(lane, strength[lane], coef[lane])
+        step = np.zeros(coef.shape)
+        model = self.hessians, self.factors, self.layout, self.diagonals, self.penalty.arrays
+        active_set.minimize(
+            *model, strength, coef, correlation, step, enough, lanes, halt, self.work
+        )
+        return step
+
+    def _factor(self, lane: int, strength: float, coef: Floats) -> None:
+        """Rounding can leave the matrix indefinite. The kernel, which copes, then does the rest."""
+        slots = self.slots[lane, : self.n_slots[lane]]
+        members = self.penalty.is_between_kinks(coef)[slots].nonzero()[0]
+        if not len(members):
+            return
+        l2 = self.penalty.arrays[1]
+        ridge = self.diagonals[lane, 1, members] = strength * l2[lane % len(l2), slots[members]]
+        matrix = self.hessians[lane].take(members, axis=0).take(members, axis=1)
+        matrix.flat[:: len(members) + 1] += ridge + self.damping[lane, members]
+        upper, failure = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+        size = 0 if failure else len(members)
+        factor = self.factors[lane, :size, :size]
+        factor[:] = upper.T[:size, :size]
+        np.fill_diagonal(factor, 1 / factor.diagonal())
+        self.members[lane, :size], self.n_members[lane] = members[:size], size

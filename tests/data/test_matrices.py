@@ -1,0 +1,50 @@
+"""One suite for every storage format, against NumPy."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from regtune import routes
+from regtune.data.design import build_design
+from regtune.data.matrices import Sparse
+
+
+@pytest.fixture(params=[np.asarray, sparse.csr_array])
+def storage(request, monkeypatch):
+    monkeypatch.setattr(routes.DENSE_COPY, "limit", -np.inf)
+    return request.param
+
+
+@pytest.fixture(params=[(1, np.float64), (4, np.float32), (13, np.float64)])
+def pair(request, storage):
+    """A matrix cut down to some rows and columns, and the array that it stands for."""
+    (n_features, dtype), random = request.param, np.random.default_rng(0)
+    X = (random.normal(size=(300, 20)) * (random.random((300, 20)) < 0.3)).astype(dtype)
+    rows, columns = np.arange(5, 290, 2), np.sort(random.permutation(20)[:n_features])
+    matrix = build_design(storage(X), np.ones(300), True, False).matrix
+    matrix = matrix.take_rows(rows).take_features(columns)
+    assert isinstance(matrix, Sparse) == (storage is sparse.csr_array)
+    return matrix, np.column_stack([X[rows][:, columns], np.ones(len(rows))])
+
+
+@pytest.mark.parametrize("n_lanes", [1, 2, 8, 9, 11])
+def test_products(pair, n_lanes):
+    (matrix, X), random = pair, np.random.default_rng(1)
+    coef, vectors = random.normal(size=(n_lanes, X.shape[1])), random.normal(size=(n_lanes, len(X)))
+    assert matrix.shape == X.shape
+    np.testing.assert_allclose(matrix.multiply(coef), coef @ X.T, atol=1e-12)
+    np.testing.assert_allclose(matrix.correlate(vectors), vectors @ X, atol=1e-12)
+    np.testing.assert_allclose(matrix.correlate(vectors, squared=True), vectors @ X**2, atol=1e-12)
+
+
+def test_the_gram_matrix_of_some_rows(pair):
+    matrix, X = pair
+    rows = np.arange(3, len(X))
+    expected = X[rows].T @ (np.cos(rows)[:, None] * X[rows])
+    np.testing.assert_allclose(matrix.gram(rows, np.cos(rows)), expected, atol=1e-12)
+
+
+def test_other_forms(pair):
+    matrix, X = pair
+    np.testing.assert_array_equal(matrix.to_array(), X)
+    np.testing.assert_array_equal(matrix.by_columns().toarray(), X)
