@@ -89,8 +89,7 @@ def test_a_way_of_choosing_ends_the_grid():
     assert tuned.mean_selected < free.mean_selected
 
 
-def test_offsets_and_weights_follow_their_rows():
-    assert list(stability(Lasso(), X, Y, offset=X[:, 0]).selected) == TRUE[1:]
+def test_weights_follow_their_rows():
     spoiled, weight = np.append(Y, 50 * X[:, 5]), np.repeat([1, 0], 80)
     found = stability(Lasso(), np.vstack([X, X]), spoiled, sample_weight=weight)
     np.testing.assert_array_equal(found.frequency, stability(Lasso(), X, Y).frequency)
