@@ -5,12 +5,14 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import lsq_linear
+from sklearn import linear_model
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from regtune import Lasso, Ridge, TableEncoder, fit_path
-from tests.estimators.catalog import KINDS, assert_same_model, each
+from tests.estimators.catalog import KINDS, TIGHT, assert_same_model, each
 
 NAMES = list("abcde")
 X, Y = KINDS["lasso"].data()
@@ -108,3 +110,40 @@ def test_categories_of_digits_are_warned_of(frame):
 def test_sparse_boolean_dummies_are_numbers(kind):
     dummies, y = pd.get_dummies(pd.Series(list("xyz") * 20), sparse=True), kind.data()[1]
     assert_same_model(kind().fit(dummies, y), kind().fit(dummies.to_numpy(float), y))
+
+
+@each(["ridge", "lasso", "logistic_l1", "multinomial_l2", "l2_squared_hinge"])
+def test_an_infinite_factor_leaves_the_column_out(kind):
+    X, y = kind.data()
+    model = kind(penalty_factors={"b": np.inf}).fit(pd.DataFrame(X, columns=NAMES), y)
+    without = kind().fit(np.delete(X, 1, axis=1), y)
+    assert_allclose(model.coef_, np.insert(without.coef_, 1, 0, axis=-1), atol=1e-5)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("positive", [False, True])
+def test_bounds_are_in_the_units_of_x(standardize, positive):
+    lower, upper = np.array([-np.inf, -0.2, -np.inf, 0, -np.inf]), [0.5, *[np.inf] * 4]
+    scale = X.std(axis=0) if standardize else np.ones(5)
+    A = np.block([[X, np.ones((60, 1))], [np.diag(scale), np.zeros((5, 1))]])
+    limits = [*(lower.clip(0) if positive else lower), -np.inf], [*upper, np.inf]
+    expected = lsq_linear(A, [*Y, *np.zeros(5)], limits, "bvls").x
+    for bounds in (
+        (lower, upper),
+        ({"d": 0, "b": -0.2}, pd.Series({"a": 0.5})),
+        {"a": (None, 0.5), "b": (-0.2, None), "d": (0, np.inf)},
+    ):
+        model = Ridge(bounds=bounds, standardize=standardize, positive=positive, tol=TIGHT)
+        assert_allclose([*model.fit(FRAME, Y).coef_, model.intercept_], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_adaptive_factors_come_from_a_light_ridge_fit(standardize):
+    pilot = linear_model.Ridge(0.01 * len(Y)).fit(X / X.std(axis=0), Y).coef_
+    factors = 1 / abs(pilot if standardize else pilot / X.std(axis=0))
+    adaptive, given = (
+        Lasso(0.05, penalty_factors=each, standardize=standardize, tol=TIGHT).fit(X, Y)
+        for each in ("adaptive", factors)
+    )
+    assert_same_model(adaptive, given)
+    assert_array_equal(adaptive.coef_ != 0, [True, True, True, False, False])

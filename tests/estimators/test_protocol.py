@@ -1,5 +1,7 @@
 """The estimators keep scikit-learn's protocol, and work inside its meta-estimators."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import sklearn
@@ -12,6 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+import regtune
+from regtune.families.squared import Squared
 from tests.estimators.catalog import (
     ESTIMATORS,
     LEAST_SQUARES,
@@ -124,3 +128,20 @@ def test_the_docstring_describes_each_parameter_once(kind):
     section = kind.__doc__.split("Parameters\n----------\n")[1].split("\n\n")[0]
     heads = [line.split(" : ")[0] for line in section.splitlines() if not line.startswith(" ")]
     assert sorted(", ".join(heads).split(", ")) == sorted(kind().get_params())
+
+
+def test_a_family_is_one_small_class_and_checks_its_targets():
+    class Positive(Squared):
+        def check(self, y):
+            if (y <= 0).any():
+                raise ValueError(f"row {(y[:, 0] <= 0).argmax()} is not positive")
+
+    class PositiveRidge(regtune.Ridge):
+        def _settings(self):
+            return super()._settings() | {"family": Positive()}
+
+    X, y = np.eye(3), np.array([1.0, 2, -1])
+    for model in (PositiveRidge(), make_pipeline(StandardScaler(), PositiveRidge())):
+        for fit in (model.fit, partial(regtune.fit_path, model)):
+            with pytest.raises(ValueError, match="row 2 is not positive"):
+                fit(X, y)

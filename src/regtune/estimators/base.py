@@ -112,6 +112,8 @@ class LinearModel(Predictor):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         data = self._read_targets(n_rows, y, sample_weight, **by_row)
+        if not data.n_classes:
+            self._settings()["family"].check(data.y)
         self.uses_offset_ = offset is not None
         if offset is None:
             return data

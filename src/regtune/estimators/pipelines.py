@@ -105,9 +105,7 @@ def _part(rows: Rows) -> Data:
     """Those rows as data of their own, still without columns."""
     data, kept = rows.data, rows.rows
     offset = None if data.offset is None else data.offset[kept]
-    return Data(
-        data.X[kept], data.y[kept], rows.weight, data.n_classes, offset, data.is_one_outcome
-    )
+    return replace(data, X=data.X[kept], y=data.y[kept], weight=rows.weight, offset=offset)
 
 
 def _fit_transform(step: Any, X: Any, y: Any, weight: Floats) -> Any:
