@@ -62,9 +62,9 @@ SPARSE_PRODUCT = Route(0.06)
 #: costs at most a digit; other columns are added up anew.
 SUBTRACTED_MOMENTS = Route(16)
 #: Entries of all the folds' XᵀX that may be kept even if they outweigh a third of a dense X.
-SHARED_MOMENTS = Route(2**20)
+SHARED_MOMENTS = Route(2**21)
 #: The same for sparse X, where they save far more.
-SHARED_SPARSE_MOMENTS = Route(2**25)
+SHARED_SPARSE_MOMENTS = Route(2**24)
 #: Columns. So few make XᵀX the lasso's fastest way even if there are fewer rows.
 WIDE_MOMENTS = Route(300)
 #: Order of a square matrix that is cheap to factor, however little data it stands for.

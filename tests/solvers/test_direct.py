@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from regtune import ElasticNet, LinearRegression, Ridge, RidgeCV, fit_path, routes
+from regtune import ElasticNet, LinearRegression, Ridge, RidgeCV, fit_path, routes, tune
 
 
 def centred_problem(n_rows, n_features, seed=0):
@@ -124,3 +124,21 @@ def test_ridge_on_constant_columns_predicts_the_mean():
     for X in (np.ones((22, 3)), np.ones((22, 30)), sparse.csr_array((22, 3))):
         for options in ({}, {"cv": "gcv"}, {"standardize": True}):
             np.testing.assert_allclose(RidgeCV(**options).fit(X, y).predict(X), y.mean())
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_many_sorted_rows_give_the_same_in_any_order_and_storage(standardize):
+    X, y = indicators_and_units(60_000, 70)
+    X[:, 2], weight = 0.1, np.where(np.arange(60_000) % 7, 0.1, 0.0)
+    rows, columns = (
+        np.random.default_rng(0).permutation(np.flatnonzero(weight)),
+        slice(None, None, -1),
+    )
+    forms = [(X, y, weight), (sparse.csr_array(X), y, weight), (X[rows, columns], y[rows], 0.1)]
+    results = []
+    for (A, b, w), seen in zip(forms, [X[::500], X[::500], X[::500, columns]], strict=True):
+        model = Ridge(standardize=standardize)
+        tuning = tune(model, A, b, grid=[1e3, 1, 1e-3], cv="loo", sample_weight=w)
+        plain = LinearRegression(standardize=standardize).fit(A, b, w)
+        results.append([*tuning.mean, *tuning.path.df, plain.rank_, *plain.predict(seen)])
+    np.testing.assert_allclose(results[1:], results[:1] * 2, rtol=1e-7, atol=1e-8)

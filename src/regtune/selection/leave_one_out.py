@@ -264,10 +264,10 @@ class _Ridge:
         own = self._classes[sample.data.y[sample.rows[i]]]
         is_left_out = own.rows == sample.rows[i]
         others = own.weight[~is_left_out].sum()
-        scale = (
-            (1 - sample.weight[i] / sample.total_weight) * n_classes / (n_classes - (not others))
-        )
-        return own, own.weight[is_left_out].sum() / others if others else 0.0, scale
+        scale = 1 - sample.weight[i] / sample.total_weight
+        if not others:
+            return own, 0.0, scale * n_classes / max(n_classes - 1, 1)
+        return own, own.weight[is_left_out].sum() / others, scale
 
     def _rebalanced(self, i: int) -> Rows:
         full, (own, gain, scale) = self._weighted, self._without(i)

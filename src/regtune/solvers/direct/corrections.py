@@ -34,10 +34,7 @@ def rescaled_residuals(
     span = poles.min() / (1 - cut.min(initial=0)), poles.max() / (1 - cut.max(initial=0))
     nodes, mixture = _interpolation(strengths, *span)
     (loadings, norms), Z = spectrum.loadings(l2), spectrum.scores(part)
-    fitted, leverage = (
-        np.empty((len(Z), len(nodes), residual.shape[2])),
-        np.empty((len(Z), len(nodes))),
-    )
+    fitted, leverage = np.empty_like(residual[:, : len(nodes)]), np.empty((len(Z), len(nodes)))
     for k, gain in enumerate(spectrum.gains(nodes).T):
         u = Z @ (loadings * gain).T
         t = _jacobi(u, cut, loadings * np.sqrt(norms * gain))
@@ -86,10 +83,10 @@ def _jacobi(u: Floats, cut: Floats, C: Floats) -> Floats:
 
 
 def _interpolation(strengths: Floats, low: float, high: float) -> tuple[Floats, Floats]:
-    """Nodes λₖ, and weights (grid, nodes) that give λ / (e + λ) from 1 / (e + λₖ), for e in a range.
+    """Nodes λₖ, and weights (grid, nodes) that give λ / (e + λ) from 1 / (e + λₖ).
 
-    With poles eₖ the relative error is Π (λ − λₖ) / (λ + eₖ) · Π (e − eₖ) / (e + λₖ). Each new pair
-    is put where that is largest.
+    With poles eₖ the relative error is Π (λ − λₖ) / (λ + eₖ) · Π (e − eₖ) / (e + λₖ). Each new
+    pair is put where that is largest, over the grid and over e from `low` to `high`.
     """
     candidates = np.geomspace(low, high, 30 + int(10 * np.log10(high / low)))
     by_strength, by_pole, pairs = np.ones(len(strengths)), np.ones(len(candidates)), []
