@@ -199,3 +199,39 @@ def test_a_late_cell_in_a_long_column_is_still_read_by_the_rules(read):
     assert read(rows + "1.234,5;1\n")[0].X["x"][-2:].to_list() == [299.5, 1234.5]
     with pytest.raises(ValueError, match=r"line 302: .*'1\.5' is not one"):
         read(rows + "1.5;1\n")
+
+
+@pytest.mark.parametrize("share", [20, 2])
+def test_one_error_names_every_column_that_mixes_units(read, share):
+    rows = (
+        f"{n}.5 {'kmpl' if n % share else 'km/kg'},{'null' if n == 7 else 90 + n} bhp,{n % 7}\n"
+        for n in range(40)
+    )
+    with pytest.raises(
+        ValueError, match=r"(?s)'economy' mixes the units.*'power' .* 'bhp'"
+    ) as error:
+        read("economy,power,y\n" + "".join(rows))
+    assert "'kmpl'" in str(error.value)
+    assert "'km/kg'" in str(error.value)
+
+
+def test_seats_are_no_amounts(read):
+    assert read(table("x", [f"{n}{'AC'[n % 2]}" for n in range(30)] * 3))[0].X["x"][1] == "1C"
+
+
+def test_common_levels_with_a_long_tail_are_a_category(read):
+    tail = [f"town{n}" for n in range(150)]
+    assert "city" in read(table("city", ["Oslo", "Rome"] * 20 + tail))[0].X.columns
+    assert "city" not in read(table("city", ["unknown"] * 40 + tail))[0].X.columns
+
+
+def test_levels_that_are_spelled_alike_are_named(read):
+    _, notes = read(table("x", ["web", "Web", "WEB", "in store", "in-store", "A-", "A"] * 3))
+    assert "'WEB', 'Web', 'web'; 'in store', 'in-store'." in notes
+    assert "'Yes', 'yes'" in read("x,y\n1,yes\n5,no\n2,Yes\n7,no\n")[1]
+
+
+def test_a_decimal_comma_far_down_changes_what_the_first_blocks_meant(read, small_blocks):
+    rows = "x\ty\n" + "1.234\t2\n7\t3\n" * 30
+    assert read(rows)[0].X["x"][0] == 1.234
+    assert read(rows + "8\t2,5\n")[0].X["x"][0] == 1234

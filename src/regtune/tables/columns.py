@@ -9,15 +9,21 @@ import polars as pl
 
 from regtune.tables.cells import as_levels, tidy_text
 from regtune.tables.dates import holds_dates, holds_numbered_dates, is_whole
-from regtune.tables.numbers import NumberReader, is_number, number_text, shared_unit
+from regtune.tables.limits import MAX_LEVELS
+from regtune.tables.numbers import NumberReader, is_number, number_text, shared_unit, units_of
 from regtune.tables.table import LINE
+from regtune.tables.wording import listed
 
 Kind = Literal["number", "category", "text"]
 
 _FEW_VALUES = 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid))$|[a-z]I[dD]$|(?i:^id_)|[^\x00-\x7f]ID$")
+# These may also name a quantity, so they identify only where hardly a value repeats.
 _ROW_NUMBER_NAME = re.compile(
-    r"(?i)index|row([ _.]?(names?|no|number))?|no\.?|unnamed: 0|__index.*"
+    r"(?i)index|#|(s[rl]?\W*)?n[or]\.?|unnamed: 0(\.\d)?|__index.*|\.\.\.1|seqn"
+    r"|(row|obs|observation|record|case|serial|sample|respondent|subject|participant|patient|user"
+    r"|customer|client|member|employee|student|account|order|invoice)"
+    r"([ _.]?(id|names?|n[or]\.?|num|number|code|key))*"
 )
 
 
@@ -40,7 +46,10 @@ def infer_column(cells: pl.Series, missing: Sequence[str] = ()) -> Column:
     """
     if cells.dtype != pl.String:
         return Column(cells.name, "number" if cells.dtype.is_numeric() else "category")
-    unit = shared_unit(number_text(cells.head(10_000), missing))
+    first = number_text(cells.head(10_000), missing).drop_nulls()
+    unit = shared_unit(first)
+    if rival := _commonest_of_mixed_units(first):
+        return Column(cells.name, "number", rival)
     counts = number_text(cells, missing, unit).drop_nulls().alias("text").value_counts()
     numeric = is_number(counts["text"])
     numbers, words = counts.filter(numeric)["count"], counts.filter(~numeric)["count"]
@@ -52,6 +61,16 @@ def infer_column(cells: pl.Series, missing: Sequence[str] = ()) -> Column:
     return Column(cells.name, "number", unit) if is_numeric else Column(cells.name, "category")
 
 
+def _commonest_of_mixed_units(text: pl.Series) -> str | None:
+    """Many different amounts in a few units are no labels, though 12A and 21st are."""
+    units = units_of(text)
+    if 10 * len(units) < 9 * len(text) or not 1 < units.n_unique() <= 5:
+        return None
+    unit = str(units.mode().sort()[0])
+    is_label = unit in ("st", "nd", "rd", "th") or (len(unit) == 1 and unit.isalpha())
+    return None if is_label or text.n_unique() <= 2 * _FEW_VALUES else unit
+
+
 def read_columns(
     frame: pl.DataFrame, columns: Sequence[Column], reader: NumberReader
 ) -> list[pl.Series]:
@@ -61,13 +80,23 @@ def read_columns(
         if column.kind == "number":
             reader.observe(found[column.name], column.unit)
 
-    def read(column: Column) -> pl.Series:
+    values, faults = [], []
+    for column in columns:
         cells = found[column.name]
-        if column.kind == "number":
-            return reader.read(cells, lines, column.unit)
-        return (as_levels if column.kind == "category" else tidy_text)(cells, reader.missing)
-
-    return [read(column) for column in columns]
+        if column.kind != "number":
+            tidy = as_levels if column.kind == "category" else tidy_text
+            values.append(tidy(cells, reader.missing))
+            continue
+        try:
+            values.append(reader.read(cells, lines, column.unit))
+        except ValueError as error:
+            faults.append((column.name, str(error)))
+    if faults:
+        messages = [message for _, message in faults[:_FEW_VALUES]]
+        if others := [name for name, _ in faults[_FEW_VALUES:]]:
+            messages.append(f"{listed(others)} cannot be read either")
+        raise ValueError("\n".join(messages))
+    return values
 
 
 def why_unusable(values: pl.Series) -> str | None:
@@ -80,12 +109,13 @@ def why_unusable(values: pl.Series) -> str | None:
     return "constant" if is_constant else None
 
 
-def why_not_a_feature(values: pl.Series) -> str | None:
+def why_not_a_feature(values: pl.Series, *, is_unnamed: bool = False) -> str | None:
     """Return why a column is probably not meant as a feature."""
     if values.dtype != pl.String:
         if holds_numbered_dates(values):
             return "dates"
-        return "identifiers" if _is_numeric_identifier(values) else None
+        are_row_names = is_unnamed and is_whole(values) and 2 * values.n_unique() >= len(values)
+        return "identifiers" if are_row_names or _is_numeric_identifier(values) else None
     if holds_dates(values):
         return "dates"
     present = values.drop_nulls()
@@ -93,14 +123,20 @@ def why_not_a_feature(values: pl.Series) -> str | None:
     if distinct < len(present) and (distinct <= 2 * _FEW_VALUES or 2 * distinct <= len(present)):
         return None
     words_per_cell = present.str.count_matches(" ", literal=True).sum() / len(present) + 1
-    return "free text" if words_per_cell >= 2.5 else "identifiers"
+    if words_per_cell >= 2.5:
+        return "free text"
+    # Towns and brands have a long tail of levels that occur once. One common value may be a filler.
+    counts = present.unique_counts()
+    common = counts.filter(counts >= _FEW_VALUES)
+    has_levels = len(common) > 1 and 10 * common.sum() >= len(present) and distinct < MAX_LEVELS
+    return None if has_levels else "identifiers"
 
 
 def _is_numeric_identifier(values: pl.Series) -> bool:
     is_named_so = _IDENTIFIER_NAME.search(values.name) is not None
     is_row_number = _ROW_NUMBER_NAME.fullmatch(values.name) is not None
     if is_named_so or is_row_number:
-        needed = min(_FEW_VALUES + 1, len(values)) if is_named_so else len(values)
+        needed = min(_FEW_VALUES + 1, len(values)) if is_named_so else 0.9 * len(values)
         return is_whole(values) and values.n_unique() >= needed
     first, n_rows = values[0], len(values)
     if first not in (0, 1) or n_rows <= _FEW_VALUES or values[-1] != first + n_rows - 1:

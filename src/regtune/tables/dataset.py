@@ -9,7 +9,7 @@ import polars as pl
 from regtune.tables.cells import as_labels
 from regtune.tables.columns import Column
 from regtune.tables.dates import holds_dates
-from regtune.tables.features import declare_column, missing_notes, read_features
+from regtune.tables.features import declare_column, missing_notes, read_features, spelling_notes
 from regtune.tables.libsvm import LibsvmFile, select_indices
 from regtune.tables.loading import load_columns
 from regtune.tables.numbers import NumberReader
@@ -18,7 +18,7 @@ from regtune.tables.roles import Roles
 from regtune.tables.sources import Source, open_data
 from regtune.tables.special import read_special
 from regtune.tables.table import LINE, ReadOptions, Table
-from regtune.tables.totals import refuse_sums, refuse_totals
+from regtune.tables.totals import refuse_sums, refuse_totals, subtotal_notes
 from regtune.tables.wording import counted, quoted
 
 # A LIBSVM file wider than this keeps only the indices that occur, if those are under half.
@@ -122,10 +122,13 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
         cells = cells.filter(present)
     if options.skip_footer is None:
         refuse_totals(cells)
+        notes += subtotal_notes(cells)
     candidates = [declare_column(cells[name], roles, options.missing) for name in names]
     reader.observe(cells[roles.target], target_column.unit)
-    columns, X, left_out = read_features(cells, candidates, roles, reader, notes)
+    columns, X, left_out = read_features(cells, candidates, roles, reader, notes, table.row_names)
     y = read_target(cells, target_column, reader)
+    if target_column.kind == "category":
+        notes += spelling_notes(y)
     numbers = [values for values in X if values.dtype == pl.Float64]
     if options.skip_footer is None:
         refuse_sums([*numbers, y] if y.dtype == pl.Float64 else numbers, cells[LINE])

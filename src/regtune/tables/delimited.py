@@ -45,6 +45,7 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
         n_rows=text.estimate_count("\n"),
         has_header=layout.has_header,
         is_text=True,
+        row_names=layout.row_names,
         separator=separator,
         blank_lines=layout.blank_lines,
         notes=notes,
@@ -127,17 +128,18 @@ def _parse_irregular(
         if len(record) > 1 or (n_read == len(block) and record[0].count(dialect.quote) % 2):
             # A stray quotation mark would swallow the rows below it.
             deque(split_rows(record, dialect, row.line, strict=True), maxlen=0)
-        cells += _fit_to_width(row, width)
+        cells += _fit_to_width(row, width, layout.aside)
         numbers.append(row.line)
         if n_read == len(block):
             break
     return pl.Series(cells, dtype=pl.String).replace("", None), pl.Series(numbers, dtype=pl.Int64)
 
 
-def _fit_to_width(row: Row, width: int) -> list[str]:
+def _fit_to_width(row: Row, width: int, aside: frozenset[int]) -> list[str]:
     cells = row.cells
     is_remark = len(cells) == 1 and not looks_like_number(cells[0])
-    if any(cells[width:]) or (len(cells) < width and any(cells) and not is_remark):
+    is_long = any(cell and k not in aside for k, cell in enumerate(cells[width:], width))
+    if is_long or (len(cells) < width and any(cells) and not is_remark):
         raise ValueError(
             f"line {row.line} has {counted(len(cells), 'field')} where the table has {width}; "
             "correct the line, or check --sep, --header-row and --skip-footer"

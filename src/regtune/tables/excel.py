@@ -27,17 +27,22 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
     top = fields.head(_SAMPLE_ROWS + (options.header_row or 0)).iter_rows()
     rows = [Row(n, [(cell or "").strip() for cell in cells]) for n, cells in enumerate(top, 1)]
     layout = find_layout(rows, options, notes)
+    filled = fields.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    if options.skip_footer:
+        fields = fields.head(
+            max(filled.arg_true().tail(options.skip_footer)[0], layout.first_line - 1)
+        )
     lines = pl.int_range(layout.first_line, len(fields) + 1, eager=True)
     whole = Grid.of(fields.slice(layout.first_line - 1).get_columns(), lines)
     grid = layout.arrange(whole.cells, list(whole.positions.values()), whole.starts, lines)
     block = grid.frame(list(grid.positions))
-    block = block.head(max(len(block) - (options.skip_footer or 0), 0))
     return Table(
         description=f"workbook, sheet {quoted(sheet)}",
         columns=list(layout.names.values()),
         batches=lambda names: iter([block[[*names, LINE]]]),
         has_header=layout.has_header,
         is_text=True,
+        row_names=layout.row_names,
         blank_lines=layout.blank_lines,
         notes=notes,
     )

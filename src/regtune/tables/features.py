@@ -1,5 +1,6 @@
 """Choosing and reading the feature columns of a training table."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -14,6 +15,7 @@ from regtune.tables.columns import (
 )
 from regtune.tables.dates import may_be_serial_days
 from regtune.tables.limits import MAX_LEVELS
+from regtune.tables.names import loose
 from regtune.tables.numbers import NumberReader, is_number
 from regtune.tables.roles import Roles
 from regtune.tables.table import LINE
@@ -41,6 +43,7 @@ def read_features(
     roles: Roles,
     reader: NumberReader,
     notes: list[str],
+    row_names: str | None = None,
 ) -> tuple[tuple[Column, ...], pl.DataFrame, dict[str, str]]:
     """Return the candidates that are features, their values, and why each other one is not."""
     declared, wanted = {*roles.categorical, *roles.text}, set(roles.features)
@@ -49,9 +52,9 @@ def read_features(
     for column, values in zip(candidates, read_columns(frame, candidates, reader), strict=True):
         reason = why_unusable(values)
         if reason is None and column.name not in declared:
-            reason = why_not_a_feature(values)
-            if frame[column.name].dtype == pl.Categorical and values.is_duplicated().any():
-                reason = None
+            reason = why_not_a_feature(values, is_unnamed=column.name == row_names)
+            if reason and frame[column.name].dtype == pl.Categorical:
+                reason = None if values.is_duplicated().any() else reason
             if column.name in wanted or (len(candidates) == 1 and column.kind == "number"):
                 _refuse_dates(column, reason)
                 reason = None
@@ -71,6 +74,7 @@ def read_features(
     for column, values in kept.items():
         if column.kind == "category":
             _check_levels(values)
+            notes += spelling_notes(values)
             if column.name not in declared and frame[column.name].dtype == pl.String:
                 notes += _mixture_notes(values, frame[LINE])
         elif column.unit:
@@ -92,6 +96,21 @@ def missing_notes(counts: dict[str, int]) -> list[str]:
         return []
     missing = counted(sum(counts.values()), "missing number")
     return [f"The training median stands in for {missing} in {listed(names)}."]
+
+
+def spelling_notes(levels: pl.Series) -> list[str]:
+    """Name the levels that differ only in case, width, or the marks between and after words."""
+    spellings: dict[str, list[str]] = {}
+    for level in levels.drop_nulls().unique().sort().head(MAX_LEVELS):
+        key = re.sub(r"(?<=[^\W\d])([ _-](?=[^\W\d])|\.$)", "", loose(level))
+        spellings.setdefault(key, []).append(level)
+    if not (alike := [listed(group) for group in spellings.values() if len(group) > 1]):
+        return []
+    more = f"; and {len(alike) - 3:,} more sets" if len(alike) > 3 else ""
+    return [
+        f"Column {quoted(levels.name)} has levels that are spelled almost alike, and are kept "
+        f"apart: {'; '.join(alike[:3])}{more}. If they mean the same, correct the data."
+    ]
 
 
 def _refuse_dates(column: Column, reason: str | None) -> None:

@@ -57,7 +57,8 @@ def open_frame(data: Any, description: str = "data frame") -> Table:
         lines = pl.int_range(1, len(frame) + 1, eager=True).alias(LINE)
         yield pl.DataFrame([*(with_codes_as_levels(frame[name]) for name in names), lines])
 
-    return Table(description, frame.flat_names(notes), batches, notes=notes)
+    row_names = frame.names[0] if str(data.columns[0]) == "" else None
+    return Table(description, frame.flat_names(notes), batches, notes=notes, row_names=row_names)
 
 
 def flat_columns(dtypes: dict[str, pl.DataType], notes: list[str]) -> list[str]:

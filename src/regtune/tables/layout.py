@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, islice, pairwise
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from regtune.tables.cells import MISSING_NUMBER
-from regtune.tables.names import check_width, loose, name_columns
+from regtune.tables.names import check_width, loose, name_columns, positional_name
 from regtune.tables.numbers import looks_like_number
 from regtune.tables.table import Grid, ReadOptions
 from regtune.tables.wording import counted
@@ -36,6 +37,20 @@ class Layout:
     has_header: bool
     #: Those below the header that have been passed over so far.
     blank_lines: set[int]
+    #: The fields of notes that stand beside the table.
+    aside: frozenset[int]
+    #: The header's first few cells that are words, by field.
+    headings: dict[int, str]
+
+    @property
+    def row_names(self) -> str | None:
+        """Return the first column if the header leaves it unnamed, as R and pandas do."""
+        first, name = next(iter(self.names.items()))
+        return (
+            name
+            if self.has_header and name == positional_name(first) and first not in self.headings
+            else None
+        )
 
     def arrange(
         self, cells: pl.Series, fields: Sequence[int], starts: np.ndarray, lines: pl.Series
@@ -44,12 +59,14 @@ class Layout:
         for index in range(len(fields)):
             if (
                 index not in self.names
+                and index not in self.aside
                 and (filled := ~_is_blank(cells[starts + fields[index]])).any()
             ):
                 raise ValueError(
                     f"line {lines.filter(filled)[0]} has a value in field {index + 1}, which has "
                     "no name in the header; name the column, or check --sep and --header-row"
                 )
+        self._refuse_second_header(cells, fields, starts, lines)
         grid = Grid(cells, {name: fields[k] for k, name in self.names.items()}, starts, lines)
         names = list(grid.positions)
         if (blank := _is_blank(grid.stacked(names[:1]))).any():
@@ -58,6 +75,19 @@ class Layout:
             )
             self.blank_lines.update(lines.filter(blank))
         return grid.filter(~blank)
+
+    def _refuse_second_header(
+        self, cells: pl.Series, fields: Sequence[int], starts: np.ndarray, lines: pl.Series
+    ) -> None:
+        rows = np.arange(len(starts))
+        for index, heading in self.headings.items():
+            found = cells[starts[rows] + fields[index]].str.strip_chars()
+            rows = rows[(found == heading).fill_null(False).to_numpy()]
+        if len(self.headings) > 1 and len(rows):
+            raise ValueError(
+                f"the header repeats on line {lines[int(rows[0])]}, so the file holds several "
+                "tables; delete the repeats, or choose a table with --header-row and --skip-footer"
+            )
 
 
 def _is_blank(cells: pl.Series) -> np.ndarray:
@@ -93,10 +123,40 @@ def find_layout(
         if row_names and len(cells) == width - 1 and width - 1 in used:
             cells = ["", *cells]
         kept = [index for index, cell in enumerate(cells) if cell or index in used]
+    aside = _beside_the_table(header and cells, body)
+    if {loose(cells[k]) for k in aside if k < len(cells)} & set(map(loose, options.expected)):
+        aside = frozenset()
+    if aside:
+        notes.append(
+            f"Left out as notes beside the table: whatever stands from field {min(aside) + 1} on."
+        )
+        kept = [index for index in kept if index < min(aside) and (cells[index] or index in used)]
     names = name_columns(cells, notes)
     blank_lines -= set(range(header.line if header else body[0].line))
     columns = {index: names[index] for index in kept}
-    return Layout(body[0].line, columns, header is not None, blank_lines)
+    words = (k for k in kept if cells[k] and not looks_like_number(cells[k]))
+    headings = {k: cells[k] for k in islice(words, 3)}
+    return Layout(body[0].line, columns, header is not None, blank_lines, aside, headings)
+
+
+def _beside_the_table(header: Sequence[str] | None, body: Sequence[Row]) -> frozenset[int]:
+    """Find the fields, to the right of the table, that hold a codebook or remarks."""
+    named = {index for index, cell in enumerate(header or ()) if cell}
+    counts = Counter(index for row in body for index, cell in enumerate(row.cells) if cell)
+    gap = next(k for k in count(max(named)) if k not in named and not counts[k]) if named else inf
+    full = [index for index, n in counts.items() if 2 * n > len(body) and index < gap]
+    end = next(k for k in count(max(full, default=max(counts)) + 1) if k not in named)
+    rest = frozenset(index for index in (*counts, *named) if index >= end)
+    if not rest or not full:
+        return frozenset()
+    first = min(rest)
+    cells = [cell for row in body for cell in row.cells[first : first + 1] if cell]
+    are_remarks = len(set(cells)) == len(cells) > 0 and not any(map(looks_like_number, cells))
+    are_unnamed = bool(named) and not rest & named
+    if first > end:
+        return rest if are_remarks or are_unnamed else frozenset()
+    # Without an empty column between, a field too many may as well be a row's stray separator.
+    return rest if are_remarks and are_unnamed and first < len(header or ()) else frozenset()
 
 
 def _skipping_notes(above: Sequence[Row], header: Row | None, options: ReadOptions) -> list[str]:
@@ -130,6 +190,9 @@ def _locate(rows: Sequence[Row], options: ReadOptions) -> tuple[Row | None, int]
     if (named := _row_with_names(rows, options.expected)) is not None:
         top = named
     elif not profile.is_header(rows[top]):
+        # A survey names only the first column of each question. A title does not reach as far.
+        if top and profile.is_spanned_by(rows[top - 1]):
+            return rows[top - 1], top
         return None, top
     start = top + 1
     while start < len(rows) - 1 and profile.continues_header(rows[start]):
@@ -205,8 +268,13 @@ class _Profile:
             return False
         # A row of data may be nearly empty too, but it has every field and no stray word.
         numbers, words = self._above_numbers(row)
-        is_data = len(row.cells) >= self.width and not words and (numbers or self._recurring(row))
-        return not is_data
+        is_data = not words and (numbers or self._recurring(row))
+        names_the_numbers = len(words) == len(self.numeric) > 1
+        return not (len(row.cells) >= self.width and (is_data or names_the_numbers))
+
+    def is_spanned_by(self, row: Row) -> bool:
+        has_every_field = len(row.cells) == self.width
+        return has_every_field and len(row.filled) > 1 and any(row.cells[self.width // 2 :])
 
     def is_header(self, row: Row) -> bool:
         numbers, words = self._above_numbers(row)

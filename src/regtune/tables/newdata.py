@@ -20,7 +20,7 @@ from regtune.tables.origin import Origin
 from regtune.tables.sources import Source, open_data
 from regtune.tables.special import read_offsets
 from regtune.tables.table import LINE, ReadOptions, Table
-from regtune.tables.totals import ends_in_totals
+from regtune.tables.totals import ends_in_totals, subtotal_notes
 from regtune.tables.wording import counted, listed, quoted
 
 
@@ -116,6 +116,7 @@ class TableRows:
             options.decimal, options.missing, table.separator, origin.decimal
         )
         self._last_line, self._ends_in_totals = 0, False
+        self._subtotals: list[str] = []
         self._empty_lines: list[int] = []
         self._missing: Counter[str] = Counter()
         self._unseen: dict[str, tuple[int, str | None]] = {}
@@ -142,6 +143,8 @@ class TableRows:
             )
             self._tally(X, cells[LINE])
             self._last_line, self._ends_in_totals = cells[LINE][-1], ends_in_totals(cells)
+            if self._table.is_text and not (self._subtotals or self._ends_in_totals):
+                self._subtotals = subtotal_notes(cells)
             offsets = read_offsets(
                 typed_cells(cells[[*shifts, LINE]]), self._offset, self._exposure, self.reader
             )
@@ -177,7 +180,7 @@ class TableRows:
         return self._table.notes + about_cells + self._row_notes()
 
     def _row_notes(self) -> list[str]:
-        notes = []
+        notes = self._subtotals.copy()
         if self._ends_in_totals:
             notes.append(
                 f"Line {self._last_line} looks like a row of totals; --skip-footer 1 leaves it out."

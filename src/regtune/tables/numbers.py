@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regtune.tables.cells import first_where, is_missing_number
-from regtune.tables.wording import quoted
+from regtune.tables.wording import listed, quoted
 
 _CURRENCY = "$€£¥￥₹₩"
 _PLAIN_FORMS = dict(zip("０１２３４５６７８９．，＋－−％’", "0123456789.,+--%'", strict=True))
@@ -96,6 +96,11 @@ def number_text(cells: pl.Series, missing: Sequence[str] = (), unit: str = "") -
     return text
 
 
+def units_of(text: pl.Series) -> pl.Series:
+    """Return the currency sign or unit of each cell that is a number with one."""
+    return text.filter(text.str.contains(_WITH_UNIT)).str.replace(_WITH_UNIT, "${1}${2}")
+
+
 def shared_unit(text: pl.Series) -> str:
     """Return the currency sign or unit that a column's numbers carry, or "".
 
@@ -103,7 +108,7 @@ def shared_unit(text: pl.Series) -> str:
     ('kg', '')
     """
     text = text.drop_nulls()
-    units = text.filter(text.str.contains(_WITH_UNIT)).str.replace(_WITH_UNIT, "${1}${2}")
+    units = units_of(text)
     if 2 * len(units) <= len(text):
         return ""
     unit = str(units.mode().sort()[0])
@@ -185,6 +190,14 @@ class NumberReader:
         values = parse(text, mark)
         if (stray := values.is_null() & text.is_not_null()).any():
             line, cell = first_where(stray, cells, lines)
+            if unit and len(rivals := units_of(text.filter(stray))):
+                line, cell = first_where(stray & text.str.contains(_WITH_UNIT), cells, lines)
+                raise ValueError(
+                    f"line {line}: column {quoted(cells.name)} mixes the units "
+                    f"{listed([unit, *rivals.unique(maintain_order=True)])}, as in {quoted(cell)}; "
+                    "convert them to one, or pass the column to --drop or --categorical"
+                )
+            held = f"numbers in {quoted(unit)}" if unit else "numbers"
             others = f" (and {stray.sum() - 1:,} more)" if stray.sum() > 1 else ""
             fix = (
                 f"the column's decimal mark is '{mark}' (see --decimal)"
@@ -192,7 +205,7 @@ class NumberReader:
                 else f"correct it, or pass --na={quoted(str(cell).strip())} to count it as missing"
             )
             raise ValueError(
-                f"line {line}: column {quoted(cells.name)} holds numbers, but {quoted(cell)} is "
+                f"line {line}: column {quoted(cells.name)} holds {held}, but {quoted(cell)} is "
                 f"not one{others}; {fix}. If the column holds labels, fit with --categorical"
             )
         if unit == "%":

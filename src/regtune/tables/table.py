@@ -82,5 +82,7 @@ class Table:
     separator: str | None = None
     blank_lines: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    #: A first column that the header leaves unnamed.
+    row_names: str | None = None
     #: The same rows as `batches`, from a file that has nothing but text.
     grids: Callable[[], Iterator[Grid]] | None = None
