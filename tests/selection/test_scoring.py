@@ -1,10 +1,14 @@
 """Scores along the grid equal scikit-learn's scorers on each fit."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.metrics import get_scorer
+from sklearn.metrics import accuracy_score, get_scorer
 from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from regtune import tune
 from tests.estimators.catalog import KINDS, any_edge
@@ -19,7 +23,7 @@ FOR_CLASSES = ["accuracy", "balanced_accuracy", "f1_macro"]
 FOR_PROBABILITIES = [*FOR_CLASSES, "neg_log_loss", "neg_brier_score"]
 
 
-def assert_equals_the_scorer(kind, scoring, X, y, cv):
+def assert_equals_the_scorer(kind, scoring, X, y, cv, atol=0):
     weight = np.random.default_rng(0).uniform(0.2, 3, len(y))
     options = {"cv": cv, "scoring": scoring, "sample_weight": weight, "size_exponent": 0}
     tuning = tune(kind(), X, y, grid=kind.grid, **options)
@@ -27,7 +31,7 @@ def assert_equals_the_scorer(kind, scoring, X, y, cv):
         for score, value in zip(scores, kind.grid, strict=True):
             model = kind(**{kind.parameter: value}).fit(X[train], y[train], weight[train])
             expected = get_scorer(scoring)(model, X[test], y[test], sample_weight=weight[test])
-            assert_allclose(score, expected, rtol=1e-5)
+            assert_allclose(score, expected, rtol=1e-5, atol=atol)
 
 
 @pytest.mark.parametrize("scoring", FOR_REGRESSION)
@@ -84,3 +88,48 @@ def test_a_scorer_without_weights_says_that_it_ignores_them():
 def test_a_score_that_does_not_apply_is_refused(name, scoring, cause):
     with pytest.raises(ValueError, match=f"scoring=.* {cause}"):
         tune(KINDS[name](), *KINDS[name].data(), grid=[1], scoring=scoring)
+
+
+@pytest.mark.parametrize("name", ["logistic_l2", "multinomial_l2"])
+def test_the_share_of_the_log_loss_explained(name):
+    # It is 1 minus a ratio of losses, and near 0.
+    assert_equals_the_scorer(KINDS[name], "d2_log_loss_score", *KINDS[name].data(), KFold(2), 1e-6)
+
+
+@pytest.mark.parametrize("scoring", ["f1", "precision", "recall", "jaccard", "average_precision"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+def test_the_second_class_is_positive_unless_the_first_is_1(scoring):
+    kind = KINDS["logistic_l2"]
+    X, y = kind.data()
+    for labels in (y, y + 1):
+        assert_equals_the_scorer(kind, scoring, X, labels, KFold(2))
+    options = {"grid": kind.grid, "scoring": scoring}
+    named = tune(kind(), X, np.array(["no", "yes"])[y], **options)
+    assert_allclose(named.scores, tune(kind(), X, y, **options).scores)
+
+
+@pytest.mark.parametrize("metric", [accuracy_score, lambda y_true, y_pred, sample_weight=None: 0])
+def test_a_metric_in_place_of_a_scorer_is_named(metric):
+    with pytest.raises(ValueError, match=r"scoring must be a scorer.*make_scorer"):
+        tune(KINDS["logistic_l2"](), *KINDS["logistic_l2"].data(), scoring=metric)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("is_scaled", [False, True])
+def test_a_scorer_is_handed_the_data_frame(library, is_scaled):
+    def by_name(model, X, y):
+        return -np.average((model.predict(X) - y) ** 2, weights=np.abs(np.array(X["b"])))
+
+    def by_position(model, X, y):
+        return -np.average((model.predict(X) - y) ** 2, weights=np.abs(X[:, 1]))
+
+    def model(output):
+        scaler = StandardScaler().set_output(transform=output)
+        return make_pipeline(scaler, KINDS["ridge"]()) if is_scaled else KINDS["ridge"]()
+
+    X, y = KINDS["ridge"].data()
+    frame = library.DataFrame(dict(zip("abcde", X.T, strict=True)))
+    found = tune(model(library.__name__), frame, y, grid=[1, 10], scoring=by_name)
+    assert_allclose(
+        found.scores, tune(model("default"), X, y, grid=[1, 10], scoring=by_position).scores
+    )

@@ -5,6 +5,7 @@ Each takes the truth and the linear predictions f, of shape (rows, grid, outputs
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,13 @@ from scipy.special import expit, logsumexp, softmax
 
 from regtune.arrays import EPSILON, Floats
 from regtune.data.moments import Moments
+from regtune.families.family import Family
 from regtune.solvers.solution import Solution
 
 #: The cross-products give a squared error while their rounding is below this share of it.
 _ENOUGH_DIGITS = 1e-7
+#: The score of a prediction that overflows. It loses to any other, and its square is finite.
+_WORST = -1e100
 
 
 class Metric(NamedTuple):
@@ -25,6 +29,9 @@ class Metric(NamedTuple):
     overall: Callable[[Any, Floats, Floats], Floats] | None = None
     #: For a metric that needs only the mean squared error and the variance of y.
     from_squares: Callable[[Floats, Floats], Floats] | None = None
+    #: Whether rows have no score apart from others, so that `overall` is a sum, not a mean. That of
+    #: a test set is then what it adds to the training rows'.
+    is_joint: bool = False
 
     def of(self, truth: Any, f: Floats, weight: Floats) -> Floats:
         if self.overall is not None:
@@ -93,13 +100,90 @@ def _neg_brier(classes: Any, f: Floats) -> Floats:
 
 
 def _area_under_roc(classes: Any, f: Floats, weight: Floats) -> Floats:
-    positive, negative = weight * (classes == 1), weight * (classes == 0)
-    area = np.full(f.shape[1:], np.nan)
-    for k in range(len(area) if positive.any() and negative.any() else 0):
-        level = np.unique(f[:, k, 0], return_inverse=True)[1]
-        negatives = np.bincount(level, negative)
-        area[k] = np.bincount(level, positive) @ (negatives.cumsum() - negatives / 2)
-    return area / (positive.sum() * negative.sum() or 1.0)
+    """The chance that a positive row ranks above a negative one, with half for a tie."""
+    order = np.argsort(scores := np.ascontiguousarray(f[:, :, 0].T))
+    ranked, positive = np.take_along_axis(scores, order, 1), (weight * (classes == 1))[order]
+    negative = (weight * (classes == 0))[order]
+    through, rises = negative.cumsum(axis=1), np.diff(ranked, prepend=-np.inf, append=np.inf) > 0
+    below = np.maximum.accumulate(np.where(rises[:, :-1], through - negative, 0), axis=1)
+    up_to = np.minimum.accumulate(np.where(rises[:, 1:], through, through[:, -1:])[:, ::-1], 1)
+    pairs = positive[0].sum() * through[0, -1] or np.nan
+    return np.vecdot(positive, below + up_to[:, ::-1])[:, None] / (2 * pairs)
+
+
+def _share_of_hits(
+    alarms: float, misses: float, positive: int, classes: Any, f: Floats, weight: Floats
+) -> Floats:
+    """Of true positives, beside so much of the false positives and of the false negatives."""
+    predicted, actual = (f[:, :, 0] > 0) == positive, weight * (classes == positive)
+    hits = actual @ predicted
+    total = hits + alarms * ((weight - actual) @ predicted) + misses * (actual @ ~predicted)
+    return (hits / np.where(total > 0, total, 1))[:, None]
+
+
+def of_positive_class(name: str, positive: int) -> Metric:
+    return Metric(overall=partial(_share_of_hits, *HIT_RATES[name], positive))
+
+
+def _skill(by_row: Any, classes: Any, f: Floats, weight: Floats) -> Floats:
+    """The share of the loss that is gone, beside predicting the test rows' own proportions."""
+    logs = np.log(np.bincount(classes, weight, max(f.shape[2], 2)).clip(1e-300))
+    constant = np.tile(logs if f.shape[2] > 1 else logs[1] - logs[0], (len(f), 1, 1))
+    null = average(by_row(classes, constant), weight)
+    return 1 - average(by_row(classes, f), weight) / np.where(null < -EPSILON, null, np.nan)
+
+
+def deviance(family: Family) -> Metric:
+    """Minus the family's own deviance, for each unit of weight."""
+
+    def total(y: Floats, f: Floats, weight: Floats) -> Floats:
+        return -family.total_deviance(y, weight, f)[:, None]
+
+    def by_row(y: Floats, f: Floats) -> Floats:
+        width = f.shape[2] if family.couples_outputs else 1  # Each row is a lane of its own.
+        lanes = np.broadcast_to(y[:, None], f.shape).reshape(-1, width).copy()
+        values = family.loss(lanes, np.ones((len(lanes), 1))).value_at(f.reshape(-1, width).copy())
+        return -family.deviance_per_loss * values.reshape(*f.shape[:2], -1).sum(2, keepdims=True)
+
+    if family.couples_rows:
+        return Metric(overall=total, is_joint=True)
+    return _finite(Metric(by_row, lambda y, f, weight: total(y, f, weight / weight.sum())))
+
+
+def on_means(metric: Metric, family: Family) -> Metric:
+    """The same metric of the family's predictions, which a link may set apart from f."""
+    by_row: Any = metric.by_row
+    return _finite(
+        Metric(
+            by_row and (lambda y, f: by_row(y, family.mean(f))),
+            lambda y, f, weight: metric.of(y, family.mean(f), weight),
+        )
+    )
+
+
+def on_shares(metric: Metric) -> Metric:
+    """A metric of two classes, where y is 2p − 1 for a row with a share p of successes."""
+    by_class: Any = metric.by_row
+
+    def overall(y: Floats, f: Floats, weight: Floats) -> Floats:
+        weight = np.concatenate([weight * (1 - y[:, 0]), weight * (1 + y[:, 0])]) / 2
+        kept = np.flatnonzero(weight)
+        return metric.of(kept // len(y), f[kept % len(y)], weight[kept])
+
+    def by_row(y: Floats, f: Floats) -> Floats:
+        failure, success = (by_class(np.full(len(y), k), f) for k in (0, 1))
+        return failure + (success - failure) * (1 + y[:, None]) / 2
+
+    return Metric(by_class and by_row, overall)
+
+
+def without_overflow(score: Callable[..., Floats], *arguments: Any) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.fmax(score(*arguments), _WORST)
+
+
+def _finite(metric: Metric) -> Metric:
+    return Metric(*(score and partial(without_overflow, score) for score in metric[:2]))
 
 
 REGRESSION_METRICS = {
@@ -121,4 +205,9 @@ PROBABILITY_METRICS = {
     "neg_log_loss": Metric(by_row=_log_likelihood),
     "neg_brier_score": Metric(by_row=_neg_brier),
 }
+SKILL_METRICS = {
+    "d2_log_loss_score": Metric(overall=partial(_skill, _log_likelihood)),
+    "d2_brier_score": Metric(overall=partial(_skill, _neg_brier)),
+}
+HIT_RATES = {"precision": (1, 0), "recall": (0, 1), "f1": (0.5, 0.5), "jaccard": (1, 1)}
 BINARY_METRICS = {"roc_auc": Metric(overall=_area_under_roc)}

@@ -1,16 +1,20 @@
 """Scoring a path on held-out rows, with a built-in metric or any scikit-learn scorer."""
 
+import inspect
 import warnings
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, Protocol, Self
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names
+import sklearn.metrics
+from sklearn.metrics import average_precision_score, get_scorer, get_scorer_names
 
 from regtune.arrays import Floats
 from regtune.data.inputs import take_rows
 from regtune.data.rows import Data, Rows
+from regtune.families.family import Family
 from regtune.model import Model
 from regtune.selection import metrics
 from regtune.selection.folds import Fold
@@ -18,10 +22,16 @@ from regtune.selection.metrics import Metric
 from regtune.selection.splits import Splits
 from regtune.solvers.solution import Solution
 
-_BINARY = ("roc_auc", "f1", "precision", "recall", "jaccard")
+#: The family's own deviance, whichever it is.
+DEVIANCE = "neg_mean_deviance"
+
+_FOR_PROBABILITIES = metrics.PROBABILITY_METRICS | metrics.SKILL_METRICS
+_FOR_CLASSES = metrics.CLASSIFICATION_METRICS | metrics.BINARY_METRICS | _FOR_PROBABILITIES
+_BINARY = ("roc_auc", *metrics.HIT_RATES)
 #: Each also comes averaged over the classes, as in "f1_macro".
 _CLASS_FAMILIES = (*_BINARY, "average_precision", "matthews_corrcoef", "top_k_accuracy")
 _BLOCK_ENTRIES = 2**22
+_scorer_names = cache(get_scorer_names)
 
 
 class StandIns(Protocol):
@@ -52,11 +62,18 @@ class Scorer:
     is_pooled: bool = False
     #: Whether a scorer that would average the targets is given one at a time.
     by_target: bool = False
+    #: Further arguments of `function`. Those with an entry for each row follow the test rows.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def is_rowwise(self) -> bool:
-        """Whether the score is a mean over rows, and so defined on a single one."""
-        return self.metric.by_row is not None
+        """Whether the score is defined on a single row, as a mean over rows is."""
+        return self.metric.by_row is not None or self.metric.is_joint
+
+    @property
+    def is_ranking(self) -> bool:
+        """Whether it sees only the order of the predictions, and not their size."""
+        return self.name in ("roc_auc", "average_precision")
 
     def for_test_sets_of(self, smallest: int) -> Self:
         return replace(self, is_pooled=smallest == 1 and not self.is_rowwise)
@@ -88,23 +105,36 @@ class Scorer:
             X = data.X[test.rows] if fold.frame is None else take_rows(fold.frame, test.rows)
             everything, y = np.arange(data.n_features), self.truth(test)
             coefs = (path[k : k + 1].coef_for(everything)[0] for k in range(len(path)))
-            call = partial(_call, self.function, self.stand_ins, X, y, test.weight)
+            named = {
+                name: take_rows(given, test.rows)
+                if np.shape(given)[:1] == data.weight.shape
+                else given
+                for name, given in self.metadata.items()
+            }
+            weight = np.ones(1) if "sample_weight" in named else test.weight
+            call = partial(_call, self.function, self.stand_ins, X, y, weight, **named)
             return np.array(list(map(call, coefs, path.intercept)))[:, None]
         if self.metric.from_squares and (moments := test.known_moments) is not None:
             errors = metrics.error_from_moments(moments, path)
             if errors is not None:
                 return self.metric.from_squares(errors, moments.yy / moments.total_weight)
         # A few grid values at a time, so that many targets need no more memory than they take.
-        count, truth = max(_BLOCK_ENTRIES // (len(test.rows) * data.n_outputs), 1), self.truth(test)
-        parts = (
-            path[k : k + count] if count < len(path) else path for k in range(0, len(path), count)
-        )
-        return np.concatenate(
-            [self.of_predictions(truth, decide(part, test), test.weight) for part in parts]
-        )
+        height = len(test.rows) + self.metric.is_joint * len(fold.train.rows)
+        count = max(_BLOCK_ENTRIES // (height * data.n_outputs), 1)
+        if count < len(path):
+            parts = (path[k : k + count] for k in range(0, len(path), count))
+            return np.concatenate([self.of_fit(part, fold) for part in parts])
+        if self.metric.is_joint:
+            return metrics.without_overflow(self._added_by_test, path, fold)
+        return self.of_predictions(self.truth(test), decide(path, test), test.weight)
+
+    def _added_by_test(self, path: Solution, fold: Fold) -> Floats:
+        train, test = ((self.truth(rows), decide(path, rows), rows.weight) for rows in fold[:2])
+        both = map(np.concatenate, zip(train, test, strict=True))
+        return (self.metric.of(*both) - self.metric.of(*train)) / fold.test.total_weight
 
     def of_predictions(self, truth: Any, f: Floats, weight: Floats) -> Floats:
-        if not self.by_target:
+        if not self.by_target or self.name in metrics.REGRESSION_METRICS:
             return self.metric.of(truth, f, weight)
         targets = (slice(t, t + 1) for t in range(f.shape[2]))
         return np.hstack([self.metric.of(truth[:, t], f[:, :, t], weight) for t in targets])
@@ -122,33 +152,79 @@ def decide(path: Solution, test: Rows) -> Floats:
 
 
 def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns) -> Scorer:
-    if scoring is None:
-        scoring = model.family.default_scoring
+    family, is_classifier = model.family, stand_ins.is_classifier
+    scoring = family.default_scoring if scoring is None else scoring
+    counts_trials = family.has_probabilities and not n_classes
     if callable(scoring):
+        _refuse_metric(scoring)
         name, metric = getattr(scoring, "__name__", "score"), _replaying(scoring, stand_ins)
-        return Scorer(name, metric, stand_ins, scoring, is_stepped=n_classes > 0)
-    if not isinstance(scoring, str) or scoring not in get_scorer_names():
+        if counts_trials:
+            return Scorer(name, metrics.on_shares(metric), stand_ins, is_stepped=True)
+        return Scorer(name, metric, stand_ins, scoring, is_stepped=is_classifier)
+    if not isinstance(scoring, str) or not (
+        scoring in (DEVIANCE, family.default_scoring) or scoring in _scorer_names()
+    ):
         raise ValueError(
-            "scoring must be a scorer or one of sklearn.metrics.get_scorer_names(); "
-            f"got {scoring!r}."
+            f"scoring must be a scorer, {DEVIANCE!r}, one of sklearn.metrics.get_scorer_names(), "
+            f"or a list of those; got {scoring!r}."
         )
-    if model.family.is_quadratic and scoring in metrics.REGRESSION_METRICS:
+    if family.is_quadratic and scoring in metrics.REGRESSION_METRICS:
         return Scorer(scoring, metrics.REGRESSION_METRICS[scoring], stand_ins, on_targets=True)
-    for_classes = (
-        metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS | metrics.BINARY_METRICS
-    )
-    if (scoring in for_classes or scoring.startswith(_CLASS_FAMILIES)) and not n_classes:
-        raise ValueError(f"scoring={scoring!r} is for classifiers, and this is a regression.")
-    needs_probability = scoring in metrics.PROBABILITY_METRICS or "roc_auc_ov" in scoring
-    if needs_probability and not model.family.has_probabilities:
+    if not is_classifier or scoring == DEVIANCE:
+        return Scorer(scoring, _for_numbers(scoring, family, stand_ins), stand_ins, on_targets=True)
+    is_probable = scoring in _FOR_PROBABILITIES
+    if (is_probable or "roc_auc_ov" in scoring) and not family.has_probabilities:
         raise ValueError(
             f"scoring={scoring!r} needs probabilities; only logistic regression has them."
         )
+    metric = _for_classes(scoring, 2 if counts_trials else n_classes, stand_ins)
+    metric = metrics.on_shares(metric) if counts_trials else metric
+    return Scorer(scoring, metric, stand_ins, is_stepped=not is_probable)
+
+
+def _for_numbers(scoring: str, family: Family, stand_ins: StandIns) -> Metric:
+    is_known = scoring in metrics.REGRESSION_METRICS
+    if scoring == DEVIANCE or (scoring == family.default_scoring and not is_known):
+        return metrics.deviance(family)
+    if scoring in _FOR_CLASSES or scoring.startswith(_CLASS_FAMILIES):
+        raise ValueError(f"scoring={scoring!r} is for classifiers, and this is a regression.")
+    if family.couples_rows:
+        raise ValueError(
+            f"scoring={scoring!r} needs a prediction of y, and this model only ranks the rows. "
+            "Leave scoring out, or pass a scorer."
+        )
+    if is_known:
+        return metrics.on_means(metrics.REGRESSION_METRICS[scoring], family)
+    return _replaying(get_scorer(scoring), stand_ins)
+
+
+def _for_classes(scoring: str, n_classes: int, stand_ins: StandIns) -> Metric:
+    """`n_classes` is 0 where each row has several labels."""
     if scoring in _BINARY and n_classes > 2:
         raise ValueError(f"scoring={scoring!r} is for two classes, and y has {n_classes}.")
-    metric = for_classes.get(scoring) or _replaying(get_scorer(scoring), stand_ins)
-    is_stepped = n_classes > 0 and scoring not in metrics.PROBABILITY_METRICS
-    return Scorer(scoring, metric, stand_ins, is_stepped=is_stepped)
+    if n_classes and scoring in _FOR_CLASSES:
+        return _FOR_CLASSES[scoring]
+    if n_classes != 2 or scoring not in (*metrics.HIT_RATES, "average_precision"):
+        return _replaying(get_scorer(scoring), stand_ins)
+    # The second class is positive, unless the first is the 1 that scikit-learn looks for.
+    labels = stand_ins.labels(np.arange(2)).tolist()
+    positive = int(labels[0] != 1)
+    if scoring in metrics.HIT_RATES:
+        return metrics.of_positive_class(scoring, positive)
+    options = {"response_method": "decision_function", "pos_label": labels[positive]}
+    return _replaying(sklearn.metrics.make_scorer(average_precision_score, **options), stand_ins)
+
+
+def _refuse_metric(function: Any) -> None:
+    parameters = list(inspect.signature(function).parameters.values())
+    positional = [each for each in parameters if each.kind < each.KEYWORD_ONLY]
+    is_short = len(positional) < 3 and all(each.kind != each.VAR_POSITIONAL for each in positional)
+    if is_short or positional[0].name.startswith("y_"):
+        raise ValueError(
+            "scoring must be a scorer, which takes (estimator, X, y), and "
+            f"{getattr(function, '__name__', function)} looks like a metric of (y_true, y_pred). "
+            "Wrap it in sklearn.metrics.make_scorer, or pass the score's name."
+        )
 
 
 def _replaying(function: Any, stand_ins: StandIns) -> Metric:
@@ -163,16 +239,16 @@ def _replay(function: Any, stand_ins: StandIns, truth: Any, f: Floats, weight: F
 
 
 def _call(
-    function: Any, stand_ins: StandIns, X: Any, y: Any, weight: Floats, *fit: Floats
+    function: Any, stand_ins: StandIns, X: Any, y: Any, weight: Floats, *fit: Floats, **named: Any
 ) -> float:
     arguments = stand_ins.stand_in(*fit), X, stand_ins.labels(y)
     if (weight != 1).any():
         try:
-            return float(function(*arguments, sample_weight=weight))
+            return float(function(*arguments, sample_weight=weight, **named))
         except TypeError as error:
             if "sample_weight" not in str(error):
                 raise
             name = getattr(function, "__name__", function)
             message = f"scoring={name} takes no sample_weight, so its scores ignore it."
             warnings.warn(message, UserWarning, stacklevel=1)
-    return float(function(*arguments))
+    return float(function(*arguments, **named))
