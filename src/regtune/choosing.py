@@ -19,7 +19,7 @@ from regtune.selection import leave_one_out, rules
 from regtune.selection.curve import Curve
 from regtune.selection.grids import GridEdgeWarning
 from regtune.selection.runner import Runner
-from regtune.selection.search import open_end, search
+from regtune.selection.search import is_separated, open_end, search
 from regtune.selection.splits import as_seed, choose_subsample, make_splits
 from regtune.selection.validation import CrossValidation, Procedure, RowValidation, Validation
 
@@ -58,6 +58,8 @@ class Candidate(NamedTuple):
     grid: Grid
     curve: Curve
     validation: Validation
+    #: What the user should know of the choice.
+    notes: tuple[str, ...] = ()
 
 
 def choose(
@@ -81,16 +83,16 @@ def choose(
         shared.folds.is_revisited = isinstance(grid, int) or len(options.l1_ratios) > 1
     for variant in [binding.with_l1_ratio(ratio) for ratio in options.l1_ratios] or [binding]:
         validation = replace(shared, procedure=replace(shared.procedure, model=variant.model))
-        points = variant.make_grid(grid, options.depth)
-        curve = search(validation, points.strengths, points.is_from_data)
+        points = variant.make_grid(grid, options.depth, variant.model.family.is_quadratic)
+        untuned = float(variant.strengths_of(1.0)) if points.is_from_data else None
+        curve = search(validation, points.strengths, untuned)
         points = variant.grid_of(curve.strengths) if points.is_from_data else points
         candidates.append(Candidate(variant, points, curve, validation))
-    tops = np.array([np.fmax.reduce(each.curve.mean) for each in candidates])
+    tops = np.array([np.fmax.reduce(each.curve.usable) for each in candidates])
     if np.isnan(tops).all():
         raise _no_score(shared)
     winner = candidates[rules.best_index(tops)]
-    _warn_about(candidates, winner)
-    return candidates, winner
+    return candidates, winner._replace(notes=_review(candidates, winner))
 
 
 def _plan(
@@ -186,15 +188,44 @@ def _no_score(validation: Validation) -> ValueError:
     return ValueError(message)
 
 
-def _warn_about(candidates: list[Candidate], winner: Candidate) -> None:
-    unit, values = winner.binding.unit, winner.grid.values
+def _review(candidates: list[Candidate], winner: Candidate) -> tuple[str, ...]:
+    """Warn of whatever makes the choice doubtful, and return the notes to keep."""
+    (binding, grid, curve, validation, _), notes = winner, []
+    name, values, scorer = binding.unit.name, grid.values, validation.procedure.scorers[0]
     fits = ((each.grid.values, each.curve.gap, each.curve.converged) for each in candidates)
-    warn_if_unconverged(winner.binding.model, unit, *map(np.concatenate, zip(*fits, strict=True)))
-    if end := open_end(winner.curve, _WORTH_A_WARNING):
+    warn_if_unconverged(binding.model, binding.unit, *map(np.concatenate, zip(*fits, strict=True)))
+    if count := np.isnan(curve.usable).sum() - np.isnan(curve.mean).sum():
+        notes.append(f"Values of {name} passed over because a fit did not converge: {count}.")
+
+    end = open_end(curve, _WORTH_A_WARNING)
+    if end == "weak" and is_separated(validation, curve):
+        notes.append(
+            f"The classes are separable: at {name} = {values[-1]:.4g} the training loss is gone, "
+            "and a weaker penalty would only scale the coefficients up. Their size, and the "
+            "probabilities, are not settled by the data. Check that no column gives y away."
+        )
+        warn(notes[-1], UserWarning)
+    elif end:
         edge = values[0 if end == "strong" else -1]
         beyond = "larger" if edge == values.max() else "smaller"
         warn(
-            f"The best {unit.name}, {edge:.4g}, is at the edge of the grid, where the score is "
-            f"still improving. Pass a grid with {beyond} values.",
+            f"The best {name}, {edge:.4g}, is at the edge of the grid, where the score is still "
+            f"improving. Pass a grid with {beyond} values.",
             GridEdgeWarning,
         )
+    elif len(values) > 1 and curve.path.coef.any() and rules.ties_with_best(curve.mean).all():
+        notes.append("The curve is flat: all values tie, and the strongest penalty wins.")
+    if scorer.is_ranking and grid.is_from_data and _is_shrunk_for_nothing(curve):
+        notes.append(
+            f"{scorer.name} sees only the order of the rows, and it is best, or ties, where the "
+            "model is nearly empty and may predict one class for every row. For labels or "
+            "probabilities, tune by another score."
+        )
+        warn(notes[-1], UserWarning)
+    return tuple(notes)
+
+
+def _is_shrunk_for_nothing(curve: Curve) -> bool:
+    tied = np.flatnonzero(rules.ties_with_best(curve.usable))[[0, -1]]
+    first, last = np.abs(curve.path.coef[tied]).sum(axis=(1, 2))
+    return bool(first > 0 and (tied[0] == 0 or first < last / 5))

@@ -11,7 +11,7 @@ from regtune.choosing import Candidate, Options, choose
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import worst_gap
 from regtune.path import Path
-from regtune.results import Result, format_table, spread_rows
+from regtune.results import Result, Summary, Table, spread_rows
 from regtune.selection import rules
 
 
@@ -45,6 +45,8 @@ class Tuning(Result):
         The fits on all the data.
     estimator : estimator or Pipeline
         The fit on all the data at `chosen`.
+    notes : tuple of str
+        What makes the choice doubtful, such as a flat curve or separable classes.
     """
 
     parameter: str
@@ -63,11 +65,13 @@ class Tuning(Result):
     selection_frequency: Floats
     path: Path
     estimator: Any
+    notes: tuple[str, ...] = ()
+    _library: str = "polars"
 
     @staticmethod
     def _of(winner: Candidate, rule: str) -> "Tuning":
-        binding, grid, curve, validation = winner
-        best, one_se = curve.index("best"), rules.one_se_index(curve.mean, curve.se)
+        binding, grid, curve, validation, notes = winner
+        best, one_se = curve.index("best"), rules.one_se_index(curve.usable, curve.se)
         chosen, values = curve.index(rule), grid.values
         path = Path._of(binding, grid, curve.path)
         columns = binding.feature_names, binding.whole.data.n_features
@@ -88,6 +92,8 @@ class Tuning(Result):
             selection_frequency=curve.selection_frequency(chosen, *columns),
             path=path,
             estimator=path.estimator(chosen),
+            notes=notes,
+            _library=binding.library,
         )
 
     def plot(self, ax: Any = None) -> Any:
@@ -96,8 +102,16 @@ class Tuning(Result):
 
         return cv_curve(self, ax=ax)
 
-    def __repr__(self) -> str:
-        marks = {"best": self.best, "1se": self.one_se}
+    def _columns(self) -> Table:
+        return {
+            self.parameter: self.grid,
+            "mean": self.mean,
+            "se": self.se,
+            "nonzero": self.path.n_nonzero,
+        }
+
+    def _summary(self) -> Summary:
+        marks = {"best": self.best, "1se": self.one_se, self.rule: self.chosen}
         rows = spread_rows(len(self.grid), *np.flatnonzero(np.isin(self.grid, [*marks.values()])))
         columns: dict[str, Any] = {
             self.parameter: self.grid[rows],
@@ -108,9 +122,8 @@ class Tuning(Result):
         }
         title = f"Tuning by {self.scoring}: {self.parameter} = {self.chosen:.4g} ({self.rule})"
         edge = "; the best is at an edge" if self.at_edge else ""
-        return format_table(
-            title, columns, f"{len(self.grid)} values, worst gap {self.max_gap:.1e}{edge}"
-        )
+        extent = f"{len(self.grid)} values, worst gap {self.max_gap:.1e}{edge}"
+        return Summary(title, columns, [extent, *self.notes])
 
 
 def tune(

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import datasets
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import regtune
-from regtune import GridEdgeWarning, Lasso, Ridge, fit_path, tune
+from regtune import GridEdgeWarning, Lasso, LogisticRegression, Ridge, fit_path, tune
 from tests.estimators.catalog import KINDS, PENALIZED, decisions, each, no_warning
 
 pytestmark = no_warning
@@ -140,3 +141,83 @@ def test_default_calls_on_text_are_quiet(twin, shared):
         TfidfVectorizer().fit_transform(lines), np.arange(600) < 300
     )
     assert not model.tuning_.at_edge
+
+
+def with_a_clock(span):
+    """Three ordinary columns, and an epoch time that explains a little."""
+    random = np.random.default_rng(0)
+    clock, Z = random.random(900), random.normal(size=(900, 3))
+    return np.column_stack([span * (50 + clock), Z]), 2 * clock + Z @ [2, -1, 0] - 1, random
+
+
+@pytest.mark.parametrize(
+    ("model", "span"),
+    [
+        (Ridge(), 3e10),
+        (Lasso(), 3e7),
+        (regtune.ElasticNet(), 3e7),
+        (Ridge(penalty_factors=[1, 1e20, 1e20, 1]), 1),
+        (Lasso(penalty_factors=[1, 1e8, 1e8, 1]), 1),
+        (LogisticRegression(), 3e8),
+        (LogisticRegression(l1_ratio=1), 3e7),
+        (regtune.LinearSVC(), 3e8),
+    ],
+    ids=str,
+)
+def test_the_grid_reaches_columns_whatever_their_units_or_factors(model, span):
+    X, f, random = with_a_clock(span)
+    y = f + 0.3 * random.normal(size=900)
+    y = y > 0 if hasattr(model, "C") else y
+    assert tune(model, X[:300], y[:300], grid=20).estimator.score(X[300:], y[300:]) > 0.93
+    path = fit_path(model, X, y, grid=20)
+    assert len(path.grid) == 20
+    assert path.score(X, y)[-1] > 0.93
+
+
+def test_a_longer_lasso_grid_begins_with_the_usual_one_and_skips_the_plateau():
+    X, y, _ = with_a_clock(3e7)
+    y += np.random.default_rng(1).normal(size=900)
+    grid = regtune.LassoCV(alphas=31).fit(X, y).alphas_
+    strongest = np.abs((X - X.mean(axis=0)).T @ y).max() / 900
+    assert_allclose(grid[:31], strongest * np.logspace(0, -3, 31))
+    assert grid[31] < grid[30] / 100
+
+
+def test_tuning_finds_what_the_untuned_model_does_between_two_large_columns():
+    random = np.random.default_rng(0)
+    start, length = 1e7 * random.random(300), random.random(300)
+    X, y = np.column_stack([start, start + 100 * length]), length + 0.03 * random.normal(size=300)
+    assert Ridge().fit(X, y).score(X, y) > 0.98
+    assert regtune.RidgeCV().fit(X, y).score(X, y) > 0.98
+
+
+def test_separable_classes_stop_the_grid_and_are_named():
+    X = np.random.default_rng(0).normal(size=(60, 300))
+    X[:, 0] += 3 * np.sign(X[:, 0])
+    with pytest.warns(UserWarning, match="classes are separable") as caught:
+        tuning = tune(LogisticRegression(l1_ratio=1), X, X[:, 0] > 0, grid=30)
+    assert len(caught) == 1
+    assert tuning.grid[-1] < 1e4 * tuning.grid[0] * 1.1
+    assert "separable" in repr(tuning)
+
+
+def test_a_ranking_score_that_every_value_ties_is_reported():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 1))
+    y = 2 * X[:, 0] + random.logistic(size=300) > 1
+    with pytest.warns(UserWarning, match="sees only the order"):
+        tuning = tune(LogisticRegression(), X, y, grid=10, scoring="roc_auc")
+    assert "flat" in repr(tuning)
+    with pytest.warns(UserWarning, match="sees only the order"):
+        tune(LogisticRegression(l1_ratio=1), X, y, scoring="roc_auc")
+
+
+@pytest.mark.filterwarnings("ignore::regtune.GridEdgeWarning")
+def test_a_value_whose_fits_did_not_converge_is_not_chosen():
+    X, y = KINDS["logistic_l1"].data()
+    with pytest.warns(ConvergenceWarning):
+        tuning = tune(LogisticRegression(l1_ratio=1, max_iter=1), X, y, grid=[1e-4, 1])
+    assert tuning.mean[1] > tuning.mean[0]
+    assert tuning.path.gap[1] > 1e-6
+    assert tuning.chosen == tuning.best == 1e-4
+    assert "passed over" in tuning.notes[0]

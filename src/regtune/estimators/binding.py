@@ -131,10 +131,12 @@ class Binding:
         order = np.argsort(-strengths, kind="stable")
         return Grid(values[order], strengths[order], is_from_data=False)
 
-    def make_grid(self, grid: int | Grid, depth: float | None = None) -> Grid:
+    def make_grid(
+        self, grid: int | Grid, depth: float | None = None, may_add: bool = False
+    ) -> Grid:
         if isinstance(grid, Grid):
             return grid
-        return self.grid_of(data_grid(self.model, self.whole, grid, depth))
+        return self.grid_of(data_grid(self.model, self.whole, grid, depth, may_add))
 
     def grid_of(self, strengths: Floats) -> Grid:
         values = self.unit.from_strength(strengths, self.whole.total_weight)

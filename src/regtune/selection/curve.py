@@ -10,6 +10,9 @@ from regtune.arrays import Floats, Mask
 from regtune.selection import rules
 from regtune.solvers.solution import Solution, join_grids
 
+#: A fit that misses a stricter `tol`, but meets this one, may still be chosen.
+_USUAL_TOL = 1e-6
+
 
 class Support(NamedTuple):
     """Which columns a fold's models use: a bit for each grid value and each of `columns`."""
@@ -59,8 +62,14 @@ class Curve:
     def se(self) -> Floats:
         return self.errors[0]
 
+    @property
+    def usable(self) -> Floats:
+        """The mean, with NaN where a fit failed its certificate, unless that leaves no value."""
+        usable = np.where(self.converged | (self.gap <= _USUAL_TOL), self.mean, np.nan)
+        return self.mean if np.isnan(usable).all() else usable
+
     def index(self, rule: str) -> int:
-        return rules.choose(self.mean, self.se, rule)
+        return rules.choose(self.usable, self.se, rule)
 
     def followed_by(self, other: Self, keeps_paths: bool) -> Self:
         arrays: dict[str, Any] = {

@@ -1,10 +1,10 @@
 """Grids of strengths made from the data, and the decision to extend one."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from regtune.arrays import EPSILON, Floats
+from regtune.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.selection.folds import solvers_for
@@ -22,54 +22,74 @@ class GridEdgeWarning(UserWarning):
     """The best value lies at an end of the grid, where the score is still improving."""
 
 
-def data_grid(model: Model, sample: Rows, count: int, depth: float | None = None) -> Floats:
+def data_grid(
+    model: Model, rows: Rows, count: int, depth: float | None = None, may_add: bool = False
+) -> Floats:
     """`count` strengths, from the one that just empties the model, or nearly so under L2.
 
-    Under L1 the last is `depth` times the first.
+    They reach every column, whatever its units or its factor, and skip the plateaus between columns
+    far apart in size. Under L1, a `depth` makes the last that share of the first instead; and if it
+    `may_add` values, a longer grid begins with the usual one.
     """
-    scales, weighted = sample.scales(model), sample.with_class_weights(model)
+    scales, weighted = rows.scales(model), rows.with_class_weights(model)
+    mean, variance = weighted.mean_and_variance()
+    squares = (variance if model.free_intercept else variance + mean**2) * weighted.total_weight
+    penalty, rank = model.penalty(scales), max(round(weighted.total_weight), 1)
     if model.l1_ratio == 0:
-        mean, variance = weighted.mean_and_variance()
-        squares = variance if model.free_intercept else variance + mean**2
-        return ridge_grid(
-            model, scales, squares * weighted.total_weight, weighted.total_weight, count
-        )
-    correlation = solvers_for(sample).null_correlation(model, weighted, scales)
-    return lasso_grid(model, scales, correlation, count, depth)
+        return _l2_grid(_over(squares, penalty.l2), rank, count)
 
-
-def lasso_grid(
-    model: Model, scales: Floats, correlation: Floats, count: int, depth: float | None
-) -> Floats:
-    """From Xᵀθ at the empty model, as (outputs, features + 1)."""
-    penalty = model.penalty(scales)
-    entries = penalty.pull(correlation).max(axis=0) / np.where(penalty.l1 > 0, penalty.l1, np.inf)
+    pull = penalty.pull(solvers_for(rows).null_correlation(model, weighted, scales)).max(axis=0)
+    if not np.isfinite(pull).all():
+        raise ValueError("The fit of the unpenalized columns failed, so no grid can start from it.")
+    norms = np.sqrt(np.append(squares, weighted.total_weight))
+    cosines = _over(pull, norms) * (penalty.l1 > 0)
+    is_drawn = cosines > 1e-12 * cosines.max()
     # With nothing to explain, any strength gives the empty model.
-    entries = entries[entries > 1e-12 * entries.max()] if entries.max() > 0 else np.ones(1)
-    if depth is None and not model.family.is_quadratic:
-        # Reach columns in small units, past the plateau on which a classifier's score may rest.
-        depth = min(_L1_DEPTH, 0.1 * float(np.median(entries)) / entries.max())
+    entries = _over(pull, penalty.l1)[is_drawn] if is_drawn.any() else np.ones(1)
     # At its entry a column is about to be used, and rounding may let it in. The hinge, and an
     # iterative fit of the unpenalized columns, leave that threshold less sharp.
     is_blurred = not model.family.is_smooth or (
         not model.family.is_quadratic and penalty.unpenalized[:-1].any()
     )
     strongest = entries.max() * (1 + (1e-3 if is_blurred else 1e-11))
-    return strongest * np.geomspace(1, depth or _L1_DEPTH, count)
+    weakest = strongest * (depth or _L1_DEPTH)
+    if depth is None and not model.family.is_quadratic:
+        # A classifier's score may rest on a plateau until the typical column is in.
+        weakest = min(weakest, 0.1 * float(np.median(entries)) * strongest / entries.max())
+    # Where each column would enter if it were as useful as the best.
+    sizes = np.sort(_over(norms, penalty.l1)[is_drawn] * cosines.max())[::-1][:rank]
+    if depth is not None or not len(sizes) or sizes[-1] > 3 * _L1_DEPTH * strongest:
+        return strongest * (weakest / strongest) ** np.linspace(0, 1, count)
+    plateaus = np.minimum(sizes[:-1], strongest) * _L1_DEPTH, sizes[1:]
+    step = np.log(_L1_DEPTH) / (count - 1) if may_add and count > 1 else None
+    return _spread(strongest, min(weakest, 1e-2 * sizes[-1]), plateaus, count, step)
 
 
-def ridge_grid(
-    model: Model, scales: Floats, squares: Floats, total_weight: float, count: int
-) -> Floats:
+def _l2_grid(sizes: Floats, rank: int, count: int) -> Floats:
     """From the columns' sums of squares, which bound the eigenvalues that λ competes with."""
-    l2 = model.penalty(scales).l2[:-1]
-    sizes = (squares / np.where(l2 > 0, l2, np.inf))[(squares > 0) & (l2 > 0)]
+    sizes = np.sort(sizes[sizes > 0])
     if not len(sizes):
         return np.geomspace(1e2, 1e-2, count)
-    strongest, rank = 100 * sizes.sum(), int(np.clip(round(total_weight), 1, len(sizes)))
-    # The second term reaches columns in small units, past the plateau that lies before them.
-    weakest = min(1e-4 * sizes.sum() / rank, 1e-2 * np.sort(sizes)[-rank])
-    return np.geomspace(strongest, max(weakest, EPSILON * strongest), count)
+    tops, sizes = 100 * sizes.cumsum()[::-1][:rank], sizes[::-1][:rank]
+    weakest = min(1e-6 * tops[0] / len(sizes), 1e-2 * sizes[-1])
+    return _spread(tops[0], weakest, (1e-4 * sizes[:-1], tops[1:]), count)
+
+
+def _spread(
+    strongest: float, weakest: float, plateaus: tuple[Floats, Floats], count: int, step: Any = None
+) -> Floats:
+    """Evenly in the logarithm, but for the stretches from `plateaus[0]` down to `plateaus[1]`."""
+    starts, ends = np.log(np.array(plateaus)[:, plateaus[0] > plateaus[1]] / strongest)
+    skipped = np.append(0.0, np.cumsum(ends - starts))
+    length = np.log(weakest / strongest) - skipped[-1]
+    levels = step * np.arange(length // step + 2) if step else np.linspace(0, length, count)
+    n_passed = (levels[:, None] < starts - skipped[:-1] - 1e-9).sum(axis=1)
+    return strongest * np.exp(levels + skipped[n_passed])
+
+
+def _over(values: Floats, weights: Floats) -> Floats:
+    """0 where there is no weight, and for as many entries as `values` has."""
+    return values / np.where(weights > 0, weights, np.inf)[: len(values)]
 
 
 def decades(strengths: Floats) -> float:
@@ -78,8 +98,8 @@ def decades(strengths: Floats) -> float:
 
 def extension(strengths: Floats, end: End) -> Floats:
     """About a decade more at one end, at the grid's own spacing, strongest first."""
-    count = int(np.clip(np.round(1 / decades(strengths[:2])), 1, len(strengths)))
-    ratio, steps = strengths[0] / strengths[1], np.arange(1, count + 1)
+    ratio = (strengths[:-1] / strengths[1:]).min()
+    steps = np.arange(1, np.clip(np.round(1 / np.log10(ratio)), 1, len(strengths)) + 1)
     return strengths[-1] / ratio**steps if end == "weak" else strengths[0] * ratio ** steps[::-1]
 
 

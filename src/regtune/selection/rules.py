@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.arrays import Floats, Mask
 from regtune.selection.metrics import average
 
 RULES = ("best", "1se")
@@ -36,15 +36,15 @@ def choose(mean: Floats, se: Floats, rule: str) -> int:
 
 def best_index(mean: Floats) -> int:
     """Ties go to the stronger penalty, and NaN never wins."""
-    return _first_within(mean, 0.0)
+    return int(ties_with_best(mean).argmax())
 
 
 def one_se_index(mean: Floats, se: Floats) -> int | None:
     """The strongest penalty within one standard error of the best, if that error is known."""
     margin = se[best_index(mean)]
-    return None if np.isnan(margin) else _first_within(mean, margin)
+    return None if np.isnan(margin) else int(ties_with_best(mean, margin).argmax())
 
 
-def _first_within(mean: Floats, margin: float) -> int:
+def ties_with_best(mean: Floats, margin: float = 0.0) -> Mask:
     top = np.nanmax(mean)
-    return int(np.argmax(mean >= top - margin - _TIE * abs(top)))
+    return mean >= top - margin - _TIE * abs(top)

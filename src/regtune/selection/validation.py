@@ -68,15 +68,19 @@ class CrossValidation:
                 (procedure, self.folds, batch, strengths, ends and [ends[k] for k in batch], halt)
                 for batch in batches
             )
-            if isinstance(self.folds.whole, Rows):
+            if isinstance(self.whole, Rows):
                 done = self.runner.map(_fit_batch, jobs, len(batches), self.folds, halt)
             else:  # Its passes are spread already.
                 done = itertools.starmap(_fit_batch, jobs)
             return self._curve(strengths, list(itertools.chain.from_iterable(done)))
 
+    @property
+    def whole(self) -> Rows:
+        return self.folds.whole
+
     def stretch(self, count: int) -> int:
         """How many of `count` values to assess at once, if the paths of a batch are to fit."""
-        whole, width = self.folds.whole, len(self._batches()[-1])
+        whole, width = self.whole, len(self._batches()[-1])
         if width == 1 or not isinstance(whole, Rows):
             return count
         n_columns = whole.data.n_features

@@ -24,7 +24,8 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
         return 100 if self.alphas is None else self.alphas
 
     def _options(self) -> dict[str, Any]:
-        return {"depth": check_number(self.eps, "eps", 1e-100, 0.999)}
+        depth = check_number(self.eps, "eps", 1e-100, 1)
+        return {"depth": None if depth == _TunedLasso.eps else depth}
 
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         if self.coef_.ndim == 1:  # Also for a y of one column.
@@ -47,6 +48,7 @@ class LassoCV(_TunedLasso):
         Values to try, or how many to make from the data.
     eps : float, default=1e-3
         A grid from the data first runs down to this share of the alpha that empties the model.
+        By default it goes on from there if columns in small units are still out of reach.
     cv, scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
         As for `tune`.
     fit_intercept, standardize, penalty_factors, positive, tol, max_iter

@@ -100,7 +100,7 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         self.l1_ratios_ = np.array([each.binding.model.l1_ratio for each in candidates])
         self.l1_ratio_: Any = winner.binding.model.l1_ratio
         self.grids_ = np.array([each.grid.values[k] for each, k in pairs])
-        self.Cs_ = next(each.grid.values[k] for each, k in pairs if each is winner)
+        self.Cs_ = next(each.grid.values[k] for each, k in pairs if each.curve is winner.curve)
         self.scores_: Any = np.stack([each.curve.scores[:, k] for each, k in pairs], axis=1)
         by_ratio = [
             [replace(path[k], dual=None) for path in each.curve.fold_paths or [each.curve.path]]
