@@ -105,3 +105,6 @@ APPROXIMATE_REFITS = Route(32)
 #: Coefficients of the paths that advance together (128 MB), unless X has more entries. Beyond it
 #: the grid is solved in stretches.
 PATHS_IN_FLIGHT = Route(2**24)
+#: Held-out predictions along the whole grid that are kept for `keep_predictions` (32 MB). With
+#: more, the folds are fitted once again at the chosen value.
+KEPT_PREDICTIONS = Route(2**22)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
 from regtune.choosing import Candidate, Options, choose
+from regtune.estimators.arguments import check_choice
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import worst_gap
 from regtune.path import Path
@@ -33,14 +34,25 @@ class Tuning(Result):
     best, one_se, chosen : float
         The value with the best mean, the strongest within one `se` of it (NaN if there is no
         `se`), and the one that `rule` picks.
-    rule : {"best", "1se"}
+    rule : {"best", "1se", "smooth"}
     size_exponent : float
+        The one used, which under "auto" the data chose.
+    blend : float
+        Under `relax`, the share of the penalized fit in the chosen model, and else 1. The scores
+        and the path are those of this blend.
+    metrics : dict of ndarray of shape (n_values,)
+        The mean of each score asked for, by name.
+    predictions : ndarray of shape (n_samples,) or (n_samples, n_outputs), or None
+        Under `keep_predictions`, each row's held-out Xβ + b + offset at `chosen`: the mean if it
+        was held out several times, and NaN if never.
     at_edge : bool
         Whether `best` is an end of the grid.
     max_gap : float
         The worst relative duality gap of any fit made.
     selection_frequency : ndarray of shape (n_features,)
-        The share of splits whose model at `chosen` uses each column.
+        The share of splits whose model at `chosen` uses each column. It describes these folds and
+        is no evidence that a column matters: training sets share most of their rows, so a chance
+        correlation is in all of them. For a list with a bound on false selections, use `stability`.
     path : Path
         The fits on all the data.
     estimator : estimator or Pipeline
@@ -66,26 +78,31 @@ class Tuning(Result):
     path: Path
     estimator: Any
     notes: tuple[str, ...] = ()
+    blend: float = 1.0
+    predictions: Floats | None = None
+    _means: Any = None
+    _scorings: tuple[str, ...] = ()
     _library: str = "polars"
 
     @staticmethod
-    def _of(winner: Candidate, rule: str) -> "Tuning":
+    def _of(winner: Candidate, options: Options) -> "Tuning":
         binding, grid, curve, validation, notes = winner
         best, one_se = curve.index("best"), rules.one_se_index(curve.usable, curve.se)
-        chosen, values = curve.index(rule), grid.values
+        chosen, values = curve.index(options.rule), grid.values
+        names = [scorer.name for scorer in validation.procedure.scorers]
         path = Path._of(binding, grid, curve.path)
         columns = binding.feature_names, binding.whole.data.n_features
         return Tuning(
             parameter=binding.unit.name,
             grid=values,
-            scoring=validation.procedure.scorers[0].name,
+            scoring=names[0],
             scores=curve.scores,
             mean=curve.mean,
             se=curve.se,
             best=float(values[best]),
             one_se=np.nan if one_se is None else float(values[one_se]),
             chosen=float(values[chosen]),
-            rule=rule,
+            rule=options.rule,
             size_exponent=validation.procedure.size_exponent,
             at_edge=bool(values[best] in (values[0], values[-1])),
             max_gap=worst_gap(curve.gap),
@@ -93,8 +110,34 @@ class Tuning(Result):
             path=path,
             estimator=path.estimator(chosen),
             notes=notes,
+            blend=curve.blend,
+            predictions=winner.predictions(chosen) if options.keep_predictions else None,
+            _means=curve.means,
+            _scorings=tuple(names),
             _library=binding.library,
         )
+
+    @property
+    def metrics(self) -> dict[str, Floats]:
+        found = {self.scoring: self.mean}
+        for k, name in list(enumerate(self._scorings))[1:]:
+            found[f"{name}_{k}" if name in found else name] = self._means[k]
+        return found
+
+    def estimator_at(self, value: Any) -> Any:
+        """The fit on all the data at "best", "1se", or any ``alpha`` or ``C`` within the grid.
+
+        Between two values of the grid it is interpolated, as by `Path.at`.
+        """
+        if isinstance(value, str):
+            marks = {"best": self.best, "1se": self.one_se, self.rule: self.chosen}
+            if np.isnan(value := marks[check_choice(value, "value", marks)]):
+                raise ValueError("'1se' needs a standard error, and the scores give none.")
+        return self.path.at(value)
+
+    def coefficients(self) -> Any:
+        """A data frame of the chosen model's coefficients, as `Path.coefficients` describes it."""
+        return self.path._coefficients_of(self.estimator)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the mean score in its error band, and return the Matplotlib axes."""
@@ -103,12 +146,9 @@ class Tuning(Result):
         return cv_curve(self, ax=ax)
 
     def _columns(self) -> Table:
-        return {
-            self.parameter: self.grid,
-            "mean": self.mean,
-            "se": self.se,
-            "nonzero": self.path.n_nonzero,
-        }
+        others = dict(list(self.metrics.items())[1:])
+        main = {self.parameter: self.grid, "mean": self.mean, "se": self.se}
+        return main | others | {"nonzero": self.path.n_nonzero}
 
     def _summary(self) -> Summary:
         marks = {"best": self.best, "1se": self.one_se, self.rule: self.chosen}
@@ -121,6 +161,7 @@ class Tuning(Result):
             "": [", ".join(k for k in marks if marks[k] == value) for value in self.grid[rows]],
         }
         title = f"Tuning by {self.scoring}: {self.parameter} = {self.chosen:.4g} ({self.rule})"
+        title += f", blend {self.blend:g}" * (self.blend < 1)
         edge = "; the best is at an edge" if self.at_edge else ""
         extent = f"{len(self.grid)} values, worst gap {self.max_gap:.1e}{edge}"
         return Summary(title, columns, [extent, *self.notes])
@@ -133,11 +174,18 @@ def tune(
     *,
     grid: int | ArrayLike = 100,
     cv: Any = 5,
+    repeats: int = 1,
     scoring: Any = None,
     rule: str = "best",
-    size_exponent: float | None = None,
+    size_exponent: float | str | None = None,
     subsample: float | None = None,
+    relax: bool = False,
+    stop_early: bool = False,
+    keep_predictions: bool = False,
     sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
@@ -155,27 +203,41 @@ def tune(
     grid : int or sequence of float, default=100
         Values to try, or how many to make from the data. Such a grid grows by up to six decades
         while the score still improves at an end; a given one is used as it is.
-    cv : int, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
-        A count gives scikit-learn's folds, stratified for classifiers. "loo" is exact
-        leave-one-out, "gcv" its ridge approximation, and "alo" an approximation for any smooth
-        loss.
-    scoring : str or scorer, optional
-        By default the squared error, the log loss for logistic regression, or accuracy for SVMs.
-    rule : {"best", "1se"}, default="best"
-        The best mean score, or the strongest penalty within one standard error of it.
-    size_exponent : float, optional
+    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
+        A count gives scikit-learn's folds, stratified for classifiers. Fold numbers, one for each
+        row, are glmnet's ``foldid``. "loo" is exact leave-one-out, "gcv" its ridge approximation,
+        and "alo" an approximation for any smooth loss.
+    repeats : int, default=1
+        How often to repeat a count of folds, shuffled anew each time.
+    scoring : str, scorer or a list of them, optional
+        By default the squared error, the log loss for logistic regression, accuracy for SVMs, or
+        the model's own deviance. The first of a list chooses, and all are in `Tuning.metrics`.
+    rule : {"best", "1se", "smooth"}, default="best"
+        The best mean score; the strongest penalty within one standard error of it; or the best
+        after smoothing the mean along the logarithm of the strength.
+    size_exponent : float or "auto", optional
         γ: a fold with a share s of the weight is fitted with C / s^γ, or the equivalent alpha.
-        By default 0 for ridge and logistic regression, and 1 for the others.
+        By default 0 for ridge and logistic regression, and 1 for the others. With `subsample`,
+        "auto" picks γ from 0 to 1 by one split of all the rows; without, it is the default.
     subsample : float or int, optional
         Cross-validate on this share, or number, of the rows, and carry the result by γ.
+    relax : bool, default=False
+        Under an L1 penalty, also tune a blend of each fit with the unpenalized refit on its
+        columns: 0, ¼, ½, ¾ or all of the former.
+    stop_early : bool, default=False
+        End the path once the mean score is clearly past its best. The grid is then shorter.
+    keep_predictions : bool, default=False
+        Fill `Tuning.predictions`.
     sample_weight : array-like of shape (n_samples,), optional
         It weights the fits and the scores.
+    offset, trials, strata : array-like, optional
+        As in the estimator's ``fit``. They follow their rows into every fold.
     groups : array-like of shape (n_samples,), optional
         Rows of one group stay on one side of each split.
     random_state : int or generator, optional
         If set, a count of folds is shuffled. It also picks the subsample.
     n_jobs : int, optional
-        How many splits to fit at once: in threads, unless joblib is set to another back end.
+        How many threads share the splits, unless joblib is set to another back end.
     progress : bool, default=False
         Show a bar on standard error.
 
@@ -191,16 +253,22 @@ def tune(
     >>> round(tuning.best, 4), round(tuning.chosen, 4), tuning.max_gap <= 1e-6
     (0.0038, 0.1868, True)
     """
-    binding = Binding.of(estimator, X, y, sample_weight)
+    binding = Binding.of(
+        estimator, X, y, sample_weight, offset=offset, trials=trials, strata=strata
+    )
     options = Options(
         cv=cv,
+        repeats=repeats,
         scoring=scoring,
         rule=rule,
         size_exponent=size_exponent,
         subsample=subsample,
+        relax=relax,
+        stop_early=stop_early,
+        keep_predictions=keep_predictions,
         groups=groups,
         random_state=random_state,
         n_jobs=n_jobs,
         progress=progress,
     )
-    return Tuning._of(choose(binding, X, binding.check_grid(grid), options)[1], rule)
+    return Tuning._of(choose(binding, X, binding.check_grid(grid), options)[1], options)

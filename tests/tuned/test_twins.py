@@ -2,9 +2,23 @@
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import linear_model
+from sklearn.metrics import make_scorer, mean_squared_error
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import make_pipeline
 
-from regtune import ElasticNet, ElasticNetCV, LassoCV, LogisticRegressionCV, Ridge, RidgeCV, tune
+from regtune import (
+    ElasticNet,
+    ElasticNetCV,
+    LassoCV,
+    LogisticRegressionCV,
+    Ridge,
+    RidgeClassifierCV,
+    RidgeCV,
+    tune,
+)
 from tests.estimators.catalog import (
     KINDS,
     PENALIZED,
@@ -89,3 +103,61 @@ def test_a_refit_drops_the_attributes_that_no_longer_apply():
     twin = LassoCV().fit(X, y)
     assert hasattr(twin, "mse_path_")
     assert not hasattr(twin.set_params(scoring="r2").fit(X, y), "mse_path_")
+
+
+@each(["lasso", "logistic_l1"])
+def test_a_twin_hands_on_the_options_of_choosing(kind):
+    X, y = kind.data(80, 8)
+    options = {"grid": 8, "cv": 3, "repeats": 2, "rule": "smooth", "relax": True}
+    options |= {"stop_early": True, "keep_predictions": True}
+    twin, expected = kind.twin(**options).fit(X, y), tune(kind(), X, y, **options)
+    assert_same_tuning(twin.tuning_, expected)
+    assert_same_model(twin, expected.estimator)
+    assert_array_equal(twin.tuning_.predictions, expected.predictions)
+
+
+def test_a_logistic_grid_of_alphas_is_that_of_their_inverses():
+    X, y = KINDS["logistic_l2"].data()
+    by_C = LogisticRegressionCV([0.1, 1, 10]).fit(X, y)
+    by_alpha = LogisticRegressionCV(alphas=[10, 1, 0.1]).fit(X, y)
+    for name in ("C_", "Cs_", "alpha_", "alphas_", "scores_", "coef_"):
+        assert_allclose(getattr(by_alpha, name), getattr(by_C, name))
+    assert (by_alpha.alpha_, by_alpha.solver_) == (1 / by_C.C_, "auto")
+    with pytest.raises(ValueError, match="either alphas or Cs"):
+        LogisticRegressionCV(3, alphas=3).fit(X, y)
+
+
+@each(["logistic_l2", "multinomial_l2"])
+def test_without_a_refit_the_model_is_the_mean_of_each_splits_best(kind):
+    X, y = kind.data(90)
+    options = {"Cs": [0.03, 0.3, 3, 30], "refit": False, "cv": 3, "scoring": "neg_log_loss"}
+    options |= {"tol": 1e-10, "l1_ratios": (0,), "use_legacy_attributes": False}
+    ours, theirs = LogisticRegressionCV(**options), linear_model.LogisticRegressionCV(**options)
+    for name in ("C_", "coef_", "intercept_"):
+        assert_allclose(getattr(ours.fit(X, y), name), getattr(theirs.fit(X, y), name), atol=1e-4)
+    assert np.isnan(ours.gap_)
+
+
+def test_metadata_reaches_the_scorer_and_the_splitter_that_request_it():
+    X, y = KINDS["ridge"].data()
+    cost, site = np.linspace(0.1, 3, 60), np.arange(60) % 4
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorer = make_scorer(mean_squared_error, greater_is_better=False)
+        options = {"scoring": scorer.set_score_request(sample_weight="cost")}
+        options |= {"alphas": [1.0, 10], "cv": GroupKFold(2).set_split_request(groups="site")}
+        theirs = linear_model.RidgeCV(**options).fit(X, y, cost=cost, site=site)
+        ours = make_pipeline(RidgeCV(**options)).fit(X, y, cost=cost, site=site)[0]
+    assert_allclose(ours.best_score_, theirs.best_score_)
+    with pytest.raises(ValueError, match="'cost', which neither cv nor scoring requests"):
+        RidgeCV().fit(X, y, cost=cost)
+
+
+@pytest.mark.parametrize("scoring", [None, "accuracy"])
+def test_a_ridge_classifier_is_tuned_on_several_labels(scoring):
+    X, _ = KINDS["ridge"].data()
+    y, options = (X[:, :3] + X[:, 3:4] > 0.5).astype(int), {"alphas": [0.1, 10, 1000]}
+    ours = RidgeClassifierCV(scoring=scoring, **options).fit(X, y)
+    assert_array_equal(
+        ours.predict(X), linear_model.RidgeClassifier(ours.alpha_).fit(X, y).predict(X)
+    )
+    assert ours.alpha_ < 1000

@@ -53,6 +53,9 @@ class Curve:
     by_target: Floats | None = None
     #: If asked for: f of the held-out rows, (rows, grid, outputs).
     predictions: Floats | None = None
+    #: The share of the penalized fit, and under `relax` the curves of the other shares.
+    blend: float = 1.0
+    relaxed: Sequence[Self] = ()
 
     @property
     def mean(self) -> Floats:
@@ -69,7 +72,10 @@ class Curve:
         return self.mean if np.isnan(usable).all() else usable
 
     def index(self, rule: str) -> int:
-        return rules.choose(self.usable, self.se, rule)
+        return rules.choose(self.judged_by(rule), self.se, rule)
+
+    def judged_by(self, rule: str) -> Floats:
+        return rules.smooth(self.strengths, self.usable) if rule == "smooth" else self.usable
 
     def followed_by(self, other: Self, keeps_paths: bool) -> Self:
         arrays: dict[str, Any] = {
@@ -83,6 +89,10 @@ class Curve:
             supports=self.supports + other.supports,
             path=self.path and join_grids([self.path, other.path]),
             fold_paths=list(map(join_grids, pairs)) if keeps_paths else other.fold_paths,
+            relaxed=[
+                a.followed_by(b, keeps_paths)
+                for a, b in zip(self.relaxed, other.relaxed, strict=True)
+            ],
             **arrays,
         )
 

@@ -5,7 +5,9 @@ import numpy as np
 from regtune.arrays import Floats, Mask
 from regtune.selection.metrics import average
 
-RULES = ("best", "1se")
+RULES = ("best", "1se", "smooth")
+#: The standard deviation of the smoothing, in decades.
+WIDTH = 0.5
 #: Scores this close, relative to their size, differ by the order of summation alone.
 _TIE = 1e-12
 _BLOCK_ENTRIES = 2**17
@@ -32,6 +34,19 @@ def choose(mean: Floats, se: Floats, rule: str) -> int:
     if index is None:
         raise ValueError("rule='1se' needs a standard error, and the scores give none.")
     return index
+
+
+def smooth(strengths: Floats, mean: Floats, width: float = WIDTH) -> Floats:
+    """A Gaussian average along log strength. Unpenalized and unscored values stay as they are."""
+    known, smoothed = np.flatnonzero(np.isfinite(mean) & (strengths > 0)), mean.copy()
+    if len(known) > 2:
+        levels, values = np.log10(strengths[known]), mean[known]
+        # A fit that blows up is no worse a neighbour than an empty one.
+        values = np.maximum(values, min(values[0], np.median(values)))
+        kernel = np.exp(-0.5 * ((levels[:, None] - levels) / width) ** 2)
+        kernel /= kernel.sum(axis=0)  # Where values crowd, each counts for less.
+        smoothed[known] = kernel @ values / kernel.sum(axis=1)
+    return smoothed
 
 
 def best_index(mean: Floats) -> int:

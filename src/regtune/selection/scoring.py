@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 import sklearn.metrics
-from sklearn.metrics import average_precision_score, get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from regtune.arrays import Floats
 from regtune.data.inputs import take_rows
@@ -204,15 +204,26 @@ def _for_classes(scoring: str, n_classes: int, stand_ins: StandIns) -> Metric:
         raise ValueError(f"scoring={scoring!r} is for two classes, and y has {n_classes}.")
     if n_classes and scoring in _FOR_CLASSES:
         return _FOR_CLASSES[scoring]
-    if n_classes != 2 or scoring not in (*metrics.HIT_RATES, "average_precision"):
-        return _replaying(get_scorer(scoring), stand_ins)
-    # The second class is positive, unless the first is the 1 that scikit-learn looks for.
-    labels = stand_ins.labels(np.arange(2)).tolist()
-    positive = int(labels[0] != 1)
-    if scoring in metrics.HIT_RATES:
-        return metrics.of_positive_class(scoring, positive)
-    options = {"response_method": "decision_function", "pos_label": labels[positive]}
-    return _replaying(sklearn.metrics.make_scorer(average_precision_score, **options), stand_ins)
+    labels = stand_ins.labels(np.arange(n_classes)) if n_classes else []
+    if n_classes == 2 and scoring in metrics.HIT_RATES:
+        return metrics.of_positive_class(scoring, _positive(labels))
+    return _replaying(named_scorer(scoring, labels), stand_ins)
+
+
+def named_scorer(scoring: Any, classes: Any) -> Any:
+    """scikit-learn's, told which class is positive where it must know."""
+    if len(classes) != 2 or scoring not in (*metrics.HIT_RATES, "average_precision"):
+        return get_scorer(scoring)
+    return sklearn.metrics.make_scorer(
+        getattr(sklearn.metrics, f"{scoring}_score"),
+        response_method="predict" if scoring in metrics.HIT_RATES else "decision_function",
+        pos_label=classes[_positive(classes)],
+    )
+
+
+def _positive(classes: Any) -> int:
+    """The second, unless the first is the 1 that scikit-learn looks for."""
+    return int(classes.tolist()[0] != 1)
 
 
 def _refuse_metric(function: Any) -> None:

@@ -1,7 +1,7 @@
 """Turning `cv` into one fixed list of splits, which every grid value then shares."""
 
-from collections.abc import Iterator, Sequence
-from numbers import Integral
+from collections.abc import Iterator, Sequence, Sized
+from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -24,41 +24,38 @@ class Splits(Sequence[Split]):
         self.n_rows = len(weight)
         self._trains: list[Indices | None] = []
         self.tests: list[Indices] = []
-        train_weight, times_tested = [], np.zeros(self.n_rows, dtype=np.int64)
+        sizes, total, n_weighted = [], weight.sum(), np.count_nonzero(weight)
         for pair in pairs:
-            train, test = _check_split(pair, self.n_rows)
-            if not weight[test].any():
+            train, test = (None, pair.test) if isinstance(pair, _AllBut) else self._read(pair)
+            tested = weight[test]
+            if not (count := np.count_nonzero(tested)):
                 continue
-            train_weight.append(weight[train].sum())
-            if not train_weight[-1]:
+            if count == n_weighted if train is None else not weight[train].any():
                 raise ValueError("cv has a split with no training rows of positive weight.")
-            self._trains.append(None if self._is_complement(train, test) else train)
+            part = tested.sum()
+            sizes.append((total - part if train is None else weight[train].sum(), part, count))
+            self._trains.append(train)
             self.tests.append(test)
-            times_tested[test] += 1
         if not self.tests:
             raise ValueError(
                 "cv gave no split with test rows of positive weight; a generator works only once."
             )
-        self.train_weight = np.array(train_weight)
-        self.test_weight = np.array([weight[test].sum() for test in self.tests])
-        self.smallest_test = min(np.count_nonzero(weight[test]) for test in self.tests)
-        times_tested = times_tested[weight > 0]
-        disjoint = times_tested.max() <= 1
-        self.overlap = 0.0 if disjoint else self.test_weight.sum() / self.train_weight.sum()
-        #: If each training set is the union of the other test sets in a run of so many splits.
-        self.round_size = 0
-        if np.ptp(times_tested) == 0 and all(train is None for train in self._trains):
-            size = len(self) // times_tested[0]
-            runs = (np.concatenate(self.tests[k : k + size]) for k in range(0, len(self), size))
-            if all(
-                (np.bincount(run, minlength=self.n_rows)[weight > 0] == 1).all() for run in runs
-            ):
-                self.round_size = size
+        self.train_weight, self.test_weight, counts = np.array(sizes).T
+        self.smallest_test = int(counts.min())
+        most = self._times_tested(self.tests, weight).max()
+        self.overlap = 0.0 if most == 1 else self.test_weight.sum() / self.train_weight.sum()
+        #: If not 0, each training set is the union of the other test sets in a run of so many.
+        self.round_size = size = len(self) // most
+        runs = (self.tests[k : k + size] for k in range(0, len(self), size or 1))
+        if any(train is not None for train in self._trains) or any(
+            (self._times_tested(run, weight) != 1).any() for run in runs
+        ):
+            self.round_size = 0
 
     @classmethod
     def of_weights(cls, test_weight: Floats) -> Self:
         """Folds whose rows are not at hand: each has one row here, with the weight of them all."""
-        return cls(model_selection.LeaveOneOut().split(test_weight), test_weight)
+        return cls(map(_AllBut, np.arange(len(test_weight))[:, None]), test_weight)
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -71,34 +68,77 @@ class Splits(Sequence[Split]):
         """The mean over splits and its standard error."""
         return mean_and_se(scores, self.test_weight, self.overlap)
 
-    def _is_complement(self, train: Indices, test: Indices) -> bool:
-        if len(train) + len(test) != self.n_rows:
-            return False
-        return bool(np.bincount(np.concatenate([train, test])).max() == 1)
+    def _read(self, pair: Any) -> tuple[Indices | None, Indices]:
+        train, test = _check_split(pair, self.n_rows)
+        is_rest = len(train) + len(test) == self.n_rows
+        return None if is_rest and np.bincount(np.append(train, test)).max() == 1 else train, test
+
+    def _times_tested(self, tests: list[Indices], weight: Floats) -> Indices:
+        return np.bincount(np.concatenate(tests), minlength=self.n_rows)[weight > 0]
+
+
+class _AllBut(NamedTuple):
+    """A split of our own making, which needs no check."""
+
+    test: Indices
 
 
 def make_splits(
-    cv: Any, X: Any, y: Any, data: Data, groups: Any, rows: Indices | None, seed: int | None
+    cv: Any,
+    X: Any,
+    y: Any,
+    data: Data,
+    groups: Any,
+    rows: Indices | None,
+    seed: int | None,
+    repeats: int = 1,
 ) -> Splits:
     """The splits that `cv` stands for, of the given rows or of all. X and y are as given."""
-    n_rows = len(data.weight)
+    n_rows, stratify = len(data.weight), bool(data.n_classes)
     if isinstance(cv, str) and cv == "loo":
         cv = model_selection.LeaveOneOut() if groups is None else model_selection.LeaveOneGroupOut()
     elif isinstance(cv, str) or not (
         hasattr(cv, "split") or np.iterable(cv) or isinstance(cv, Integral)
     ):
         raise ValueError(
-            "cv must be a number of folds, a splitter, an iterable of splits, 'loo', 'gcv' or "
-            f"'alo'; got {cv!r}."
+            "cv must be a number of folds, a fold number for each row, a splitter, an iterable of "
+            f"splits, 'loo', 'gcv' or 'alo'; got {cv!r}."
         )
+    elif (
+        isinstance(cv, Sized) and not hasattr(cv, "split") and isinstance(next(iter(cv), ()), Real)
+    ):  # type: ignore[call-overload]
+        numbers = _check_fold_numbers(cv, n_rows)
+        if rows is None:
+            tests = (np.flatnonzero(numbers == k) for k in np.unique(numbers) if k != -1)
+            return Splits(map(_AllBut, tests), data.weight)
+        cv = model_selection.PredefinedSplit(numbers)
     if rows is None:
-        return Splits(_pairs(cv, X, y, groups, bool(data.n_classes), seed), data.weight)
+        is_plain = isinstance(cv, Integral) and not stratify and groups is None and repeats == 1
+        if is_plain and 2 <= cv <= n_rows:
+            return Splits(_k_fold(int(cv), n_rows, seed), data.weight)
+        return Splits(_pairs(cv, X, y, groups, stratify, seed, repeats), data.weight)
     if np.iterable(cv) or isinstance(cv, model_selection.PredefinedSplit):  # It refers to all rows.
         pairs = (_check_split(pair, n_rows) for pair in _pairs(cv, X, y, groups, False, seed))
         return Splits(([side[np.isin(side, rows)] for side in pair] for pair in pairs), data.weight)
     groups = None if groups is None else groups[rows]
-    pairs = _pairs(cv, rows[:, None], y[rows], groups, bool(data.n_classes), seed)
+    pairs = _pairs(cv, rows[:, None], y[rows], groups, stratify, seed, repeats)
     return Splits(((rows[train], rows[test]) for train, test in pairs), data.weight)
+
+
+def _k_fold(count: int, n_rows: int, seed: int | None) -> Iterator[_AllBut]:
+    """scikit-learn's `KFold`, which on a small table takes as long as the fits."""
+    rows = np.arange(n_rows) if seed is None else np.random.RandomState(seed).permutation(n_rows)
+    return (_AllBut(np.sort(test)) for test in np.array_split(rows, count))
+
+
+def _check_fold_numbers(cv: Any, n_rows: int) -> Indices:
+    numbers = np.asarray(cv)
+    if numbers.shape != (n_rows,) or numbers.dtype.kind not in "iuf" or (numbers % 1 != 0).any():
+        raise ValueError(
+            "cv must yield pairs of row indices (train, test), or hold a whole fold number for "
+            f"each of the {n_rows} rows."
+        )
+    return numbers.astype(np.intp)
 
 
 def shuffle_splits(
@@ -151,13 +191,17 @@ def choose_subsample(
     return np.sort(rows[np.argsort(position, kind="stable")[:count]])
 
 
-def _pairs(cv: Any, X: Any, y: Any, groups: Any, stratify: bool, seed: int | None) -> Any:
-    if isinstance(cv, Integral):
-        cv = _folds(int(cv), y, groups, stratify, seed)
-    return _explained(cv, "cv", X, y, groups) if hasattr(cv, "split") else cv
+def _pairs(
+    cv: Any, X: Any, y: Any, groups: Any, stratify: bool, seed: int | None, repeats: int = 1
+) -> Iterator[Any]:
+    # One generator shuffles every repeat in turn, as in scikit-learn's RepeatedKFold.
+    random: Any = seed if repeats == 1 else np.random.RandomState(seed or 0)
+    for _ in range(repeats):
+        each = _folds(int(cv), y, groups, stratify, random) if isinstance(cv, Integral) else cv
+        yield from _explained(each, "cv", X, y, groups) if hasattr(each, "split") else each
 
 
-def _folds(count: int, y: Any, groups: Any, stratify: bool, seed: int | None) -> Any:
+def _folds(count: int, y: Any, groups: Any, stratify: bool, seed: Any) -> Any:
     available, unit = (len(y), "rows") if groups is None else (len(np.unique(groups)), "groups")
     if count < 2:
         raise ValueError(f"cv must be at least 2 folds; got {count}.")
@@ -170,7 +214,9 @@ def _folds(count: int, y: Any, groups: Any, stratify: bool, seed: int | None) ->
         stratify = False
         if groups is None:
             order = (
-                np.arange(len(y)) if seed is None else np.random.default_rng(seed).random(len(y))
+                np.arange(len(y))
+                if seed is None
+                else np.random.default_rng(as_seed(seed)).random(len(y))
             )
             return model_selection.PredefinedSplit(np.lexsort((order, y)).argsort() % count)
     if groups is None:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from regtune.arrays import Floats, Mask
 from regtune.data.rows import Rows
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
+from regtune.selection import relaxing
 from regtune.selection.curve import Curve, Support
-from regtune.selection.folds import WHOLE, Folds
+from regtune.selection.folds import WHOLE, Fold, Folds
 from regtune.selection.leave_one_out import LeftOut
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner
@@ -36,6 +37,7 @@ class Procedure:
     fits_whole: bool = True
     keeps_paths: bool = False
     keeps_predictions: bool = False
+    relaxes: bool = False
 
 
 class _Fit(NamedTuple):
@@ -49,13 +51,22 @@ class _Fit(NamedTuple):
     #: (grid, targets) from each scorer that is not pooled.
     scores: Sequence[Floats] = ()
     predictions: Floats | None = None
+    #: Where the fit exists, as a relaxed one may not.
+    exists: Mask | None = None
 
 
 @dataclass(frozen=True)
-class CrossValidation:
+class _Validation:
+    procedure: Procedure
+
+    def doing(self, **changes: Any) -> Self:
+        return replace(self, procedure=replace(self.procedure, **changes))
+
+
+@dataclass(frozen=True)
+class CrossValidation(_Validation):
     """The one loop over splits: fit a path to the training rows and score it on the test rows."""
 
-    procedure: Procedure
     folds: Folds
     runner: Runner
 
@@ -72,7 +83,9 @@ class CrossValidation:
                 done = self.runner.map(_fit_batch, jobs, len(batches), self.folds, halt)
             else:  # Its passes are spread already.
                 done = itertools.starmap(_fit_batch, jobs)
-            return self._curve(strengths, list(itertools.chain.from_iterable(done)))
+            by_blend = zip(relaxing.BLENDS, zip(*done, strict=True), strict=False)
+            first, *relaxed = (self._curve(strengths, *each) for each in by_blend)
+        return replace(first, relaxed=relaxed) if relaxed else first
 
     @property
     def whole(self) -> Rows:
@@ -89,6 +102,10 @@ class CrossValidation:
         room = max(routes.PATHS_IN_FLIGHT.limit, whole.data.X.size)
         return int(np.clip(room // (width * n_columns * whole.data.n_outputs), 1, count))
 
+    @property
+    def train_weight(self) -> float:
+        return float(self.folds.splits.train_weight.mean())
+
     def held_out(self) -> Rows:
         """The rows that a curve's predictions are of."""
         return self.folds.held_out()
@@ -97,7 +114,8 @@ class CrossValidation:
         numbers = range(WHOLE if self.procedure.fits_whole else 0, len(self.folds.splits))
         return self.folds.batches(numbers, self.procedure.model, self.runner.n_workers)
 
-    def _curve(self, strengths: Floats, fits: list[_Fit]) -> Curve:
+    def _curve(self, strengths: Floats, blend: float, batches: Sequence[list[_Fit]]) -> Curve:
+        fits = list(itertools.chain.from_iterable(batches))
         procedure, splits = self.procedure, self.folds.splits
         tested = fits[procedure.fits_whole :]
         parts = [fit.predictions for fit in tested if fit.predictions is not None]
@@ -110,6 +128,8 @@ class CrossValidation:
             else:
                 tables.append(np.array(next(by_split)))
         tables = tables or [np.full((1, len(strengths), 1), np.nan)]
+        for table in tables if blend < 1 else ():
+            table[:, ~np.all([fit.exists for fit in fits], axis=0)] = np.nan
         scores = [table.mean(axis=2) for table in tables]
         means, errors = np.stack([splits.summarize(each) for each in scores], axis=1)
         supports, by_target = [fit.support for fit in tested], None
@@ -127,18 +147,40 @@ class CrossValidation:
             [fit.path for fit in tested],
             by_target,
             f if procedure.keeps_predictions else None,
+            blend,
         )
 
 
 def _fit_batch(
     procedure: Procedure, source: Folds, numbers: range, strengths: Floats, starts: Any, halt: Mask
-) -> list[_Fit]:
+) -> list[list[_Fit]]:
+    """The fits of the numbered folds, for each blend."""
     folds, first = [source[number] for number in numbers], int(numbers[0] == WHOLE)
     model = replace(folds[0].model or procedure.model, l1_ratio=procedure.model.l1_ratio)
     shares = np.array([fold.train.total_weight for fold in folds]) / source.whole.total_weight
     carried = np.outer(shares**procedure.size_exponent, strengths)
     paths = source.solve(model, folds, carried, halt, starts)
+    fits = [_test(procedure, source, folds, paths, first)]
+    if procedure.relaxes:
+        pairs = [
+            (p, relaxing.refit(model, f.train, p, halt)) for f, p in zip(folds, paths, strict=True)
+        ]
+        for share in relaxing.BLENDS[1:]:
+            blends = [relaxing.blend(*pair, share) for pair in pairs]
+            tested = zip(_test(procedure, source, folds, blends, first), pairs, strict=True)
+            fits.append(
+                [
+                    fit._replace(gap=path.gap, exists=refit.converged)
+                    for fit, (path, refit) in tested
+                ]
+            )
+    return fits
 
+
+def _test(
+    procedure: Procedure, source: Folds, folds: list[Fold], paths: list[Solution], first: int
+) -> list[_Fit]:
+    """Of the folds from the `first` on. One before that is the whole."""
     scorers = [scorer for scorer in procedure.scorers if not scorer.is_pooled]
     scores = [source.score(scorer, folds[first:], paths[first:]) for scorer in scorers]
     predicts, fits = procedure.keeps_predictions or len(scorers) < len(procedure.scorers), []
@@ -155,10 +197,9 @@ def _fit_batch(
 
 
 @dataclass(frozen=True)
-class RowValidation:
+class RowValidation(_Validation):
     """Leave-one-out from the fit on all of `sample`: in closed form, by GCV, or approximately."""
 
-    procedure: Procedure
     method: str
     whole: Rows
     sample: Rows
@@ -202,6 +243,10 @@ class RowValidation:
 
     def stretch(self, count: int) -> int:
         return count
+
+    @property
+    def train_weight(self) -> float:
+        return self.sample.total_weight * (1 - 1 / len(self.sample.rows))
 
     def held_out(self) -> Rows:
         return self.sample

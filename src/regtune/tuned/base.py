@@ -9,23 +9,41 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from regtune.arrays import Indices
 from regtune.choosing import Candidate, Options, choose
+from regtune.data.inputs import WrongKindError
 from regtune.estimators.arguments import check_number
-from regtune.estimators.base import PenalizedModel
+from regtune.estimators.base import Penalized, PenalizedModel
 from regtune.estimators.binding import Binding
 from regtune.estimators.predictors import Predictor
 from regtune.tuning import Tuning
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TunedModel(Predictor):
+class TunedModel(Penalized, Predictor):
+    """A twin names its `_plain` estimator, and declares that one's own parameters and its grid.
+
+    The grid is `alphas` or `Cs`. An `l1_ratio` may be a list, and is then tuned too.
+
+    Parameters
+    ----------
+    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
+        As for `tune`.
+    repeats, scoring, rule, size_exponent, subsample, relax, stop_early, keep_predictions
+        As for `tune`.
+    random_state, n_jobs, progress
+        As for `tune`.
+    """
+
     _plain: ClassVar[type[PenalizedModel]]
 
-    penalty_factors: ArrayLike | None = None
     cv: Any = 5
+    repeats: int = 1
     scoring: Any = None
     rule: str = "best"
-    size_exponent: float | None = None
+    size_exponent: float | str | None = None
     subsample: float | None = None
+    relax: bool = False
+    stop_early: bool = False
+    keep_predictions: bool = False
     random_state: Any = None
     n_jobs: int | None = None
     progress: bool = False
@@ -36,6 +54,9 @@ class TunedModel(Predictor):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Choose the penalty by cross-validation, and fit all the data with it.
 
@@ -47,57 +68,98 @@ class TunedModel(Predictor):
             A weight of k counts as k copies of the row, in the fits and in the scores.
         groups : array-like of shape (n_samples,), optional
             Rows of one group stay on one side of each split.
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), optional
+            A known part of each row's Xβ + b. Predictions then need one too.
+        **params
+            Whatever else the plain estimator's ``fit`` takes for each row, such as ``trials`` or
+            ``strata``; and metadata that the splitter or the scorer requests.
 
         Returns
         -------
         self
         """
-        binding = Binding.of(self._plain_estimator(), X, y, sample_weight)
+        plain, params = self._plain_estimator(), params | {"offset": offset}
+        by_row = {name: params.pop(name, None) for name in {"offset", *plain._row_arguments}}
+        binding = Binding.of(plain, X, y, sample_weight, **by_row)
         name = f"{binding.unit.name}s"
-        grid = binding.check_grid(self._given_grid(), name)
-        shared = {key: value for key, value in vars(self).items() if key in _OPTIONS}
-        shared["cv"] = type(self).cv if self.cv is None else self.cv
-        candidates, winner = choose(
-            binding, X, grid, Options(groups=groups, **shared | self._options())
-        )
-        tuning = Tuning._of(winner, self.rule)
+        grid = binding.check_grid(self._given_grid(name), name)
+        own = {key: getattr(self, key) for key in _OPTIONS} | self._routed(X, y, groups, params)
+        options = Options(groups=groups, **own | self._options())
+        candidates, winner = choose(binding, X, grid, options)
+        tuning = Tuning._of(winner, options)
 
         for stale in [key for key in vars(self) if key.endswith("_")]:
             delattr(self, stale)
-        for key, value in vars(tuning.estimator).items():
-            if key.endswith("_"):
-                setattr(self, key, value)
+        self._take_on(tuning.estimator)
         self.tuning_ = tuning
         setattr(self, f"{tuning.parameter}_", tuning.chosen)
         setattr(self, f"{name}_", tuning.grid.copy())
+        if options.l1_ratios:
+            self.l1_ratio_: Any = winner.binding.model.l1_ratio
         self._adopt(candidates, winner)
         return self
 
     def get_metadata_routing(self) -> Any:
-        """Unless `set_fit_request` says otherwise, `groups` are requested if `cv` needs them."""
+        """Unless `set_fit_request` says otherwise, it requests what `cv` and `scoring` do."""
         request = super().get_metadata_routing()
-        if request.fit.requests.get("groups") is None:
-            needs_groups = get_routing_for_object(self.cv).consumes("split", ["groups"])
-            request.fit.add_request(param="groups", alias=bool(needs_groups))
+        wanted = _requests(self.cv, "split") | _requests(self.scoring, "score")
+        for name in {"groups", *wanted} - {"sample_weight"}:
+            if request.fit.requests.get(name) is None:
+                request.fit.add_request(param=name, alias=name in wanted)
         return request
 
-    def _plain_estimator(self) -> PenalizedModel:
-        own = self.get_params(deep=False)
-        shared = self._plain().get_params().keys() & own.keys() - {"l1_ratio", "random_state"}
-        return self._plain(**{name: own[name] for name in shared})
+    def _routed(self, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """The options that carry the metadata to the splitter and to the scorer."""
+        cv = type(self).cv if self.cv is None else self.cv
+        to_split, to_score = _requests(cv, "split"), _requests(self.scoring, "score")
+        for name in params.keys() - to_split.keys() - to_score.keys():
+            raise WrongKindError(
+                f"{type(self).__name__}.fit got {name!r}, which neither cv nor scoring requests. "
+                "Passing metadata is only supported if enable_metadata_routing=True."
+            )
+        given = params if groups is None else params | {"groups": groups}
+        if to_split.keys() & params.keys():
+            cv = cv.split(X, y, **{to_split[k]: given[k] for k in to_split.keys() & given.keys()})
+        return {
+            "cv": cv,
+            "metadata": {to_score[k]: given[k] for k in to_score.keys() & given.keys()},
+        }
 
-    def _given_grid(self) -> Any:
-        return getattr(self, f"{self._plain()._unit.name}s")
+    def _take_on(self, fitted: PenalizedModel) -> None:
+        for key, value in vars(fitted).items():
+            if key.endswith("_") or key in getattr(self, "_saved", ()):
+                setattr(self, key, value)
+
+    def _plain_estimator(self) -> PenalizedModel:
+        shared = _parameters(self._plain) & _parameters(type(self)) - {"l1_ratio", "random_state"}
+        return self._plain(**{name: getattr(self, name) for name in shared})
+
+    def _given_grid(self, name: str) -> Any:
+        return getattr(self, name)
 
     def _options(self) -> dict[str, Any]:
         """The `Options` that are not simply parameters of the same name."""
+        if hasattr(self, "l1_ratio"):
+            return {"l1_ratios": check_ratios(self.l1_ratio, "l1_ratio")}
         return {}
 
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         """Set the attributes that scikit-learn's class of the same name has."""
 
 
-_OPTIONS = {field.name for field in fields(TunedModel)} & {field.name for field in fields(Options)}
+def _parameters(kind: Any) -> set[str]:
+    return {field.name for field in fields(kind)}
+
+
+_OPTIONS = _parameters(TunedModel) & _parameters(Options)
+
+
+def _requests(consumer: Any, method: str) -> dict[str, str]:
+    """From the name under which `fit` gets each piece of metadata to the consumer's own for it."""
+    if not hasattr(consumer, "get_metadata_routing"):
+        return {}
+    requests = getattr(getattr(get_routing_for_object(consumer), method, None), "requests", {})
+    return {own if alias is True else alias: own for own, alias in requests.items() if alias}
 
 
 def check_ratios(ratios: Any, name: str) -> list[float]:

@@ -8,24 +8,38 @@ from numpy.typing import ArrayLike
 
 from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_number
+from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet, Lasso
 from regtune.estimators.switches import LassoSwitches
-from regtune.tuned.base import TunedModel, aligned, check_ratios
+from regtune.tuned.base import TunedModel, aligned
 
 
 @dataclass(eq=False, repr=False)
 class _TunedLasso(LassoSwitches, Regressor, TunedModel):
+    """What the two share.
+
+    Parameters
+    ----------
+    alphas : int or sequence of float, default=100
+        Values to try, or how many to make from the data.
+    eps : float, default=1e-3
+        A grid from the data first runs down to this share of the alpha that empties the model.
+        By default it goes on from there if columns in small units are still out of reach.
+    """
+
     alphas: int | ArrayLike | None = 100
     _: KW_ONLY
     eps: float = 1e-3
 
-    def _given_grid(self) -> Any:
+    path = staticmethod(ElasticNet.path)
+
+    def _given_grid(self, name: str) -> Any:
         return 100 if self.alphas is None else self.alphas
 
     def _options(self) -> dict[str, Any]:
         depth = check_number(self.eps, "eps", 1e-100, 1)
-        return {"depth": None if depth == _TunedLasso.eps else depth}
+        return super()._options() | {"depth": None if depth == _TunedLasso.eps else depth}
 
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         if self.coef_.ndim == 1:  # Also for a y of one column.
@@ -38,6 +52,7 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
             self.mse_path_ = errors[0] if len(errors) == 1 else errors
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class LassoCV(_TunedLasso):
     """`Lasso`, with alpha chosen by cross-validation.
@@ -46,13 +61,6 @@ class LassoCV(_TunedLasso):
     ----------
     alphas : int or sequence of float, default=100
         Values to try, or how many to make from the data.
-    eps : float, default=1e-3
-        A grid from the data first runs down to this share of the alpha that empties the model.
-        By default it goes on from there if columns in small units are still out of reach.
-    cv, scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
-        As for `tune`.
-    fit_intercept, standardize, penalty_factors, positive, tol, max_iter
-        As for `Lasso`.
 
     Attributes
     ----------
@@ -75,6 +83,7 @@ class LassoCV(_TunedLasso):
     _plain = Lasso
 
 
+@documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class ElasticNetCV(_TunedLasso):
     """`ElasticNet`, with alpha, and `l1_ratio` from a list, chosen by cross-validation.
@@ -84,8 +93,6 @@ class ElasticNetCV(_TunedLasso):
     l1_ratio : float or sequence of float, default=0.5
         Several are compared on the same folds. The one with the best score wins, and `rule` then
         picks its alpha.
-    others
-        As for `LassoCV`.
 
     Attributes
     ----------
@@ -107,10 +114,3 @@ class ElasticNetCV(_TunedLasso):
     _plain = ElasticNet
 
     l1_ratio: float | ArrayLike = 0.5
-
-    def _options(self) -> dict[str, Any]:
-        return super()._options() | {"l1_ratios": check_ratios(self.l1_ratio, "l1_ratio")}
-
-    def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
-        super()._adopt(candidates, winner)
-        self.l1_ratio_ = winner.binding.model.l1_ratio

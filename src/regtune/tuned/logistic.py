@@ -1,20 +1,24 @@
 """Tuned logistic regression."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import get_scorer
 
 from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.classification import LogisticRegression
+from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import LogisticClassifier
 from regtune.estimators.switches import LogisticSwitches
+from regtune.estimators.units import inverse
+from regtune.selection.scoring import named_scorer
+from regtune.solvers.solution import join_grids
 from regtune.tuned.base import TunedModel, aligned, check_ratios
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     """`LogisticRegression`, with C, and `l1_ratio` from a list, chosen by cross-validation.
@@ -25,22 +29,23 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         Values to try, or how many to make from the data.
     l1_ratios : sequence of float, optional
         Several are compared on the same folds. By default the penalty is L2.
-    cv, scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
-        As for `tune`. The default score is the log loss.
-    penalty, class_weight, fit_intercept, standardize, penalty_factors, positive, tol, max_iter
+    alphas : int or sequence of float, optional
+        The grid as values of alpha, which is 1 / C, in place of `Cs`.
+    penalty, group_classes
         As for `LogisticRegression`.
-    refit : True
-        The model is always the fit on all the data; False raises.
+    refit : bool, default=True
+        If False, the coefficients, `C_` and `l1_ratio_` are the means of each split's own best, as
+        in scikit-learn, and `gap_` is NaN. `tuning_` is the same either way.
     use_legacy_attributes : bool, default=False
         Give the attributes below scikit-learn's older form, with an entry for each class.
 
     Attributes
     ----------
-    C_, l1_ratio_ : float
-    Cs_, l1_ratios_ : ndarray
-        `Cs_` is the grid of the winning ratio.
+    C_, alpha_, l1_ratio_ : float
+    Cs_, alphas_, l1_ratios_ : ndarray
+        `Cs_` and `alphas_` are the grid of the winning ratio.
     grids_ : ndarray of shape (n_l1_ratios, n_Cs)
-        Each ratio has its own grid from the data. One that grew less repeats its first value.
+        Each ratio has its own values of C. A grid that is shorter repeats its first value.
     scores_, n_iter_ : ndarray of shape (n_splits, n_l1_ratios, n_Cs)
     coefs_paths_ : ndarray of shape (n_splits, n_l1_ratios, n_Cs, n_outputs, n_features + 1)
         The intercept comes last, if there is one.
@@ -58,10 +63,13 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     """
 
     _plain = LogisticRegression
+    __metadata_request__fit: ClassVar = {"trials": None}
 
     Cs: int | ArrayLike = 10
     _: KW_ONLY
     l1_ratios: ArrayLike | None = None
+    alphas: int | ArrayLike | None = None
+    group_classes: bool = False
     penalty: str | None = "deprecated"
     refit: bool = True
     use_legacy_attributes: bool = False
@@ -80,14 +88,28 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         by_class = map(self._as_legacy, np.moveaxis(table, 3, 0))
         return dict(zip(self._modelled_classes(), by_class, strict=True))
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **by_row: Any
+    ) -> float:
         """By `scoring` if that is set, as in scikit-learn, and else the accuracy."""
+        scoring = self.scoring[0] if isinstance(self.scoring, list | tuple) else self.scoring
+        if scoring is None:
+            return super().score(X, y, sample_weight, **by_row)
+        if by_row:
+            raise ValueError(
+                f"score takes {', '.join(by_row)} only for the accuracy, without scoring."
+            )
         weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(get_scorer(self.scoring or "accuracy")(self, X, y, **weighted))
+        return float(named_scorer(scoring, self.classes_)(self, X, y, **weighted))
+
+    def _plain_estimator(self) -> Any:
+        if self.alphas is not None and not np.array_equal(self.Cs, LogisticRegressionCV.Cs):
+            raise ValueError("Set either alphas or Cs, which are 1 / alphas, but not both.")
+        plain = super()._plain_estimator()
+        return plain if self.alphas is None else plain.set_params(alpha=1.0)
 
     def _options(self) -> dict[str, Any]:
-        if not check_flag(self.refit, "refit"):
-            raise ValueError("refit=False is not supported: the model is the fit on all the data.")
+        check_flag(self.refit, "refit")
         check_flag(self.use_legacy_attributes, "use_legacy_attributes")
         if self.penalty == "elasticnet" and self.l1_ratios is None:
             raise ValueError("l1_ratios must be given with penalty='elasticnet'.")
@@ -98,9 +120,11 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         pairs = aligned(candidates)
         self.l1_ratios_ = np.array([each.binding.model.l1_ratio for each in candidates])
-        self.l1_ratio_: Any = winner.binding.model.l1_ratio
-        self.grids_ = np.array([each.grid.values[k] for each, k in pairs])
-        self.Cs_ = next(each.grid.values[k] for each, k in pairs if each.curve is winner.curve)
+        self.l1_ratio_ = winner.binding.model.l1_ratio
+        grids = np.array([each.grid.values[k] for each, k in pairs])
+        self.grids_ = grids if self.alphas is None else inverse(grids)
+        self.Cs_ = self.grids_[[each.curve is winner.curve for each in candidates].index(True)]
+        self.C_: Any = self.tuning_.chosen if self.alphas is None else float(inverse(self.alpha_))
         self.scores_: Any = np.stack([each.curve.scores[:, k] for each, k in pairs], axis=1)
         by_ratio = [
             [replace(path[k], dual=None) for path in each.curve.fold_paths or [each.curve.path]]
@@ -108,12 +132,30 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         ]
         self._fold_paths = list(zip(*by_ratio, strict=True))
         self.n_iter_ = np.array([[path.n_iter for path in fold] for fold in self._fold_paths])
+        if not self.refit:
+            self._average_splits(winner)
+        if self.alphas is None or not self.refit:
+            self.alpha_: Any = float(inverse(self.C_))
+        self.alphas_: Any = inverse(self.Cs_) if self.alphas is None else self.alphas_
         if self.use_legacy_attributes:
             classes = self._modelled_classes()
-            self.C_: Any = np.full(len(classes), self.C_)
+            self.C_ = np.full(len(classes), self.C_)
             self.l1_ratio_ = np.full(len(classes), self.l1_ratio_)
             self.scores_ = dict.fromkeys(classes, self._as_legacy(self.scores_))
             self.n_iter_ = self._as_legacy(self.n_iter_)[None]
+
+    def _average_splits(self, winner: Candidate) -> None:
+        if len(self.scores_) != len(winner.curve.fold_paths):
+            raise ValueError("refit=False needs a fit and a score for each split. Use a few folds.")
+        by_split = np.nan_to_num(self.scores_, nan=-np.inf).swapaxes(1, 2)
+        points, ratios = np.divmod(by_split.reshape(len(by_split), -1).argmax(1), len(self.grids_))
+        bests = zip(self._fold_paths, ratios, points, strict=True)
+        fits = join_grids([paths[ratio][[k]] for paths, ratio, k in bests])
+        means = {name: getattr(fits, name).mean(0, keepdims=True) for name in ("coef", "intercept")}
+        fit = winner.binding.fitted(1.0, replace(fits[[0]], gap=np.array([np.nan]), **means))
+        self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
+        self.C_ = float(self.grids_[ratios, points].mean())
+        self.l1_ratio_ = float(self.l1_ratios_[ratios].mean())
 
     def _modelled_classes(self) -> Any:
         return self.classes_[-len(self.intercept_) :]

@@ -1,6 +1,6 @@
 """Tuned ridge regression and classification, by leave-one-out unless told otherwise."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -10,26 +10,39 @@ from numpy.typing import ArrayLike
 from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.classification import RidgeClassifier
-from regtune.estimators.predictors import Classifier, Regressor
+from regtune.estimators.docstrings import documented
+from regtune.estimators.predictors import MultilabelClassifier, Regressor
 from regtune.estimators.regression import Ridge
 from regtune.estimators.switches import RidgeCVSwitches
-from regtune.selection import rules
 from regtune.tuned.base import TunedModel
 
 
 @dataclass(eq=False, repr=False)
 class _TunedRidge(TunedModel):
+    """What the two share.
+
+    Parameters
+    ----------
+    alphas : int or sequence of float, default=100
+        Values to try, or how many to make from the data.
+    cv : default="loo"
+        As for `tune`. Where exact leave-one-out is out of reach, it uses folds and warns. With
+        `positive` or `bounds` it refits for each row; on many rows pass a count.
+    store_cv_results : bool, default=False
+        Keep `cv_results_`. It needs leave-one-out in closed form, or GCV.
+    """
+
     alphas: int | ArrayLike = 100
     _: KW_ONLY
     cv: Any = "loo"
     store_cv_results: bool = False
 
-    def _given_grid(self) -> Any:
+    def _given_grid(self, name: str) -> Any:
         # scikit-learn reads a lone float as a grid of one value.
         return [self.alphas] if isinstance(self.alphas, float | np.floating) else self.alphas
 
     def _options(self) -> dict[str, Any]:
-        return {"store_cv_results": check_flag(self.store_cv_results, "store_cv_results")}
+        return {"store_cv_results": self.store_cv_results}
 
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         self.best_score_: Any = float(winner.curve.mean[winner.curve.index(self.rule)])
@@ -51,24 +64,15 @@ class _TunedRidge(TunedModel):
         return every_row[:, 0] if is_flat else every_row
 
 
+@documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
     """`Ridge`, with alpha chosen by exact leave-one-out.
 
     Parameters
     ----------
-    alphas : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
-    cv : default="loo"
-        With `standardize` or `positive` it refits for each row; on many rows pass "gcv" or a count.
-    scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
-        As for `tune`.
     alpha_per_target : bool, default=False
         Choose an alpha for each target. `tuning_` still describes their average.
-    store_cv_results : bool, default=False
-        Keep `cv_results_`. It needs leave-one-out in closed form, or GCV.
-    fit_intercept, standardize, penalty_factors, positive, tol, max_iter
-        As for `Ridge`.
 
     Attributes
     ----------
@@ -101,21 +105,28 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
         if winner.curve.by_target is None or self.coef_.ndim == 1:
             return
         means, errors = winner.curve.by_target.swapaxes(1, 2)
-        points = np.array(
-            [rules.choose(*pair, self.rule) for pair in zip(means, errors, strict=True)]
+        curves = (
+            replace(winner.curve, means=m[None], errors=e[None])
+            for m, e in zip(means, errors, strict=True)
         )
+        points = np.array([curve.index(self.rule) for curve in curves])
         self.alpha_ = winner.grid.values[points]
         self.best_score_ = means[np.arange(len(points)), points]
         fit = winner.binding.fitted(self.alpha_, winner.curve.path.by_output(points))
         self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
 
 
+@documented
 @dataclass(eq=False, repr=False)
-class RidgeClassifierCV(Classifier, _TunedRidge):
+class RidgeClassifierCV(MultilabelClassifier, _TunedRidge):
     """`RidgeClassifier`, with alpha chosen by exact leave-one-out.
 
-    It has the parameters and attributes of `RidgeCV`, with `class_weight` and `classes_` in place
-    of `alpha_per_target`. The default score is the squared error on targets of ±1.
+    It has the attributes of `RidgeCV`, and `classes_`.
+
+    Parameters
+    ----------
+    scoring : str, scorer or a list of them, optional
+        By default the squared error on targets of ±1.
 
     Examples
     --------

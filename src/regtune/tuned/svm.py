@@ -5,27 +5,26 @@ from dataclasses import KW_ONLY, dataclass
 from numpy.typing import ArrayLike
 
 from regtune.estimators.classification import LinearSVC
+from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import Classifier
 from regtune.estimators.switches import SVMSwitches
 from regtune.tuned.base import TunedModel
 
 
+@documented
 @dataclass(eq=False, repr=False)
 class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
     """`LinearSVC`, with C chosen by cross-validation.
 
-    By default C × n is the same in the folds as on the full data; see `size_exponent`.
+    By default C × n is the same in the folds as on the full data; see `size_exponent`. The
+    default score is accuracy.
 
     Parameters
     ----------
-    penalty, loss
+    penalty, loss, penalize_intercept, intercept_scaling, multi_class
         As for `LinearSVC`.
     Cs : int or sequence of float, default=100
         Values to try, or how many to make from the data.
-    cv, scoring, rule, size_exponent, subsample, random_state, n_jobs, progress
-        As for `tune`. The default score is accuracy.
-    others
-        As for `LinearSVC`.
 
     Attributes
     ----------

@@ -1,0 +1,149 @@
+"""From the options to the validation that they ask for: its rows, splits and scorers."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Indices
+from regtune.choosing.options import Options
+from regtune.data import inputs
+from regtune.data.rows import Rows
+from regtune.estimators.binding import Binding
+from regtune.selection import leave_one_out
+from regtune.selection.runner import Runner
+from regtune.selection.splits import Splits, choose_subsample, make_splits
+from regtune.selection.validation import CrossValidation, Procedure, RowValidation, Validation
+from regtune.solvers.direct.choice import OutOfReach
+
+_FEWER_FOLDS = "Use fewer folds, or stratified ones"
+_NOT_ON_DASK = ("subsample", "relax", "keep_predictions", "store_cv_results")
+
+
+def plan(binding: Binding, X: Any, options: Options) -> Validation:
+    scorers = [binding.scorer(scoring) for scoring in options.scoring]
+    scorers[0] = replace(scorers[0], by_target=options.by_target, metadata=options.metadata)
+    procedure = Procedure(
+        binding.model,
+        scorers,
+        1.0 if options.size_exponent == "auto" else options.size_exponent,
+        keeps_paths=options.keep_paths,
+        keeps_predictions=options.store_cv_results,
+        relaxes=options.relax,
+    )
+    if options.repeats > 1 and not isinstance(options.cv, Integral):
+        raise ValueError(f"repeats needs cv to be a number of folds; got {options.cv!r}.")
+    if options.relax and not any(options.l1_ratios or [binding.model.l1_ratio]):
+        raise ValueError("relax=True needs a penalty with an L1 part, which selects columns.")
+    runner = Runner(options.n_jobs, options.progress)
+    if isinstance(binding.whole, Rows):
+        return _in_memory(binding, X, options, procedure, runner)
+    return _on_dask(binding, options, procedure, runner)
+
+
+def one_full_split(binding: Binding, X: Any, options: Options, like: Validation) -> Validation:
+    """The last of the splits that `cv` makes of all the rows. In time, that is the largest."""
+    data, cv = binding.rows, 5 if isinstance(options.cv, str) else options.cv
+    groups = inputs.check_groups(options.groups, len(data.weight))
+    splits = make_splits(cv, X, binding.labels(data.y), data, groups, None, options.random_state)
+    folds = binding.folds(Splits([splits[-1]], data.weight), X)
+    return CrossValidation(like.procedure, folds, like.runner)
+
+
+def _in_memory(
+    binding: Binding, X: Any, options: Options, procedure: Procedure, runner: Runner
+) -> Validation:
+    cv, data, seed = options.cv, binding.rows, options.random_state
+    groups, rows = inputs.check_groups(options.groups, len(data.weight)), None
+    if options.subsample is not None:
+        classes = data.y if data.n_classes else None
+        rows = choose_subsample(options.subsample, data.weight, classes, groups, seed)
+    is_one_fit = _is_one_fit_enough(binding, cv, procedure, groups)
+    if options.store_cv_results and (rows is not None or not is_one_fit):
+        raise ValueError(
+            "store_cv_results needs cv='gcv', or cv='loo' in closed form, without subsample."
+        )
+    is_plain_ridge = binding.model.is_ridge and binding.source is None and groups is None
+    may_use_folds = isinstance(cv, str) and cv == "loo" and not options.store_cv_results
+    if (
+        is_plain_ridge
+        and may_use_folds
+        and not leave_one_out.is_within_reach(binding.model, _sample(binding, rows))
+    ):
+        raise OutOfReach
+    if is_one_fit:
+        sample, runner = _sample(binding, rows), replace(runner, label="Leaving one out")
+        procedure = _pooled(procedure, options.rule, 1, 2)
+        return RowValidation(procedure, cv, binding.whole, sample, runner)
+
+    splits = make_splits(cv, X, binding.labels(data.y), data, groups, rows, seed, options.repeats)
+    procedure = _pooled(procedure, options.rule, splits.smallest_test, len(splits))
+    for scorer in procedure.scorers:
+        scorer.check_test_sets(splits, data, _FEWER_FOLDS)
+    folds = binding.folds(splits, X)
+    folds.share_moments(binding.model, runner)
+    return CrossValidation(procedure, folds, runner)
+
+
+def _on_dask(
+    binding: Binding, options: Options, procedure: Procedure, runner: Runner
+) -> Validation:
+    from regtune.selection.partitioned import PartitionedFolds, check_scorer
+
+    if not isinstance(options.cv, Integral) or int(options.cv) < 2:
+        raise ValueError(
+            f"On Dask collections, cv must be a number of folds, at least 2, such as cv=5; got "
+            f"{options.cv!r}. random_state shuffles them, and groups keeps rows together."
+        )
+    for name in [name for name in _NOT_ON_DASK if getattr(options, name)] + ["repeats"] * (
+        options.repeats > 1
+    ):
+        raise ValueError(
+            f"{name} is not supported on Dask collections. Leave it out, or tune on a sample of "
+            "the rows in memory."
+        )
+    for scorer in procedure.scorers:
+        check_scorer(scorer)
+    layout = int(options.cv), options.random_state, options.groups
+    return CrossValidation(procedure, PartitionedFolds(binding.whole, *layout, runner), runner)
+
+
+def _is_one_fit_enough(binding: Binding, cv: Any, procedure: Procedure, groups: Any) -> bool:
+    if not isinstance(cv, str) or cv not in leave_one_out.METHODS:
+        return False
+    if cv != "loo" and (binding.is_resampled or procedure.relaxes):
+        raise ValueError(f"cv={cv!r} cannot serve a sampler or relax=True. Use a number of folds.")
+    is_refitted = binding.source is not None or binding.fold_model is not None
+    problem = cv, binding.model, binding.whole, procedure.size_exponent
+    return not leave_one_out.needs_refits(
+        *problem, has_groups=groups is not None, has_pipeline=is_refitted
+    )
+
+
+def _sample(binding: Binding, rows: Indices | None) -> Rows:
+    if rows is None:
+        return binding.whole
+    # After a pipeline, `whole` has only the rows with weight.
+    positions = np.searchsorted(np.flatnonzero(binding.rows.weight), rows)
+    return binding.whole.data.sample(binding.whole.rows[positions])
+
+
+def _pooled(procedure: Procedure, rule: str, smallest_test: int, n_splits: int) -> Procedure:
+    scorers = [scorer.for_test_sets_of(smallest_test) for scorer in procedure.scorers]
+    if rule == "1se" and (scorers[0].is_pooled or n_splits < 2):
+        pooled = f"{scorers[0].name} is pooled over one-row folds"
+        cause = pooled if scorers[0].is_pooled else "cv has one split"
+        raise ValueError(f"rule='1se' needs a standard error, and there is none: {cause}.")
+    return replace(procedure, scorers=scorers)
+
+
+def no_score(validation: Validation) -> ValueError:
+    scorer = validation.procedure.scorers[0]
+    message = f"scoring={scorer.name!r} is undefined (NaN) at every value of the grid."
+    if isinstance(validation, CrossValidation):
+        if isinstance((folds := validation.folds).whole, Rows):
+            scorer.require_every_class(folds.splits, folds.data, _FEWER_FOLDS)
+    elif validation.method != "loo":
+        message += f" cv={validation.method!r} has no score for a model that interpolates its rows."
+    return ValueError(message)
