@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import optimize, sparse
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from regtune import Lasso, Ridge, fit_path
 from regtune.results import Summary
-from tests.estimators.catalog import KINDS, assert_same_model, each
+from tests.estimators.catalog import KINDS, assert_same_model, decisions, each, losses
 
 SOME = ["lasso", "ridge_classifier", "logistic_l2", "multinomial_l2"]
 
@@ -121,3 +121,28 @@ def test_text_stays_text_in_the_display():
     text = "<i>R&D</i>"
     page = ElementTree.fromstring(Summary(text, {text: [text]}, [text]).html())
     assert list(page.itertext()) == [text] * 4
+
+
+@each(["ridge", "lasso", "ridge_classifier_3", "logistic_l1", "multinomial_l2", "l2_hinge"])
+@pytest.mark.parametrize("shape", [(60, 5), (30, 80)], ids=["tall", "wide"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("has_offset", [False, True])
+def test_deviance_explained_compares_with_the_best_constant(kind, shape, fit_intercept, has_offset):
+    (X, y), n_outputs = kind.data(*shape), 3 if kind.n_classes == 3 else 1
+    offset = has_offset * np.random.default_rng(0).normal(size=(len(y), n_outputs))
+    given = weight = 1.0 + np.arange(len(y)) % 3
+    model = kind(fit_intercept=fit_intercept, tol=1e-9)
+    if kind.n_classes:
+        model.class_weight, weight = {0: 2}, given * (1 + (y == 0))
+
+    def loss(f):
+        return weight @ losses(kind, y, f + offset)
+
+    null = loss(0)
+    if fit_intercept:
+        null = optimize.minimize(loss, np.zeros(n_outputs), method="Powell", tol=1e-10).fun
+    for grid in (kind.grid, 2):
+        options = {"grid": grid, "sample_weight": given, "offset": offset if has_offset else None}
+        path = fit_path(model, X, y, **options)
+        left = [loss(decisions(path.estimator(k), X)) for k in range(len(path.grid))]
+        assert_allclose(path.deviance_explained, 1 - np.array(left) / null, atol=1e-5)

@@ -15,6 +15,7 @@ from regtune.data.inputs import check_features
 from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
+from regtune.estimators.deviance import deviance_explained
 from regtune.estimators.predictors import logits
 from regtune.estimators.training import upgrade_path
 from regtune.kernels.interrupts import interruptibly
@@ -45,6 +46,9 @@ class Path(Result):
         For the squared loss, the effective degrees of freedom without the intercept, averaged
         over targets. It is NaN for a ridge too large to decompose, and for an elastic net where
         both the rows and the active columns exceed 1,000.
+    deviance_explained : ndarray of shape (n_values,), or None
+        On the training rows, as a share of the deviance that the intercept and offset leave.
+        For the squared loss it is R². On Dask, other losses have None.
     feature_names : tuple of str, or None
         Of the columns that reach the estimator.
     column_sd : ndarray of shape (n_features,)
@@ -64,6 +68,7 @@ class Path(Result):
     _names: Any = field(repr=False)
     _library: str = "polars"
     column_sd: Floats | None = None
+    deviance_explained: Floats | None = None
 
     @staticmethod
     def _of(binding: Binding, grid: Grid, solution: Solution) -> "Path":
@@ -73,7 +78,8 @@ class Path(Result):
         used = solution.coef.any(axis=1).sum(axis=1)
         solution = replace(solution, dual=None)
         sd = np.sqrt(binding.whole.mean_and_variance()[1])
-        given = binding.estimator, binding.feature_names, binding.library, sd
+        explained = deviance_explained(model, binding.whole, solution)
+        given = binding.estimator, binding.feature_names, binding.library, sd, explained
         return Path(binding.unit.name, grid.values, solution.gap, used, df, solution, *given)
 
     @property
@@ -225,6 +231,7 @@ class Path(Result):
 
     def _columns(self) -> Table:
         columns = {self.parameter: self.grid, "nonzero": self.n_nonzero, "df": self.df}
+        columns["deviance_explained"] = self.deviance_explained
         known = {name: values for name, values in columns.items() if values is not None}
         return known | {"gap": self.gap}
 

@@ -1,0 +1,51 @@
+"""How much of the training deviance each fit of a path explains."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regtune.arrays import Floats
+from regtune.data.rows import Rows
+from regtune.model import Model
+from regtune.selection.scoring import decide
+from regtune.solvers.control import halting
+from regtune.solvers.dispatch import solve_path
+from regtune.solvers.solution import Solution
+
+#: Of the predictions that are made at once, and of those whose loss is taken at once.
+_HELD_ENTRIES, _CACHED_ENTRIES = 2**21, 2**15
+
+
+def deviance_explained(model: Model, rows: Rows, path: Solution) -> Floats | None:
+    """1 − deviance / that of the intercept and offset alone; None if Dask would need a pass."""
+    rows = rows.with_class_weights(model)
+    if model.family.is_quadratic and (sums := rows.known_moments) is not None:
+        coef = path.coef_for(np.arange(len(sums.x_mean)))
+        deviance = sums.mean_squared_error(coef, path.intercept).sum(axis=1)
+        null = (sums if model.fit_intercept else sums.about_zero()).yy.sum() / sums.total_weight
+    elif isinstance(rows, Rows):
+        deviance = _deviance(model, rows, path)
+        starts_empty = not path.coef[0].any() and model.intercept_scaling is None
+        null = deviance[0] if starts_empty else _null_deviance(model, rows)
+    else:
+        return None
+    return 1 - deviance / null if null > 0 else np.full(len(path), np.nan)
+
+
+def _deviance(model: Model, rows: Rows, path: Solution) -> Floats:
+    y, totals = rows.data.targets(rows.rows), []
+    size = len(y) * rows.data.n_outputs
+    held, cached = max(_HELD_ENTRIES // size, 8), max(_CACHED_ENTRIES // size, 1)
+    for f in (decide(path[k : k + held], rows) for k in range(0, len(path), held)):
+        parts = (f[:, k : k + cached] for k in range(0, f.shape[1], cached))
+        totals += [model.family.total_deviance(y, rows.weight, part) for part in parts]
+    return np.concatenate(totals)
+
+
+def _null_deviance(model: Model, rows: Rows) -> float:
+    """From a fit on one column, which is excluded. `rows` carries the class weights."""
+    by_column = dict.fromkeys(("bounds", "groups")) | {"penalty_factors": np.array([np.inf])}
+    model = replace(model, class_weight=None, intercept_scaling=None, **by_column)
+    rows = Rows(replace(rows.data, X=rows.data.X[:, :1]), rows.rows, rows.weight)
+    with halting() as halt:
+        return float(_deviance(model, rows, solve_path(model, rows, np.zeros(1), halt))[0])
