@@ -95,12 +95,13 @@ def test_the_elastic_nets_df_waits_until_asked_for_and_does_not_depend_on_X_stay
     X, y = KINDS["lasso"].data(20, 400)
     expected = fit_path(ElasticNet(l1_ratio=0.05), X, y, grid=5).df
     with monkeypatch.context() as patch:
-        patch.delattr(leverage, "_trace")
+        patch.delattr(leverage, "_inverse_root")
+        patch.delattr(leverage, "WideSpectrum")
         path = fit_path(ElasticNet(l1_ratio=0.05), X, y, grid=5)
     X[:] = 0
     saved = pickle.dumps(path)
     assert_array_equal([path.df, pickle.loads(saved).df], [expected] * 2)
-    assert b"Dataset" not in saved
+    assert b"regtune.data" not in saved
 
 
 def test_a_path_is_immutable_prints_and_pickles():
@@ -108,7 +109,7 @@ def test_a_path_is_immutable_prints_and_pickles():
     path = fit_path(Lasso(), X, y)
     for each_path in (path, pickle.loads(pickle.dumps(path))):
         assert_array_equal(each_path.predict(X), path.predict(X))
-        for name in ("grid", "coef", "intercept", "gap", "n_nonzero", "df"):
+        for name in ("grid", "coef", "intercept", "gap", "n_nonzero", "df", "deviance_explained"):
             with pytest.raises(dataclasses.FrozenInstanceError):
                 setattr(each_path, name, None)
             with pytest.raises(ValueError, match="read-only"):
@@ -117,7 +118,7 @@ def test_a_path_is_immutable_prints_and_pickles():
     assert path.coef[-1].all()
     lines = repr(path).splitlines()
     assert lines[0].startswith("Path of Lasso: 100 values")
-    assert lines[1].split() == ["k", "alpha", "nonzero", "df"]
+    assert lines[1].split() == ["k", "alpha", "nonzero", "df", "deviance_explained"]
     assert len(lines) <= 12
 
 
