@@ -15,6 +15,7 @@ from regtune.distributed import census
 from regtune.distributed.dealing import Dealer
 from regtune.distributed.partitions import Cutter, blank_rows, whole_rows
 from regtune.distributed.passes import Sums, add_up, run_pass
+from regtune.families.family import Family
 
 #: From a partition and the fold of each of its rows.
 Measure = Callable[[Data, Indices], Sums]
@@ -51,6 +52,8 @@ class PartitionedRows:
         self._weight = self._cutter.like_X(sample_weight, "sample_weight")
         self._groups = self._cutter.like_X(None, "groups")
         self.dealer: Dealer | None = None
+        #: The family's check of each partition's targets. The census comes before it is known.
+        self.check: Callable[[Any], None] = Family().check
 
         count = partial(census.count_partition, has_classes)
         pieces = list(zip(range(len(self._y)), self._y, self._weight, strict=True))
@@ -88,7 +91,9 @@ class PartitionedRows:
 
     def total(self, purpose: str, measure: Measure) -> Sums:
         """One pass."""
-        visit = _Visit(measure, self.classes, self.dealer, self._counts, self._fingerprints)
+        visit = _Visit(
+            measure, self.check, self.classes, self.dealer, self._counts, self._fingerprints
+        )
         pieces = range(len(self._y)), self._cutter.pieces, self._y, self._weight, self._groups
         return run_pass(purpose, visit, list(zip(*pieces, strict=True)))
 
@@ -98,6 +103,7 @@ class _Visit:
     """What a worker does with one partition."""
 
     measure: Measure
+    check: Callable[[Any], None]
     classes: Any
     dealer: Dealer | None
     counts: Indices  # (partitions, classes)
@@ -119,6 +125,8 @@ class _Visit:
         else:
             classes = _positions(targets.labels, self.classes)[targets.y]
             data = Data(X, classes, targets.weight, len(self.classes))
+        with inputs.naming(f"partition {number}"):
+            self.check(data.y)
 
         if self.dealer is None:
             return self.measure(data, np.zeros_like(classes))

@@ -94,7 +94,9 @@ class LinearModel(Predictor):
         from regtune.distributed.sums import Ledger, SummedRows
 
         data = PartitionedRows(self._read, is_classifier(self), X, y, sample_weight, **by_row)
-        return (model := self._model()), SummedRows(Ledger(data, model))
+        model = self._model()
+        data.check = model.family.check
+        return model, SummedRows(Ledger(data, model))
 
     def _read(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Data:
         """Validate the data, and remember their columns and classes."""
@@ -113,8 +115,7 @@ class LinearModel(Predictor):
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         data = self._read_targets(n_rows, y, sample_weight, **by_row)
         if not data.n_classes:
-            self._settings()["family"].check(data.y)
-        self.uses_offset_ = offset is not None
+            self.uses_offset_ = offset is not None
         if offset is None:
             return data
         return replace(data, offset=inputs.check_offset(offset, n_rows, data.n_outputs))
@@ -145,7 +146,10 @@ class LinearModel(Predictor):
 
     def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
         """Call it after `_read`. There are no `rows` to give if they are partitioned."""
-        return Model(**self._settings())
+        model = Model(**self._settings())
+        if rows is not None:
+            model.family.check(rows.data.y)
+        return model
 
     # The solution
 
@@ -221,7 +225,7 @@ class PenalizedModel(Penalized, LinearModel):
 
     def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
         names = getattr(self, "feature_names_in_", self._column_labels)
-        columns, model = columns or Columns(self.n_features_in_, names), super()._model()
+        columns, model = columns or Columns(self.n_features_in_, names), super()._model(rows)
         by_column: dict[str, Any] = {}
         if self.bounds is not None:
             by_column["bounds"] = columns.bounds(self.bounds)
