@@ -64,7 +64,8 @@ class Ledger:
                 "fit in memory."
             )
         self.rows, self.model = rows, model
-        self.by_class = not model.family.is_quadratic or model.class_weight is not None
+        needs_totals = not model.family.is_quadratic or model.class_weight is not None
+        self.by_class = needs_totals and rows.n_classes > 0
 
     @cached_property
     def moments(self) -> FoldSums:
