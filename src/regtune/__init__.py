@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from regtune import plot
     from regtune.estimators.classification import LinearSVC, LogisticRegression, RidgeClassifier
     from regtune.estimators.export import to_sklearn
+    from regtune.estimators.generalized import PoissonRegressor
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
     from regtune.evaluation.assessment import Assessment, assess
     from regtune.evaluation.comparison import Comparison, compare
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "estimators.classification": ("LinearSVC", "LogisticRegression", "RidgeClassifier"),
     "estimators.export": ("to_sklearn",),
+    "estimators.generalized": ("PoissonRegressor",),
     "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
     "evaluation.assessment": ("Assessment", "assess"),
     "evaluation.comparison": ("Comparison", "compare"),
@@ -65,6 +67,7 @@ __all__ = [
     "LogisticRegression",
     "LogisticRegressionCV",
     "Path",
+    "PoissonRegressor",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",

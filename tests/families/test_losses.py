@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
+from scipy.special import kl_div, logsumexp
 
-from regtune.families import hinge, logistic, multinomial, squared
+from regtune.families import hinge, logistic, multinomial, poisson, squared
 
 N_LANES, N_ROWS = 3, 37
 EVERY = np.ones(N_LANES, dtype=bool)
@@ -22,6 +22,11 @@ FAMILIES = {
         logistic.Logistic(),
         lambda random: random.integers(5, size=(1, N_ROWS)) / 2 - 1,
         lambda y, f: (1 + y) / 2 * np.logaddexp(0, -f) + (1 - y) / 2 * np.logaddexp(0, f),
+    ),
+    "poisson": (
+        poisson.Poisson(),
+        lambda random: random.poisson(1.5, (1, N_ROWS)) / 2,
+        lambda y, f: kl_div(y, np.exp(f)),
     ),
     "squared_hinge": (hinge.SquaredHinge(), signs, lambda y, f: np.maximum(1 - y * f, 0) ** 2),
     "hinge": (hinge.Hinge(), signs, lambda y, f: np.maximum(1 - y * f, 0)),

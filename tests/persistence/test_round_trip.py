@@ -43,7 +43,7 @@ def test_every_estimator_predicts_identically_after_loading(path, kind, n_output
         y = Y[:, 0] > 0 if n_outputs == 1 else np.array(["a", "é", "犬"])[Y.argmax(axis=1)]
     else:
         several = n_outputs > 1 and model.__sklearn_tags__().target_tags.multi_output
-        y = Y if several else Y[:, 0]
+        y = np.abs(Y if several else Y[:, 0])
     save(model.fit(X, y), path)
     assert_same_model(load(path), model, X)
     assert load(path).get_params() == model.get_params()
