@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.evaluation import Design, selections
 from regtune import Lasso, LogisticRegression, Ridge, stability
 from regtune.data.rows import Data
-from regtune.evaluation.false_selections import tail_factors
+from regtune.evaluation.false_selections import Bound, chance_of_passing
 from regtune.evaluation.halves import draw_halves, in_blocks
 from regtune.selection.splits import Splits
 
@@ -40,14 +42,34 @@ def test_frequencies_equal_those_of_scikit_learns_paths():
 def test_no_distribution_with_one_mode_breaks_the_bound(share):
     n_pairs = 12
     both, steps = np.arange(n_pairs + 1) / n_pairs, np.diff(np.eye(n_pairs + 1), axis=0)
-    for threshold, factor in zip(*tail_factors(n_pairs, share), strict=True):
+    for count in range(n_pairs + 1, 2 * n_pairs + 1):
+        threshold, bound = (
+            count / (2 * n_pairs),
+            chance_of_passing(np.array([share]), count, n_pairs),
+        )
         # A column with this frequency is in both halves of at least 2 × threshold − 1 of the pairs.
         tail = 1.0 * (both >= 2 * threshold - 1 - 1e-9)
         for mode in range(n_pairs + 1):
             shape = np.vstack([-steps[:mode], steps[mode:], both])
             limits = np.append(np.zeros(n_pairs), share**2)
             worst = optimize.linprog(-tail, shape, limits, [np.ones(n_pairs + 1)], [1])
-            assert not worst.success or -worst.fun <= factor * share**2 + 1e-9
+            assert not worst.success or -worst.fun <= bound[0] + 1e-9
+
+
+def test_chances_are_those_of_the_largest_of_normal_draws():
+    scales = np.geomspace(1, 3, 200)
+    draws = np.abs(np.random.default_rng(0).normal(size=(10_000, 200))) * scales
+    is_among_largest = (-draws).argsort().argsort() < 20
+    chances = Bound(scales, 50, 1).chances(20)
+    np.testing.assert_allclose(chances, is_among_largest.mean(axis=0), atol=0.025)
+
+
+def test_the_bound_holds_where_a_few_columns_are_in_larger_units():
+    scales = np.where(np.arange(400) < 20, 100, 1)
+    draws = (Design(80, 400, 0, 0.0).draw(seed) for seed in range(5))
+    found = [stability(Lasso(), X * scales, y, n_subsamples=20) for X, y in draws]
+    assert np.mean([len(each.selected) for each in found]) <= 1
+    assert re.search("in effect (19|20) of them compete", repr(found[0]))
 
 
 def test_it_keeps_its_bound_and_finds_true_columns():
@@ -89,7 +111,8 @@ def test_a_way_of_choosing_ends_the_grid():
     assert tuned.mean_selected < free.mean_selected
 
 
-def test_weights_follow_their_rows():
+def test_offsets_and_weights_follow_their_rows():
+    assert list(stability(Lasso(), X, Y, offset=X[:, 0]).selected) == TRUE[1:]
     spoiled, weight = np.append(Y, 50 * X[:, 5]), np.repeat([1, 0], 80)
     found = stability(Lasso(), np.vstack([X, X]), spoiled, sample_weight=weight)
     np.testing.assert_array_equal(found.frequency, stability(Lasso(), X, Y).frequency)

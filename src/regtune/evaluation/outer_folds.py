@@ -62,7 +62,7 @@ class OuterFolds(Folds):
         fit, train = self._pending
         blank = replace(self.data, X=np.zeros((self.splits.n_rows, 1)), _designs={})
         # A loss that compares rows with each other is the same at any intercept.
-        has_intercept = model.fit_intercept or not getattr(model.family, "couples_rows", False)
+        has_intercept = model.fit_intercept or not model.family.couples_rows
         empty = Model(model.family, fit_intercept=has_intercept, tol=1e-10)
         baseline = solve_path(empty, Rows(blank, train.rows, train.weight), np.ones(1), halt)
         return [join_grids([fit, baseline])]

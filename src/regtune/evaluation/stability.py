@@ -11,7 +11,7 @@ from regtune.arrays import Floats, Indices
 from regtune.data import inputs
 from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.binding import Binding, Grid
-from regtune.evaluation.false_selections import columns_per_half, lowest_threshold
+from regtune.evaluation.false_selections import Bound
 from regtune.evaluation.halves import draw_halves, first_to_enter, in_blocks
 from regtune.evaluation.nesting import split_rows
 from regtune.evaluation.task import BY_ROW, Task
@@ -42,6 +42,8 @@ class Stability(Result):
         How many columns a half selects, on average.
     n_subsamples : int
     feature_names : tuple of str, or None
+    notes : tuple of str
+        Advice, in plain sentences.
     """
 
     frequency: Floats
@@ -51,6 +53,7 @@ class Stability(Result):
     mean_selected: float
     n_subsamples: int
     feature_names: tuple[str, ...] | None
+    notes: tuple[str, ...]
     #: The columns that compete to be selected, the most frequent first.
     _ranking: Indices
     _library: str = "polars"
@@ -89,7 +92,7 @@ class Stability(Result):
             f"Threshold {self.threshold:.2f}, for {self.n_subsamples:,} halves that select "
             f"{self.mean_selected:.1f} on average"
         )
-        return Summary(title, columns, [note])
+        return Summary(title, columns, [note, *self.notes])
 
 
 def stability(
@@ -111,8 +114,8 @@ def stability(
 
     The rows are cut into two halves, many times. Each half selects the first columns to enter its
     path, and a column is kept if enough halves select it (Meinshausen and Bühlmann 2010; Shah and
-    Samworth 2013). The bound assumes that useless columns are about equally likely to be
-    selected, so standardize them.
+    Samworth 2013). Columns in larger units enter sooner. The bound allows for that, but such
+    columns crowd out the others, so standardize.
 
     Parameters
     ----------
@@ -126,7 +129,7 @@ def stability(
     false_selections : float, default=1
         The expected number of false selections to allow.
     max_selected : int, optional
-        How many columns a half may select. By default, about √(false_selections × columns), and
+        How many columns a half may select. By default, up to √(false_selections × columns), and
         at most a quarter of the rows. More need a higher threshold.
     grid : int or sequence of float, default=100
         As in `tune`. A half stops where it would select too many, or at the end of the grid.
@@ -159,9 +162,9 @@ def stability(
         raise ValueError(f"n_subsamples must be even, as halves come in pairs; got {n_subsamples}.")
     allowed = check_number(false_selections, "false_selections", low=0)
     binding, seed = Task.of(estimator, X, y, options).binding, as_seed(random_state)
-    units = _units(binding)
-    n_units = len(set(units.tolist()) - {-1})
-    limit = _limit(max_selected, n_units, len(binding.whole.rows), n_pairs, allowed)
+    units, scales = _competitors(binding)
+    bound = Bound(scales, n_pairs, allowed)
+    limit = _limit(max_selected, bound, len(binding.whole.rows))
     groups = inputs.check_groups(groups, len(binding.rows.weight))
     runner = Runner(n_jobs, check_flag(progress, "progress"), "Fitting halves")
 
@@ -182,7 +185,7 @@ def stability(
     counts = np.bincount(np.concatenate(found).astype(int), minlength=len(units))
     frequency = counts / len(found)
     mean_selected = float(np.mean([len(set(units[each].tolist()) - {-1}) for each in found]))
-    threshold = lowest_threshold(mean_selected, n_units, n_pairs, allowed)
+    threshold = bound.threshold(mean_selected)
     ranking = np.argsort(-frequency, kind="stable")
     names = binding.feature_names
     return Stability(
@@ -193,40 +196,60 @@ def stability(
         mean_selected=mean_selected,
         n_subsamples=len(found),
         feature_names=None if names is None else tuple(map(str, names)),
+        notes=_notes(bound, limit),
         _ranking=ranking[units[ranking] >= 0],
         _library=binding.library,
     )
 
 
-def _units(binding: Binding) -> Indices:
-    """What is selected as one: each column's group, or −1 if it is always in or never."""
+def _competitors(binding: Binding) -> tuple[Indices, Floats]:
+    """What is selected as one: each column's unit, or −1 if it is always in or never.
+
+    Also each unit's standard deviation, as the penalty sees it.
+    """
     model, variance = binding.model, binding.whole.mean_and_variance()[1]
     if model.l1_ratio == 0:
         raise ValueError(
             "stability needs a model that leaves columns out, and an L2 penalty keeps them all. "
             "Use Lasso or ElasticNet, or set l1_ratio=1 or penalty='l1'."
         )
-    factors = 1.0 if model.penalty_factors is None else model.penalty_factors
-    competes = (variance > 0) & (factors > 0) & (factors < np.inf)
-    if not competes.any():
+    factors = np.ones(len(variance)) if model.penalty_factors is None else model.penalty_factors
+    columns = np.flatnonzero((variance > 0) & (factors > 0) & (factors < np.inf))
+    if not len(columns):
         raise ValueError("There is nothing to select: no penalized column varies.")
-    groups = getattr(model, "groups", None)
-    return np.where(competes, np.arange(len(variance)) if groups is None else groups, -1)
+    labels = columns if model.groups is None else model.groups[columns]
+    units = np.full(len(variance), -1)
+    units[columns] = member = np.unique(labels, return_inverse=True)[1]
+    squares = (1.0 if model.standardize else variance[columns]) / factors[columns] ** 2
+    if binding.final._is_adaptive:  # Each half finds its own factors, which undo the units.
+        squares = np.ones(len(columns))
+    return units, np.sqrt(np.bincount(member, squares) / np.bincount(member))
 
 
-def _limit(given: Any, n_units: int, n_rows: int, n_pairs: int, allowed: float) -> int:
+def _limit(given: Any, bound: Bound, n_rows: int) -> int:
     """How many units a half may select."""
+    count = len(bound.scales)
     if given is None:
-        limit = min(columns_per_half(n_units, n_pairs, allowed), max(n_rows // 4, 1))
+        limit = bound.best_size(min(count // 2, n_rows // 4))
     else:
-        limit = min(check_count(given, "max_selected"), n_units)
-    if lowest_threshold(limit, n_units, n_pairs, allowed) > 1:
+        limit = min(check_count(given, "max_selected"), count)
+    if bound.threshold(limit) > 1:
         raise ValueError(
-            f"If each half selects {limit:,} of {n_units:,} columns, no threshold keeps the false "
-            f"ones to {allowed:g}. Raise false_selections or n_subsamples"
+            f"If each half selects {limit:,} of {count:,} columns, no threshold keeps the false "
+            f"ones to {bound.allowed:g}. Raise false_selections or n_subsamples"
             + (", or lower max_selected." if limit > 1 else ".")
         )
     return limit
+
+
+def _notes(bound: Bound, limit: int) -> tuple[str, ...]:
+    effective = limit**2 / np.square(bound.chances(limit)).sum()
+    if effective > len(bound.scales) / 4:
+        return ()
+    return (
+        f"The columns differ so much in scale or penalty that in effect {effective:,.0f} of them "
+        "compete. Unless that is meant, use standardize=True.",
+    )
 
 
 def _strengths(binding: Binding, grid: int | Grid) -> Floats:
