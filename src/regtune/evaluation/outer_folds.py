@@ -60,7 +60,7 @@ class OuterFolds(Folds):
         self, model: Model, folds: Sequence[Fold], strengths: Floats, halt: Mask, starts: Any
     ) -> list[Solution]:
         fit, train = self._pending
-        blank = replace(self.data, X=np.zeros((self.splits.n_rows, 1)), _designs={})
+        blank = replace(self.data, X=np.zeros((self.splits.n_rows, 1)))
         # A loss that compares rows with each other is the same at any intercept.
         has_intercept = model.fit_intercept or not model.family.couples_rows
         empty = Model(model.family, fit_intercept=has_intercept, tol=1e-10)
