@@ -1,8 +1,14 @@
+from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from sklearn.datasets import dump_svmlight_file
 
 import regtune as library
 
@@ -124,3 +130,68 @@ def test_a_late_bad_cell_leaves_the_old_output_in_place(regtune, homes, fitted, 
 )
 def test_bad_input_is_explained(regtune, fitted, arguments, cause):
     assert cause in regtune(f"predict {arguments}").error
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_libsvm_columns_are_never_shifted(regtune, homes, first):
+    X = np.random.default_rng(0).normal(size=(20, 3))
+    model = library.Ridge().fit(X, X @ [1, 10, 100])
+    library.save(model, "model.json")
+    dump_svmlight_file(X, X[:, 0], "new.svm", zero_based=not first, query_id=np.arange(20))
+    finished = regtune("predict model.json new.svm")
+    np.testing.assert_allclose(finished.table["prediction"], model.predict(X))
+    assert "qid" in finished.err
+
+    X[:, [0, 2]] = 0
+    dump_svmlight_file(X, X[:, 0], "new.svm", zero_based=not first)
+    assert "--first-index" in regtune("predict model.json new.svm").error
+    finished = regtune(f"predict model.json new.svm --first-index {first}")
+    np.testing.assert_allclose(finished.table["prediction"], model.predict(X))
+
+
+def test_an_index_0_that_training_lacked_needs_the_option(regtune):
+    Path("train.svm").write_text("5 1:1\n-5 2:1\n" * 6)
+    Path("new.svm").write_text("0 0:1\n0 1:1\n")
+    regtune("fit train.svm --model ridge --alpha 1e-9 --out model.json")
+    assert "--first-index" in regtune("predict model.json new.svm").error
+    shifted = regtune("predict model.json new.svm --first-index 0").table["prediction"]
+    np.testing.assert_allclose(shifted, [5, -5])
+
+
+@pytest.mark.parametrize(
+    ("options", "save"),
+    [
+        ("--sep :", lambda text: text.replace(",", ":").encode()),
+        ("--header-row 2", lambda text: ("area,age,side,what\n" + text).encode()),
+        ("--encoding mac_roman", lambda text: text.encode("mac_roman")),
+    ],
+)
+def test_a_model_remembers_how_its_file_was_read(regtune, homes, fitted, options, save):
+    text = homes.write_csv().replace("north", "nörth")
+    Path("odd.csv").write_bytes(save(text))
+    Path("plain.csv").write_bytes(text.encode())
+    regtune(f"fit odd.csv --alpha 0.1 --out odd.json {options}")
+    for name in ("odd.csv", "plain.csv"):
+        predictions = regtune(f"predict odd.json {name}").table["prediction"]
+        np.testing.assert_allclose(predictions, by_formula(fitted, homes))
+
+
+KEYS = {
+    "decimal": (pa.array([Decimal(10**25 + n) for n in range(90)]), f"{10**25 + 1}"),
+    "zone": (pd.date_range("2024-01-01", periods=90, tz="Asia/Tokyo"), "2024-01-02T00:00:00"),
+    "offset": (pd.date_range("2024-01-01", periods=90, tz="+05:30"), "2024-01-02T00:00:00+05:30"),
+    "period": (pd.period_range("2024-01", periods=90, freq="M"), "2024-02"),
+    "uuid": (pa.array([UUID(int=n).bytes for n in range(90)], pa.uuid()), str(UUID(int=1))),
+    "json": (pa.array([f"[{n}]" for n in range(90)], pa.json_()), "[1]"),
+}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_parquet_keys_are_dropped_grouped_and_copied_unchanged(regtune, homes, fitted, kind):
+    keys, second = KEYS[kind]
+    if isinstance(keys, pd.Index):
+        keys = pa.Table.from_pandas(pd.DataFrame({"key": keys}))["key"]
+    pq.write_table(homes.to_arrow().add_column(0, "key", keys), "keys.parquet")
+    assert regtune("fit keys.parquet --alpha 0.1 --drop key --json").json["coef"] == fitted["coef"]
+    assert "there are 90" in regtune("fit keys.parquet --group key --cv 91").error
+    assert regtune("predict model.json keys.parquet --keep key").out.split()[2].startswith(second)

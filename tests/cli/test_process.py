@@ -1,5 +1,6 @@
 """What only a process of its own can show."""
 
+import errno
 import signal
 import subprocess
 import sys
@@ -21,7 +22,8 @@ def test_help_imports_nothing_heavy():
 
 
 @posix_only
-def test_ctrl_c_while_writing_leaves_the_old_file_and_no_other(regtune, homes):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_while_writing_leaves_the_old_file_and_no_other(regtune, homes, number):
     regtune("fit homes.csv --alpha 1 --out model.json")
     Path("many.csv").write_text(homes.write_csv() + homes.write_csv(include_header=False) * 20_000)
     Path("out.csv").write_text("old")
@@ -30,9 +32,9 @@ def test_ctrl_c_while_writing_leaves_the_old_file_and_no_other(regtune, homes):
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         while set(Path().iterdir()) == before and process.poll() is None:
             time.sleep(0.005)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         assert b"Traceback" not in process.communicate()[1]
-    assert process.returncode == 130
+    assert process.returncode == 128 + number
     assert set(Path().iterdir()) == before
     assert Path("out.csv").read_text() == "old"
 
@@ -45,3 +47,28 @@ def test_ctrl_c_during_a_fit_leaves_no_file(regtune, homes, monkeypatch, step):
     monkeypatch.setattr(step, interrupt)
     assert regtune("fit homes.csv --out model.json").status == 130
     assert [path.name for path in Path().iterdir()] == ["homes.csv"]
+
+
+@posix_only
+def test_standard_output_by_name_is_appended_to(regtune, homes):
+    regtune("fit homes.csv --alpha 1 --out model.json")
+    Path("log").write_text("earlier\n")
+    with Path("log").open("a") as log:
+        assert regtune(f"predict model.json homes.csv --out /dev/fd/{log.fileno()}").status == 0
+    assert Path("log").read_text() == "earlier\n" + regtune("predict model.json homes.csv").out
+
+
+def test_a_failed_write_names_its_file(regtune, homes, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", fail)
+    assert "model.json: No space" in regtune("fit homes.csv --alpha 1 --out model.json").err
+
+
+def test_brackets_in_a_path_are_neither_a_pattern_nor_markup(regtune, homes):
+    homes.write_parquet("a[b].parquet")
+    finished = regtune("fit a[b].parquet --alpha 1 --out [red]m.json")
+    assert "a[b].parquet" in finished.out
+    assert regtune("predict [red]m.json a[b].parquet").table.height == 90
+    assert "[/b].csv" in regtune("fit [/b].csv").error

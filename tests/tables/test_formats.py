@@ -267,3 +267,17 @@ def test_a_damaged_file_is_refused_with_its_cause(read, content, message):
 def test_a_footer_is_skipped_or_kept_on_request(read):
     assert len(read(GOOD + "16.5,22.5,27\n\n", skip_footer=1)[0].y) == 6
     assert len(read(GOOD + "16.5,22.5,27\n", skip_footer=0)[0].y) == 7
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+@pytest.mark.parametrize(("cell", "value"), [(7.125, 7.125), ("n/a", None), ("2,5", 2.5)])
+def test_a_typed_cell_is_never_parsed_as_text(read, decimal, cell, value):
+    rows = [["x", "z", "y"], [1.234, "1,5", 2.125], [12.345, "2,25", 3.375], [cell, "4", 5.625]]
+    data, _ = read(workbook(rows), decimal=decimal)
+    assert data.X.rows() == [(1.234, 1.5), (12.345, 2.25), (value, 4)]
+    assert data.y.tolist() == [2.125, 3.375, 5.625]
+    assert read(workbook(rows), categorical=["x"])[0].X["x"][0] == "1.234"
+
+
+def test_a_workbook_footer_is_skipped_on_request(read):
+    assert_is_the_table(read(workbook([HEADER, *ROWS, [], HEADER, ROWS[0]]), skip_footer=2)[0])

@@ -6,6 +6,7 @@ done in `regtune.workflow`.
 
 import gc
 import io
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -33,6 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if argv is None:
+        # By default the signal would end the process at once, and leave its temporary files.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(args=None if argv is None else list(argv), prog_name="regtune")
     except SystemExit as finished:

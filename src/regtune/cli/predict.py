@@ -13,6 +13,7 @@ import polars as pl
 from regtune.cli.terminal import printing_notes
 from regtune.persistence import load
 from regtune.persistence.files import atomic_write
+from regtune.tables.frames import as_copied
 from regtune.tables.newdata import Batch, open_new_rows
 from regtune.tables.table import LINE
 from regtune.tables.wording import quoted
@@ -47,7 +48,7 @@ def run_predict(
         kept = rows.names.find_all(keep, "--keep")
         for position, batch in enumerate(rows.batches(kept)):
             cells = batch.cells
-            columns = [*(cells[column] for column in kept)]
+            columns = [as_copied(cells[column]) for column in kept]
             columns += _predictions(model, batch, name, proba, threshold)
             _refuse_overflow(columns[len(kept) :], cells[LINE])
             if position == 0:

@@ -1,6 +1,7 @@
 """Writing a file whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -8,17 +9,33 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+_PREFIX = ".regtune-"
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a temporary file that replaces `path` only if the block finishes."""
-    if Path(path).exists() and not Path(path).is_file():
-        # A device or a pipe must be written to, never replaced.
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    target = Path(path).resolve()
-    temporary = target.with_name(f".regtune-{secrets.token_hex(8)}.tmp")
+    try:
+        with _open_in_place(Path(path)) or _replacing(Path(path)) as file:
+            yield file
+    except OSError as error:
+        # A failed write names no file, and the temporary file's name would mean nothing.
+        if error.errno and (not error.filename or _PREFIX in str(error.filename)):
+            error.filename = os.fspath(path)
+        raise
+
+
+def _open_in_place(path: Path) -> BinaryIO | None:
+    """A device, a pipe or a descriptor that the shell opened is written to, never replaced."""
+    if named := re.fullmatch(r"/dev/(stdout|stderr)|/(?:dev|proc/self)/fd/(\d+)", str(path)):
+        return open(os.dup(int(named[2] or 1 + (named[1] == "stderr"))), "wb")
+    return path.open("wb") if path.exists() and not path.is_file() else None
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    target = path.resolve()
+    temporary = target.with_name(f"{_PREFIX}{secrets.token_hex(8)}.tmp")
     try:
         with temporary.open("xb") as file:
             yield file
@@ -27,9 +44,5 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         if target.exists():
             shutil.copymode(target, temporary)
         temporary.replace(target)
-    except OSError as error:
-        if error.filename == str(temporary):
-            error.filename = os.fspath(path)
-        raise
     finally:
         temporary.unlink(missing_ok=True)

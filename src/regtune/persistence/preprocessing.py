@@ -19,6 +19,7 @@ _OPTIONAL = {
     "separator": str,
     "header_row": int,
     "sheet": str,
+    "quote": str,
 }
 
 

@@ -13,7 +13,7 @@ from regtune.tables.features import declare_column, missing_notes, read_features
 from regtune.tables.libsvm import LibsvmFile, select_indices
 from regtune.tables.loading import load_columns
 from regtune.tables.numbers import NumberReader
-from regtune.tables.origin import Origin
+from regtune.tables.origin import REMEMBERED, Origin
 from regtune.tables.roles import Roles
 from regtune.tables.sources import Source, open_data
 from regtune.tables.special import read_special
@@ -84,18 +84,21 @@ def load_dataset(source: Source, options: ReadOptions, roles: Roles, notes: list
     ['number', 'number', 'number', 'category']
     """
     with open_data(source, replace(options, expected=roles.names())) as opened:
-        notes += opened.notes
         if isinstance(opened, LibsvmFile):
-            return _from_libsvm(opened, roles, notes)
-        return _from_table(opened, options, roles.resolve(opened.columns, notes), notes)
+            return _from_libsvm(opened, options, roles, notes)
+        notes += opened.notes
+        return _from_table(
+            opened, options, roles.resolve(opened.columns, notes, opened.opaque), notes
+        )
 
 
-def _from_libsvm(file: LibsvmFile, roles: Roles, notes: list[str]) -> Dataset:
+def _from_libsvm(file: LibsvmFile, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
     if given := roles.given():
         raise ValueError(
             f"{given[0]} names a column, but a LIBSVM file has only a label and indices"
         )
     X, y = file.read()
+    notes += file.notes
     if (unlabelled := np.isnan(y)).any():
         _note_dropped(int(unlabelled.sum()), len(y), "a label", notes)
         X, y = X[~unlabelled], y[~unlabelled]
@@ -103,14 +106,14 @@ def _from_libsvm(file: LibsvmFile, roles: Roles, notes: list[str]) -> Dataset:
     if len(indices) == 0:
         raise ValueError("the LIBSVM file has no features")
     if indices[-1] <= max(_COMPACTED_FROM, 2 * len(indices)):
-        indices = np.arange(min(indices[0], 1), indices[-1] + 1)
+        indices = np.arange(min(indices[0], 0 if options.first_index == 0 else 1), indices[-1] + 1)
     target, origin = Column("label", "number"), Origin("label", indices=indices)
     return Dataset(select_indices(X, indices), y, (), target, origin, file.description)
 
 
 def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
     assert roles.target is not None
-    reader = NumberReader(options.decimal, options.missing, table.separator)
+    reader = NumberReader(options.decimal, options.missing, table.separator, table.decimal)
     names = roles.candidates(table.columns)
     cells = load_columns(
         table, list(dict.fromkeys(names + roles.special())), roles.labels(), reader
@@ -144,6 +147,8 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
             () if table.has_header else (*table.columns,),
             offset=roles.offset,
             exposure=roles.exposure,
+            encoding=table.encoding,
+            **{name: getattr(options, name) for name in REMEMBERED},
         ),
         description=table.description,
         missing=options.missing,

@@ -47,6 +47,7 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
         is_text=True,
         row_names=layout.row_names,
         separator=separator,
+        encoding=text.code_page,
         blank_lines=layout.blank_lines,
         notes=notes,
     )

@@ -1,13 +1,17 @@
 """Excel and OpenDocument workbooks."""
 
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 import fastexcel
 import polars as pl
 
+from regtune.tables.columns import infer_column
+from regtune.tables.dates import is_whole
 from regtune.tables.layout import Row, find_layout
 from regtune.tables.names import check_width
-from regtune.tables.table import LINE, Grid, ReadOptions, Table
+from regtune.tables.table import EXACT, LINE, SHOWN, Grid, ReadOptions, Table
 from regtune.tables.wording import listed, quoted
 
 _SAMPLE_ROWS = 400
@@ -19,7 +23,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
         # Given bytes, fastexcel tells the format from the content and not from the file's name.
         workbook = fastexcel.read_excel(path.read_bytes())
         sheet = _choose_sheet(workbook, options.sheet, notes)
-        fields = _cells_as_text(workbook, sheet)
+        fields, typed = _read_sheet(workbook, sheet)
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise ValueError(f"the data is not a readable workbook ({reason})") from None
@@ -36,12 +40,19 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
     whole = Grid.of(fields.slice(layout.first_line - 1).get_columns(), lines)
     grid = layout.arrange(whole.cells, list(whole.positions.values()), whole.starts, lines)
     block = grid.frame(list(grid.positions))
+    numbers = {name: typed.to_series(k)[grid.lines - 1] for k, name in layout.names.items()}
+
+    def batches(names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        columns = [_with_exact_numbers(block[n], numbers[n], options.missing) for n in names]
+        yield pl.DataFrame([*columns, block[LINE]])
+
     return Table(
         description=f"workbook, sheet {quoted(sheet)}",
         columns=list(layout.names.values()),
-        batches=lambda names: iter([block[[*names, LINE]]]),
+        batches=batches,
         has_header=layout.has_header,
         is_text=True,
+        decimal=None if all(map(is_whole, numbers.values())) else ".",
         row_names=layout.row_names,
         blank_lines=layout.blank_lines,
         notes=notes,
@@ -72,15 +83,36 @@ def _choose_sheet(workbook: fastexcel.ExcelReader, wanted: str | None, notes: li
     return largest
 
 
-def _cells_as_text(workbook: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    """Read every cell as text, so that sheets and CSV files are typed by the same rules."""
+def _read_sheet(workbook: fastexcel.ExcelReader, name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return every cell as text, for the rules of a CSV file, and those that are typed numbers."""
     sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     check_width(sheet.width)
-    texts = sheet.to_polars()
-    floats = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    columns = []
-    for text, exact in zip(texts, floats, strict=True):
+    floats, flags = (
+        workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+        for dtype in ("float", "boolean")
+    )
+    texts, numbers = [], []
+    for text, exact, flag in zip(sheet.to_polars(), floats, flags, strict=True):
         # fastexcel rounds a number to nine decimals when it writes it as text.
-        is_rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(is_rounded, text))
-    return pl.DataFrame(columns)
+        shown = text.cast(pl.Float64, strict=False)
+        texts.append(exact.cast(pl.String).zip_with((shown != exact).fill_null(False), text))
+        # It parses text as a float, but never as a boolean.
+        numbers.append(exact.set(flag.is_null() | shown.is_null(), None))
+    return pl.DataFrame(texts), pl.DataFrame(numbers)
+
+
+def _with_exact_numbers(shown: pl.Series, typed: pl.Series, missing: Sequence[str]) -> pl.Series:
+    """Also spell a number column's typed cells in a way that no decimal mark can change."""
+    if is_whole(typed) or infer_column(shown, missing).kind != "number":
+        return shown
+    exact = typed
+    if typed.count() < shown.count():
+        spelled = pl.Series([x if x is None else _without_mark(x) for x in typed], dtype=pl.String)
+        exact = spelled.zip_with(typed.is_not_null(), shown)
+    return pl.DataFrame({SHOWN: shown, EXACT: exact}).to_struct(shown.name)
+
+
+def _without_mark(number: float) -> str:
+    """Write 1.234 as 1234e-3."""
+    sign, digits, exponent = Decimal(repr(number)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"

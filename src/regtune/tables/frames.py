@@ -1,14 +1,17 @@
 """Columns that come with a type: those of pandas and Polars frames, and of binary files."""
 
+import io
+import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from regtune.tables.names import name_columns
-from regtune.tables.table import LINE, Table
-from regtune.tables.wording import listed
+from regtune.tables.table import EXACT, LINE, SHOWN, Table
+from regtune.tables.wording import listed, quoted
 
 
 class Frame:
@@ -58,7 +61,9 @@ def open_frame(data: Any, description: str = "data frame") -> Table:
         yield pl.DataFrame([*(with_codes_as_levels(frame[name]) for name in names), lines])
 
     row_names = frame.names[0] if str(data.columns[0]) == "" else None
-    return Table(description, frame.flat_names(notes), batches, notes=notes, row_names=row_names)
+    flat = frame.flat_names(notes)
+    opaque = sorted({*frame.names} - {*flat})
+    return Table(description, flat, batches, notes=notes, opaque=opaque, row_names=row_names)
 
 
 def flat_columns(dtypes: dict[str, pl.DataType], notes: list[str]) -> list[str]:
@@ -87,8 +92,15 @@ def as_cells(column: pl.Series, *, as_text: bool = False) -> pl.Series:
     dtype = column.dtype
     if dtype == pl.Float64:
         return column
+    if isinstance(dtype, pl.Struct) and EXACT in column.struct.fields:
+        return column.struct.field(SHOWN if as_text else EXACT).alias(column.name)
     if isinstance(dtype, pl.BaseExtension):
-        return as_cells(column.ext.storage(), as_text=as_text)
+        return as_cells(_from_extension(column), as_text=as_text)
+    if dtype.is_nested():
+        raise ValueError(f"column {quoted(column.name)} holds lists or records, not single values")
+    if dtype == pl.Binary:
+        uuid = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
+        return column.bin.encode("hex").str.replace(uuid, "$1-$2-$3-$4-$5")
     if dtype.is_decimal():
         return column.cast(pl.String if as_text else pl.Float64)
     if dtype.is_numeric() or isinstance(dtype, pl.String | pl.Categorical):
@@ -98,10 +110,39 @@ def as_cells(column: pl.Series, *, as_text: bool = False) -> pl.Series:
     if isinstance(dtype, pl.Duration):
         return column.dt.total_seconds(fractional=True)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        column = column.to_physical().cast(pl.Datetime(dtype.time_unit))  # UTC
     if dtype == pl.Object:
         return _as_text(column.to_list(), column.is_null().to_list()).alias(column.name)
     return column.cast(pl.String)
+
+
+def as_copied(column: pl.Series) -> pl.Series:
+    """Return a column as it should be written out again: with all its digits, and in its zone."""
+    if isinstance(dtype := column.dtype, pl.Datetime):
+        if not re.fullmatch(r"[+-]\d\d:\d\d", dtype.time_zone or ""):
+            return column
+        # Polars knows zones only by name.
+        shift = datetime.strptime(str(dtype.time_zone), "%z").utcoffset()
+        local = column.to_physical().cast(pl.Datetime(dtype.time_unit)) + shift
+        return local.dt.to_string(f"%FT%T%.f{dtype.time_zone}")
+    cells = as_cells(column, as_text=True)
+    return cells if cells.dtype.is_numeric() else cells.cast(pl.String)
+
+
+def _from_extension(column: pl.Series) -> pl.Series:
+    """What pandas stores for a period or an interval means nothing without pandas."""
+    if not column.dtype.ext_name().startswith("pandas."):  # type: ignore[attr-defined]
+        return column.ext.storage()
+    try:
+        import pandas as pd
+
+        buffer = io.BytesIO()
+        column.to_frame().write_parquet(buffer)
+        return _from_pandas(pd.read_parquet(buffer).iloc[:, 0]).alias(column.name)
+    except ImportError:
+        raise ValueError(
+            f"column {quoted(column.name)} needs pandas and PyArrow; install them, or use --drop"
+        ) from None
 
 
 def _from_pandas(column: Any) -> pl.Series:

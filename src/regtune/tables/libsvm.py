@@ -47,8 +47,24 @@ class LibsvmFile:
         with self.text.open() as file:
             line = 1
             while block := file.readlines(textfile.BLOCK_CHARACTERS):
+                if not self.notes and any("qid:" in record.partition("#")[0] for record in block):
+                    self.notes.append("The qid of each row is not used.")
                 yield _parse_or_locate(block, line)
                 line += len(block)
+
+    def first_index(self, n_features: int) -> int:
+        """Tell whether the file counts its columns from 0 or from 1."""
+        reaches_the_end = False
+        for X, _ in self.batches():
+            if (X.indices == 0).any():
+                return 0
+            reaches_the_end |= bool((X.indices == n_features).any())
+        if not reaches_the_end:
+            raise ValueError(
+                f"the LIBSVM file has neither index 0 nor {n_features}, so the model's columns may "
+                "count from either; pass --first-index 1 (LIBSVM's own) or 0 (scikit-learn's)"
+            )
+        return 1
 
     def read(self) -> SparseRows:
         check_memory(self.text.estimate_count(":"))

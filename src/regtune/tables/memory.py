@@ -6,6 +6,8 @@ from pathlib import Path
 
 # The values as read, the matrix, and working space for the fit.
 _COPIES = 2.5
+# Address space that threads, BLAS and the compiler take later, whatever the data.
+_RESERVED_BYTES = 0
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 CLUSTER_ADVICE = (
     "regtune fit --cluster local tunes on numeric Parquet or CSV files without loading them whole"
@@ -20,7 +22,18 @@ def memory_limit() -> float:
     for path in _CONTAINER_LIMITS:
         with suppress(ValueError, OSError):
             limits.append(int(Path(path).read_text()))
-    return min(limit for limit in limits if limit > 0)
+    return min(*(limit for limit in limits if limit > 0), _address_space_left())
+
+
+def _address_space_left() -> float:
+    """Under ``ulimit -v``, Polars aborts the process when it cannot allocate."""
+    with suppress(ImportError, OSError):
+        import resource
+
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+            return max(cap - used - _RESERVED_BYTES, 0)
+    return float("inf")
 
 
 def check_memory(n_values: float) -> None:

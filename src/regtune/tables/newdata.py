@@ -16,7 +16,7 @@ from regtune.tables.libsvm import LibsvmFile, select_indices
 from regtune.tables.loading import PlainNumbers, typed_cells
 from regtune.tables.names import NameIndex
 from regtune.tables.numbers import NumberReader
-from regtune.tables.origin import Origin
+from regtune.tables.origin import REMEMBERED, Origin
 from regtune.tables.sources import Source, open_data
 from regtune.tables.special import read_offsets
 from regtune.tables.table import LINE, ReadOptions, Table
@@ -48,7 +48,11 @@ def open_new_rows(
         expected=tuple(column.name for column in columns),
         no_header=options.no_header or (bool(origin.fields) and options.header_row is None),
     )
-    with open_data(source, options) as opened:
+    unset = (name for name in REMEMBERED if getattr(options, name) is None)
+    as_trained = replace(
+        options, code_page=origin.encoding, **{k: getattr(origin, k) for k in unset}
+    )
+    with open_data(source, options, as_trained) as opened:
         if isinstance(opened, LibsvmFile):
             if columns:
                 raise ValueError("the model takes a table with named columns, not a LIBSVM file")
@@ -68,13 +72,25 @@ class LibsvmRows:
         self.names = NameIndex(["label"])
         self.reader = NumberReader(missing=options.missing)
         self._file = file
-        self._indices = np.arange(1, n_features + 1) if origin.indices is None else origin.indices
+        self._first = options.first_index
+        if origin.indices is None:
+            first = file.first_index(n_features) if self._first is None else self._first
+            self._indices = np.arange(n_features) + first
+        elif self._first is None:
+            self._indices = origin.indices
+        else:
+            self._indices = origin.indices - min(origin.indices[0], 1) + self._first
         self._unseen: set[int] = set()
 
     def batches(self, keep: Sequence[str] = ()) -> Iterator[Batch]:
         n_rows = 0
         for X, labels in self._file.batches():
             self._unseen.update(np.setdiff1d(X.indices, self._indices).tolist())
+            if 0 in self._unseen and self._first is None:
+                raise ValueError(
+                    "the LIBSVM file has an index 0, which the training file had not; pass "
+                    "--first-index 0 if its columns are shifted by one, or else --first-index 1"
+                )
             cells = pl.DataFrame({"label": labels}).fill_nan(None).with_row_index(LINE, n_rows + 1)
             n_rows += len(labels)
             if len(labels):
@@ -82,8 +98,9 @@ class LibsvmRows:
 
     def notes(self) -> list[str]:
         if not self._unseen:
-            return []
-        return [f"Indices not seen in training count as zero: {listed(sorted(self._unseen))}."]
+            return self._file.notes
+        unseen = listed(sorted(self._unseen))
+        return [*self._file.notes, f"Indices not seen in training count as zero: {unseen}."]
 
 
 class TableRows:
@@ -106,14 +123,14 @@ class TableRows:
                 f"order, but the data has {len(table.columns)}"
             )
         self._columns = columns or [Column(name, "number") for name in self._header]
-        self.names = NameIndex(self._header)
+        self.names = NameIndex([*self._header, *table.opaque])
         self._sources = [self.names.find(column.name, "the model") for column in self._columns]
         self._offset = origin.offset and self.names.find(origin.offset, "the model's offset")
         self._exposure = origin.exposure and self.names.find(
             origin.exposure, "the model's exposure"
         )
         self.reader = NumberReader(
-            options.decimal, options.missing, table.separator, origin.decimal
+            options.decimal, options.missing, table.separator, table.decimal or origin.decimal
         )
         self._last_line, self._ends_in_totals = 0, False
         self._subtotals: list[str] = []
@@ -130,7 +147,7 @@ class TableRows:
         if self._table.is_text:
             wanted = self._header  # Any column may hold the label of a row of totals.
         in_file = dict(zip(self._header, self._table.columns, strict=True))
-        for cells in self._table.batches([in_file[name] for name in wanted]):
+        for cells in self._table.batches([in_file.get(name, name) for name in wanted]):
             if cells.is_empty():
                 continue
             cells.columns = [*wanted, LINE]

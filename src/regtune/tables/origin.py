@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+#: The options of a training file that a model tries on new files.
+REMEMBERED = ("separator", "quote", "header_row", "sheet")
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:
@@ -23,7 +26,7 @@ class Origin:
         The columns that give each row's offset.
     encoding : str or None
         The training file's code page, for new files that are not in Unicode.
-    separator, header_row, sheet
+    separator, quote, header_row, sheet
         As given for the training file. They apply to a new file if they reveal the model's columns.
     """
 
@@ -37,3 +40,4 @@ class Origin:
     separator: str | None = None
     header_row: int | None = None
     sheet: str | None = None
+    quote: str | None = None

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ _BATCH_CELLS = 5_000_000
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Table:
+    # Polars would otherwise refuse the whole file for one column in a zone such as +05:30.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     with _readable():
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         schema = scan.collect_schema()
@@ -36,7 +39,9 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
                 [pl.int_range(start + 1, start + 1 + len(block), eager=True).alias(LINE)]
             )
 
-    return Table("Parquet", columns, batches, n_rows, notes=notes)
+    return Table(
+        "Parquet", columns, batches, n_rows, notes=notes, opaque=sorted({*names} - {*columns})
+    )
 
 
 @contextmanager

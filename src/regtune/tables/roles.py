@@ -45,9 +45,11 @@ class Roles:
         items = [*self.special(), *self.features, *self.drop, *self.categorical, *self.text]
         return tuple(name for item in items if item for name in item.split(","))
 
-    def resolve(self, columns: Sequence[str], notes: list[str]) -> "Roles":
+    def resolve(
+        self, columns: Sequence[str], notes: list[str], opaque: Sequence[str] = ()
+    ) -> "Roles":
         """Return the roles in the table's own names, with the target settled."""
-        index = NameIndex(columns)
+        index = NameIndex([*columns, *opaque])
         single = {
             role: index.find(name, f"--{role}")
             for role in ("target", *SPECIAL)

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import clevercsv
-
 from regtune.tables.layout import Row
 from regtune.tables.limits import MAX_CELL_CHARACTERS
 from regtune.tables.names import loose
@@ -35,6 +33,8 @@ def find_dialect(lines: Sequence[str], options: ReadOptions, notes: list[str]) -
     >>> find_dialect(["a;b", "1,5;2,5"], ReadOptions(), []).separator
     ';'
     """
+    import clevercsv  # A quarter of a second, which a data frame need not wait for.
+
     separator = options.separator and _check_separator(options.separator)
     if declared := re.fullmatch(r'"?sep=([,;|\t])"?\s*', lines[0]):
         separator = separator or declared[1]

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +16,7 @@ from regtune.tables.excel import open_workbook
 from regtune.tables.frames import open_frame
 from regtune.tables.libsvm import LibsvmFile, is_libsvm
 from regtune.tables.memory import CLUSTER_ADVICE
+from regtune.tables.names import NameIndex
 from regtune.tables.parquet import open_parquet
 from regtune.tables.samples import open_sample
 from regtune.tables.table import ReadOptions, Table
@@ -28,7 +29,9 @@ _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @contextmanager
-def open_data(source: Source, options: ReadOptions) -> Iterator[Table | LibsvmFile]:
+def open_data(
+    source: Source, options: ReadOptions, preferred: ReadOptions | None = None
+) -> Iterator[Table | LibsvmFile]:
     """Open data, whose format is told from its content and never from its name.
 
     Parameters
@@ -37,6 +40,8 @@ def open_data(source: Source, options: ReadOptions) -> Iterator[Table | LibsvmFi
         A path, ``-`` for standard input, ``sample:NAME``, or a pandas or Polars frame.
     options : ReadOptions
         Whatever should not be detected.
+    preferred : ReadOptions, optional
+        Used in their place if they reveal the columns that are expected.
 
     Examples
     --------
@@ -52,21 +57,32 @@ def open_data(source: Source, options: ReadOptions) -> Iterator[Table | LibsvmFi
         yield open_sample(source.removeprefix("sample:"))
         return
     with _plain_file(source) as path:
-        with path.open("rb") as file:
-            mark = file.read(16)
-        if mark.startswith(_WORKBOOK_MARKS):
-            yield open_workbook(path, options)
-        elif options.sheet is not None:
-            raise ValueError("--sheet applies only to a workbook, and the data is not one")
-        elif mark.startswith(b"PAR1") and not mark[4:5].isalnum() and mark[4:5] not in b",;\t_ ":
-            yield open_parquet(path, options)
-        else:
-            yield _open_text(path, options)
+        opened = None
+        if preferred is not None and preferred != options:
+            with suppress(ValueError):
+                opened = _open_file(path, preferred)
+        if not isinstance(opened, Table) or not all(
+            map(NameIndex(opened.columns).get, options.expected)
+        ):
+            opened = _open_file(path, options)
+        yield opened
+
+
+def _open_file(path: Path, options: ReadOptions) -> Table | LibsvmFile:
+    with path.open("rb") as file:
+        mark = file.read(16)
+    if mark.startswith(_WORKBOOK_MARKS):
+        return open_workbook(path, options)
+    if options.sheet is not None:
+        raise ValueError("--sheet applies only to a workbook, and the data is not one")
+    if mark.startswith(b"PAR1") and not mark[4:5].isalnum() and mark[4:5] not in b",;\t_ ":
+        return open_parquet(path, options)
+    return _open_text(path, options)
 
 
 def _open_text(path: Path, options: ReadOptions) -> Table | LibsvmFile:
     notes: list[str] = []
-    text = open_text(path, options.encoding, notes)
+    text = open_text(path, options, notes)
     head = text.head(100)
     if options.separator is None and is_libsvm(head):
         return LibsvmFile(text)

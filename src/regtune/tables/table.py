@@ -9,6 +9,8 @@ import polars as pl
 
 # The column of each row's line in the file. Names from files never hold a tab.
 LINE = "\tline"
+# The fields of a workbook's column of numbers: as labels, and as numbers.
+SHOWN, EXACT = "\tshown", "\texact"
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,9 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     date_format: str | None = None
     quote: str | None = None
+    first_index: int | None = None
+    # The code page to take, if the file is not in Unicode.
+    code_page: str | None = None
     # Column names that the caller will ask for. A row that holds them is the header.
     expected: tuple[str, ...] = ()
 
@@ -80,8 +85,13 @@ class Table:
     #: Whether the format is one that people lay out, with titles and totals.
     is_text: bool = False
     separator: str | None = None
+    encoding: str | None = None
     blank_lines: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    #: The decimal mark to assume if no text shows one.
+    decimal: str | None = None
+    #: Columns of lists, records or bytes, which options may name but which are no features.
+    opaque: Sequence[str] = ()
     #: A first column that the header leaves unnamed.
     row_names: str | None = None
     #: The same rows as `batches`, from a file that has nothing but text.

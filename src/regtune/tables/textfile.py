@@ -11,6 +11,8 @@ from typing import TextIO
 
 import chardet
 
+from regtune.tables.table import ReadOptions
+
 BLOCK_CHARACTERS = 1 << 23
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Those that spreadsheets write. A table has too few words to tell rarer ones from them.
@@ -25,6 +27,10 @@ _NOT_ASCII = re.compile(rb"[\x80-\xff]|\0[^\0]\0")  # the second is UTF-16
 class TextFile:
     path: Path
     encoding: str
+
+    @property
+    def code_page(self) -> str | None:
+        return None if codecs.lookup(self.encoding).name.startswith("utf") else self.encoding
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
@@ -53,9 +59,9 @@ class TextFile:
             return [*lines, *islice(file, max(12 - len(lines), 0))][:n_lines]
 
 
-def open_text(path: Path, encoding: str | None, notes: list[str]) -> TextFile:
+def open_text(path: Path, options: ReadOptions, notes: list[str]) -> TextFile:
     """Take the encoding that was named, or else guess it, with a note unless it is Unicode."""
-    if encoding is not None:
+    if (encoding := options.encoding) is not None:
         try:
             b"\n\0\0\0".decode(encoding, errors="ignore")
         except (LookupError, UnicodeError):
@@ -65,10 +71,11 @@ def open_text(path: Path, encoding: str | None, notes: list[str]) -> TextFile:
     guess = chardet.detect(_foreign_cells(path), include_encodings=known, compat_names=False)
     if (encoding := guess["encoding"]) is None:
         raise ValueError(
-            "the data is not in a known format: CSV or other text, Excel, Parquet or LIBSVM; "
-            "if it is text, name its --encoding"
+            "the data is not in a known format: CSV or other text, Excel, Parquet, LIBSVM, ARFF, "
+            "Stata or SPSS; if it is text, name its --encoding"
         )
     if encoding not in _UNICODE:
+        encoding = options.code_page or encoding
         notes.append(f"The file is not UTF-8 and is read as {encoding}; --encoding changes that.")
     return TextFile(path, encoding.removesuffix("-sig"))
 

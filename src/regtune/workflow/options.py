@@ -48,12 +48,14 @@ else:
 class Options:
     na: Annotated[Names, Flag(FILE, "VALUES", "More spellings of a missing value.")] = None
     sep: Annotated[Name, Flag(FILE, "CHAR", "Field separator; also 'tab' or 'space'.")] = None
+    quote: Annotated[Literal['"', "'"] | None, Flag(FILE, None, "Quotation mark.")] = None
     decimal: Annotated[Literal[".", ","] | None, Flag(FILE, None, "Decimal mark.")] = None
     encoding: Annotated[Name, Flag(FILE, "NAME", "Text encoding, such as cp1252 or cp932.")] = None
     header_row: Annotated[int | None, Flag(FILE, "N", "The header's line.", 1, 100_000)] = None
     no_header: Annotated[bool, Flag(FILE, "", "Call the columns column_1, column_2, ...")] = False
     skip_footer: Annotated[int | None, Flag(FILE, "N", "Drop the last N lines.", 0, 100_000)] = None
     sheet: Annotated[Name, Flag(FILE, "NAME", "Workbook sheet, or its number.")] = None
+    first_index: Annotated[int | None, Flag(FILE, "0|1", "LIBSVM's first column.", 0, 1)] = None
 
     target: Annotated[Name, Flag(COLUMNS, "COL", "What to predict; by default the last.")] = None
     features: Annotated[Names, Flag(COLUMNS, "COLS", "Use only these columns.")] = None

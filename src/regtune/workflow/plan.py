@@ -143,7 +143,7 @@ class Plan:
 
 def read_options(options: Options) -> ReadOptions:
     missing = tuple(value.strip() for item in options.na or () for value in item.split(","))
-    same = ("decimal", "encoding", "header_row", "no_header", "skip_footer", "sheet", "date_format")
+    same = {field.name for field in fields(ReadOptions)} & vars(options).keys()
     return ReadOptions(options.sep, missing=missing, **{k: getattr(options, k) for k in same})
 
 
