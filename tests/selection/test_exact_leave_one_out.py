@@ -69,7 +69,7 @@ def assert_exact(model, data, exponent=0.0, storage=np.array, split_rows=True, a
 
 
 def factors(n_features):
-    return np.append(np.linspace(0.5, 2, n_features - 3), [0, 1e3, 1])
+    return np.append(np.linspace(0.5, 2, n_features - 3), [0, np.inf, 1])
 
 
 @pytest.mark.parametrize("n_features", [9, 40])
@@ -83,7 +83,7 @@ def test_scales_and_strength_follow_the_row(
 ):
     options = {"penalty_factors": factors(n_features)} if has_extras else {}
     model = Model(Squared(), fit_intercept=fit_intercept, standardize=standardize, **options)
-    assert_exact(model, table(30, n_features), exponent)
+    assert_exact(model, table(30, n_features, offset=has_extras), exponent)
 
 
 @pytest.mark.parametrize("n_features", [9, 40])
@@ -114,7 +114,7 @@ def test_every_route_is_exact(n_features, storage, standardize, limits, monkeypa
         monkeypatch.setattr(getattr(routes, name), "limit", limit)
     weights = np.where(factors(n_features) == 0, 1, factors(n_features))
     model = Model(Squared(), standardize=standardize, penalty_factors=weights)
-    assert_exact(model, table(30, n_features), storage=storage)
+    assert_exact(model, table(30, n_features, offset=True), storage=storage)
 
 
 @pytest.mark.parametrize("n_features", [9, 40])

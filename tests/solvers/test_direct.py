@@ -142,3 +142,28 @@ def test_many_sorted_rows_give_the_same_in_any_order_and_storage(standardize):
         plain = LinearRegression(standardize=standardize).fit(A, b, w)
         results.append([*tuning.mean, *tuning.path.df, plain.rank_, *plain.predict(seen)])
     np.testing.assert_allclose(results[1:], results[:1] * 2, rtol=1e-7, atol=1e-8)
+
+
+@pytest.mark.parametrize("is_factored", [True, False])
+@pytest.mark.parametrize("shape", [(40, 8), (8, 40)])
+def test_an_excluded_column_is_as_if_absent_and_an_offset_as_if_subtracted(
+    shape, is_factored, no_factors
+):
+    X, y, weight, *_ = centred_problem(*shape)
+    offset, factors = np.sin(np.arange(len(y))), np.append(np.inf, np.ones(shape[1] - 1))
+    options = {"grid": [1, 0], "sample_weight": weight}
+    expected = fit_path(Ridge(), X[:, 1:], y - offset, **options)
+    if not is_factored:
+        no_factors()
+    model = Ridge(penalty_factors=factors, tol=1e-12)
+    path = fit_path(model, sparse.csr_array(X), y, offset=offset, **options)
+    np.testing.assert_allclose(path.coef, np.pad(expected.coef, ((0, 0), (1, 0))), atol=1e-5)
+    np.testing.assert_allclose(path.intercept, expected.intercept, atol=1e-5)
+
+
+def test_bounded_least_squares_counts_only_free_coefficients():
+    X, y, weight, A, b = centred_problem(40, 8)
+    path = fit_path(Ridge(bounds=(-0.05, 0.1), tol=1e-12), X, y, grid=[0], sample_weight=weight)
+    expected = optimize.lsq_linear(A, b, (-0.05, 0.1), "bvls")
+    np.testing.assert_allclose(path.coef[0], expected.x, atol=1e-6)
+    assert 0 < path.df[0] == pytest.approx(np.sum(expected.active_mask == 0))

@@ -137,8 +137,7 @@ def _dense_moments(X: Features, y: Floats, weight: Floats) -> Moments:
 
 def _sparse_moments(X: Features, y: Floats, weight: Floats) -> Moments:
     total, root, y_mean = float(weight.sum()), np.sqrt(weight), centre(y, weight)
-    first = np.bincount(X.indices[: X.indptr[1]], X.data[: X.indptr[1]], X.shape[1])
-    shift = shift_full_columns(X, first)
+    shift = shift_full_columns(X, X[:1].toarray()[0])
     X.data *= np.repeat(root, np.diff(X.indptr))
     y *= root[:, None]
     columns = X.T.tocsr()

@@ -9,7 +9,7 @@ The predictions come as a list of jobs, so that only one tile of them is in memo
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from regtune.solvers.direct.choice import (
     ridge_weights,
 )
 from regtune.solvers.direct.corrections import rescaled_residuals, reweighted_residuals
-from regtune.solvers.direct.leverage import held_out_step
+from regtune.solvers.direct.leverage import held_out_step, is_grouped
 from regtune.solvers.direct.spectral import Spectrum
 from regtune.solvers.direct.wide import WideSpectrum
 from regtune.solvers.dispatch import solve_path
@@ -50,7 +50,7 @@ class Tile(NamedTuple):
 
 class Predictions(NamedTuple):
     path: Solution  # On all the data.
-    fit: Solution  # The one that rows are left out of.
+    fit: Solution  # The one that rows are left out of. The tiles add the gaps of any refits.
     tiles: list[Callable[[], Tile]]
 
 
@@ -70,9 +70,12 @@ def needs_refits(
     if method == "loo":
         is_costly = _rescales(model, whole, size_exponent) and _is_sparse_and_wide(whole)
         return not model.is_ridge or has_pipeline or has_groups or drops_a_class or is_costly
+    family = type(model.family).__name__
     obstacles = {
         "is for ridge without constraints": method == "gcv" and not model.is_ridge,
-        "needs a smooth loss, and the hinge has a kink": not model.family.is_smooth,
+        f"needs a smooth loss, and the {family} loss has a kink": not model.family.is_smooth,
+        f"needs a loss for each row, and the {family} loss ties rows": model.family.couples_rows,
+        "cannot follow a penalty on groups of coefficients": is_grouped(model),
         "leaves out single rows, so it cannot keep groups together": has_groups,
         "needs a positive class_weight for every class": drops_a_class,
     }
@@ -109,35 +112,40 @@ class LeftOut:
         sample, model, halt = self.sample, self.model, self.halt
         remaining = sample.total_weight * (1 - 1 / len(sample.rows))
         carried = strengths * (remaining / self.whole.total_weight) ** self.size_exponent
-        if model.is_ridge:
-            ridge = _Ridge(self, min(carried[-1], strengths[-1]))
-            if sample is self.whole:
-                path = interruptibly(lambda: ridge.decompose(None)[1].solve(strengths))
-            else:
-                path = solve_path(model, self.whole, strengths, halt, start)
-            return Predictions(path, path, ridge.tiles(carried, split_rows))
-        path = fit = solve_path(model, self.whole, strengths, halt, start)
-        if sample is not self.whole or self.size_exponent != 0:
+        ridge = _Ridge(self, min(carried[-1], strengths[-1])) if model.is_ridge else None
+        if ridge and sample is self.whole:
+            path = fit = interruptibly(lambda: ridge.decompose(None)[1].solve(strengths))
+        else:
+            path = fit = solve_path(model, self.whole, strengths, halt, start)
+        if not ridge and (sample is not self.whole or self.size_exponent != 0):
             fit = solve_path(model, sample, carried, halt)
+        fit = replace(fit, gap=fit.gap.copy(), converged=fit.converged.copy())
+        if ridge:
+            return Predictions(path, fit, ridge.tiles(fit, carried, split_rows))
         step = partial(self._approximate, sample.scales(model), fit, carried)
         return Predictions(path, fit, [partial(step, k) for k in range(len(strengths))])
 
-    def refit_without(self, i: int, strengths: Floats, start: Solution | None = None) -> Floats:
+    def refit_without(self, i: int, strengths: Floats, fit: Solution) -> Floats:
+        """The row's f. `fit`, a view of the full fit at these strengths, takes on the gaps."""
         data, rows = self.sample.data, self.sample.rows
         rest = Rows(data, np.delete(rows, i), np.delete(self.sample.weight, i))
-        f = solve_path(self.model, rest, strengths, self.halt, start).decide(data.X[rows[[i]]])[0]
-        return f if data.offset is None else f + data.offset[rows[i]]
+        refit = solve_path(self.model, rest, strengths, self.halt, fit[:1])
+        np.fmax(fit.gap, refit.gap, out=fit.gap)
+        fit.converged[~refit.converged] = False
+        return refit.decide(data.X[rows[[i]]])[0] + (
+            0 if data.offset is None else data.offset[rows[i]]
+        )
 
     def _approximate(self, scales: Floats, path: Solution, strengths: Floats, k: int) -> Tile:
         model, at = self.model, slice(k, k + 1)
         weighted = self.sample.with_class_weights(model)
         f = held_out_step(model, weighted, model.penalty(scales), path[at], strengths[k])
         unserved = np.flatnonzero(np.isnan(f).any(axis=1))
-        if routes.APPROXIMATE_REFITS.admits(len(unserved)):
+        if len(unserved) and not routes.APPROXIMATE_REFITS.admits(len(unserved)):
+            f[:] = np.nan
+        else:
             for i in unserved.tolist():
                 f[i] = self.refit_without(i, strengths[at], path[at])[0]
-        else:
-            f[:] = np.nan
         return Tile(np.arange(len(f)), at, f[:, None])
 
 
@@ -155,7 +163,7 @@ class _Ridge:
         self.ratio = (rest / rest.mean()) ** (task.size_exponent * is_exact)
         self.latest: dict[int | None, tuple[Rows, Spectrum | WideSpectrum]] = {}
 
-    def tiles(self, strengths: Floats, split_rows: bool) -> list[Callable[[], Tile]]:
+    def tiles(self, fit: Solution, strengths: Floats, split_rows: bool) -> list[Callable[[], Tile]]:
         n_rows, data = len(self.sample.rows), self.sample.data
         entries = max(len(strengths) * data.n_outputs, min(n_rows, data.n_features))
         height = min(max(_TILE_ENTRIES // entries, 64), _TILE_ROWS)
@@ -168,7 +176,7 @@ class _Ridge:
 
         def predict(runs: list[tuple[int | None, Indices]], values: slice) -> Tile:
             rows = np.concatenate([at for _, at in runs])
-            parts = [self._predict(*run, strengths[values]) for run in runs]
+            parts = [self._predict(*run, strengths[values], fit[values]) for run in runs]
             f = parts[0] if len(parts) == 1 else np.concatenate(parts)[np.argsort(rows)]
             return Tile(np.sort(rows), values, f)
 
@@ -195,7 +203,7 @@ class _Ridge:
             self.latest[i] = rows, spectrum
         return self.latest[i]
 
-    def _predict(self, like: int | None, at: Indices, strengths: Floats) -> Floats:
+    def _predict(self, like: int | None, at: Indices, strengths: Floats, fit: Solution) -> Floats:
         reweights = like is not None and self._is_plain_and_wide and strengths.all()
         weighted, spectrum = self.decompose(None if reweights else like)
         part = Rows(weighted.data, weighted.rows[at], weighted.weight[at])
@@ -210,16 +218,14 @@ class _Ridge:
             residual, slack = rescaled_residuals(spectrum, self.l2, part, strengths, cut)
         else:
             residual, slack = spectrum.residuals(part, strengths)
-        if self.task.method == "gcv":
-            used = (spectrum.degrees_of_freedom(strengths) + self.model.fit_intercept) / len(
-                self.ratio
-            )
-            slack = np.where(used < 1, 1 - used, np.nan)[None]
-        residual /= slack[:, :, None]
+        if is_generalized := self.task.method == "gcv":
+            used = spectrum.degrees_of_freedom(strengths) + self.model.fit_intercept
+            slack = 1 - used[None] / len(weighted.rows)
+        residual /= np.where(slack > 0, slack, np.nan)[:, :, None]
         f = np.subtract(part.data.targets(part.rows)[:, None], residual, out=residual)
         # Among these is any row that the model can fit alone, with a leverage too near 1.
-        for k in () if self.task.method == "gcv" else np.flatnonzero(np.isnan(slack).any(axis=1)):
-            f[k] = self.task.refit_without(at[k], self.ratio[at[k]] * strengths)
+        for k in () if is_generalized else np.flatnonzero(~(slack > 0).all(axis=1)):
+            f[k] = self.task.refit_without(at[k], self.ratio[at[k]] * strengths, fit)
         return f
 
     def _variance_ratio(self, at: Indices) -> Floats:

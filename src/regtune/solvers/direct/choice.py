@@ -55,6 +55,8 @@ def direct_path(model: Model, sample: Rows, scales: Floats, strengths: Floats) -
         l2 = ridge_weights(model, scales)
         spectrum = model.is_ridge and ridge_decomposition(model, sample, l2, strengths[-1])
         return spectrum.solve(strengths) if spectrum else None
+    if model.bounds is not None:
+        return None
     scales = np.where(_usable(model), scales, np.inf)
     if can_triangularize(sample):
         return join_grids([qr_least_squares(model, sample, scales)[0]] * len(strengths))

@@ -79,10 +79,9 @@ def _gradient(sample: Rows, coef: Floats, x_mean: Floats) -> Floats:
 
 def iterative_least_squares(model: Model, sample: Rows, scales: Floats) -> Solution:
     X, y = sample.data.X[sample.rows].astype(np.float64, copy=False), left_to_explain(sample)
-    (x_mean, squares), y_mean = sample.mean_and_variance(), np.zeros(y.shape[1])
-    if model.fit_intercept:
-        y_mean = centre(y, sample.weight)
-    else:
+    x_mean, squares = sample.mean_and_variance()
+    y_mean = centre(y, sample.weight) if model.fit_intercept else np.zeros(y.shape[1])
+    if not model.fit_intercept:
         x_mean, squares = 0 * x_mean, squares + x_mean**2
     rest = x_mean - shift_full_columns(X, x_mean) if sample.data.is_sparse else x_mean
     norms, root = np.sqrt(sample.total_weight * squares), np.sqrt(sample.weight)
@@ -93,7 +92,7 @@ def iterative_least_squares(model: Model, sample: Rows, scales: Floats) -> Solut
     precision, limit = min(max(model.tol, 1e-13), 1e-10), max(model.max_iter, 10 * min(X.shape))
 
     def solve(b: Floats, mean: float) -> Solution:
-        coef, residual, n_iter = np.zeros(len(norms)), b, 0
+        coef, residual, n_iter = 0 * norms, b, 0
         for size in (sizes, 1.0):  # Columns of equal norm finish what the first run leaves.
             operator = _centred_operator(X, rest, root, size * to_unit_norm)
             step, reason, count = lsqr(operator, residual, 0, precision, precision, 0, limit)[:3]

@@ -4,6 +4,7 @@ Both come from the Hessian of the fit on its active columns, H = Xᵀ diag(h) X 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -29,26 +30,34 @@ from regtune.solvers.solution import Solution
 _DEPENDENT = 1e-11
 
 
+def is_grouped(model: Model) -> bool:
+    """Whether the penalty's curvature ties coefficients together, which H does not allow for."""
+    return model.l1_ratio > 0 and (model.groups is not None or model.group_outputs)
+
+
 def degrees_of_freedom(
     model: Model, sample: Rows, solution: Solution, strengths: Floats
 ) -> Floats | Callable[[], Floats]:
-    """Of the squared loss, without the intercept, averaged over targets; NaN if too large.
+    """Of the squared loss, without the intercept, averaged over targets; NaN if out of reach.
 
     The elastic net's can cost more than its path, so they come as a function, which holds its own
     copy of what it needs.
     """
-    if model.l1_ratio == 1:
-        counts = np.count_nonzero(solution.coef, axis=2)
-        return np.minimum(counts, len(sample.rows) - model.fit_intercept).mean(axis=1)
     if solution.df is not None:
         return solution.df
+    if is_grouped(model):
+        return np.nan * strengths
+    limits = model.penalty(np.ones(sample.data.n_features)).take(solution.columns)
+    active = limits.is_between_kinks(solution.coef) & (solution.coef != 0)
+    if model.l1_ratio == 1:
+        return np.minimum(active.sum(axis=2), len(sample.rows) - model.fit_intercept).mean(axis=1)
     l2, sample = ridge_weights(model, sample.scales(model)), sample.with_class_weights(model)
     if model.is_ridge:
         spectrum = ridge_decomposition(model, sample, l2, strengths[-1])
         return spectrum.degrees_of_freedom(strengths) if spectrum else np.nan * strengths
 
-    used = solution.coef.any(axis=(0, 1))
-    columns, active = solution.columns[used], (solution.coef != 0)[:, :, used]
+    used = active.any(axis=(0, 1))
+    columns, active = solution.columns[used], active[:, :, used]
     source: Floats | Rows
     if sample.known_moments is not None:
         source = model_moments(model, sample).xx[np.ix_(columns, columns)]
@@ -63,10 +72,10 @@ def _traces(
     model: Model, source: Floats | Rows, active: Mask, l2: Floats, strengths: Floats
 ) -> Floats:
     """tr (G + D)⁻¹ G = rank − tr (G + D)⁻¹ D on the active columns, from G = XᵀX or from rows."""
-    df = np.zeros(active.shape[:2])
+    df, n_rows = np.zeros(active.shape[:2]), len(source.rows if isinstance(source, Rows) else l2)
     for k, target in zip(*np.nonzero(active.any(axis=2)), strict=True):
         columns = np.flatnonzero(active[k, target])
-        ridge, n_rows = strengths[k] * l2[columns], len(getattr(source, "rows", source))
+        ridge = strengths[k] * l2[columns]
         if not routes.TRACE_ORDER.admits(min(n_rows, len(columns))):
             df[k, target] = np.nan
         elif isinstance(source, Rows) and len(columns) > n_rows:
@@ -130,14 +139,11 @@ def held_out_step(
     f = np.concatenate([fit.decide(sample.data.X[sample.rows[s]])[:, 0] for s in sample.slices()])
     f += 0 if sample.data.offset is None else sample.data.offset[sample.rows]
     targets = sample.data.targets(sample.rows)
-    kinked = ((penalty.l1 > 0) & (strength > 0)) | penalty.is_bounded
-    active = (fit.coef[0] != 0) | ~kinked[fit.columns]
-    has_intercept = model.fit_intercept & ((fit.intercept[0] != 0) | ~kinked[-1])
-    active = np.column_stack([active, has_intercept])
-    ridge = strength * penalty.l2
-
-    joint = model.family.has_probabilities and targets.shape[1] > 1
-    for outputs in [slice(None)] if joint else [slice(t, t + 1) for t in range(f.shape[1])]:
+    in_force = replace(penalty, l1=strength * penalty.l1).take(np.append(fit.columns, -1))
+    active = in_force.is_between_kinks(np.column_stack([fit.coef[0], fit.intercept[0]]))
+    active[:, -1] &= model.fit_intercept
+    ridge, each = strength * penalty.l2, [slice(t, t + 1) for t in range(f.shape[1])]
+    for outputs in [slice(None)] if model.family.couples_outputs else each:
         residual, curvature = _derivatives(model, targets[:, outputs], f[:, outputs], sample.weight)
         spread = _inverse_hessian_form(sample, fit.columns, active[outputs], ridge, curvature)
         system = np.eye(residual.shape[1]) - curvature @ spread
