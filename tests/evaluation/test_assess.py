@@ -198,3 +198,39 @@ def test_the_result_shows_itself():
 def test_bad_input_is_named(model, options, message):
     with pytest.raises(ValueError, match=message):
         assess(model, X, Y, **options)
+
+
+def test_an_offset_reaches_both_loops_and_the_baseline():
+    offset, options = 400 * X[:, 2], {"outer": 3, "cv": 3, "grid": GRID}
+    found, shifted = (
+        assess(Lasso(), X, Y, offset=offset, **options),
+        assess(Lasso(), X, Y - offset, **options),
+    )
+    np.testing.assert_array_equal(found.chosen, shifted.chosen)
+    np.testing.assert_allclose(found.predictions, shifted.predictions + offset, rtol=1e-3)
+    np.testing.assert_allclose(found.scores, shifted.scores, rtol=1e-3)
+    np.testing.assert_allclose(found.baseline_scores, shifted.baseline_scores)
+
+
+def test_trials_give_what_a_row_for_each_trial_does():
+    random, fold = np.random.default_rng(0), np.arange(len(Y)) % 3
+    trials = random.integers(1, 5, len(Y))
+    successes = random.binomial(trials, Y / 400)
+    row = np.repeat(np.arange(len(Y)), trials)
+    outcomes = np.concatenate([np.arange(n) < k for n, k in zip(trials, successes, strict=True)])
+    model = LogisticRegression(tol=1e-12)
+    found = assess(model, X, successes, trials=trials, outer=fold, cv=fold, grid=[1, 100])
+    spread = assess(model, X[row], outcomes, outer=fold[row], cv=fold[row], grid=[1, 100])
+    np.testing.assert_allclose(found.probabilities[row], spread.probabilities, atol=1e-5)
+    np.testing.assert_allclose(found.scores, spread.scores, rtol=1e-5)
+    assert found.baseline == pytest.approx(spread.baseline)
+
+
+def test_the_options_of_tune_and_further_scores():
+    options = {"cv": 3, "grid": 10, "relax": True, "repeats": 2, "random_state": 0}
+    scoring, (train, test) = [SQUARED, "r2"], np.split(np.arange(120), [90])
+    found = assess(Lasso(), X, Y, outer=[(train, test)], scoring=scoring, **options)
+    expected = tune(Lasso(), X[train], Y[train], **options).estimator.score(X[test], Y[test])
+    assert found.metrics == {SQUARED: found.mean, "r2": pytest.approx(expected)}
+    with pytest.raises(TypeError, match="Unknown option 'repeat'"):
+        assess(Lasso(), X, Y, repeat=2)

@@ -72,6 +72,11 @@ def test_the_result_shows_itself(found):
     [
         ([Ridge()], {}, "must be a dict"),
         ({"a": Ridge(), "b": LinearSVC()}, {}, "all classifiers or all regressions"),
+        (
+            {"a": LogisticRegression(), "b": LinearSVC()},
+            {"scoring": "neg_mean_deviance"},
+            "own loss",
+        ),
         (MODELS, {"grid": {"rige": 5}}, "grid names .'rige'"),
     ],
 )

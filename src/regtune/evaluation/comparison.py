@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer_names
 
 from regtune.arrays import Floats, Mask
 from regtune.estimators.binding import Binding
@@ -188,6 +189,15 @@ def _common_scoring(bindings: list[Binding], scoring: Any) -> Any:
     kinds = {is_classifier(binding.final) for binding in bindings}
     if len(kinds) > 1:
         raise ValueError("estimators must be all classifiers or all regressions.")
-    if scoring is not None or len({binding.model.family for binding in bindings}) == 1:
+    if all(binding.model.family == bindings[0].model.family for binding in bindings):
         return scoring
-    return "accuracy" if kinds == {True} else "neg_mean_squared_error"
+    if scoring is None:
+        return "accuracy" if kinds == {True} else "neg_mean_squared_error"
+    for name in scoring if isinstance(scoring, list | tuple) else [scoring]:
+        if isinstance(name, str) and name not in get_scorer_names():
+            bindings[0].scorer(name)  # Refuses a name that is simply unknown.
+            raise ValueError(
+                f"scoring={name!r} is each model's own loss, and these differ in it. Choose a "
+                "score that they share."
+            )
+    return scoring
