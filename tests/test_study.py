@@ -4,11 +4,12 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from regtune import LinearSVC, Ridge, scaling_study
+from regtune import LinearSVC, LogisticRegression, Ridge, scaling_study
 from regtune.selection.alignment import estimate_exponent, is_identified
 from tests.estimators.catalog import KINDS, assert_same_model, each
 
@@ -151,3 +152,28 @@ def test_a_study_is_immutable_prints_and_pickles():
                 getattr(result, name)[0] = 0
     assert f"recommended alpha = {study.recommended:.4g}" in repr(restored)
     assert len(repr(restored).splitlines()) <= 8
+
+
+def test_clear_peaks_are_identified_though_the_test_sets_differ_much():
+    X, y = load_breast_cancer(return_X_y=True)
+    model, grid = LogisticRegression(standardize=True), np.logspace(-2, 2, 17)
+    study = scaling_study(model, X, y, grid=grid, n_splits=50)
+    assert (np.ptp(study.mean[:, 5:12], axis=1) < study.se.max(axis=1)).all()
+    assert study.identified
+
+
+def test_both_recommendations_are_given_and_their_disagreement_is_named():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 60))
+    y = X @ random.normal(size=(60, 40)) + 6 * random.normal(size=(400, 40))
+    options = {"grid": np.logspace(0, 3, 25), "fractions": (0.15, 0.35), "n_splits": 20}
+    study = scaling_study(Ridge(), X, y, **options)
+    assert study.recommended == study.at(400, 1) > 3 * 36
+    assert study.recommended_measured == study.at(400, "measured") == study.at(400, study.exponent)
+    assert_allclose(study.recommended_measured, 36, rtol=0.3)
+    assert f"{study.recommended_measured:.4g} with the measured" in repr(study)
+    assert "rule out size_exponent=1; prefer the measured" in repr(study)
+    assert not scaling_study(Ridge(), X, y, size_exponent=study.exponent, **options).disagrees
+    assert_array_equal(study.to_frame()["best alpha"], study.best)
+    with pytest.raises(ValueError, match="No exponent was measured"):
+        scaling_study(Ridge(), X, y, fractions=[0.5], n_splits=2).at(400, "measured")

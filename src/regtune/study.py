@@ -9,12 +9,19 @@ from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
 from regtune.data.inputs import check_groups, refuse_partitioned
-from regtune.estimators.arguments import as_array, check_count, check_flag, check_number
+from regtune.estimators.arguments import (
+    as_array,
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+)
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
 from regtune.estimators.units import Unit, inverse
-from regtune.results import Result, format_table
+from regtune.results import Result, Summary, Table
 from regtune.selection.alignment import estimate_exponent, is_identified
+from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner
 from regtune.selection.search import search
 from regtune.selection.splits import as_seed, shuffle_splits
@@ -49,8 +56,15 @@ class ScalingStudy(Result):
         The `size_exponent` from −1 to 2 that best aligns the curves' peaks, and a 95% bootstrap
         interval over the splits. It does not cover the luck of the data set itself.
     identified : bool
-        Whether on every curve the values within one `se` of the best avoid both ends of the grid
-        and span less than a decade. If not, `recommended` and `exponent` mean little.
+        Whether on every curve the values that the splits cannot tell from the best, by two standard
+        errors of their difference, avoid both ends of the grid and span less than a decade. If not,
+        the recommendations and `exponent` are rough.
+    recommended_measured : float
+        As `recommended`, but carried by the measured `exponent`; NaN if there is none.
+    disagrees : bool
+        Whether the two differ by half or more, or `size_exponent` is outside the interval.
+    notes : tuple of str
+        Sentences on either doubt.
     max_gap : float
         The worst relative duality gap of any fit made.
     """
@@ -74,11 +88,49 @@ class ScalingStudy(Result):
     identified: bool
     max_gap: float
     _unit: Unit = field(repr=False)
+    recommended_measured: float = np.nan
+    _library: str = "polars"
 
-    def at(self, n: float) -> float:
-        """The recommended value for a training set of n rows, or of total weight n."""
-        n = check_number(n, "n", low=1e-300)
-        return _carry(self._unit, self.best_scaled, self.n_train, n, self.size_exponent)
+    def at(self, n: float, size_exponent: float | str | None = None) -> float:
+        """The recommended value for a training set of n rows, or of total weight n.
+
+        It is carried by the study's own `size_exponent`, by the number given, or for "measured" by
+        `exponent`.
+        """
+        n, exponent = check_number(n, "n", low=1e-300), self.size_exponent
+        if isinstance(size_exponent, str):
+            check_choice(size_exponent, "size_exponent", ["measured"])
+            if np.isnan(exponent := self.exponent):
+                raise ValueError("No exponent was measured: that takes two sizes and three values.")
+        elif size_exponent is not None:
+            exponent = check_number(size_exponent, "size_exponent")
+        return _carry(self._unit, self.best_scaled, self.n_train, n, exponent)
+
+    @property
+    def disagrees(self) -> bool:
+        low, high = sorted((self.recommended, self.recommended_measured))
+        return self._rules_out_size_exponent or high >= 1.5 * low > 0
+
+    @property
+    def _rules_out_size_exponent(self) -> bool:
+        low, high = self.exponent_interval
+        return self.size_exponent < low or self.size_exponent > high
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes, assumed = [], f"size_exponent={self.size_exponent:g}"
+        if self._rules_out_size_exponent:
+            notes.append(
+                f"The recommendations disagree: the data rule out {assumed}; prefer the measured."
+            )
+        elif self.disagrees:
+            notes.append(f"The recommendations disagree, but the data do not rule out {assumed}.")
+        if not self.identified:
+            notes.append(
+                f"The best {self.parameter} is not identified: on some curve, values a decade "
+                "apart, or at an end of the grid, do about as well."
+            )
+        return tuple(notes)
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the scores against C and against C × n_train, and return the two axes."""
@@ -86,24 +138,27 @@ class ScalingStudy(Result):
 
         return study_panels(self, axes=axes)
 
-    def __repr__(self) -> str:
-        columns = {
+    def _columns(self) -> Table:
+        return {
             "fraction": self.fractions,
             "n_train": self.n_train,
             f"best {self.parameter}": self.best,
             "tuning score": self.best_score,
             "C × n_train": self.best_scaled,
         }
+
+    def _summary(self) -> Summary:
         low, high = self.exponent_interval
-        doubt = f"The best {self.parameter} is not identified: a curve is flat or peaks at an end."
-        return format_table(
-            f"Scaling study by {self.scoring}: "
-            f"recommended {self.parameter} = {self.recommended:.4g}",
-            columns,
-            f"exponent {self.exponent:.2f} (95% interval {low:.2f} to {high:.2f}), "
-            f"worst gap {self.max_gap:.1e}",
-            *([] if self.identified else [doubt]),
+        title = (
+            f"Scaling study by {self.scoring}: recommended {self.parameter} = "
+            f"{self.recommended:.4g} with size_exponent={self.size_exponent:g}, or "
+            f"{self.recommended_measured:.4g} with the measured exponent"
         )
+        measured = (
+            f"exponent {self.exponent:.2f} (95% interval {low:.2f} to {high:.2f}), "
+            f"worst gap {self.max_gap:.1e}"
+        )
+        return Summary(title, self._columns(), [measured, *self.notes])
 
 
 def scaling_study(
@@ -118,6 +173,9 @@ def scaling_study(
     scoring: Any = None,
     size_exponent: float = 1,
     sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
@@ -127,7 +185,7 @@ def scaling_study(
 
     Parameters
     ----------
-    estimator, X, y, scoring, sample_weight, groups, n_jobs, progress
+    estimator, X, y, scoring, sample_weight, offset, trials, strata, groups, n_jobs, progress
         As for `tune`.
     grid : int or sequence of float, default=30
         Values of ``alpha`` or ``C``, or how many to make from the data. It is never extended.
@@ -155,7 +213,9 @@ def scaling_study(
     (array([ 45,  75, 105]), False)
     """
     refuse_partitioned(X)
-    binding = Binding.of(estimator, X, y, sample_weight)
+    binding = Binding.of(
+        estimator, X, y, sample_weight, offset=offset, trials=trials, strata=strata
+    )
     unit, total, seed = binding.unit, binding.whole.total_weight, as_seed(random_state) or 0
     if size_exponent is None:
         size_exponent = unit.default_exponent
@@ -194,6 +254,11 @@ def scaling_study(
     exponent, interval = estimate_exponent(
         strengths, n_train, [curve.scores for curve in curves], seed
     )
+    # A hard test set lowers the whole curve, so values are compared on the same one.
+    pairs = zip(splits, curves, peaks[1], strict=True)
+    margins = [
+        2 * mean_and_se(c.scores - c.scores[:, [k]], s.test_weight, 0)[1] for s, c, k in pairs
+    ]
     return ScalingStudy(
         parameter=unit.name,
         grid=points.values,
@@ -211,9 +276,11 @@ def scaling_study(
         estimator=binding.fitted(recommended, fit),
         exponent=exponent,
         exponent_interval=interval,
-        identified=all(map(is_identified, strengths, mean, se)),
+        identified=all(map(is_identified, strengths, mean, margins)),
         max_gap=worst_gap(gap),
         _unit=unit,
+        recommended_measured=_carry(unit, scaled[peaks], n_train, total, exponent),
+        _library=binding.library,
     )
 
 

@@ -213,6 +213,41 @@ def test_a_refit_without_an_optimum_is_never_chosen():
     assert np.abs(tuning.estimator.coef_).max() < 30
 
 
+def test_an_offset_follows_its_rows():
+    offset = np.random.default_rng(0).normal(size=60)
+    for model, cv in [
+        (Lasso(tol=1e-12), 4),
+        (Ridge(), "loo"),
+        (make_pipeline(StandardScaler(), Ridge()), 3),
+    ]:
+        for scoring in (None, "explained_variance"):
+            found = tune(
+                model,
+                X,
+                Y + offset,
+                grid=5,
+                cv=cv,
+                offset=offset,
+                keep_predictions=True,
+                scoring=["neg_mean_squared_error", scoring],
+            )
+            expected = tune(model, X, Y, grid=5, cv=cv, keep_predictions=True)
+            assert_allclose(found.scores, expected.scores, rtol=1e-5)
+            assert_allclose(found.predictions, expected.predictions + offset, atol=1e-5)
+
+
+@pytest.mark.parametrize("scoring", [None, "accuracy", "roc_auc", "f1", "matthews_corrcoef"])
+def test_trials_score_as_the_rows_that_they_stand_for(scoring):
+    random = np.random.default_rng(0)
+    trials, folds = random.integers(1, 5, 60), np.arange(60) % 3
+    successes = random.binomial(trials, 1 / (1 + np.exp(-X[:, 0])))
+    rows = np.repeat(np.arange(60), trials)
+    y = np.arange(len(rows)) - np.searchsorted(rows, rows) < successes[rows]
+    model, options = LogisticRegression(tol=1e-12), {"grid": [0.1, 1], "scoring": scoring}
+    found = tune(model, X, successes, trials=trials, cv=folds, **options)
+    assert_same_tuning(found, tune(model, X[rows], y, cv=folds[rows], **options))
+
+
 def test_adaptive_factors_come_from_each_folds_own_rows():
     X, y = sparse_truth(60, 10)
     model = Lasso(0.05, penalty_factors="adaptive", tol=1e-12)

@@ -57,10 +57,9 @@ def estimate_exponent(
     return estimate, (min(float(low), estimate), max(float(high), estimate))
 
 
-def is_identified(strengths: Floats, mean: Floats, se: Floats) -> bool:
-    """Whether the values within one standard error of the best avoid both ends, within a decade."""
-    best = best_index(mean)
-    near = mean >= mean[best] - se[best]
+def is_identified(strengths: Floats, mean: Floats, margins: Floats) -> bool:
+    """Whether the values within their margin of the best avoid both ends, within a decade."""
+    near = mean >= mean[best_index(mean)] - margins
     if not near.any() or near[0] or near[-1]:
         return False
     return bool(strengths[near].max() < 10 * strengths[near].min())
