@@ -8,12 +8,33 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import regtune
 from regtune.cli.terminal import print_result, printing_notes, wants_progress
 from regtune.workflow.options import COLUMNS, COMMON, FILE, MODEL, TUNING, Options, flag
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _BareSwitches:
+    """Typer would show ``--help <bool>``, though a switch takes no value."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Group(_BareSwitches, TyperGroup): ...
+
+
+class _Command(_BareSwitches, TyperCommand): ...
+
+
+app = typer.Typer(
+    cls=_Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 Data = Annotated[
     str,
@@ -29,7 +50,8 @@ AsJson = Annotated[
     bool, typer.Option("--json", help="Print the result as JSON.", rich_help_panel=COMMON)
 ]
 # In Python these take more than text.
-_TEXT = {"grid": str | None, "cv": str, "test": str | None}
+_TEXT = ("grid", "cv", "test", "size_exponent", "scoring")
+_NOT_COMPARED = ("model", "alpha", "C", "test", "cluster", "keep_predictions", "out")
 
 
 def _with_flags(*wanted: str, but: Sequence[str] = ()) -> Callable[..., Any]:
@@ -62,7 +84,7 @@ def _flags(wanted: Sequence[str], but: Sequence[str]) -> Iterable[inspect.Parame
                 field.name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=field.default,
-                annotation=Annotated[_TEXT.get(field.name, kind), option],
+                annotation=Annotated[str | None if field.name in _TEXT else kind, option],
             )
 
 
@@ -81,17 +103,41 @@ def main(
     """Fit regularized linear models, and tune them by cross-validation."""
 
 
-@app.command()
+@app.command(cls=_Command)
 @_with_flags(COLUMNS, MODEL, TUNING, FILE, COMMON)
 def fit(data: Data, as_json: AsJson = False, **keywords: Any) -> None:
     """Tune a model on a data file, and fit it to all the rows."""
+    from regtune.workflow.summary import sections
+
+    if keywords["keep_predictions"] and not as_json:
+        raise ValueError("--keep-predictions adds to the output of --json; give that too")
     with printing_notes() as notes:
         analysis = regtune.fit(data, progress=wants_progress(), **keywords)
         notes[:] = analysis.notes
-    print_result(analysis.to_dict() if as_json else analysis._sections())
+    print_result(analysis.to_dict() if as_json else sections(analysis))
 
 
-@app.command()
+@app.command(cls=_Command)
+@_with_flags(COLUMNS, MODEL, TUNING, FILE, COMMON, but=_NOT_COMPARED)
+def compare(
+    data: Data,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Such as ridge,lasso or logistic,logistic:l1,svm."),
+    ] = None,
+    as_json: AsJson = False,
+    **keywords: Any,
+) -> None:
+    """Score several tuned models on the same outer folds, and say which differences are noise."""
+    from regtune.workflow.comparison import compare_on_table
+
+    options = Options(progress=wants_progress(), **keywords)
+    with printing_notes() as notes:
+        sections, numbers = compare_on_table(data, options, models or [], notes)
+    print_result(numbers | {"notes": notes} if as_json else sections)
+
+
+@app.command(cls=_Command)
 @_with_flags(COLUMNS, MODEL, "grid", FILE, COMMON, but=["out"])
 def study(
     data: Data,
@@ -113,7 +159,7 @@ def study(
     print_result(numbers | {"notes": notes} if as_json else sections)
 
 
-@app.command()
+@app.command(cls=_Command)
 @_with_flags(FILE)
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL.json", help="A model from fit --out.")],
@@ -121,9 +167,7 @@ def predict(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
-    proba: Annotated[
-        bool, typer.Option("--proba", metavar="", help="Add each class's probability.")
-    ] = False,
+    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COLS", help="Copy these columns to the output.")
     ] = None,
@@ -145,7 +189,7 @@ def predict(
     )
 
 
-@app.command()
+@app.command(cls=_Command)
 def warmup() -> None:
     """Compile the solvers now, so that later fits start at once."""
     from regtune.cli.warmup import run_warmup

@@ -23,7 +23,7 @@ from regtune.tables.wording import counted, quoted
 
 # A LIBSVM file wider than this keeps only the indices that occur, if those are under half.
 _COMPACTED_FROM = 10_000
-_PER_ROW = ("X", "y", "weights", "groups", "times", "offsets", "events", "strata")
+_PER_ROW = ("X", "y", "weights", "groups", "times", "offsets", "events", "strata", "lines")
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Dataset:
     weights, groups, times, offsets, events, strata : ndarray or None
         One entry a row. Groups and strata are numbered, and times are ranks in rising order.
         Offsets include the logarithm of any exposure. An event is 1, and a censored time 0.
+    lines : ndarray or None
+        Where each row of a table stands in its file, or from 1 in its frame.
     left_out : dict
         For each column that was not taken as a feature, the reason, such as "identifiers".
     """
@@ -58,6 +60,7 @@ class Dataset:
     offsets: np.ndarray | None = None
     events: np.ndarray | None = None
     strata: np.ndarray | None = None
+    lines: np.ndarray | None = None
     left_out: dict[str, str] = field(default_factory=dict)
 
     def take(self, rows: np.ndarray) -> Self:

@@ -20,6 +20,7 @@ def read_special(
 ) -> dict[str, np.ndarray | None]:
     """Return the fields of a `Dataset` that these roles fill."""
     return {
+        "lines": cells[LINE].to_numpy(),
         "weights": _weights(cells, roles.weight, reader) if roles.weight else None,
         "groups": _numbered(cells, roles.group, reader, "--group") if roles.group else None,
         "strata": _numbered(cells, roles.strata, reader, "--strata") if roles.strata else None,

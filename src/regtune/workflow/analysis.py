@@ -2,20 +2,23 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from regtune.tables.wording import listed
+from regtune.results import make_frame
 from regtune.tuning import Tuning
+from regtune.workflow import summary
+from regtune.workflow.advice import advise
 from regtune.workflow.coefficients import Coefficients
-from regtune.workflow.display import Section, number
+from regtune.workflow.display import Section
+from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
-from regtune.workflow.report import Page
+from regtune.workflow.report import section_html
 from regtune.workflow.scores import Score
 
-# Less of the constant's error than this is seldom left by honest features.
-_NEARLY_PERFECT = 0.01
+_MOST_DRAWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +32,11 @@ class Analysis:
     tuning : Tuning
     notes : list of str
         Whatever was assumed, left out or found suspicious.
+    advice : list of str
+        Those of the notes that say what to try next.
+    measures : dict of str to (model, constant)
+        Plain scores such as RMSE or accuracy: on the ``test`` rows, else on the ``nested`` outer
+        folds, else on the tuning's folds. Empty on a cluster.
     score : (name, mean, se)
         The tuning score at the chosen strength. Higher is better.
     baseline : float
@@ -44,100 +52,104 @@ class Analysis:
     model: Any
     tuning: Tuning
     notes: list[str]
+    score: Score
     baseline: float
     nested: Score | None
     test: dict[str, float]
     gap: float
     _plan: Plan
     _coefficients: Coefficients
+    _held_out: HeldOut | None
+    #: The nested score if there is one, else the tuning score; and the constant's beside it.
+    _evidence: tuple[Score, float]
+    _is_noise: bool
+    #: Whether the score still rises at an end of the grid.
+    _is_still_improving: bool
+
+    @cached_property
+    def advice(self) -> list[str]:
+        return advise(self)
 
     @property
-    def score(self) -> Score:
-        k = np.argmax(self.tuning.grid == self.tuning.chosen)
-        return Score(self.tuning.scoring, float(self.tuning.mean[k]), float(self.tuning.se[k]))
+    def measures(self) -> dict[str, tuple[float, float]]:
+        found = self._held_out.measures if self._held_out else {}
+        return {name: (measure.model, measure.constant) for name, measure in found.items()}
 
     def coefficients(self) -> Any:
-        """Return a frame of the coefficients, the largest effect per standard deviation first."""
-        return self._coefficients.frame()
+        """Return a frame of the coefficients, the largest effect first.
+
+        Its columns are ``feature``, ``class``, ``coefficient``, ``effect_per_sd``, the table's
+        ``column``, and where it has a meaning exp(coefficient), such as ``odds_ratio``.
+        """
+        return make_frame(self._coefficients.table(), self._plan.library)
+
+    to_frame = coefficients
+
+    def importance(self) -> Any:
+        """Return a frame of the table's columns that are in use, the most important first.
+
+        Importance is the standard deviation of what a column adds to Xβ, over the training rows.
+        """
+        sizes = self._coefficients.importance
+        return make_frame({"column": [*sizes], "importance": [*sizes.values()]}, self._plan.library)
+
+    def predictions(self) -> Any:
+        """Return a frame of the rows behind `measures`: ``line``, ``actual`` and ``predicted``.
+
+        ``line`` is that of the file, or the row of the frame from 1. ``f`` is Xβ + b + offset.
+        """
+        if self._held_out is None:
+            raise ValueError("held-out predictions are not kept on a cluster")
+        return make_frame(self._held_out.table(), self._plan.library)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the importance of the leading columns, and return the Matplotlib axes."""
+        from regtune.plot import importance
+
+        sizes = self._coefficients.importance
+        return importance([*sizes][:_MOST_DRAWN], [*sizes.values()][:_MOST_DRAWN], ax=ax)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no network."""
-        self._page().write(report=path)
+        summary.page(self).write(path)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``regtune fit --json`` prints."""
-        tuning, plan = self.tuning, self._plan
-        parameter = plan.recipe.kind.parameter
+        tuning, plan, held_out = self.tuning, self._plan, self._held_out
+        parameter, is_wanted = plan.recipe.kind.parameter, plan.options.keep_predictions
+        k = np.argmax(tuning.grid == tuning.chosen)
         return {
             "model": plan.recipe.name,
             "target": plan.data.target.name,
             "n_rows": plan.n_rows,
             "n_features": len(plan.spread),
             "parameter": parameter,
-            **{k: parameter and getattr(tuning, k) for k in ("chosen", "best", "one_se")},
+            **{n: parameter and getattr(tuning, n) for n in ("chosen", "best", "one_se")},
             "at_edge": len(tuning.grid) > 1 and tuning.at_edge,
             "score": self.score._asdict(),
             "baseline": self.baseline,
             "nested": self.nested and self.nested._asdict(),
             "test": self.test or None,
+            "metrics": {name: float(curve[k]) for name, curve in tuning.metrics.items()},
+            "held_out": {
+                name: {"model": model, "constant": constant}
+                for name, (model, constant) in self.measures.items()
+            },
             "gap": self.gap,
             **self._coefficients.as_json(),
+            "importance": self._coefficients.importance,
+            **({"predictions": held_out.table()} if held_out and is_wanted else {}),
             "notes": self.notes,
         }
 
-    def __repr__(self) -> str:
-        notes = Section("Notes", [[note] for note in self.notes])
-        return "\n\n".join(str(section) for section in (*self._sections(), notes) if section.rows)
-
     def _sections(self) -> list[Section]:
-        largest = self._coefficients.section("Largest coefficients", 10)
-        return [self._plan.section(), self._model_section(), self._score_section(), largest]
+        notes = Section("Notes", [[note] for note in self.notes])
+        return [section for section in (*summary.sections(self), notes) if section.rows]
 
-    def _model_section(self) -> Section:
-        tuning, coefficients, recipe = self.tuning, self._coefficients, self._plan.recipe
-        rows = [("model", recipe.describe())]
-        if len(tuning.grid) > 1:
-            rivals = {"best": tuning.best, "1-SE": tuning.one_se}
-            beside = ", ".join(f"{k} {number(v)}" for k, v in rivals.items() if not np.isnan(v))
-            low, high = number(tuning.grid.min()), number(tuning.grid.max())
-            rows += [
-                (tuning.parameter, f"{number(tuning.chosen)} ({beside})"),
-                ("grid", f"{len(tuning.grid)} values from {low} to {high}"),
-            ]
-        elif recipe.kind.parameter:
-            rows.append((tuning.parameter, f"{number(tuning.chosen)} (as given)"))
-        rows.append(("features used", f"{coefficients.n_used:,} of {len(coefficients.names):,}"))
-        gap = "none, without a penalty" if np.isnan(self.gap) else f"{self.gap:.2g}"
-        return Section("Model", [*rows, ("duality gap", gap)])
+    def __repr__(self) -> str:
+        return "\n\n".join(map(str, self._sections()))
 
-    def _score_section(self) -> Section:
-        score, options = self.score, self._plan.options
-        kind = "tuning score" if len(self.tuning.grid) > 1 else "validation score"
-        folds = self._plan.describe_folds() + ", on a subsample" * bool(options.subsample)
-        rows = [(kind, f"{score.describe()} ({folds})")]
-        if np.isfinite(self.baseline):
-            left = score.error_left(self.baseline)
-            share = f" (the model leaves {left:.1%} of its error)" if np.isfinite(left) else ""
-            rows.append(("constant baseline", number(self.baseline) + share))
-        if self.nested is not None:
-            rows.append(("nested score", self.nested.describe()))
-        for name, value in self.test.items():
-            rows.append((f"test {'score' if name == score.name else name}", number(value)))
-        return Section(f"Scores: {score.name}, higher is better", rows)
-
-    def _advice(self) -> list[str]:
-        left = self.score.error_left(self.baseline)
-        if left < _NEARLY_PERFECT and (suspects := self._coefficients.dominant_columns()):
-            return [
-                f"The score is nearly perfect, mostly through {listed(suspects)}. A column that "
-                "is made from the target, or known only after it, is a leak; --drop leaves it out."
-            ]
-        return ["The model scores no better than a constant."] if left >= 1 else []
-
-    def _page(self) -> Page:
-        def draw() -> Any:
-            from regtune.workflow.figures import fit_pictures
-
-            return fit_pictures(self.tuning, self._coefficients, self._plan)
-
-        return Page(f"Predicting {self._plan.data.target.name}", self._sections(), self.notes, draw)
+    def _repr_html_(self) -> str:
+        # The classes keep notebooks from typesetting what lies between two dollar signs.
+        tables = "".join(map(section_html, self._sections()))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'

@@ -13,7 +13,7 @@ from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import working
 from regtune.workflow.options import Options, flag
 from regtune.workflow.outputs import check_outputs
-from regtune.workflow.plan import Plan, read_options, roles_of
+from regtune.workflow.plan import Plan, column_settings, read_options, roles_of
 from regtune.workflow.recipe import Recipe, choose_recipe
 
 try:
@@ -34,6 +34,9 @@ _UNSUPPORTED = {
     "time": "use --group with a column of periods",
     "subsample": "fit a sample of the rows without --cluster",
     "nested": "hold out some files, and run predict on them",
+    "foldid": "use --group",
+    "keep_predictions": "save the model with --out, and run predict",
+    **dict.fromkeys(["offset", "exposure", "event", "strata"], "fit the rows in memory"),
     "test": "save the model with --out, and run predict",
 }
 
@@ -73,6 +76,8 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
         estimator, unit = recipe.estimator(np.sqrt(variance))
         # A median cannot be summed over partitions, so `predict` fills a gap with the mean.
         means = pl.DataFrame(found.features.mean[None], schema=features, orient="row")
+        encoder = TableEncoder(data.columns, missing=missing).fit(means)
+        estimator.set_params(**column_settings(encoder, options, by_name=False))
         yield Plan(
             source=source,
             data=data,
@@ -82,7 +87,7 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
             estimator=estimator,
             X=data.X,
             unit=unit,
-            encoder=TableEncoder(data.columns, missing=missing).fit(means),
+            encoder=encoder,
             matrix=None,
             spread=np.sqrt(found.features.variance),
         )

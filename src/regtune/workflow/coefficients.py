@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from regtune.tables.names import distinct_names
 from regtune.tables.statistics import column_spread
@@ -67,31 +66,35 @@ class Coefficients:
             "coef": dict(zip(map(str, self.classes), coef, strict=True)),
         }
 
-    def frame(self) -> pl.DataFrame:
+    def table(self) -> dict[str, np.ndarray]:
         """One row for each feature and output, the largest effect first."""
         effects = (self.values * self.spread).ravel()
         order = np.argsort(-np.abs(effects), kind="stable")
         outputs, features = np.unravel_index(order, self.values.shape)
-        table: dict[str, Any] = {
-            "feature": pl.Series(self.names)[features],
-            "column": pl.Series(self.columns)[features],
+        # Of two classes, the one output speaks for the second.
+        labels = self.classes[-len(self.values) :] or [None]
+        table = {
+            "feature": np.array(self.names, object)[features],
+            "class": np.array(labels, object)[outputs],
+            "coefficient": self.values.ravel()[order],
+            "effect_per_sd": effects[order],
+            "column": np.array(self.columns, object)[features],
         }
-        if self.classes:  # With two, the one output speaks for the second.
-            table["class"] = pl.Series(self.classes[-len(self.values) :])[outputs]
-        table |= {"coefficient": self.values.ravel()[order], "effect": effects[order]}
         if self.ratio:
             with np.errstate(over="ignore"):
                 table[self.ratio.replace(" ", "_")] = np.exp(table["coefficient"])
-        return pl.DataFrame(table)
+        return table
 
     def section(self, title: str, most: int) -> Section:
         """The largest that are not zero, and the intercept."""
-        table = self.frame().filter(pl.col("coefficient") != 0).head(most)
-        names = table["feature"].to_list()
-        if len(self.values) > 1:
-            names = [f"{name} ({label})" for name, label in zip(names, table["class"], strict=True)]
-        numbers = table.drop("feature", "column", "class", strict=False)
-        rows = [(name, *map(number, row)) for name, row in zip(names, numbers.rows(), strict=True)]
+        table = self.table()
+        shown = np.flatnonzero(table["coefficient"])[:most]
+        rows = [
+            (name + f" ({label})" * (len(self.values) > 1), *map(number, (value, effect, *ratio)))
+            for name, label, value, effect, _, *ratio in zip(
+                *(column[shown] for column in table.values()), strict=True
+            )
+        ]
         header = ("feature", "coefficient", "per SD", *filter(None, [self.ratio]))
         if len(self.values) == 1 and self.intercepts[0]:
             rows.append(("(intercept)", number(self.intercepts[0]), *[""] * (len(header) - 2)))

@@ -19,6 +19,9 @@ class Section(NamedTuple):
     title: str
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
+    #: For a page only: a remark under the table, and a bar from 0 to 1 for each row.
+    caption: str = ""
+    bars: Sequence[float] = ()
 
     def __str__(self) -> str:
         return "\n".join([printable(self.title), *self.lines()])
@@ -75,6 +78,6 @@ def noting(only: type[Warning] = Warning, also_shown: Any = ()) -> Iterator[list
         try:
             yield notes
         except Exception as error:
-            for note in notes:
+            for note in notes * (only is Warning):
                 error.add_note(note)
             raise

@@ -8,72 +8,86 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.figure import Figure
+from scipy import special
 
 import regtune
 from regtune import plot
 from regtune.estimators.pipelines import last_step
-from regtune.workflow.coefficients import Coefficients
+from regtune.tables.wording import quoted
+from regtune.workflow.analysis import Analysis
+from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
-from regtune.workflow.report import Picture
+from regtune.workflow.report import FIT, QUALITY, RESULT, Picture
 
 # The spectrum takes a dense copy of X and its singular values.
 _SPECTRUM_VALUES = 10**8
 _SPECTRUM_RANK = 2_000
 
 
-def _picture(name: str, caption: str, draw: Callable[[Any], object], n_panels: int = 1) -> Picture:
-    figure = Figure(figsize=(6.4 if n_panels == 1 else 11, 4.2), layout="constrained")
-    png = io.BytesIO()
+def _picture(
+    name: str, chapter: str, caption: str, draw: Callable[..., object], *of: Any, **options: Any
+) -> Picture:
+    """`draw` is a function of `regtune.plot`. A `size` in inches makes it a figure of panels."""
+    size = options.pop("size", None)
+    figure, png = Figure(figsize=size or (5.6, 4.0), layout="constrained"), io.BytesIO()
     with warnings.catch_warnings(record=True) as caught:
-        draw(figure.subplots(1, n_panels, sharey=True))
+        draw(figure) if size else draw(*of, ax=figure.subplots(), **options)
         figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
     # Matplotlib warns once for each character.
     if any("Glyph" in str(warning.message) for warning in caught):
         message = "The figures show boxes for characters that no installed font has."
         warnings.warn(message, UserWarning, stacklevel=1)
-    return Picture(name, caption, png.getvalue(), is_wide=n_panels > 1)
+    return Picture(name, chapter, caption, png.getvalue(), is_wide=size is not None)
 
 
-def _tuning_pictures(
-    tuning: regtune.Tuning, coefficients: Coefficients, plan: Plan
-) -> Iterator[Picture]:
-    if len(tuning.grid) == 1:
-        return
-    caption = "The held-out score at each strength, in a band of one standard error."
-    yield _picture("cv-curve", caption, lambda ax: plot.cv_curve(tuning, ax=ax))
-
-    def draw_path(ax: Any) -> None:
-        # In their own units, the coefficients of different columns cannot be compared.
-        plot.coefficient_path(tuning, ax=ax, per_sd=True, names=coefficients.names)
-
-    caption = "Each coefficient at each strength. The dashed line is the chosen strength."
-    yield _picture("coefficient-path", caption, draw_path)
-
-
-def fit_pictures(
-    tuning: regtune.Tuning, coefficients: Coefficients, plan: Plan
-) -> Iterator[Picture]:
-    yield from _tuning_pictures(tuning, coefficients, plan)
-    if plan.matrix is None:
-        return
-    y, predicted = plan.data.y, last_step(tuning.estimator).predict(plan.matrix)
-    rows = "the training rows, which flatter the model"
-    if plan.classes:
-        caption = f"Counts of {rows}."
-        yield _picture(
-            "confusion-matrix", caption, lambda ax: plot.confusion_matrix(y, predicted, ax=ax)
-        )
-    else:
-        yield _picture(
-            "residuals", f"Errors on {rows}.", lambda ax: plot.residuals(y, predicted, ax=ax)
-        )
-
-    shape = plan.matrix.shape
+def fit_pictures(analysis: Analysis) -> Iterator[Picture]:
+    tuning, plan = analysis.tuning, analysis._plan
+    if analysis._held_out is not None:
+        yield from _held_out_pictures(analysis._held_out, plan)
+    if len(tuning.grid) > 1:
+        caption = "The held-out score at each strength, in a band of one standard error."
+        yield _picture("cv-curve", FIT, caption, plot.cv_curve, tuning)
+        yield _path_picture(tuning, len(plan.classes))
+    shape = plan.n_rows, len(plan.spread)
     is_small = shape[0] * shape[1] <= _SPECTRUM_VALUES and min(shape) <= _SPECTRUM_RANK
-    if plan.recipe.kind.has_spectrum and is_small:
+    is_even = not plan.options.given("cluster", "unpenalized")
+    if plan.recipe.kind.has_spectrum and is_small and is_even:
         spectrum = regtune.ridge_spectrum(_as_ridge_sees_it(plan), tuning.chosen)
         caption = "Ridge adds alpha to every eigenvalue, which steadies the weak directions."
-        yield _picture("ridge-spectrum", caption, lambda ax: plot.spectrum(spectrum, ax=ax))
+        yield _picture("ridge-spectrum", FIT, caption, plot.spectrum, spectrum)
+
+
+def _path_picture(tuning: regtune.Tuning, n_classes: int) -> Picture:
+    caption = "Each coefficient at each strength. The dashed line is the chosen strength."
+    if n_classes <= 2:
+        return _picture(
+            "coefficient-path", FIT, caption, plot.coefficient_path, tuning, per_sd=True
+        )
+
+    def draw(figure: Figure) -> None:
+        plot.class_paths(tuning, figure=figure, per_sd=True)
+
+    size = 10 if n_classes == 4 else 15, 3.6 * min(-(-n_classes // 3), 5)
+    return _picture("coefficient-path", FIT, caption, draw, size=size)
+
+
+def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
+    y, predicted, weights = held.data.y, held.estimator._predict_from(held.f), held.data.weights
+    if "errors" in held.names:
+        caption = f"Errors{' of the logarithm' * held.is_logarithm} on {held.source}."
+        yield _picture("residuals", QUALITY, caption, plot.residuals, y, predicted)
+    if not plan.classes:
+        return
+    drawn = [("confusion-matrix", f"Counts of {held.source}.", plot.confusion_matrix, y, predicted)]
+    if len(plan.classes) == 2 and "AUC" in held.measures:
+        is_second, f, label = y == plan.classes[1], held.f[:, 0], quoted(plan.classes[1])
+        caption = f"How much of class {label} each threshold finds, against its false alarms."
+        drawn.append(("roc-curve", caption, plot.roc_curve, is_second, f))
+        if plan.recipe.has_probabilities:
+            caption = f"On the diagonal, the probabilities of {label} mean what they say."
+            drawn.append(("calibration", caption, plot.calibration, is_second, special.expit(f)))
+    for name, caption, *what in drawn:
+        yield _picture(name, QUALITY, caption, *what, sample_weight=weights)
 
 
 def _as_ridge_sees_it(plan: Plan) -> np.ndarray:
@@ -104,11 +118,19 @@ def study_pictures(
         "Peaks that line up on the left say that the strength should stay fixed as the data grow; "
         "peaks that line up on the right, that C × n should."
     )
-    yield _picture("scaling-study", caption, lambda axes: plot.study_panels(study, axes=axes), 2)
+    yield _pair("scaling-study", caption, plot.study_panels, study)
     if plane is not None:
-
-        def draw(axes: Any) -> None:
-            plot.compare_regions(study, plane, y, axes=axes)
-
         caption = "The predicted class at each point, before and after tuning."
-        yield _picture("decision-regions", caption, draw, 2)
+        yield _pair("decision-regions", caption, plot.compare_regions, study, plane, y)
+
+
+def _pair(name: str, caption: str, draw: Callable[..., object], *of: Any) -> Picture:
+    def both(figure: Figure) -> None:
+        draw(*of, axes=figure.subplots(1, 2, sharey=True))
+
+    return _picture(name, RESULT, caption, both, size=(11, 4.2))
+
+
+def comparison_pictures(comparison: Any) -> Iterator[Picture]:
+    caption = "Each model's distance from the best, in its 95% interval."
+    yield _picture("differences", RESULT, caption, plot.differences, comparison)

@@ -1,7 +1,7 @@
 """From a table to a tuned model."""
 
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,31 @@ from sklearn.exceptions import ConvergenceWarning
 
 import regtune
 from regtune.estimators.pipelines import last_step
+from regtune.path import Path
 from regtune.persistence import save
 from regtune.tables.assembly import assemble
+from regtune.workflow import summary
 from regtune.workflow.analysis import Analysis
 from regtune.workflow.coefficients import Coefficients
 from regtune.workflow.display import noting
 from regtune.workflow.options import Options
-from regtune.workflow.plan import Plan, check_paths, make_plan, path_of, read_rows
-from regtune.workflow.scores import baseline_score, nested_score, score_test_file
+from regtune.workflow.plan import (
+    Plan,
+    check_paths,
+    make_plan,
+    path_of,
+    read_rows,
+    row_keywords,
+    targets,
+)
+from regtune.workflow.scores import (
+    Score,
+    assess_nested,
+    held_out_rows,
+    is_within_noise,
+    score_test_file,
+    validate_constant,
+)
 
 
 def fit(
@@ -59,42 +76,87 @@ def fit(
 
             with plan_on_cluster(path_of(data), settings, notes) as plan:
                 analysis = _analyze(plan, notes)
-        notes += analysis._advice()
-        analysis._page().write(settings.report, settings.figures, settings.progress)
+        notes += analysis.advice
+        summary.page(analysis).write(settings.report, settings.figures, settings.progress)
         if settings.out is not None:
             save(analysis.model, settings.out)
     return analysis
 
 
 def _analyze(plan: Plan, notes: list[str]) -> Analysis:
-    data, options = plan.data, plan.options
+    data, options, keywords = plan.data, plan.options, plan.tuning_keywords()
     with noting(only=regtune.GridEdgeWarning) as at_edge:  # Those speak in the estimator's unit.
-        tuning = regtune.tune(plan.estimator, plan.X, data.y, **plan.tuning_keywords())
-    strengths = {k: getattr(tuning, k) / plan.unit for k in ("grid", "best", "one_se", "chosen")}
-    tuning = replace(tuning, scoring=options.scoring or tuning.scoring, **strengths)
-    if at_edge:
-        notes.append(
-            f"The best {tuning.parameter}, {tuning.best:.4g}, is at an end of the grid, where the "
-            "score is still improving; try a --grid that reaches beyond it."
+        tuning = regtune.tune(
+            plan.estimator, plan.X, targets(data), keep_predictions=not options.cluster, **keywords
         )
-    estimator = copy(last_step(tuning.estimator))
+    notes += [note for note in tuning.notes if note not in notes]
+    estimator = last_step(tuning.estimator)
     if plan.recipe.kind.parameter is None and plan.matrix is not None:
         estimator = regtune.LinearRegression(standardize=estimator.standardize)
-        estimator.fit(plan.matrix, data.y, sample_weight=data.weights)
-    # The encoder finds the columns, and hands on a bare matrix.
-    vars(estimator).pop("feature_names_in_", None)
-    parts: dict[str, Any] = {"encoder": plan.encoder, "origin": data.origin}
-    test = {}
+        estimator.fit(plan.matrix, data.y, **row_keywords(data))
+    model = _for_the_table(estimator, plan)
+    coefficients = Coefficients.of(estimator, plan)
+
+    k = np.argmax(tuning.grid == tuning.chosen)
+    score = judged = Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k]))
+    constant = rival = validate_constant(plan, score.name)
+    by_split, f, source = tuning.scores[:, k], tuning.predictions, "cross-validation"
+    if options.nested:
+        found = assess_nested(plan, options.nested)
+        judged, rival = (
+            Score(score.name, found.mean, found.se),
+            validate_constant(plan, score.name, options.nested),
+        )
+        by_split, f, source = found.scores, found.predictions, "nested cross-validation"
+    test, held_out = dict[str, float](), held_out_rows(plan, estimator, f, rival, source)
     if options.test is not None:
-        test = score_test_file(plan, assemble(estimator, **parts), tuning.scoring, notes)
+        test, held_out = score_test_file(plan, model, constant.estimator, score.name, notes)
     return Analysis(
-        model=assemble(estimator, **parts, log_target=options.log_target),
-        tuning=tuning,
+        model=_for_the_table(estimator, plan, options.log_target),
+        tuning=_in_the_users_terms(tuning, plan, coefficients.names),
         notes=notes,
-        baseline=baseline_score(plan, tuning.scoring),
-        nested=nested_score(plan, options.nested, tuning.scoring) if options.nested else None,
+        score=score,
+        baseline=float(constant.mean[0]),
+        nested=judged if options.nested else None,
         test=test,
         gap=float(np.max(estimator.gap_)),
         _plan=plan,
-        _coefficients=Coefficients.of(estimator, plan),
+        _coefficients=coefficients,
+        _held_out=held_out,
+        _evidence=(judged, float(rival.mean[0])),
+        _is_noise=is_within_noise(judged, by_split, rival),
+        _is_still_improving=bool(at_edge),
+    )
+
+
+def _for_the_table(estimator: Any, plan: Plan, log_target: bool = False) -> Any:
+    last = copy(last_step(estimator))
+    vars(last).pop("feature_names_in_", None)  # The encoder finds the columns by name.
+    return assemble(last, encoder=plan.encoder, origin=plan.data.origin, log_target=log_target)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _RescaledPath(Path):
+    """A path whose grid is in the user's unit, and whose estimators are in their own."""
+
+    _unit: float = 1.0
+
+    def _holding(self, value: float, fit: Any) -> Any:
+        return super()._holding(value * self._unit, fit)
+
+
+def _in_the_users_terms(tuning: regtune.Tuning, plan: Plan, names: Any) -> regtune.Tuning:
+    """With the user's strengths and the features' names, and with models that take the table."""
+    parts = {field.name: getattr(tuning.path, field.name) for field in fields(Path)} | {
+        "grid": tuning.path.grid / plan.unit,
+        "_estimator": _for_the_table(tuning.path._estimator, plan),
+        "_names": names,
+        "_library": plan.library,
+    }
+    return replace(
+        tuning,
+        _library=plan.library,
+        path=_RescaledPath(**parts, _unit=plan.unit),
+        estimator=_for_the_table(tuning.estimator, plan),
+        **{k: getattr(tuning, k) / plan.unit for k in ("grid", "best", "one_se", "chosen")},
     )

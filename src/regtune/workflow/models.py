@@ -19,6 +19,8 @@ class Kind(NamedTuple):
     ratio: str | None = None
     #: Whether the strength refers to a standardized target.
     scales_target: bool = False
+    #: The plain scores of a numeric target, by their names in `held_out`.
+    measures: tuple[str, ...] = ("errors",)
     #: Whether its strength is what is added to the eigenvalues of XᵀX.
     has_spectrum: bool = False
 
@@ -39,4 +41,10 @@ MODELS = {
         "C",
         {"penalty": "l2", "loss": "squared_hinge", "penalize_intercept": False},
     ),
+}
+
+#: What ``regtune compare`` tries unless told, by the model that ``regtune fit`` would take.
+RIVALS = {
+    "lasso": ("ridge", "lasso", "elasticnet"),
+    "logistic": ("logistic", "logistic:l1", "svm"),
 }

@@ -52,7 +52,7 @@ class Options:
     decimal: Annotated[Literal[".", ","] | None, Flag(FILE, None, "Decimal mark.")] = None
     encoding: Annotated[Name, Flag(FILE, "NAME", "Text encoding, such as cp1252 or cp932.")] = None
     header_row: Annotated[int | None, Flag(FILE, "N", "The header's line.", 1, 100_000)] = None
-    no_header: Annotated[bool, Flag(FILE, "", "Call the columns column_1, column_2, ...")] = False
+    no_header: Annotated[bool, Flag(FILE, None, "Call the columns column_1, column_2, ...")] = False
     skip_footer: Annotated[int | None, Flag(FILE, "N", "Drop the last N lines.", 0, 100_000)] = None
     sheet: Annotated[Name, Flag(FILE, "NAME", "Workbook sheet, or its number.")] = None
     first_index: Annotated[int | None, Flag(FILE, "0|1", "LIBSVM's first column.", 0, 1)] = None
@@ -66,7 +66,11 @@ class Options:
     group: Annotated[Name, Flag(COLUMNS, "COL", "Keep rows with one value in one fold.")] = None
     time: Annotated[Name, Flag(COLUMNS, "COL", "Sort by this; validate on later rows.")] = None
     date_format: Annotated[Name, Flag(COLUMNS, "FORMAT", "Of --time, such as %d/%m/%Y.")] = None
-    log_target: Annotated[bool, Flag(COLUMNS, "", "Fit log(target); predict undoes it.")] = False
+    offset: Annotated[Name, Flag(COLUMNS, "COL", "A known part of the linear score.")] = None
+    exposure: Annotated[Name, Flag(COLUMNS, "COL", "Time or size behind each count.")] = None
+    event: Annotated[Name, Flag(COLUMNS, "COL", "For cox: 1 is an event, 0 is censored.")] = None
+    strata: Annotated[Name, Flag(COLUMNS, "COL", "For cox: a baseline hazard for each.")] = None
+    log_target: Annotated[bool, Flag(COLUMNS, None, "Fit log(target); predict undoes it.")] = False
 
     model: Annotated[
         ModelName | None, Flag(MODEL, None, "By default lasso for numbers, logistic for classes.")
@@ -85,9 +89,11 @@ class Options:
         Literal["balanced"] | None, Flag(MODEL, None, "Weigh the classes equally.")
     ] = None
     no_standardize: Annotated[
-        bool, Flag(MODEL, "", "Penalize coefficients in the columns' own units.")
+        bool, Flag(MODEL, None, "Penalize coefficients in the columns' own units.")
     ] = False
-    penalize_intercept: Annotated[bool, Flag(MODEL, "", "For svm, as LIBLINEAR does.")] = False
+    penalize_intercept: Annotated[bool, Flag(MODEL, None, "For svm, as LIBLINEAR does.")] = False
+    unpenalized: Annotated[Names, Flag(MODEL, "COLS", "Never shrink these columns.")] = None
+    group_levels: Annotated[bool, Flag(MODEL, None, "A category's levels enter together.")] = False
 
     alpha: Annotated[float | None, Flag(TUNING, "A", "Fix the strength, if it is alpha.")] = None
     C: Annotated[float | None, Flag(TUNING, "C", "Fix the strength, if it is C.")] = None
@@ -96,16 +102,23 @@ class Options:
         Flag(TUNING, "LOW:HIGH:COUNT", "Strengths to try, evenly spaced in log."),
     ] = None
     cv: Annotated[str | int, Flag(TUNING, "K|loo|gcv|alo", "Folds, or a leave-one-out.")] = "5"
+    foldid: Annotated[Name, Flag(TUNING, "COL", "Each row's fold, in place of --cv.")] = None
+    repeats: Annotated[int, Flag(TUNING, "N", "Repeat the folds, shuffled anew.", 1, 1000)] = 1
     rule: Annotated[
-        Literal["best", "1se"],
-        Flag(TUNING, None, "1se takes the strongest penalty within a standard error."),
+        Literal["best", "1se", "smooth"],
+        Flag(TUNING, None, "The best score; within a standard error of it; or after smoothing."),
     ] = "best"
     size_exponent: Annotated[
-        float | None, Flag(TUNING, "G", "0 keeps C fixed across sizes, 1 keeps C·n.")
+        str | float | None, Flag(TUNING, "G|auto", "0 keeps C fixed across sizes, 1 keeps C·n.")
     ] = None
     subsample: Annotated[
         float | None, Flag(TUNING, "F", "Tune on this fraction, or count, of the rows.")
     ] = None
+    stop_early: Annotated[bool, Flag(TUNING, None, "End the path once past the best.")] = False
+    relax: Annotated[bool, Flag(TUNING, None, "Blend an L1 fit with its unshrunk refit.")] = False
+    keep_predictions: Annotated[
+        bool, Flag(TUNING, None, "Add each row's held-out prediction to --json.")
+    ] = False
     nested: Annotated[
         int | None, Flag(TUNING, "K", "Score the whole procedure on K outer folds.", 2)
     ] = None
@@ -114,7 +127,10 @@ class Options:
         Name, Flag(TUNING, "local|ADDRESS", "Fit on Dask; DATA may then be a folder or a glob.")
     ] = None
 
-    scoring: Annotated[Name, Flag(COMMON, "NAME", "A scikit-learn score, such as r2.")] = None
+    scoring: Annotated[
+        str | Sequence[str] | None,
+        Flag(COMMON, "NAME,...", "Scores, such as r2 or roc_auc; the first chooses."),
+    ] = None
     seed: Annotated[int, Flag(COMMON, "N", "Seed of the shuffle.", 0, 2**32 - 1)] = 0
     jobs: Annotated[int | None, Flag(COMMON, "N", "Threads; -1 is one a core.", max=1024)] = None
     out: Annotated[Path | None, Flag(COMMON, "MODEL.json", "Save the model, for predict.")] = None
@@ -158,6 +174,10 @@ class Options:
         size = self.subsample
         if size is not None and not (0 < size <= 1 or (size > 1 and float(size).is_integer())):
             yield f"--subsample must be a fraction or a count of rows, not {size}"
+        if self.foldid and (given := self.given("cv", "group", "time", "repeats")):
+            yield f"--foldid and {flag(given[0])} ask for different folds; give one of them"
+        if self.repeats > 1 and (self.time or isinstance(self.folds, str)):
+            yield "--repeats shuffles a count of folds, so --time and a leave-one-out rule it out"
         if self.jobs == 0:
             yield "--jobs must be a number of threads, or -1 for one a core"
 
@@ -169,6 +189,22 @@ class Options:
     @property
     def folds(self) -> int | str:
         return int(self.cv) if str(self.cv).isdecimal() else str(self.cv)
+
+    @property
+    def exponent(self) -> float | str | None:
+        if self.size_exponent in (None, "auto"):
+            return self.size_exponent
+        try:
+            return float(str(self.size_exponent))
+        except ValueError:
+            raise ValueError(
+                f"--size-exponent is a number or auto, not {self.size_exponent}"
+            ) from None
+
+    @property
+    def scorings(self) -> list[str]:
+        names = self.scoring.split(",") if isinstance(self.scoring, str) else self.scoring
+        return [str(name).strip() for name in names or ()]
 
     def strengths(self) -> list[float] | None:
         """Return the strengths that the user named, or None to make them from the data.

@@ -7,19 +7,20 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from regtune.data.inputs import library_of
 from regtune.tables import Dataset, ReadOptions, Roles, TableEncoder, load_dataset
+from regtune.tables.names import NameIndex
 from regtune.tables.statistics import column_spread
 from regtune.tables.wording import counted, quoted
 from regtune.workflow.display import Section, working
-from regtune.workflow.options import LEAVE_ONE_OUT, Options
+from regtune.workflow.options import LEAVE_ONE_OUT, Options, flag
 from regtune.workflow.outputs import check_output_folder, check_outputs
 from regtune.workflow.recipe import Recipe, choose_recipe
 
-OF_THE_POSITIVE_CLASS = ("f1", "jaccard", "precision", "recall", "average_precision")
+_OF_THE_POSITIVE_CLASS = ("f1", "jaccard", "precision", "recall", "average_precision")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Plan:
     encoder: TableEncoder | None
     matrix: Any
     spread: np.ndarray
+    #: The library that frames come back in.
+    library: str = "polars"
 
     @property
     def options(self) -> Options:
@@ -63,40 +66,41 @@ class Plan:
         strengths = self.recipe.strengths()
         return count if strengths is None else np.multiply(strengths, self.unit)
 
-    def scorer(self) -> Any:
-        """By name, some scores take the label 1 for the positive class, and fail on yes and no."""
-        name = self.recipe.scoring
-        if name not in OF_THE_POSITIVE_CLASS or len(self.classes) != 2:
-            return name
-        method = ("decision_function", "predict_proba") if "average" in name else "predict"
-        function = getattr(metrics, f"{name}_score")
-        return metrics.make_scorer(function, response_method=method, pos_label=self.classes[1])
-
     def keywords(self) -> dict[str, Any]:
         """What every loop over splits takes beside X and y."""
         data, options = self.data, self.options
-        return {
-            "sample_weight": data.weights,
-            "groups": data.groups if data.times is None else data.times,
+        groups = None if options.foldid else data.groups
+        return row_keywords(data) | {
+            "groups": groups if data.times is None else data.times,
             "random_state": options.seed,
             "n_jobs": options.jobs,
-            "scoring": self.scorer(),
+            "scoring": self.recipe.scoring,
             "progress": options.progress,
         }
 
     def tuning_keywords(self) -> dict[str, Any]:
         options, size = self.options, self.options.subsample
-        return self.keywords() | {
-            "grid": self.grid(100),
-            "cv": self.splitting(options.folds, "--cv"),
-            "rule": options.rule,
-            "size_exponent": options.size_exponent,
-            "subsample": size and (int(size) if size > 1 else float(size)),
-        }
+        given = {k: getattr(options, k) for k in options.given("rule", "stop_early", "relax")}
+        return (
+            self.keywords()
+            | self.splitting()
+            | given
+            | {
+                "grid": self.grid(100),
+                "size_exponent": options.exponent,
+                "subsample": size and (int(size) if size > 1 else float(size)),
+            }
+        )
 
-    def splitting(self, cv: int | str, option: str) -> Any:
+    def splitting(self) -> dict[str, Any]:
+        """How the folds that choose are made."""
+        if self.options.foldid:
+            return {"cv": self.data.groups}
+        return {"cv": self.splitter(self.options.folds, "--cv"), "repeats": self.options.repeats}
+
+    def splitter(self, cv: int | str, option: str) -> Any:
         """Return the library's `cv`, or say in the command's terms why the rows allow none."""
-        groups, times = self.data.groups, self.data.times
+        groups, times = None if self.options.foldid else self.data.groups, self.data.times
         if isinstance(cv, str):
             if times is not None or (groups is not None and cv != "loo"):
                 other = "--group" if times is None else "--time"
@@ -116,12 +120,19 @@ class Plan:
         return cv if times is None else ForwardSplit(cv)
 
     def describe_folds(self) -> str:
-        cv, is_grouped = self.options.folds, self.data.groups is not None
-        if isinstance(cv, str):
-            return "leave-one-group-out" if is_grouped else LEAVE_ONE_OUT[cv]
-        if self.data.times is not None:
-            return f"{cv} folds, forward in time"
-        return f"{cv} folds{' of whole groups' * is_grouped}, seed {self.options.seed}"
+        options, is_grouped = self.options, self.data.groups is not None
+        if options.foldid:
+            folds = f"the folds in {quoted(options.foldid)}"
+        elif isinstance(options.folds, str):
+            folds = "leave-one-group-out" if is_grouped else LEAVE_ONE_OUT[options.folds]
+        elif self.data.times is not None:
+            folds = f"{options.cv} folds, forward in time"
+        else:
+            times = f", {options.repeats} times" * (options.repeats > 1)
+            folds = (
+                f"{options.cv} folds{' of whole groups' * is_grouped}{times}, seed {options.seed}"
+            )
+        return folds + ", on a subsample" * bool(options.subsample)
 
     def section(self) -> Section:
         data, target = self.data, quoted(self.data.target.name)
@@ -149,7 +160,18 @@ def read_options(options: Options) -> ReadOptions:
 
 def roles_of(options: Options) -> Roles:
     names = options.given(*{field.name for field in fields(Roles)} & vars(options).keys())
-    return Roles(**{name: getattr(options, name) for name in names})
+    folds = {"group": options.foldid} if options.foldid else {}
+    return Roles(**{name: getattr(options, name) for name in names} | folds)
+
+
+def row_keywords(data: Dataset) -> dict[str, Any]:
+    """Return what a fit takes for each row, beside X and y."""
+    given = {"offset": data.offsets, "strata": data.strata}
+    return {"sample_weight": data.weights} | {k: v for k, v in given.items() if v is not None}
+
+
+def targets(data: Dataset) -> Any:
+    return data.y if data.events is None else np.column_stack([data.y, data.events])
 
 
 def path_of(source: Any) -> str:
@@ -178,9 +200,11 @@ def target_values(data: Dataset) -> np.ndarray:
     return np.array(sorted(set(data.y)), object) if data.y.dtype == object else np.unique(data.y)
 
 
-def make_plan(source: Any, data: Dataset, options: Options, notes: list[str]) -> Plan:
-    target, n_rows = data.target.name, len(data.y)
-    recipe = choose_recipe(options, target_values(data), n_rows, target, bool(data.columns), notes)
+def make_plan(
+    source: Any, data: Dataset, options: Options, notes: list[str], as_classes: bool = False
+) -> Plan:
+    target, n_rows, values = data.target.name, len(data.y), target_values(data)
+    recipe = choose_recipe(options, values, n_rows, target, bool(data.columns), notes, as_classes)
     data = replace(data, y=recipe.fitted_target(data.y, target))
     # TF-IDF weights are comparable as they are, and standardizing would inflate the rare words.
     # The encoder then scales the other columns.
@@ -197,11 +221,14 @@ def make_plan(source: Any, data: Dataset, options: Options, notes: list[str]) ->
     # levels had been learned in the fold. So one matrix serves every fold, unless words or
     # medians must be learned.
     X = matrix
-    if encoder and (has_text or any(data.X[name].has_nulls() for name in encoder.medians_)):
+    is_learned = encoder and (has_text or any(data.X[n].has_nulls() for n in encoder.medians_))
+    estimator.set_params(**column_settings(encoder, options, by_name=bool(is_learned)))
+    if is_learned:
         estimator, X = Pipeline([("table", clone(encoder)), ("model", estimator)]), data.X
     classes = target_values(data).tolist() if recipe.has_classes else []
-    if options.scoring in OF_THE_POSITIVE_CLASS and len(classes) == 2 and classes[1] != 1:
-        notes.append(f"For {options.scoring}, the positive class is {quoted(classes[1])}.")
+    for name in options.scorings:
+        if name in _OF_THE_POSITIVE_CLASS and len(classes) == 2 and classes[1] != 1:
+            notes.append(f"For {name}, the positive class is {quoted(classes[1])}.")
     return Plan(
         source="standard input" if path_of(source) == "-" else path_of(source),
         data=data,
@@ -214,7 +241,30 @@ def make_plan(source: Any, data: Dataset, options: Options, notes: list[str]) ->
         encoder=encoder,
         matrix=matrix,
         spread=column_spread(matrix, data.weights),
+        library=library_of(source),
     )
+
+
+def column_settings(
+    encoder: TableEncoder | None, options: Options, by_name: bool
+) -> dict[str, Any]:
+    """Return the estimator's parameters for ``--unpenalized`` and ``--group-levels``."""
+    if not (given := options.given("unpenalized", "group_levels")):
+        return {}
+    if encoder is None:
+        raise ValueError(f"{flag(given[0])} needs a table; a LIBSVM file has no columns to name")
+    settings: dict[str, Any] = {}
+    if options.unpenalized:
+        features = NameIndex([column.name for column in encoder.columns_])
+        free = features.find_all(options.unpenalized, "--unpenalized")
+        settings["penalty_factors"] = dict.fromkeys(free, 0.0), 1.0
+    if options.group_levels and encoder.levels_:
+        settings["feature_groups"] = {name: name for name in encoder.levels_}, None
+    sources = encoder.get_feature_sources()
+    return {
+        parameter: values if by_name else [values.get(name, other) for name in sources]
+        for parameter, (values, other) in settings.items()
+    }
 
 
 @dataclass(frozen=True)

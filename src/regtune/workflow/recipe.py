@@ -14,6 +14,7 @@ from regtune.workflow.models import MODELS, Kind
 from regtune.workflow.options import Options, flag
 
 _FEW_VALUES = 10
+_OF_THE_LOSS = ("power", "quantile", "epsilon", "ties")
 _MODEL_OPTIONS = tuple(dict.fromkeys(name for kind in MODELS.values() for name in kind.takes))
 
 
@@ -48,10 +49,12 @@ class Recipe:
         return values
 
     @property
-    def scoring(self) -> str | None:
+    def scoring(self) -> str | list[str] | None:
         """None leaves it to the estimator."""
+        if names := self.options.scorings:
+            return names if len(names) > 1 else names[0]
         counts_rows = self.has_classes and not self.has_probabilities
-        return self.options.scoring or ("accuracy" if counts_rows else None)
+        return "accuracy" if counts_rows else None
 
     def describe(self) -> str:
         is_either = self.kind.regressor and self.has_classes
@@ -61,6 +64,8 @@ class Recipe:
             "standardized target": self.kind.scales_target,
             "standardized columns": self.standardize,
             "balanced classes": self.options.class_weight,
+            "levels in groups": self.options.group_levels,
+            f"no penalty on {listed(self.options.unpenalized or ())}": self.options.unpenalized,
         }
         return ", ".join([*filter(None, parts), *filter(details.get, details)])
 
@@ -76,9 +81,11 @@ class Recipe:
             parameters["l1_ratio"], unit = l1 / (l1 + l2), l1 + l2
         return self.estimator_class(**parameters), unit
 
-    def constant(self) -> Any:
+    def constant(self, scoring: str | None, is_local: bool) -> Any:
         """Return the estimator whose intercept is the baseline."""
-        return self.estimator_class()
+        return self.estimator_class(
+            **{k: v for k, v in self.parameters.items() if k in _OF_THE_LOSS}
+        )
 
     def strengths(self) -> list[float] | None:
         """Return the grid in the user's unit, or None to make it from the data."""
@@ -104,7 +111,13 @@ class Recipe:
 
 
 def choose_recipe(
-    options: Options, values: np.ndarray, n_rows: int, target: str, is_table: bool, notes: list[str]
+    options: Options,
+    values: np.ndarray,
+    n_rows: int,
+    target: str,
+    is_table: bool,
+    notes: list[str],
+    as_classes: bool = False,
 ) -> Recipe:
     """Settle the defaults from the target's distinct values, and refuse what cannot apply."""
     is_text = values.dtype.kind in "OU"
@@ -112,24 +125,24 @@ def choose_recipe(
         raise ValueError(
             f"the target {quoted(target)} is {quoted(values[0])} in every row; see --target"
         )
-    name = options.model or default_model(values, notes)
+    name = options.model or default_model(options, values, notes)
     kind = MODELS[name]
     if is_text and not kind.classifier:
         raise ValueError(
             f"--model {name} predicts numbers, but the target {quoted(target)} holds labels such "
             f"as {quoted(values[0])}; use --model logistic, svm or ridge"
         )
-    has_classes = is_text or not kind.regressor
+    has_classes = is_text or as_classes or not kind.regressor
     recipe = Recipe(name, options, has_classes, is_table and not options.no_standardize)
     _refuse_unused_options(recipe)
-    if options.scoring:
-        _check_scoring(options.scoring, recipe)
+    for scoring in options.scorings:
+        _check_scoring(scoring, recipe)
     if has_classes:
         _check_classes(len(values), n_rows, target, is_text)
     return recipe
 
 
-def default_model(values: np.ndarray, notes: list[str]) -> str:
+def default_model(options: Options, values: np.ndarray, notes: list[str]) -> str:
     if (is_text := values.dtype.kind in "OU") or len(values) == 2:
         why = "holds labels" if is_text else "has two values"
         notes.append(f"The target {why}, so the model is logistic; --model changes that.")
@@ -164,6 +177,8 @@ def _refuse_unused_options(recipe: Recipe) -> None:
             f"--class-weight needs classes, and {recipe.name} predicts numbers here; name the "
             "target in --categorical if it holds classes"
         )
+    if options.unpenalized and not recipe.kind.parameter:
+        raise ValueError(f"--unpenalized needs a penalty, and {recipe.name} has none")
     if options.log_target and recipe.has_classes:
         raise ValueError("--log-target applies to a number, and the target is read as classes")
 

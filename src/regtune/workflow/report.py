@@ -1,8 +1,9 @@
 """The HTML report: one page that needs no other file, no script and no network."""
 
 import base64
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,40 +11,25 @@ from regtune import __version__
 from regtune.persistence.files import atomic_write
 from regtune.workflow.display import Section, printable, working
 
+QUALITY, DRIVERS, NEXT = "Is it any good?", "What drives it?", "What next?"
+FIT, RESULT = "The fit", "Result"
+
 _HEAD = """\
 <!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
-  body { font: 15px/1.5 system-ui, sans-serif; color: #1f2933; background: #fff;
-         max-width: 70rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
-  h1 { font-size: 1.5rem; }
-  h2 { font-size: 1.05rem; margin: 0 0 .4rem; border-bottom: 1px solid #cbd2d9; }
-  main { display: grid; gap: 1.8rem 2.5rem;
-         grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); }
-  section { overflow-x: auto; }
-  .wide { grid-column: 1 / -1; }
-  table { border-collapse: collapse; }
-  th, td { padding: .1rem 1rem .1rem 0; text-align: left; vertical-align: top; }
-  th { font-weight: normal; color: #52606d; overflow-wrap: normal; }
-  table:not(.numbers) th { white-space: nowrap; }
-  .numbers :is(th, td):not(:first-child) { text-align: right; white-space: nowrap;
-                                           font-variant-numeric: tabular-nums; }
-  ul { margin: 0; padding-left: 1.2rem; }
-  figure { margin: 0; }
-  img { max-width: 100%; }
-  figcaption, footer { color: #52606d; font-size: .9rem; }
-  footer { margin-top: 2rem; }
-</style>"""
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">"""
+# A table of more rows than the second number shows the first number, and folds the rest away.
+_SHOWN, _FOLDED_FROM = 15, 25
 
 
 class Picture(NamedTuple):
     """`name` is that of its file under ``--figures``."""
 
     name: str
+    chapter: str
     caption: str
     png: bytes
     is_wide: bool = False
@@ -51,7 +37,10 @@ class Picture(NamedTuple):
 
 class Page(NamedTuple):
     title: str
-    sections: Sequence[Section]
+    subtitle: str
+    #: Sentences for the top of the page, by question.
+    answers: Mapping[str, Sequence[str]]
+    chapters: Mapping[str, Sequence[Section]]
     notes: Sequence[str]
     #: Called only if figures are wanted, since Matplotlib is slow to import.
     draw: Callable[[], Iterable[Picture]]
@@ -72,13 +61,21 @@ class Page(NamedTuple):
                 file.write(self._html(pictures).encode(errors="backslashreplace"))
 
     def _html(self, pictures: Sequence[Picture]) -> str:
-        parts = [_HEAD, _tag("title", self.title), _tag("h1", self.title), "<main>"]
-        parts += map(_section, self.sections)
+        style = files(__package__).joinpath("report.css").read_text("utf-8")
+        parts = [_HEAD, f"<style>\n{style}</style>", _tag("title", self.title)]
+        parts += ["<header>", _tag("h1", self.title), _tag("p", self.subtitle), "</header>"]
+        answers = (
+            f"<section>{_tag('h2', question)}{_each('p', sentences)}</section>"
+            for question, sentences in self.answers.items()
+        )
+        parts += ['<main><div class="answers">', *answers, "</div>"]
+        for heading, sections in self.chapters.items():
+            items = [section_html(section) for section in sections if section.rows]
+            if items := items + [_figure(each) for each in pictures if each.chapter == heading]:
+                parts += [_tag("h2", heading), '<div class="grid">', *items, "</div>"]
         if self.notes:
-            items = "".join(_tag("li", note) for note in self.notes)
-            parts.append(f'<section class="wide"><h2>Notes</h2><ul>{items}</ul></section>')
-        parts += [*map(_figure, pictures), "</main>", _tag("footer", f"regtune {__version__}")]
-        return "\n".join([*parts, "</html>\n"])
+            parts.append(f"<h2>Notes</h2><ul>{_each('li', self.notes)}</ul>")
+        return "\n".join([*parts, "</main>", _tag("footer", f"regtune {__version__}"), "</html>\n"])
 
 
 def _tag(name: str, text: str) -> str:
@@ -86,15 +83,28 @@ def _tag(name: str, text: str) -> str:
     return f"<{name}>{escape(printable(text))}</{name}>"
 
 
-def _section(section: Section) -> str:
-    rows = ["".join(_tag("th", cell) for cell in section.header)] if section.header else []
-    rows += [
-        _tag("th", label) + "".join(_tag("td", cell) for cell in cells)
-        for label, *cells in section.rows
+def _each(name: str, texts: Iterable[str]) -> str:
+    return "".join(_tag(name, text) for text in texts if text)
+
+
+def section_html(section: Section) -> str:
+    bars = [f'<td class="bar"><div style="width:{share:.1%}"></div></td>' for share in section.bars]
+    rows = [
+        _tag("th", label) + "".join(_tag("td", cell) for cell in cells) + "".join(bars[k : k + 1])
+        for k, (label, *cells) in enumerate(section.rows)
     ]
-    style = ' class="numbers"' if section.header else ""
-    body = "\n".join(f"<tr>{row}</tr>" for row in rows)
-    return f"<section>{_tag('h2', section.title)}<table{style}>\n{body}\n</table></section>"
+    header = "".join(_tag("th", cell) for cell in section.header)
+
+    def table(rows: Sequence[str]) -> str:
+        body = "\n".join(f"<tr>{row}</tr>" for row in rows)
+        start = f'<table class="numbers"><thead><tr>{header}</tr></thead>' if header else "<table>"
+        return f"{start}\n{body}\n</table>"
+
+    body = table(rows)
+    if len(rows) > _FOLDED_FROM:
+        more = _tag("summary", f"{len(rows) - _SHOWN:,} more")
+        body = f"{table(rows[:_SHOWN])}<details>{more}{table(rows[_SHOWN:])}</details>"
+    return f"<section>{_each('h3', [section.title])}{body}{_each('p', [section.caption])}</section>"
 
 
 def _figure(picture: Picture) -> str:

@@ -1,18 +1,25 @@
-"""Scores beside the tuning score: a constant's, the nested one, and a test file's."""
+"""Evidence beside the tuning: a constant's, that of outer folds, and a test file's."""
 
 import warnings
-from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import get_scorer
 
 import regtune
+from regtune.estimators.base import StandIns
+from regtune.estimators.binding import Binding
 from regtune.estimators.pipelines import last_step
+from regtune.tables import Dataset
 from regtune.tables.holdout import load_holdout
 from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import number
-from regtune.workflow.plan import Plan, path_of, read_options
+from regtune.workflow.held_out import HeldOut
+from regtune.workflow.plan import Plan, path_of, read_options, row_keywords, targets
+
+# Standard errors of the paired gain.
+_STEADY = 4
 
 
 class Score(NamedTuple):
@@ -33,75 +40,121 @@ class Score(NamedTuple):
         return (perfect - self.mean) / (perfect - baseline) if baseline < perfect else np.nan
 
 
-def baseline_score(plan: Plan, scoring: str) -> float:
-    """Score the best constant on the same folds, or on all the rows where folds are single rows.
+def validate_constant(plan: Plan, scoring: str | None, outer: int | None = None) -> Any:
+    """Return the `Tuning` of a model without columns, on the tuning's folds or on `outer` ones.
 
-    NaN means that the score is not defined for a constant.
+    Where folds are single rows it is scored on all of them: left out, each row would push the
+    constant away from itself.
     """
-    folds = plan.options.folds
-    if isinstance(folds, str) or plan.n_rows < 2 * folds:
-        cv = [(np.arange(plan.n_rows),) * 2]
+    cv = outer or plan.options.folds
+    keywords: dict[str, Any] = plan.keywords() | {"scoring": scoring, "progress": False}
+    if isinstance(cv, str) or plan.n_rows < 2 * cv:
+        keywords["cv"] = [(np.arange(plan.n_rows),) * 2]
     else:
-        cv = plan.splitting(folds, "--cv")
-    rows = plan.data.X.iloc if plan.matrix is None else plan.matrix
-    keywords: dict[str, Any] = plan.keywords() | {
-        "grid": [1.0],
-        "cv": cv,
-        "scoring": plan.scorer() or scoring,
-        "progress": False,
-    }
+        keywords |= {"cv": plan.splitter(outer, "--nested")} if outer else plan.splitting()
+    rows, is_local = (plan.data.X.iloc, False) if plan.matrix is None else (plan.matrix, True)
+    problem = plan.recipe.constant(scoring, is_local), 0 * rows[:, :1], targets(plan.data)
     try:
         with warnings.catch_warnings(action="ignore"):
-            tuning = regtune.tune(plan.recipe.constant(), 0 * rows[:, :1], plan.data.y, **keywords)
+            return regtune.tune(*problem, grid=[1.0], keep_predictions=is_local, **keywords)
     except (ValueError, TypeError):
-        return np.nan
-    return float(tuning.mean[0])
+        if scoring is None:
+            raise
+    # The score is not defined for a constant, but its predictions still serve.
+    found = validate_constant(plan, None, outer)
+    return replace(found, mean=found.mean * np.nan, scores=found.scores * np.nan)
 
 
-def nested_score(plan: Plan, count: int, scoring: str) -> Score:
+def is_within_noise(score: Score, by_split: np.ndarray, constant: Any) -> bool:
+    """Whether the model gains at most a standard error on the constant.
+
+    Folds that differ in difficulty inflate that error, so a gain that is steady from fold to fold
+    counts too. It must be large, since the strength was chosen to show one.
+    """
+    gain, steady = score.mean - constant.mean[0], np.inf
+    if len(by_split) == len(constant.scores) > 2:
+        steady = _STEADY * np.std(by_split - constant.scores[:, 0], ddof=1) / len(by_split) ** 0.5
+    return bool(gain <= min(np.nan_to_num(score.se), steady))
+
+
+def held_out_rows(plan: Plan, estimator: Any, f: Any, constant: Any, source: str) -> HeldOut | None:
+    """From predictions for all the training rows, which are NaN where a row was not held out."""
+    if f is None:
+        return None
+    f, constant = (each.reshape(plan.n_rows, -1) for each in (f, constant.predictions))
+    rows = np.flatnonzero(np.isfinite(f[:, 0] + constant[:, 0]))
+    lines = np.arange(1, plan.n_rows + 1) if plan.data.lines is None else plan.data.lines
+    data = replace(plan.data, X=None, lines=lines).take(rows)
+    source = f"{counted(len(rows), 'row')} held out in {source}"
+    return _held_out(plan, source, data, f[rows], constant[rows], estimator) if len(rows) else None
+
+
+def _held_out(plan: Plan, *parts: Any) -> HeldOut:
+    names = ("classes",) if plan.classes else plan.recipe.kind.measures
+    return HeldOut(*parts, is_logarithm=plan.options.log_target, names=names)
+
+
+def assess_nested(plan: Plan, count: int) -> Any:
     """Repeat the whole procedure on each outer training set, and score it on the rest."""
-    outer = plan.splitting(count, "--nested")
+    outer, keywords = plan.splitter(count, "--nested"), plan.tuning_keywords()
     with warnings.catch_warnings(action="ignore", category=regtune.GridEdgeWarning):
-        found = regtune.assess(
-            plan.estimator, plan.X, plan.data.y, outer=outer, **plan.tuning_keywords()
-        )
-    return Score(scoring, found.mean, found.se)
+        return regtune.assess(plan.estimator, plan.X, targets(plan.data), outer=outer, **keywords)
 
 
-def score_test_file(plan: Plan, model: Any, scoring: str, notes: list[str]) -> dict[str, float]:
+def score_test_file(
+    plan: Plan, model: Any, constant: Any, scoring: str, notes: list[str]
+) -> tuple[dict[str, float], HeldOut]:
     """Score by the tuning's metric, and by one that is easier to read."""
-    options, own_notes = plan.options, list[str]()
+    options, own_notes, estimator = plan.options, list[str](), last_step(model)
     try:
         data = load_holdout(
-            options.test, read_options(options), model, plan.data, options.weight, own_notes
+            *(options.test, read_options(options), model, plan.data, options.weight, own_notes),
+            event=options.event,
+            strata=options.strata,
         )
         y = plan.recipe.fitted_target(data.y, data.target.name)
-        X, estimator = plan.encoder.transform(data.X) if plan.encoder else data.X, last_step(model)
-        if plan.classes:  # Numbered, so that the second of two is the positive one.
-            y, estimator = _class_numbers(y, estimator.classes_, own_notes), copy(estimator)
-            estimator.classes_ = np.arange(len(plan.classes))
+        if plan.classes:
+            y = _as_known_classes(y, estimator.classes_, own_notes)
         if options.weight and data.weights is None:
             own_notes.append(f"There is no column {quoted(options.weight)}, so rows count equally.")
-        names = [scoring, "accuracy" if plan.classes else "r2"][: len(y)]
-        scores = {name: _score(name, estimator, X, y, data.weights) for name in names}
+        X = plan.encoder.transform(data.X) if plan.encoder else data.X
+        f, f0 = estimator._decide(X, data.offsets), constant._decide(0 * X[:, :1], data.offsets)
+        source = f"the {counted(len(y), 'row')} of the test data"
+        held = _held_out(plan, source, replace(data, X=None, y=y), f, f0, estimator)
+        names = options.scorings or [scoring]
+        scores = {name: _score(name, plan, held.data, f, estimator) for name in names}
+        plain = "accuracy" if plan.classes else "r2"
+        if len(y) > 1 and data.events is None:
+            scores[plain] = _score(plain, plan, held.data, f, estimator)
     except ValueError as error:
         raise ValueError(f"--test {path_of(options.test)}".strip() + f": {error}") from None
     notes += [f"Test file: {note}" for note in own_notes]
-    return scores
+    return scores, held
 
 
-def _score(name: str, estimator: Any, X: Any, y: np.ndarray, weights: Any) -> float:
+def _score(name: str, plan: Plan, data: Dataset, f: np.ndarray, estimator: Any) -> float:
+    if not plan.classes:
+        binding = Binding.of(last_step(plan.estimator), f, targets(data), **row_keywords(data))
+        scorer, rows = binding.scorer(name), binding.whole
+        return float(
+            scorer.of_predictions(scorer.truth(rows), f[rows.rows, None], rows.weight)[0, 0]
+        )
+    # The rows may lack a class, or have a new one. Numbered, the second of two is the positive one.
+    numbers = {label: k for k, label in enumerate(plan.classes)}
+    y = np.array([numbers.get(label, len(numbers)) for label in data.y.tolist()])
+    echo = StandIns(estimator).stand_in(np.eye(f.shape[1]), np.zeros(f.shape[1]))
+    echo.classes_ = np.arange(len(numbers))
     if name != "neg_log_loss":
-        return float(get_scorer(name)(estimator, X, y, sample_weight=weights))
-    # scikit-learn's scorer insists that the rows hold exactly the model's classes.
-    likelihood = (estimator.predict_proba(X) * (y[:, None] == estimator.classes_)).sum(axis=1)
-    return float(np.average(np.log(likelihood.clip(np.finfo(float).eps)), weights=weights))
+        return float(get_scorer(name)(echo, f, y, sample_weight=data.weights))
+    likelihood = (echo.predict_proba(f) * (y[:, None] == echo.classes_)).sum(axis=1)
+    return float(np.average(np.log(likelihood.clip(np.finfo(float).eps)), weights=data.weights))
 
 
-def _class_numbers(y: np.ndarray, classes: np.ndarray, notes: list[str]) -> np.ndarray:
-    labels = (y if classes.dtype.kind == "i" else y.astype(str)).tolist()
-    known = {label: k for k, label in enumerate(classes.tolist())}
-    unseen = [label for label in labels if label not in known]
+def _as_known_classes(y: np.ndarray, classes: np.ndarray, notes: list[str]) -> np.ndarray:
+    if classes.dtype.kind != "i":
+        y = y.astype(str).astype(object)
+    known = set(classes.tolist())
+    unseen = [label for label in y.tolist() if label not in known]
     if len(unseen) == len(y):
         raise ValueError(
             f"its labels, {listed(sorted(set(unseen)))}, are not the training file's "
@@ -112,4 +165,4 @@ def _class_numbers(y: np.ndarray, classes: np.ndarray, notes: list[str]) -> np.n
             f"Classes not seen in training count as wrong in {counted(len(unseen), 'row')}: "
             f"{listed(sorted(set(unseen)))}."
         )
-    return np.array([known.get(label, len(known)) for label in labels])
+    return y

@@ -9,9 +9,9 @@ import regtune
 from regtune.workflow.display import Section, number
 from regtune.workflow.models import MODELS
 from regtune.workflow.options import Options
-from regtune.workflow.plan import check_paths, make_plan, read_rows
+from regtune.workflow.plan import check_paths, make_plan, read_rows, targets
 from regtune.workflow.recipe import Recipe
-from regtune.workflow.report import Page
+from regtune.workflow.report import RESULT, Page
 
 _GRID_COUNT = 30
 _TEST_SHARE = 0.1
@@ -27,6 +27,8 @@ def study_table(
         raise ValueError(f"--model {options.model} has no strength to study")
     if options.time:
         raise ValueError("the study splits rows at random, so it cannot honour --time; use --drop")
+    if len(options.scorings) > 1:
+        raise ValueError("the study takes one --scoring")
     check_paths(source, options)
     plan = make_plan(source, read_rows(source, options, notes), options, notes)
     data = plan.data
@@ -35,14 +37,14 @@ def study_table(
     study = regtune.scaling_study(
         plan.estimator,
         data.X if is_plane else plan.X,
-        data.y,
+        targets(data),
         grid=plan.grid(_GRID_COUNT),
         fractions=fractions,
         n_splits=n_splits,
         test_size=_TEST_SHARE,
         **plan.keywords(),
     )
-    study = replace(_in_unit(study, plan.unit), scoring=options.scoring or study.scoring)
+    study = _in_unit(study, plan.unit)
     splits = f"{n_splits:,} for each size, seed {options.seed}"
     sections = [plan.section(), _sizes_section(study), _advice_section(study, plan.recipe, splits)]
 
@@ -52,7 +54,8 @@ def study_table(
         return study_pictures(study, data.X if is_plane else None, data.y)
 
     title = f"How the best {study.parameter} for {data.target.name} depends on the rows"
-    Page(title, sections, notes, draw).write(options.report, options.figures, options.progress)
+    page = Page(title, plan.recipe.describe(), {}, {RESULT: sections}, notes, draw)
+    page.write(options.report, options.figures, options.progress)
     shape = {"n_rows": plan.n_rows, "n_features": len(plan.spread)}
     return sections, {"model": plan.recipe.name} | shape | _as_json(study)
 

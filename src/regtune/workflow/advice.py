@@ -1,0 +1,108 @@
+"""What to try next. Each check yields a sentence or nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regtune.tables.wording import counted, listed, quoted
+
+if TYPE_CHECKING:
+    from regtune.workflow.analysis import Analysis
+
+# Less of the constant's error than this is seldom left by honest features.
+_NEARLY_PERFECT = 0.01
+# From here on, the few largest values make much of the squared error.
+_SKEWED = 1.5
+# A class is rare if it has less than this share of what an even split would give it.
+_RARE = 0.25
+
+
+def advise(analysis: Analysis) -> list[str]:
+    checks = [_against_a_constant, _edge]
+    if analysis._plan.matrix is not None:
+        checks += [_skew, _rare_class, _optimism, _choice_of_c]
+    return [sentence for check in checks for sentence in check(analysis)]
+
+
+def _against_a_constant(analysis: Analysis) -> Iterator[str]:
+    left = analysis.score.error_left(analysis.baseline)
+    if analysis._is_noise:
+        score, baseline = analysis._evidence
+        is_close = abs(score.mean - baseline) <= score.se
+        how = "is within a standard error of" if is_close else "scores no better than"
+        yield (
+            f"The model {how} a constant, so its coefficients may be noise. It needs more rows, or "
+            "columns that say more about the target."
+        )
+    elif left < _NEARLY_PERFECT and (suspects := analysis._coefficients.dominant_columns()):
+        yield (
+            f"The score is nearly perfect, mostly through {listed(suspects)}. A column that "
+            "is made from the target, or known only after it, is a leak; --drop leaves it out."
+        )
+
+
+def _edge(analysis: Analysis) -> Iterator[str]:
+    if analysis._is_still_improving:
+        tuning = analysis.tuning
+        yield (
+            f"The best {tuning.parameter}, {tuning.best:.4g}, is at an end of the grid, where the "
+            "score is still improving; try a --grid that reaches beyond it."
+        )
+
+
+def _skew(analysis: Analysis) -> Iterator[str]:
+    plan = analysis._plan
+    y, weights = plan.data.y, plan.data.weights
+    if plan.classes or plan.options.log_target or plan.recipe.kind.ratio or y.min() < 0:
+        return
+    deviations = (y - np.average(y, weights=weights)) / y.max()
+    second, third = (np.average(deviations**power, weights=weights) for power in (2, 3))
+    if third > _SKEWED * second**1.5:
+        counts = "--model poisson for counts" if (y == y.round()).all() else "--model tweedie"
+        better = "--log-target or --model gamma" if y.min() > 0 else counts
+        yield (
+            f"The target is skewed: its largest value is {y.max():,.4g} and its median "
+            f"{np.median(y):,.4g}, so a few rows steer the fit. Try {better}."
+        )
+
+
+def _rare_class(analysis: Analysis) -> Iterator[str]:
+    plan = analysis._plan
+    if not plan.classes or plan.options.class_weight:
+        return
+    weights = np.bincount(np.unique(plan.data.y, return_inverse=True)[1], plan.data.weights)
+    shares, rarest = weights / weights.sum(), int(np.argmin(np.where(weights > 0, weights, np.inf)))
+    if shares[rarest] < _RARE / len(shares):
+        can_cut = len(shares) == 2 and plan.recipe.has_probabilities
+        yield (
+            f"Class {quoted(plan.classes[rarest])} is rare, at {shares[rarest]:.1%} of the rows, "
+            "so accuracy says little about it. To find more of it, try --class-weight balanced"
+            f"{', or predict with a --threshold' * can_cut}."
+        )
+
+
+def _optimism(analysis: Analysis) -> Iterator[str]:
+    plan, is_tuned = analysis._plan, len(analysis.tuning.grid) > 1
+    if is_tuned and len(plan.spread) > plan.n_rows and not (analysis.nested or analysis.test):
+        yield (
+            f"With {len(plan.spread):,} features and {counted(plan.n_rows, 'row')}, the folds that "
+            "chose the strength can flatter it; --nested 5 scores on rows that took no part."
+        )
+
+
+def _choice_of_c(analysis: Analysis) -> Iterator[str]:
+    tuning, options = analysis.tuning, analysis._plan.options
+    is_plain = not options.given("rule", "repeats", "time", "foldid", "subsample")
+    if (
+        tuning.parameter == "C"
+        and len(tuning.grid) > 1
+        and is_plain
+        and str(options.cv).isdecimal()
+    ):
+        yield (
+            "One set of folds chooses C with some noise; --repeats 3 --rule smooth usually chooses "
+            "better, in about three times the time."
+        )

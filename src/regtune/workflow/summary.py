@@ -1,0 +1,207 @@
+"""An `Analysis` in words and tables: the terminal's summary, and the report's three answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from regtune.score_names import readable
+from regtune.tables.roles import SPECIAL
+from regtune.tables.wording import counted, listed, quoted
+from regtune.workflow.display import Section, number
+from regtune.workflow.report import DRIVERS, FIT, NEXT, QUALITY, Page
+
+if TYPE_CHECKING:
+    from regtune.workflow.analysis import Analysis
+
+_MOST_LISTED = 5_000
+
+#: How each measure reads in a sentence, with the model's value and then the constant's.
+_IN_WORDS = {
+    "R²": "it explains {} of the variance",
+    "MAE": "it is off by {} on average, where a constant is off by {}",
+    "accuracy": "it gets {} right, where naming the commonest class gets {}",
+    "AUC": "its AUC is {}, where chance has {}",
+    "rows at or below": "{} lie at or below its prediction",
+    "concordance": "it orders {} of the comparable pairs rightly, where chance orders {}",
+}
+
+
+def sections(analysis: Analysis) -> list[Section]:
+    title = "Largest coefficients" + " (may be noise)" * analysis._is_noise
+    held_out = [analysis._held_out.section()] if analysis._held_out else []
+    return [*_fit_sections(analysis), *held_out, analysis._coefficients.section(title, 10)]
+
+
+def _fit_sections(analysis: Analysis) -> list[Section]:
+    return [analysis._plan.section(), _model_section(analysis), _score_section(analysis)]
+
+
+def _model_section(analysis: Analysis) -> Section:
+    tuning, coefficients, plan = analysis.tuning, analysis._coefficients, analysis._plan
+    rows = [("model", plan.recipe.describe())]
+    if len(tuning.grid) > 1:
+        rivals = {"best": tuning.best, "1-SE": tuning.one_se}
+        beside = ", ".join(f"{k} {number(v)}" for k, v in rivals.items() if not np.isnan(v))
+        low, high = number(tuning.grid.min()), number(tuning.grid.max())
+        rows += [
+            (tuning.parameter, f"{number(tuning.chosen)} ({beside})"),
+            ("grid", f"{len(tuning.grid)} values from {low} to {high}"),
+        ]
+    elif plan.recipe.kind.parameter:
+        rows.append((tuning.parameter, f"{number(tuning.chosen)} (as given)"))
+    if plan.options.relax:
+        rows.append(("blend", f"{tuning.blend:g} (0 is the refit without a penalty)"))
+    rows.append(("features used", f"{coefficients.n_used:,} of {len(coefficients.names):,}"))
+    gap = "none, without a penalty" if np.isnan(analysis.gap) else f"{analysis.gap:.2g}"
+    return Section("Model", [*rows, ("duality gap", gap)])
+
+
+def _score_section(analysis: Analysis) -> Section:
+    score, plan = analysis.score, analysis._plan
+    kind = "tuning score" if len(analysis.tuning.grid) > 1 else "validation score"
+    rows = [(kind, f"{score.describe()} ({plan.describe_folds()})")]
+    k = np.argmax(analysis.tuning.grid == analysis.tuning.chosen)
+    others = {name: curve for name, curve in analysis.tuning.metrics.items() if name != score.name}
+    if np.isfinite(analysis.baseline):
+        left = score.error_left(analysis.baseline)
+        share = f" (the model leaves {left:.1%} of its error)" if np.isfinite(left) else ""
+        rows.append(("constant baseline", number(analysis.baseline) + share))
+    if analysis.nested is not None:
+        rows.append(("nested score", analysis.nested.describe()))
+    for name, value in analysis.test.items():
+        rows.append((f"test {'score' if name == score.name else name}", number(value)))
+    rows += [(name, f"{number(curve[k])} (on the same folds)") for name, curve in others.items()]
+    return Section(f"Scores: {score.name}, higher is better", rows)
+
+
+def page(analysis: Analysis) -> Page:
+    def draw() -> Any:
+        from regtune.workflow.figures import fit_pictures
+
+        return fit_pictures(analysis)
+
+    plan, held_out = analysis._plan, analysis._held_out
+    return Page(
+        title=f"Predicting {plan.data.target.name}",
+        subtitle=f"{plan.recipe.describe()}; {counted(plan.n_rows, 'row')}",
+        answers={
+            QUALITY: list(_quality(analysis)),
+            DRIVERS: list(_drivers(analysis)),
+            NEXT: analysis.advice or ["Nothing stands out. regtune compare tries other models."],
+        },
+        chapters={
+            QUALITY: [held_out.section()] if held_out else [],
+            DRIVERS: [_importance_section(analysis), _coefficient_section(analysis)],
+            "How each column was read": [_column_section(analysis)],
+            FIT: _fit_sections(analysis),
+        },
+        notes=[note for note in analysis.notes if note not in analysis.advice],
+        draw=draw,
+    )
+
+
+def _quality(analysis: Analysis) -> Iterator[str]:
+    (score, baseline), held_out = analysis._evidence, analysis._held_out
+    name, sign = readable(score.name)
+    beside = f"{name} is {number(sign * score.mean)}, against {number(sign * baseline)}."
+    if analysis._is_noise:
+        yield f"No. In cross-validation it does not clearly beat a constant guess: its {beside}"
+    elif np.isfinite(baseline):
+        yield f"In cross-validation it beats a constant guess: its {beside}"
+    if held_out is not None:
+        found = {k: measure.describe() for k, measure in held_out.measures.items()}
+        clauses = [text.format(*found[k]) for k, text in _IN_WORDS.items() if k in found]
+        yield f"On {held_out.source}, {', and '.join(clauses)}." * bool(clauses)
+    if len(analysis.tuning.grid) > 1 and not (analysis.nested or analysis.test):
+        yield "The same folds chose the strength, which flatters the model a little."
+
+
+def _drivers(analysis: Analysis) -> Iterator[str]:
+    coefficients = analysis._coefficients
+    if not coefficients.importance:
+        yield "Nothing: the model uses no column."
+        return
+    if analysis._is_noise:
+        yield "Nothing that can be trusted, since the model does not clearly beat a constant."
+        return
+    n_used, n_columns = len(coefficients.importance), len(set(coefficients.columns))
+    yield (
+        f"Mostly {listed(coefficients.dominant_columns(), 4)}. "
+        f"It uses {n_used:,} of the {counted(n_columns, 'column')}."
+    )
+    top = next(iter(coefficients.importance))
+    if top in coefficients.names and len(coefficients.values) == 1:
+        yield from _one_effect(analysis, coefficients.names.index(top))
+    yield "These are associations, not causes, and columns that move together share the credit."
+
+
+def _one_effect(analysis: Analysis, feature: int) -> Iterator[str]:
+    coefficients, plan = analysis._coefficients, analysis._plan
+    # A round step near one standard deviation, since one unit may be nothing or everything.
+    step = 10.0 ** np.floor(np.log10(coefficients.spread[feature]) + 0.5)
+    effect, target = coefficients.values[0, feature] * step, quoted(plan.data.target.name)
+    start = f"With the rest unchanged, {number(step)} more {quoted(coefficients.names[feature])}"
+    if coefficients.ratio and abs(effect) < 100:
+        what = {"hazard ratio": "the hazard", "odds ratio": "the odds of {}"}.get(
+            coefficients.ratio
+        )
+        what = what.format(*map(quoted, plan.classes[1:])) if what else target
+        yield f"{start} multiplies {what} by {np.exp(effect):.3g}."
+    elif not (plan.classes or coefficients.ratio):
+        way = "more" if effect > 0 else "less"
+        yield f"{start} goes with {number(abs(effect))} {way} {target}."
+
+
+def _importance_section(analysis: Analysis) -> Section:
+    sizes = list(analysis._coefficients.importance.items())[:_MOST_LISTED]
+    is_plain = not (analysis._plan.classes or analysis._coefficients.ratio)
+    return Section(
+        "Importance of each column",
+        [(column, number(size)) for column, size in sizes],
+        ("column", "importance"),
+        "The standard deviation of what the column adds to the "
+        f"{'prediction' if is_plain else 'linear score'}, with all its levels or words together.",
+        bars=[size / sizes[0][1] for _, size in sizes],
+    )
+
+
+def _coefficient_section(analysis: Analysis) -> Section:
+    coefficients = analysis._coefficients
+    caption = "In the columns' own units, and ranked by the effect of one standard deviation."
+    if any(column.kind == "category" for column in analysis._plan.data.columns):
+        caption += " No level is a reference, so compare a level with the others of its column."
+    if (count := np.count_nonzero(coefficients.values)) < coefficients.values.size:
+        caption += f" The {coefficients.values.size - count:,} that are zero are not listed."
+    if count > _MOST_LISTED:
+        caption += f" These are the {_MOST_LISTED:,} largest of {count:,}; --json has them all."
+    return coefficients.section("Coefficients", _MOST_LISTED)._replace(caption=caption)
+
+
+def _column_section(analysis: Analysis) -> Section:
+    plan = analysis._plan
+    data, encoder = plan.data, plan.encoder
+    role = f"classes {listed(plan.classes)}" if plan.classes else "a number"
+    rows = [(data.target.name, f"the target: {role}")]
+    rows += [(name, f"--{k}") for k in (*SPECIAL, "foldid") if (name := getattr(plan.options, k))]
+    rows += [(name, f"left out as {reason}") for name, reason in data.left_out.items()]
+    for column in data.columns[:_MOST_LISTED]:
+        assert encoder is not None
+        name, unit = column.name, f" in {quoted(column.unit)}" * bool(column.unit)
+        if column.kind == "category":
+            levels = ["(missing)" if level is None else level for level in encoder.levels_[name]]
+            how = f"a category of {counted(len(levels), 'level')}: {listed(levels, 4)}"
+        elif column.kind == "text":
+            how = f"text, as TF-IDF weights of {counted(len(encoder.words_[name]), 'word')}"
+        elif plan.matrix is not None and (n_missing := data.X[name].null_count()):
+            median = number(encoder.medians_[name])
+            how = f"a number{unit}; the median, {median}, stands in for {n_missing:,} missing"
+        else:
+            how = f"a number{unit}"
+        rows.append((name, how))
+    caption = "" if data.columns else "Each LIBSVM index is a number, and 0 where it is absent."
+    if len(data.columns) > _MOST_LISTED:
+        caption = f"These are the first {_MOST_LISTED:,} of {len(data.columns):,} features."
+    return Section("", rows, caption=caption)
