@@ -1,5 +1,6 @@
 """``regtune warmup``: small fits that fill the cache of compiled code."""
 
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -10,39 +11,48 @@ from rich.progress import track
 from sklearn.base import is_classifier
 
 import regtune
+from regtune import routes
 from regtune.cli.terminal import wants_progress
+from regtune.workflow.models import MODELS
+
+_STRENGTHS = [0.1, 0.3]
 
 
 def run_warmup() -> None:
-    jobs = list(product(_estimators(), _matrices()))
-    console = Console(stderr=True)
-    for estimator, X in track(jobs, "Compiling", console=console, disable=not wants_progress()):
-        for y in _targets(X, is_classifier(estimator)):
-            # Some kernels start from the last few points of a path, and so need a longer one.
-            regtune.fit_path(estimator, X, y, grid=np.geomspace(0.05, 0.5, 12))
-        regtune.tune(estimator, X, y, grid=[1.0], cv=2)
+    # Small data would always be factored, where large data first tries a quicker method.
+    jobs = list(product(_estimators(), _matrices(), (np.inf, -np.inf)))
+    usual, console = routes.FACTORING_COST, Console(stderr=True)
+    try:
+        for estimator, X, limit in track(
+            jobs, "Compiling", console=console, disable=not wants_progress()
+        ):
+            routes.FACTORING_COST = replace(usual, limit=limit)
+            y = _target(X.shape[0], estimator)
+            # One fit has kernels of its own, beside those for several folds at once.
+            regtune.fit_path(estimator, X, y, grid=_STRENGTHS)
+            regtune.tune(estimator, X, y, grid=_STRENGTHS[:1], cv=3)
+    finally:
+        routes.FACTORING_COST = usual
     regtune.LinearRegression().fit(np.vander(np.arange(6.0), 3), np.sin(np.arange(6)))
     print("The solvers are compiled and cached.")
 
 
 def _estimators() -> list[Any]:
-    svms = product(("l2", "l1"), ("squared_hinge", "hinge"))
+    """Each loss once, and an L1 penalty, whose kernels all the losses share."""
+    names = dict.fromkeys(kind.regressor or kind.classifier for kind in MODELS.values())
     return [
-        regtune.Ridge(standardize=True),
-        regtune.Lasso(standardize=True),
-        regtune.LogisticRegression(standardize=True),
+        *(getattr(regtune, str(name))() for name in names),
         regtune.LogisticRegression(l1_ratio=1),
-        *(regtune.LinearSVC(penalty=penalty, loss=loss) for penalty, loss in svms),
     ]
 
 
 def _matrices() -> list[Any]:
-    """Tall and wide, dense and sparse: each shape has solvers of its own."""
+    """Dense, and too sparse to be copied to a dense matrix."""
     rng = np.random.default_rng(0)
-    dense = [rng.standard_normal(shape) for shape in ((60, 4), (24, 1200))]
-    return [*dense, *(sp.csr_array(X * (np.abs(X) > 1.3)) for X in dense)]
+    sparse = sp.random_array((200, 150), density=0.02, format="csr", rng=rng)
+    return [rng.standard_normal((60, 4)), sparse, sparse.astype(np.float32)]
 
 
-def _targets(X: Any, classes: bool) -> list[np.ndarray]:
-    rows = np.arange(X.shape[0])
-    return [rows % 3, rows % 2] if classes else [np.sin(rows)]
+def _target(n_rows: int, estimator: Any) -> np.ndarray:
+    rows = np.arange(n_rows)
+    return rows % 2 if is_classifier(estimator) else 2 + np.sin(rows)
