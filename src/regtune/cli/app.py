@@ -40,8 +40,9 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A CSV, text, Excel, Parquet or LIBSVM file; - for standard input; or sample:iris, "
-        "sample:iris-sepal, sample:diabetes, sample:breast-cancer.",
+        help="A CSV, text, Excel, Parquet, LIBSVM, ARFF, Stata or SPSS file; "
+        "- for standard input; or sample:iris, sample:iris-sepal, sample:diabetes, "
+        "sample:breast-cancer.",
     ),
 ]
 

@@ -14,6 +14,7 @@ from xopen import xopen
 from regtune.tables.delimited import open_delimited
 from regtune.tables.excel import open_workbook
 from regtune.tables.frames import open_frame
+from regtune.tables.labelled import is_arff, open_arff, open_statistics, statistics_format
 from regtune.tables.libsvm import LibsvmFile, is_libsvm
 from regtune.tables.memory import CLUSTER_ADVICE
 from regtune.tables.names import NameIndex
@@ -77,12 +78,16 @@ def _open_file(path: Path, options: ReadOptions) -> Table | LibsvmFile:
         raise ValueError("--sheet applies only to a workbook, and the data is not one")
     if mark.startswith(b"PAR1") and not mark[4:5].isalnum() and mark[4:5] not in b",;\t_ ":
         return open_parquet(path, options)
+    if kind := statistics_format(mark):
+        return open_statistics(path, kind, options.encoding)
     return _open_text(path, options)
 
 
 def _open_text(path: Path, options: ReadOptions) -> Table | LibsvmFile:
     notes: list[str] = []
     text = open_text(path, options, notes)
+    if is_arff(text):
+        return open_arff(text, notes)
     head = text.head(100)
     if options.separator is None and is_libsvm(head):
         return LibsvmFile(text)
