@@ -131,7 +131,6 @@ def test_a_grid_that_ends_too_soon_is_noted_in_the_users_unit(run, table, no_clu
         ("parquet --target w --features b --log-target", "needs positive values"),
         ("parquet --out parquet/0.parquet", "would replace an input file"),
         ("nothing*", "no Parquet or CSV file"),
-        ("*/0.*", "is not Parquet"),
     ],
 )
 def test_refusals(run, table, no_cluster, line, message):
@@ -142,10 +141,10 @@ def test_refusals(run, table, no_cluster, line, message):
     ("second", "message"),
     [
         ("b,a,y\n1,2,3\n", "does not have the columns"),
-        ("a,b,y\n1,2,3,4\n", "Expected 3 fields"),
-        ("a,b,y\n1,2,3\n1,2,3\n1,2,3\n1,2,3,4\n", "Expected 3 fields"),
+        ("a,b,y\n1,2,3,4\n", "2.csv: line 2 has a value in field 4"),
+        ("a,b,y\n1,2,3\n1,2,3\n1,2,3\n1,2,3,4\n", "2.csv: line 5 has 4 fields"),
         ("a,b,y\n1,two,3\n", "'two'"),
-        ("a,b,y\n1,inf,3\n", "1 missing value of 'b'"),
+        ("a,b,y\n1,inf,3\n", "line 2: column 'b' holds 'inf'"),
     ],
 )
 def test_a_later_csv_file_is_never_misread(run, no_cluster, tmp_path, second, message):
@@ -156,8 +155,7 @@ def test_a_later_csv_file_is_never_misread(run, no_cluster, tmp_path, second, me
 
 def test_a_csv_file_without_a_header(run, table, no_cluster):
     table[["a", "b", "c", "y"]].to_csv("bare.csv", header=False, index=False)
-    assert "--no-header" in run("fit bare.csv --cluster local", status=2)
-    found = run("fit bare.csv --cluster local --no-header --model ols --json")
+    found = run("fit bare.csv --cluster local --model ols --json")
     assert found["coef"] == pytest.approx(run("fit bare.csv --model ols --json")["coef"])
 
 
@@ -173,3 +171,32 @@ def test_without_dask_the_message_names_the_extra(run, table, monkeypatch):
 
 def test_several_files_without_a_cluster_point_to_it(run, table):
     assert "--cluster local" in run("fit parquet", status=2)
+
+
+def severities(table):
+    label = np.select(
+        [table.a < table.a.median(), table.b < table.b.median()], ["None", "Mild"], "Severe"
+    )
+    label[::50] = "?"
+    return table[["a", "b"]].assign(id=np.arange(600), same=7, city="Köln", severity=label)
+
+
+WRITERS = {
+    "plain": lambda rows, path: rows.to_csv(path),
+    "european": lambda rows, path: rows.to_csv(path, sep=";", decimal=",", encoding="cp1252"),
+    "utf-16": lambda rows, path: rows.to_csv(path, sep="\t", encoding="utf-16"),
+    "line breaks": lambda rows, path: rows.assign(city="a\nb\nc").to_csv(path),
+    "parquet": lambda rows, path: rows.to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_a_file_is_read_as_without_a_cluster(run, table, no_cluster, tmp_path, monkeypatch, form):
+    monkeypatch.setattr("regtune.tables.cluster.files._PART_BYTES", 9000)
+    (tmp_path / "d[1]" / "year=2024").mkdir(parents=True)
+    WRITERS[form](severities(table), tmp_path / "d[1]" / "year=2024" / "part")
+    found = run("fit d[1] --cluster local --model ridge --alpha 1 --json")
+    expected = run("fit d[1]/year=2024/part --model ridge --alpha 1 --json")
+    assert (found["n_rows"], found["classes"]) == (588, ["Mild", "None", "Severe"])
+    assert (found["target"], found["n_features"]) == ("severity", 2)
+    assert_allclose(numbers(found["coef"]), numbers(expected["coef"]), atol=1e-6)

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from regtune.tables.table import NoRows
+
 ROUNDS = int(os.environ.get("REGTUNE_FUZZ_ROUNDS", 60))
 SEEDS = {
     "csv": 'id,size,city,y\n1,2.5,"Köln, West",3\n2,,Oslo,4\n3,7,Oslo,1\n4,1.5,Oslo,2\n'.encode(),
@@ -56,7 +58,7 @@ def test_a_damaged_file_gives_finite_data_or_a_plain_error(read, kind):
         try:
             data, _ = read(content)
         except ValueError as error:
-            assert type(error) is ValueError, content  # noqa: PT017
+            assert type(error) in (ValueError, NoRows), content  # noqa: PT017
             continue
         n_read += 1
         assert data.X.shape[0] == len(data.y) > 0, content

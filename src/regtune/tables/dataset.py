@@ -144,15 +144,7 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
         y=y.to_numpy(),
         columns=columns,
         target=target_column,
-        origin=Origin(
-            roles.target,
-            reader.file_mark,
-            () if table.has_header else (*table.columns,),
-            offset=roles.offset,
-            exposure=roles.exposure,
-            encoding=table.encoding,
-            **{name: getattr(options, name) for name in REMEMBERED},
-        ),
+        origin=origin_of(table, options, roles, reader),
         description=table.description,
         missing=options.missing,
         left_out=left_out,
@@ -164,17 +156,29 @@ def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[st
     return data if data.times is None else data.take(np.argsort(data.times, kind="stable"))
 
 
+def origin_of(table: Table, options: ReadOptions, roles: Roles, reader: NumberReader) -> Origin:
+    return Origin(
+        str(roles.target),
+        reader.file_mark,
+        () if table.has_header else (*table.columns,),
+        offset=roles.offset,
+        exposure=roles.exposure,
+        encoding=table.encoding,
+        **{name: getattr(options, name) for name in REMEMBERED},
+    )
+
+
 def rows_with_target(
-    cells: pl.DataFrame, target: Column, reader: NumberReader, notes: list[str]
+    cells: pl.DataFrame, target: Column, reader: NumberReader, notes: list[str] | None = None
 ) -> pl.Series:
-    """Tell which rows have a target, and count the others in a note."""
+    """Tell which rows have a target, and count the others in a note if notes are kept."""
     values = cells[target.name]
     absent = (
         reader.is_missing(values)
         if target.kind == "number"
         else as_labels(values, reader.missing).is_null()
     )
-    if absent.any():
+    if notes is not None and absent.any():
         line = cells[LINE].filter(absent)[0]
         where = f"a value of {quoted(target.name)}, the first on line {line}"
         _note_dropped(int(absent.sum()), len(cells), where, notes)

@@ -1,6 +1,7 @@
 """Dates: recognizing them, and putting rows in their order."""
 
 import re
+from typing import Any
 
 import polars as pl
 
@@ -50,7 +51,8 @@ def holds_numbered_dates(values: pl.Series) -> bool:
 def may_be_serial_days(values: pl.Series) -> bool:
     """Tell whether numbers are all what a spreadsheet stores for days from 2000 to 2036."""
     low, high = _RECENT_DAYS
-    return low <= values.min() <= values.max() <= high and is_whole(values)  # type: ignore[operator]
+    least: Any = values.min()
+    return low <= (least or 0) <= high and values.is_between(low, high).all() and is_whole(values)
 
 
 def is_whole(values: pl.Series) -> bool:

@@ -8,8 +8,10 @@ block goes to the standard library's slower reader, which is checked row by row.
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,17 +20,22 @@ from regtune.tables import textfile
 from regtune.tables.layout import Layout, Row, find_layout
 from regtune.tables.numbers import looks_like_number
 from regtune.tables.separators import WHITESPACE, Dialect, find_dialect, split_rows
-from regtune.tables.table import Grid, ReadOptions, Table
+from regtune.tables.table import Grid, NoRows, ReadOptions, Table
 from regtune.tables.textfile import TextFile
 from regtune.tables.wording import counted
 
 _SAMPLE_LINES = 400
 
 
+class _Place(NamedTuple):
+    offset: int
+    line: int
+
+
 def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Table:
     head = text.head(_SAMPLE_LINES + (options.header_row or 0))
     if not head:
-        raise ValueError("the data is empty")
+        raise NoRows("the data is empty")
     dialect = find_dialect(head, options, notes)
     separator = dialect.separator
     if re.match(r'"?sep=', head[0]):
@@ -36,12 +43,10 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
     end = _footer_line(text, separator, options.skip_footer) if options.skip_footer else None
     rows = [row for row in split_rows(head, dialect) if end is None or row.line < end]
     layout = find_layout(rows, options, notes, row_names=separator in (WHITESPACE, "\t"))
-    grids = partial(_read_blocks, text, dialect, layout, end)
-    return Table(
+    table = Table(
         description=f"{dialect}, {text.encoding}",
         columns=list(layout.names.values()),
-        batches=lambda names: (grid.frame(names) for grid in grids()),
-        grids=grids,
+        batches=lambda _: iter(()),
         n_rows=text.estimate_count("\n"),
         has_header=layout.has_header,
         is_text=True,
@@ -52,6 +57,35 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
         notes=notes,
     )
 
+    def between(start: _Place, end: int | None) -> Table:
+        grids = partial(_read_blocks, text, dialect, layout, start, end)
+        return replace(table, batches=lambda names: (g.frame(names) for g in grids()), grids=grids)
+
+    def split(size: int) -> list[Table]:
+        starts = [s for s in _record_starts(text, dialect, layout, size) if not end or s.line < end]
+        ends = [*(start.line for start in starts[1:]), end]
+        return [replace(between(*span), n_rows=0) for span in zip(starts, ends, strict=False)]
+
+    return replace(between(_Place(0, 1), end), split=split)
+
+
+def _record_starts(text: TextFile, dialect: Dialect, layout: Layout, size: int) -> Iterator[_Place]:
+    """Yield places about `size` characters apart that are outside quotation marks."""
+    with text.open() as file:
+        line = layout.first_line
+        for _ in range(line - 1):
+            file.readline()
+        place = _Place(file.tell(), line)
+        while part := file.read(size) + file.readline():
+            yield place
+            line, n_quotes = line + part.count("\n"), part.count(dialect.quote)
+            # After a stray quotation mark, the count may never become even.
+            for _ in range(_SAMPLE_LINES):
+                if n_quotes % 2 == 0 or not (more := file.readline()):
+                    break
+                line, n_quotes = line + 1, n_quotes + more.count(dialect.quote)
+            place = _Place(file.tell(), line)
+
 
 def _footer_line(text: TextFile, separator: str, n_lines: int) -> int:
     """Return the number of the first of the last `n_lines` lines that are not blank."""
@@ -61,11 +95,12 @@ def _footer_line(text: TextFile, separator: str, n_lines: int) -> int:
 
 
 def _read_blocks(
-    text: TextFile, dialect: Dialect, layout: Layout, end: int | None
+    text: TextFile, dialect: Dialect, layout: Layout, start: _Place, end: int | None
 ) -> Iterator[Grid]:
     with text.open() as file:
-        deque(islice(file, layout.first_line - 1), maxlen=0)
-        line = layout.first_line
+        file.seek(start.offset)
+        line = max(start.line, layout.first_line)
+        deque(islice(file, line - start.line), maxlen=0)
         while block := file.readlines(textfile.BLOCK_CHARACTERS)[: end and max(end - line, 0)]:
             parsed = _parse_regular(block, dialect, line, layout)
             cells, lines = parsed or _parse_irregular(block, file, dialect, line, layout)

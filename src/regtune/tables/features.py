@@ -44,14 +44,21 @@ def read_features(
     reader: NumberReader,
     notes: list[str],
     row_names: str | None = None,
+    *,
+    is_sample: bool = False,
 ) -> tuple[tuple[Column, ...], pl.DataFrame, dict[str, str]]:
-    """Return the candidates that are features, their values, and why each other one is not."""
+    """Return the candidates that are features, their values, and why each other one is not.
+
+    Numbers that are constant in a sample may vary elsewhere, and are kept.
+    """
     declared, wanted = {*roles.categorical, *roles.text}, set(roles.features)
     kept: dict[Column, pl.Series] = {}
     left_out: dict[str, list[str]] = {}
     for column, values in zip(candidates, read_columns(frame, candidates, reader), strict=True):
         reason = why_unusable(values)
-        if reason is None and column.name not in declared:
+        if reason and is_sample and column.kind == "number":
+            reason = None
+        elif reason is None and column.name not in declared:
             reason = why_not_a_feature(values, is_unnamed=column.name == row_names)
             if reason and frame[column.name].dtype == pl.Categorical:
                 reason = None if values.is_duplicated().any() else reason

@@ -13,7 +13,7 @@ import polars as pl
 from regtune.tables.cells import MISSING_NUMBER
 from regtune.tables.names import check_width, loose, name_columns, positional_name
 from regtune.tables.numbers import looks_like_number
-from regtune.tables.table import Grid, ReadOptions
+from regtune.tables.table import Grid, NoRows, ReadOptions
 from regtune.tables.wording import counted
 
 _PROFILED_COLUMNS = 200
@@ -105,12 +105,12 @@ def find_layout(
     blank_lines = {row.line for row in rows if not row.filled}
     rows = [row for row in rows if row.filled]
     if not rows:
-        raise ValueError("the data is empty")
+        raise NoRows("the data is empty")
     check_width(max(len(row.cells) for row in rows))
     header, start = _locate(rows, options)
     body = rows[start:]
     if not body:
-        raise ValueError("the data has a header but no rows")
+        raise NoRows("the data has a header but no rows")
     if options.header_row is None:
         notes += _skipping_notes(rows[:start], header, options)
 

@@ -14,7 +14,7 @@ from regtune.tables.cells import is_missing_number
 from regtune.tables.frames import as_cells
 from regtune.tables.memory import check_memory
 from regtune.tables.numbers import NumberReader
-from regtune.tables.table import LINE, Grid, Table, unstack
+from regtune.tables.table import LINE, Grid, NoRows, Table, unstack
 
 _MAYBE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _MAYBE_DECIMAL_COMMA = r",[0-9]|\.[0-9]{3}\."
@@ -49,7 +49,7 @@ def load_columns(
             numbers.append(matrix)
             others.append(frame)
         if not others:
-            raise ValueError("the data has a header but no rows")
+            raise NoRows("the data has a header but no rows")
     rest = pl.concat(others, rechunk=False)
     if table.grids is None:
         return rest

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -66,6 +67,8 @@ def open_data(
             map(NameIndex(opened.columns).get, options.expected)
         ):
             opened = _open_file(path, options)
+        if isinstance(opened, Table) and path != Path(source):
+            opened = replace(opened, split=None)  # No other process can count on the copy.
         yield opened
 
 

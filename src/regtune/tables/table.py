@@ -13,6 +13,10 @@ LINE = "\tline"
 SHOWN, EXACT = "\tshown", "\texact"
 
 
+class NoRows(ValueError):
+    """The file is empty, or has only a header."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """What the user knows about a file. Whatever is None is detected."""
@@ -96,3 +100,5 @@ class Table:
     row_names: str | None = None
     #: The same rows as `batches`, from a file that has nothing but text.
     grids: Callable[[], Iterator[Grid]] | None = None
+    #: Cuts the table into parts of about so many bytes, which other processes can read.
+    split: Callable[[int], list["Table"]] | None = None

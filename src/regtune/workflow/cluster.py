@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from regtune.tables import Column, Dataset, Origin, Roles, TableEncoder
+from regtune.tables import Dataset, Roles, TableEncoder
 from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import working
 from regtune.workflow.options import Options, flag
@@ -18,17 +18,13 @@ from regtune.workflow.recipe import Recipe, choose_recipe
 
 try:
     from regtune.distributed.connection import connected
-    from regtune.distributed.files import Files, find_paths, open_files
-    from regtune.distributed.survey import Survey, survey
+    from regtune.tables.cluster.files import find_paths, open_files
+    from regtune.tables.cluster.survey import Survey, survey
 except ModuleNotFoundError as error:
     raise ValueError(f"--cluster needs Dask: pip install 'regtune[dask]' ({error})") from None
 
 #: What to do instead, for each option that needs the rows in memory.
 _UNSUPPORTED = {
-    "encoding": "save the files as UTF-8 or Parquet",
-    "header_row": "make the header each file's first line",
-    "skip_footer": "remove the footers from the files",
-    "sheet": "save the sheet as Parquet or CSV",
     "categorical": "encode the columns as numbers first",
     "text": "encode the columns as numbers first",
     "time": "use --group with a column of periods",
@@ -47,35 +43,39 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
     _refuse_unsupported(options)
     paths, missing = find_paths(source), read_options(options).missing
     check_outputs({"--out": options.out, "--report": options.report}, paths)
-    files = open_files(paths, options.sep, options.decimal, missing, not options.no_header)
-    roles = _choose_columns(files, options, notes)
-    features, target = list(roles.features), str(roles.target)
-    others = [name for name in (target, roles.weight, roles.group) if name]
-    table = files.read([*features, *others], as_text=[roles.group] if roles.group else [])
+    files = open_files(paths, read_options(options), roles_of(options), notes)
+    roles, target = files.roles, files.target.name
 
     with connected(str(options.cluster), options.jobs):
         with working("Reading", options.progress):
+            table = files.read()
             found = _look_over(table, roles, notes)
         assert found.features is not None
+        mean, spread = found.features.mean, np.sqrt(found.features.variance)
+        varies = spread > 1e-12 * np.abs(mean)
+        columns = tuple(compress(files.columns, varies))
+        features = [column.name for column in columns]
+        if not features:
+            raise ValueError("no column is left to be a feature: they are all constant")
+        if not varies.all():
+            notes.append(f"Left out as constant: {listed(compress(roles.features, ~varies))}.")
         values = np.array(list(found.values), dtype=object if found.target is None else float)
         recipe = choose_recipe(options, values, found.n_rows, target, True, notes)
         table = table.dropna(subset=[target]) if found.n_without_target else table
-        kind = "CSV file" if files.csv_options else "Parquet file"
-        fields = tuple(files.sample.columns) if options.no_header else ()
         data = Dataset(
             X=table[features],
             y=_fitted_target(table[target], values, found, recipe),
-            columns=tuple(Column(name, "number") for name in features),
-            target=Column(target, "number"),
-            origin=Origin(target, files.csv_options.get("decimal"), fields),
-            description=f"{counted(len(files.paths), kind)}, on a cluster",
+            columns=columns,
+            target=files.target,
+            origin=files.origin,
+            description=f"{files.description}, on a cluster",
             weights=table[roles.weight] if roles.weight else None,
             groups=table[roles.group] if roles.group else None,
         )
         variance = found.target.variance[int(options.log_target)] if found.target else 1.0
         estimator, unit = recipe.estimator(np.sqrt(variance))
         # A median cannot be summed over partitions, so `predict` fills a gap with the mean.
-        means = pl.DataFrame(found.features.mean[None], schema=features, orient="row")
+        means = pl.DataFrame(mean[None, varies], schema=features, orient="row")
         encoder = TableEncoder(data.columns, missing=missing).fit(means)
         estimator.set_params(**column_settings(encoder, options, by_name=False))
         yield Plan(
@@ -89,7 +89,7 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
             unit=unit,
             encoder=encoder,
             matrix=None,
-            spread=np.sqrt(found.features.variance),
+            spread=spread[varies],
         )
 
 
@@ -104,35 +104,15 @@ def _refuse_unsupported(options: Options) -> None:
         raise ValueError("--jobs counts the workers of --cluster local; this cluster has its own")
 
 
-def _choose_columns(files: Files, options: Options, notes: list[str]) -> Roles:
-    """Return the roles, with `features` filled in."""
-    names = list(files.sample.columns)
-    roles = roles_of(options).resolve(names, notes)
-    features = roles.candidates(names)
-    if not features:
-        raise ValueError("no column is left to be a feature")
-    if others := [
-        name for name in (*features, roles.weight) if name and not files.is_numeric(name)
-    ]:
-        raise ValueError(
-            f"--cluster takes columns of numbers, unlike {listed(others)}; leave them out with "
-            "--drop, or see --decimal and --na"
-        )
-    return replace(roles, features=features)
-
-
 def _look_over(table: Any, roles: Roles, notes: list[str]) -> Survey:
     target = str(roles.target)
-    try:
-        found = survey(table, roles.features, target, roles.weight)
-    except ValueError as error:
-        raise ValueError(f"cannot read the files as numbers: {error}") from None
+    found = survey(table, roles.features, target, roles.weight)
     if found.n_without_target:
         notes.append(f"Dropped {counted(found.n_without_target, 'row')} without a target.")
     if found.n_gaps:
         raise ValueError(
             f"--cluster cannot fill in {counted(sum(found.n_gaps.values()), 'missing value')} of "
-            f"{listed(found.n_gaps)}; do that first, or use --drop. Infinity counts as missing"
+            f"{listed(found.n_gaps)}; do that first, or use --drop"
         )
     if not found.values:
         raise ValueError(f"no row has a weight above 0 and a value of the target {quoted(target)}")

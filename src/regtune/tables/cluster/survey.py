@@ -19,7 +19,7 @@ class Survey:
 
     n_rows: int
     n_without_target: int
-    #: By column: how many cells are missing, or not finite.
+    #: By column: how many cells are missing.
     n_gaps: dict[str, int]
     #: The weight of each value of the target: of them all, or of more than `MAX_CLASSES`.
     values: dict[Any, float]
@@ -52,7 +52,7 @@ def survey(table: Any, features: Sequence[str], target: str, weight: str | None)
 
 def _measure(features: list[str], target: str, weight: str | None, table: Any) -> Sums:
     n_read, table = len(table), table.dropna(subset=[target])
-    gaps = (table.isna() | table.isin([np.inf, -np.inf])).sum().to_numpy()
+    gaps = table.isna().sum().to_numpy()
     sums = Sums({"rows": len(table), "without target": n_read - len(table), "gaps": gaps})
     sums["values"] = _Values()
     weights = np.ones(len(table)) if weight is None else table[weight].to_numpy(float, na_value=0)
