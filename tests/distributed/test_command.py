@@ -113,8 +113,11 @@ def test_tuning_with_groups_and_a_report(run, table, no_cluster, tmp_path):
 
 def test_a_grid_that_ends_too_soon_is_noted_in_the_users_unit(run, table, no_cluster):
     options = "--target y --features a,b,c --model elasticnet --grid 0.2:1:3 --json"
-    notes = run(f"fit parquet --cluster local {options}")["notes"]
-    assert [note for note in notes if "grid" in note] == run(f"fit all.csv {options}")["notes"][-1:]
+    found, expected = (
+        [note for note in run(f"fit {source} {options}")["notes"] if "grid" in note]
+        for source in ("parquet --cluster local", "all.csv")
+    )
+    assert found == expected != []
 
 
 @pytest.mark.parametrize(
