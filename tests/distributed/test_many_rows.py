@@ -261,3 +261,46 @@ def test_a_close_grid_is_certified_at_every_value(in_process, cut, problem, esti
     for k, gap in enumerate(found.gap):
         excess = 1 - objective(exact.estimator(k), X, y) / objective(found.estimator(k), X, y)
         assert excess - 1e-13 <= gap <= 1e-6
+
+
+@pytest.mark.parametrize(
+    ("estimator", "kind"),
+    [(Lasso(), "number"), (Ridge(), "numbers"), (LogisticRegression(), "binary")],
+    ids=str,
+)
+def test_an_offset_follows_its_rows(in_process, cut, problem, estimator, kind):
+    X, y, weight = problem(kind)
+    estimator, offset = clone(estimator).set_params(tol=TOL), np.sin(np.arange(600))
+    options = {"grid": 4, "cv": 3, "sample_weight": weight}
+    found = tune(estimator, cut(X), cut(y), offset=cut(offset, [0.5]), **options)
+    expected = tune(estimator, X, y, offset=offset, **options)
+    assert_allclose(found.scores, expected.scores, **CLOSE)
+    assert_allclose(found.path.coef, expected.path.coef, **CLOSE)
+    assert_allclose(
+        getattr(found.estimator, "_null_objective", 0),
+        getattr(expected.estimator, "_null_objective", 0),
+    )
+    method = getattr(found.estimator, "predict_proba", found.estimator.predict)
+    for lazy in (cut(X), dd.from_pandas(pd.DataFrame(X), npartitions=3)):
+        assert_allclose(method(lazy, offset=cut(offset)).compute(), method(X, offset=offset))
+    with pytest.raises(ValueError, match="needs one to predict"):
+        method(cut(X))
+
+
+def test_counts_of_successes(in_process, cut, problem):
+    X, _, weight = problem()
+    trials = np.arange(600) % 4
+    y = np.random.default_rng(0).binomial(trials, 1 / (1 + np.exp(-X[:, 0])))
+    estimator, options = LogisticRegression(l1_ratio=1, tol=TOL), {"grid": 4, "cv": 3}
+    found = tune(estimator, cut(X), cut(y), trials=cut(trials), sample_weight=weight, **options)
+    assert_same_tuning(
+        found, tune(estimator, X, y, trials=trials, sample_weight=weight, **options), X
+    )
+
+
+@pytest.mark.parametrize("estimator", [Lasso(), Ridge()], ids=str)
+def test_bounds_and_excluded_columns(in_process, cut, problem, estimator):
+    X, y, _ = problem()
+    settings = {"penalty_factors": [1, np.inf, 0, 1, 1, 1], "bounds": (-0.2, 0.3), "tol": TOL}
+    estimator = clone(estimator).set_params(**settings)
+    assert_same_tuning(tune(estimator, cut(X), cut(y), grid=4), tune(estimator, X, y, grid=4), X)

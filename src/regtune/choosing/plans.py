@@ -104,7 +104,7 @@ def _on_dask(
             "the rows in memory."
         )
     for scorer in procedure.scorers:
-        check_scorer(scorer)
+        check_scorer(scorer, binding.rows)
     layout = int(options.cv), options.random_state, options.groups
     return CrossValidation(procedure, PartitionedFolds(binding.whole, *layout, runner), runner)
 

@@ -47,12 +47,15 @@ class Entry:
     counts: Indices
     weights: Floats
     fingerprint: float
-    #: Of a numeric y, if any row has weight.
+    #: Of a numeric y and, beside it, of y less the offset, if any row has weight.
     spread: Spread | None
+    lowest: float
     is_flat: bool
 
 
-def count_partition(has_classes: bool, number: int, y: Any, weight: Any) -> list[Entry]:
+def count_partition(
+    has_classes: bool, number: int, y: Any, weight: Any, offset: Any
+) -> list[Entry]:
     """A list, so that a pass concatenates them; an empty partition has no entry."""
     if not len(y):
         return []
@@ -60,9 +63,33 @@ def count_partition(has_classes: bool, number: int, y: Any, weight: Any) -> list
     y, weight, labels = targets
     strata, spread = y if has_classes else np.zeros(len(y), dtype=np.intp), None
     if not has_classes and weight.any():
-        spread = Spread.of(y.reshape(len(y), -1)[weight > 0], weight[weight > 0])
+        table = y.reshape(len(y), -1)
+        rest = table if offset is None else table - read_offset(offset, *table.shape, False)
+        spread = Spread.of(np.hstack([table, rest])[weight > 0], weight[weight > 0])
     counts, weights = np.bincount(strata), np.bincount(strata, weight).astype(np.float64)
-    return [Entry(number, labels, counts, weights, targets.fingerprint()[0], spread, y.ndim == 1)]
+    found = counts, weights, targets.fingerprint()[0], spread, y[weight > 0].min(initial=y.max())
+    return [Entry(number, labels, *found, y.ndim == 1)]
+
+
+def read_offset(offset: Any, n_rows: int, n_outputs: int, by_class: bool) -> Floats:
+    if np.ndim(offset):
+        check_same_rows(len(offset), n_rows, "offset")
+    return inputs.check_offset(offset, n_rows, n_outputs, by_class)
+
+
+def read_successes(y: Any, trials: Any, weight: Any) -> tuple[Any, Any]:
+    """Each row's share of successes as a target from −1 to 1, and the weight of its trials."""
+    for name, values in ("trials", trials), ("sample_weight", weight):
+        check_same_rows(len(values) if np.ndim(values) else len(y), len(y), name)
+    if not len(y):
+        return y, None
+    weight, trials = (
+        inputs.check_weights(weight, len(y)),
+        inputs.check_weights(trials, len(y), "trials"),
+    )
+    # A partition, unlike the whole, may have no weight.
+    shares = inputs.check_successes(np.append(y, 0), np.append(trials, 1), None, len(y) + 1)[0]
+    return 2 * shares[:-1] - 1, weight * trials
 
 
 def check_class_count(count: int) -> None:

@@ -5,19 +5,31 @@ from dataclasses import dataclass
 from typing import Any
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.dataframe.utils import make_meta
+from dask.delayed import delayed
 
-from regtune.distributed.partitions import blank_rows, whole_rows
+from regtune.distributed.partitions import Cutter, blank_rows, whole_rows
 
 
-def map_rows(estimator: Any, method: str, X: Any) -> Any:
+def map_rows(estimator: Any, method: str, X: Any, offset: Any = None) -> Any:
     """A Dask array for an array; for a data frame, a series or a data frame with its index."""
     X = whole_rows(X)
     # One row now reveals the result's form, and any fault in the model or the columns.
-    empty = getattr(estimator, method)(blank_rows(X, 1))[:0]
+    empty = getattr(estimator, method)(blank_rows(X, 1), offset=None if offset is None else 0)[:0]
     apply = _Apply(_snapshot(estimator), method, empty)
+    if offset is not None:
+        cutter, is_array = Cutter(X), isinstance(X, da.Array)
+        call = delayed(apply.to_array if is_array else apply.to_frame)
+        parts = list(map(call, cutter.pieces, cutter.like_X(offset, "offset")))
+        if not is_array:
+            return dd.from_delayed(parts, meta=apply.to_frame(make_meta(X)))
+        shaped = zip(parts, X.chunks[0], strict=True)
+        return da.concatenate(
+            [da.from_delayed(p, (n, *empty.shape[1:]), meta=empty) for p, n in shaped]
+        )
     if not isinstance(X, da.Array):
         meta = apply.to_frame(make_meta(X))
         return X.map_partitions(apply.to_frame, meta=meta)
@@ -40,11 +52,11 @@ class _Apply:
     method: str
     empty: np.ndarray
 
-    def to_array(self, X: Any) -> Any:
-        return getattr(self.estimator, self.method)(X) if X.shape[0] else self.empty
+    def to_array(self, X: Any, offset: Any = None) -> Any:
+        return getattr(self.estimator, self.method)(X, offset=offset) if X.shape[0] else self.empty
 
-    def to_frame(self, X: Any) -> Any:
-        values = self.to_array(X)
+    def to_frame(self, X: Any, offset: Any = None) -> Any:
+        values = self.to_array(X, offset)
         if values.ndim == 1:
             return pd.Series(values, X.index, name=self.method)
         return pd.DataFrame(values, X.index, getattr(self.estimator, "classes_", None))

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from dask.delayed import delayed
 
 from regtune.arrays import Indices
 from regtune.data import inputs
@@ -33,6 +34,8 @@ class PartitionedRows:
         X: Any,
         y: Any,
         sample_weight: Any,
+        offset: Any = None,
+        trials: Any = None,
         **by_row: Any,
     ) -> None:
         for name in by_row:
@@ -50,19 +53,27 @@ class PartitionedRows:
         self._cutter = Cutter(X)
         self._y = self._cutter.like_X(y, "y")
         self._weight = self._cutter.like_X(sample_weight, "sample_weight")
+        self._offset, self.has_offset = self._cutter.like_X(offset, "offset"), offset is not None
         self._groups = self._cutter.like_X(None, "groups")
+        if trials is not None:
+            given = self._y, self._cutter.like_X(trials, "trials"), self._weight
+            pairs = map(delayed(census.read_successes, nout=2), *given)
+            (self._y, self._weight), has_classes = map(list, zip(*pairs, strict=True)), False
         self.dealer: Dealer | None = None
         #: The family's check of each partition's targets. The census comes before it is known.
         self.check: Callable[[Any], None] = Family().check
 
         count = partial(census.count_partition, has_classes)
-        pieces = list(zip(range(len(self._y)), self._y, self._weight, strict=True))
+        pieces = list(zip(range(len(self._y)), self._y, self._weight, self._offset, strict=True))
         entries: list[census.Entry] = run_pass("counting rows and classes", count, pieces)
         if not entries:
             raise ValueError("y has no rows: every partition is empty.")
         self.total_weight = float(sum(entry.weights.sum() for entry in entries))
-        y, weight = _miniature(entries)
-        miniature = read(blank_rows(X, len(y)), y, weight)
+        y, weight, part = _of_classes(entries) if has_classes else _of_numbers(entries)
+        by_row = {"offset": part} if self.has_offset else {}
+        if trials is not None:
+            y, by_row["trials"] = (y.clip(-1, 1) + 1) / 2, 1
+        miniature = read(blank_rows(X, len(y)), y, weight, **by_row)
         self.n_classes, self.n_outputs = miniature.n_classes, miniature.n_outputs
         self.classes: Any = np.unique(y[weight > 0]) if has_classes else None
         self._fingerprints = {entry.number: entry.fingerprint for entry in entries}
@@ -94,7 +105,8 @@ class PartitionedRows:
         visit = _Visit(
             measure, self.check, self.classes, self.dealer, self._counts, self._fingerprints
         )
-        pieces = range(len(self._y)), self._cutter.pieces, self._y, self._weight, self._groups
+        by_row = self._y, self._weight, self._offset, self._groups
+        pieces = range(len(self._y)), self._cutter.pieces, *by_row
         return run_pass(purpose, visit, list(zip(*pieces, strict=True)))
 
 
@@ -109,7 +121,7 @@ class _Visit:
     counts: Indices  # (partitions, classes)
     fingerprints: dict[int, float]
 
-    def __call__(self, number: int, X: Any, y: Any, weight: Any, groups: Any) -> Sums:
+    def __call__(self, number: int, X: Any, y: Any, weight: Any, offset: Any, groups: Any) -> Sums:
         census.check_same_rows(inputs.count_rows(X), len(y), "X")
         _require_unchanged(len(y) == self.counts[number].sum())
         if not len(y):
@@ -127,6 +139,8 @@ class _Visit:
             data = Data(X, classes, targets.weight, len(self.classes))
         with inputs.naming(f"partition {number}"):
             self.check(data.y)
+        if offset is not None:
+            data.offset = census.read_offset(offset, len(y), data.n_outputs, bool(data.n_classes))
 
         if self.dealer is None:
             return self.measure(data, np.zeros_like(classes))
@@ -153,19 +167,32 @@ def _positions(labels: Any, classes: Any) -> Indices:
     return np.searchsorted(classes, labels).clip(max=len(classes) - 1)
 
 
-def _miniature(entries: list[census.Entry]) -> tuple[Any, Any]:
-    """A few targets and weights with the same classes, or the same mean and variance, as y."""
-    if entries[0].labels is not None:
-        weights = Sums()
-        for entry in entries:
-            weights += Sums(zip(entry.labels.tolist(), entry.weights, strict=True))
-            census.check_class_count(len(weights))
-        kind = np.result_type(*{entry.labels.dtype for entry in entries})
-        # Repeated, or scikit-learn would warn that so many classes suggest a regression.
-        return np.array(list(weights), kind).repeat(3), np.repeat(list(weights.values()), 3)
-    spreads = [entry.spread for entry in entries if entry.spread is not None]
-    if not spreads:
+def _of_classes(entries: list[census.Entry]) -> tuple[Any, Any, Any]:
+    """A few labels, their weights and an offset, with the same classes as y."""
+    weights = Sums()
+    for entry in entries:
+        weights += Sums(zip(entry.labels.tolist(), entry.weights, strict=True))
+        census.check_class_count(len(weights))
+    kind = np.result_type(*{entry.labels.dtype for entry in entries})
+    # Repeated, or scikit-learn would warn that so many classes suggest a regression.
+    return np.array(list(weights), kind).repeat(3), np.repeat(list(weights.values()), 3), 0.0
+
+
+def _of_numbers(entries: list[census.Entry]) -> tuple[Any, Any, Any]:
+    """Two targets, their weights and their offsets, with the mean and the variance of all.
+
+    A single y keeps its least value too, so that a family accepts the two if it accepts all.
+    """
+    entries = [entry for entry in entries if entry.spread is not None]
+    if not entries:
         raise ValueError("sample_weight must not be zero for every row.")
-    spread = add_up(spreads)
-    y = spread.mean + np.outer([-1, 1], np.sqrt(spread.variance))
-    return y[:, 0] if entries[0].is_flat else y, None
+    spread, lowest = add_up(entry.spread for entry in entries), min(e.lowest for e in entries)
+    sd, is_single = np.sqrt(spread.variance), len(spread.mean) == 2
+    below = (
+        (spread.mean[0] - lowest) / sd[0]
+        if is_single and sd[0] and spread.mean[0] > lowest
+        else 1.0
+    )
+    y, rest = np.hsplit(spread.mean + np.outer([-below, 1 / below], sd), 2)
+    y[0] = lowest if is_single else y[0]
+    return y[:, 0] if entries[0].is_flat else y, np.array([1, below**2]), y - rest

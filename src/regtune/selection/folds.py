@@ -111,7 +111,7 @@ class Folds:
     def share_moments(self, model: Model, runner: Runner) -> None:
         """Get every fold's XᵀX, and that of the whole, from one pass, where that applies."""
         splits, size = self.splits, self.splits.round_size
-        if size < 2 or self.transform or model.class_weight or self.data.offset is not None:
+        if size < 2 or self.transform or model.class_weight:
             return
         n_train = len(self.whole.rows) - max(map(len, splits.tests))
         if not shares_moments(model, n_train, self.whole, len(splits)):
@@ -123,8 +123,13 @@ class Folds:
             self._moments.append((trains, tests[start : start + size]))
 
     def _view(self, number: int) -> Fold:
-        train, test = map(self.data.sample, self.splits[number])
+        train, test = self.splits.rows_of(number, self.data)
         if self._moments:
             repeat, k = divmod(number, self.splits.round_size)
-            train.known_moments, test.known_moments = (side[k] for side in self._moments[repeat])
+            trains, tests = self._moments[repeat]
+            # An offset is taken out of them, and a score may need the variance of y itself.
+            train.known_moments, test.known_moments = (
+                trains[k],
+                tests[k] if self.data.offset is None else None,
+            )
         return Fold(train, test, frame=self.frame)

@@ -35,17 +35,21 @@ def data_grid(
     mean, variance = weighted.mean_and_variance()
     squares = (variance if model.free_intercept else variance + mean**2) * weighted.total_weight
     penalty, rank = model.penalty(scales), max(round(weighted.total_weight), 1)
+    squares *= penalty.lower[:-1] < penalty.upper[:-1]  # Others are excluded.
     if model.l1_ratio == 0:
         return _l2_grid(_over(squares, penalty.l2), rank, count)
 
-    pull = penalty.pull(solvers_for(rows).null_correlation(model, weighted, scales)).max(axis=0)
-    if not np.isfinite(pull).all():
+    correlation = solvers_for(rows).null_correlation(model, weighted, scales)
+    if not np.isfinite(correlation).all():
         raise ValueError("The fit of the unpenalized columns failed, so no grid can start from it.")
-    norms = np.sqrt(np.append(squares, weighted.total_weight))
-    cosines = _over(pull, norms) * (penalty.l1 > 0)
+    demand = penalty.for_outputs(len(correlation)).demand(correlation.reshape(1, -1))
+    demand = demand.reshape(correlation.shape).max(axis=0)
+    # A column's size in units of its penalty: where it would enter if it pointed at the residual.
+    sizes = _over(np.sqrt(np.append(squares, weighted.total_weight)), penalty.l1)
+    cosines = _over(demand, sizes)
     is_drawn = cosines > 1e-12 * cosines.max()
     # With nothing to explain, any strength gives the empty model.
-    entries = _over(pull, penalty.l1)[is_drawn] if is_drawn.any() else np.ones(1)
+    entries = demand[is_drawn] if is_drawn.any() else np.ones(1)
     # At its entry a column is about to be used, and rounding may let it in. The hinge, and an
     # iterative fit of the unpenalized columns, leave that threshold less sharp.
     is_blurred = not model.family.is_smooth or (
@@ -57,7 +61,7 @@ def data_grid(
         # A classifier's score may rest on a plateau until the typical column is in.
         weakest = min(weakest, 0.1 * float(np.median(entries)) * strongest / entries.max())
     # Where each column would enter if it were as useful as the best.
-    sizes = np.sort(_over(norms, penalty.l1)[is_drawn] * cosines.max())[::-1][:rank]
+    sizes = np.sort(sizes[is_drawn] * cosines.max())[::-1][:rank]
     if depth is not None or not len(sizes) or sizes[-1] > 3 * _L1_DEPTH * strongest:
         return strongest * (weakest / strongest) ** np.linspace(0, 1, count)
     plateaus = np.minimum(sizes[:-1], strongest) * _L1_DEPTH, sizes[1:]

@@ -21,14 +21,18 @@ from regtune.solvers.solution import Solution
 
 _SQUARED_ERROR = metrics.REGRESSION_METRICS["neg_mean_squared_error"]
 _ACCURACY = metrics.CLASSIFICATION_METRICS["accuracy"]
-_KNOWN = metrics.REGRESSION_METRICS | metrics.CLASSIFICATION_METRICS | metrics.PROBABILITY_METRICS
 
 
-def check_scorer(scorer: Scorer) -> None:
-    if not (scorer.is_rowwise or scorer.name in _KNOWN):
+def check_scorer(scorer: Scorer, data: Any) -> None:
+    # With an offset, the cross-products lack the variance of y itself.
+    from_sums = scorer.metric.from_squares and not (data.has_offset and scorer.name == "r2")
+    if not (
+        scorer.is_rowwise or from_sums or (scorer.name == "balanced_accuracy" and data.n_classes)
+    ):
         raise ValueError(
             f"scoring={scorer.name!r} needs all of a fold's predictions in one place. On Dask "
-            f"collections, use one of {', '.join(map(repr, _KNOWN))}."
+            "collections, use a mean over rows, such as the default, 'neg_mean_absolute_error' or "
+            "'accuracy'."
         )
 
 

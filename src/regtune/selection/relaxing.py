@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from regtune.arrays import Indices, Mask
-from regtune.data.rows import Data, Rows
+from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
@@ -40,9 +40,7 @@ def blend(path: Solution, refitted: Solution, share: float) -> Solution:
 
 
 def _unpenalized(model: Model, rows: Rows, columns: Indices, halt: Mask) -> Solution:
-    data = rows.data
-    narrow = Data(
-        data.X[:, columns], data.y, data.weight, data.n_classes, data.offset, data.is_one_outcome
-    )
-    plain = replace(model, penalty_factors=None)
+    narrow = replace(rows.data, X=rows.data.X[:, columns])
+    bounds = model.bounds and (model.bounds[0][columns], model.bounds[1][columns])
+    plain = replace(model, penalty_factors=None, bounds=bounds, groups=None, group_outputs=False)
     return solve_path(plain, Rows(narrow, rows.rows, rows.weight), np.zeros(1), halt)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import model_selection
 
 from regtune.arrays import Floats, Indices
-from regtune.data.rows import Data
+from regtune.data.rows import Data, Rows
 from regtune.selection.rules import mean_and_se
 
 
@@ -63,6 +63,15 @@ class Splits(Sequence[Split]):
     def __getitem__(self, k: Any) -> Any:
         train, test = self._trains[k], self.tests[k]
         return Split(np.delete(np.arange(self.n_rows), test) if train is None else train, test)
+
+    def rows_of(self, k: int, data: Data) -> tuple[Rows, Rows]:
+        """Those of split k that have weight: for training, and for testing."""
+        train, test = self._trains[k], data.sample(self.tests[k])
+        if train is not None:
+            return data.sample(train), test
+        is_kept = data.weight > 0
+        is_kept[test.rows] = False
+        return Rows(data, is_kept.nonzero()[0], data.weight[is_kept]), test
 
     def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
         """The mean over splits and its standard error."""

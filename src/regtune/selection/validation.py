@@ -99,8 +99,8 @@ class CrossValidation(_Validation):
         n_columns = whole.data.n_features
         if self.procedure.model.l1_ratio == 1:  # A path stores only the columns that it uses.
             n_columns = min(n_columns, 2 * len(whole.rows))
-        room = max(routes.PATHS_IN_FLIGHT.limit, whole.data.X.size)
-        return int(np.clip(room // (width * n_columns * whole.data.n_outputs), 1, count))
+        size = width * n_columns * whole.data.n_outputs
+        return min(max(routes.PATHS_IN_FLIGHT.count(size, count), whole.data.X.size // size), count)
 
     @property
     def train_weight(self) -> float:
