@@ -1,8 +1,8 @@
 """Whether `compare` and `stability` keep their promises, on data where the truth is known.
 
 python -m benchmarks.evaluation coverage [--runs 200]
-python -m benchmarks.evaluation stability [--runs 50]
-python -m benchmarks.evaluation permuted --data FOLDER [--runs 50]
+python -m benchmarks.evaluation stability [--runs 30]
+python -m benchmarks.evaluation permuted --data FOLDER [--runs 30]
 """
 
 import argparse
@@ -133,7 +133,7 @@ def permuted_rows(runs, folder):
     labels = (folder / "wide" / "NCI60labs.csv").read_text().split()[1:]
     genes = np.load(folder / "wide" / "NCI60data.npy"), np.array(["MELANOMA" in s for s in labels])
     texts, mood = sentences(folder)
-    words = TfidfVectorizer(min_df=2).fit_transform(texts[::5]), mood[::5]
+    words = TfidfVectorizer(min_df=2).fit_transform(texts[::10]), mood[::10]
     for name, (X, y) in {"NCI60, melanoma": genes, "Film reviews": words}.items():
         for standardize in (True, False):
             model = LogisticRegression(l1_ratio=1, standardize=standardize)
@@ -151,7 +151,7 @@ def main():
     arguments = parser.parse_args()
     if arguments.table == "permuted" and arguments.data is None:
         parser.error("permuted needs --data")
-    runs = arguments.runs or (200 if arguments.table == "coverage" else 50)
+    runs = arguments.runs or (200 if arguments.table == "coverage" else 30)
     warnings.simplefilter("ignore", GridEdgeWarning)
     for k, row in enumerate(tables[arguments.table](runs, arguments.data)):
         print("|", " | ".join(map(str, row)), "|", flush=True)

@@ -30,7 +30,7 @@ IRIS_GRID = np.logspace(-1, 2, 30)
 @contextmanager
 def panels(name: str, count: int = 2, **options: Any) -> Iterator[Any]:
     """Yield the axes of a figure, then save it with a palette, which makes the file far smaller."""
-    figure = Figure(figsize=(9.5 if count > 1 else 6, 3.8), layout="constrained")
+    figure = Figure(figsize=(9.5 if count > 1 else 6, 4.1), layout="constrained")
     yield figure.subplots(1, count, **options)
     file = FOLDER / f"{name}.png"
     figure.savefig(file, dpi=110)
@@ -73,6 +73,11 @@ def regularization() -> None:
     with panels("cross-validation") as (left, right):
         plot.folds(5, X, ax=left)
         regtune.tune(regtune.Lasso(), X, y, cv=5, rule="1se").plot(right)
+    with panels("tuning") as (left, right):
+        unscaled = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        tuning = regtune.tune(regtune.Lasso(standardize=True), *unscaled)
+        tuning.plot(left)
+        plot.coefficient_path(tuning, ax=right)
 
 
 def iris_sepals() -> tuple[Any, np.ndarray]:

@@ -37,7 +37,7 @@ def outer_scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     'mean squared error'
     """
     ax = one_panel(ax)
-    sign, splits = label_score(ax.yaxis, assessment.scoring), 1 + np.arange(len(assessment.scores))
+    sign, splits = label_score(ax.yaxis, assessment.scoring), np.arange(len(assessment.scores))
     series = [
         ("tuned model", assessment.scores, assessment.mean, "C0", "o"),
         ("baseline", assessment.baseline_scores, assessment.baseline, "0.5", "s"),
