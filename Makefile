@@ -4,7 +4,7 @@ BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 IRIS := sample:iris-sepal --model svm --penalize-intercept --no-standardize --grid 0.1:100:30 --seed 1
 
-.PHONY: demo test test-bounds lint check-install bench
+.PHONY: demo test test-bounds test-generic lint check-real check-install bench
 
 demo: .venv/installed
 	@mkdir -p demo
@@ -24,13 +24,22 @@ test: .venv/installed-dev
 # Kernels do not check their indices. Here they do, in a cache of their own.
 test-bounds: .venv/installed-dev
 	$(ONE_THREAD) NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/boundscheck \
-		$(BIN)/pytest -q -n 2 --dist loadfile tests/kernels tests/solvers
+		$(BIN)/pytest -q -n 2 --dist loadfile tests/kernels tests/families tests/data tests/solvers
+
+# The kernels as they compile for a processor without wide vectors.
+test-generic: .venv/installed-dev
+	$(ONE_THREAD) NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=build/generic \
+		$(BIN)/pytest -q tests/routes -k "oracles and (folds-logistic or folds-hinge or elastic-net)"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Every tuned model on real data, against other solvers. `make test` runs the quick part.
+check-real: .venv/installed-dev
+	$(ONE_THREAD) $(BIN)/pytest -q -rs -n 2 -m "" tests/real $(ARGS)
 
 check-install: .venv/installed-dev
 	bash .ci/check-install $(BIN)/python

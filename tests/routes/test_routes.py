@@ -1,0 +1,75 @@
+"""Every route, on either side, against an independent oracle.
+
+A failure prints a line that repeats it, with the names of `checks`, `cases` and `forcing`.
+"""
+
+from collections.abc import Collection
+from functools import cache
+from typing import NamedTuple
+
+import pytest
+
+from tests.routes import checks
+from tests.routes.cases import draw
+from tests.routes.forcing import GUARDS, TABLE, Walk
+from tests.routes.models import MODELS
+
+RIDGES = [name for name, model in MODELS.items() if model.unit == "ridge"]
+SQUARES = [*RIDGES, "elastic-net", "lasso-targets"]  # Their scores have routes of their own.
+UNBOUNDED = (("limits", (None,)),)
+IN_PLACE = (*UNBOUNDED, ("size_exponent", (0,)))
+CONTINUOUS = (*IN_PLACE, ("shape", ("tall", "wide")))
+
+
+class Plan(NamedTuple):
+    checks: list  # One for each step of the walk.
+    models: Collection = MODELS
+    narrowed: tuple = ()  # Options, each with the choices that are left.
+
+
+PLANS = {
+    "folds": Plan([checks.fold_scores] + [checks.fold_fits] * 2, MODELS.keys() - SQUARES),
+    "folds-of-squares": Plan([checks.fold_scores] * 3, SQUARES),
+    "predictions": Plan([checks.kept_predictions] * 3, ["elastic-net"], CONTINUOUS),
+    "single-fit": Plan([checks.single_fit] * 7),
+    "default-grid": Plan([checks.default_grid] * 2),
+    "loo": Plan([checks.leave_one_out] * 4, RIDGES, UNBOUNDED),
+    "gcv": Plan([checks.generalized] * 4, RIDGES, IN_PLACE),
+    "alo": Plan([checks.approximate] * 3, ["elastic-net", "logistic"], CONTINUOUS),
+    "df": Plan([checks.degrees_of_freedom] * 3, ["ridge", "elastic-net"], CONTINUOUS),
+    "least-squares": Plan(
+        [checks.least_squares] * 5, ["ridge", "ridge-targets"], (*UNBOUNDED, ("factors", (None,)))
+    ),
+}
+RUNS = [(plan, name) for name in MODELS for plan in PLANS if name in PLANS[plan].models]
+
+
+@cache
+def cases_of(name, narrowed):
+    return draw(name, max(4 * len(MODELS[name].l1_ratios), 6), **dict(narrowed))
+
+
+@cache
+def walked(plan, name):
+    walk = Walk()
+    for case in cases_of(name, PLANS[plan].narrowed):
+        walk.through(PLANS[plan].checks, case)
+    return walk
+
+
+@pytest.mark.parametrize(("plan", "name"), RUNS)
+def test_every_route_gives_the_oracles_answer(plan, name):
+    if failures := walked(plan, name).failures:
+        pytest.fail("\n".join(failures), pytrace=False)
+
+
+@pytest.mark.parametrize("route", TABLE)
+def test_every_threshold_is_crossed(route):
+    for side in (True, False):
+        assert any(walked(*run).passed[route, side] for run in RUNS), (
+            f"No check passed with {route} {'admitting' if side else 'refusing'} its size."
+        )
+
+
+def test_the_guards_are_in_the_table():
+    assert TABLE.keys() >= GUARDS
