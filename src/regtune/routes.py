@@ -108,3 +108,6 @@ PATHS_IN_FLIGHT = Route(2**24)
 #: Held-out predictions along the whole grid that are kept for `keep_predictions` (32 MB). With
 #: more, the folds are fitted once again at the chosen value.
 KEPT_PREDICTIONS = Route(2**22)
+#: Splits × columns for each stored entry of X. Up to it, the folds' scales are merged from those of
+#: the test sets; beyond it, each training set is measured by itself.
+SHARED_SPREADS = Route(0.9)

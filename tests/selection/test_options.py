@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import ndimage
+from scipy import ndimage, sparse
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.model_selection import (
@@ -307,3 +307,16 @@ def test_a_cap_on_blas_threads_is_never_raised_and_always_restored(cap, monkeypa
         assert next(first) == next(second) == {min(cap, 2)}
         assert len([*first, *second]) == 2  # The first to begin is the first to end.
         assert limits() == {cap}
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("limit", [0, np.inf])
+def test_each_fold_is_standardized_by_its_own_rows(form, limit, monkeypatch):
+    monkeypatch.setattr(routes.SHARED_SPREADS, "limit", limit)
+    X, y = KINDS["logistic_l2"].data()
+    # Constant outside the first fold, far from 0, and mostly 0.
+    X = np.column_stack([0.1 + (np.arange(60) < 5), 1e6 + X[:, 0], X[:, 1:] * (X[:, 1:] > 0.5)])
+    options = {"grid": [0.1, 10], "cv": KFold(4), "sample_weight": np.linspace(0.2, 3, 60)}
+    found = tune(LogisticRegression(standardize=True, tol=1e-12), form(X), y, **options)
+    scaled = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-12))
+    assert_allclose(found.scores, tune(scaled, X, y, **options).scores, rtol=1e-5)

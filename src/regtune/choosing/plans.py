@@ -82,7 +82,7 @@ def _in_memory(
     for scorer in procedure.scorers:
         scorer.check_test_sets(splits, data, _FEWER_FOLDS)
     folds = binding.folds(splits, X)
-    folds.share_moments(binding.model, runner)
+    folds.share_sums(binding.model, runner)
     return CrossValidation(procedure, folds, runner)
 
 

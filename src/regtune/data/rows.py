@@ -1,16 +1,18 @@
 """A validated data set, and the weighted samples of its rows that models are fitted to."""
 
+import functools
+import operator
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from regtune.arrays import Features, Floats, Indices, Mask
 from regtune.data.design import Design, build_design
 from regtune.data.moments import Moments, measure_moments
+from regtune.data.spread import Spread
 from regtune.model import Model
 
 _BLOCK_ENTRIES = 2**19
@@ -82,6 +84,7 @@ class Rows:
     weight: Floats
     #: Set by whoever can get them for less than a pass over the rows.
     known_moments: Moments | None = None
+    known_spread: Spread | None = None
 
     @property
     def total_weight(self) -> float:
@@ -92,8 +95,11 @@ class Rows:
             self.known_moments = measure_moments(self.blocks())
         return self.known_moments
 
-    def moments_of(self, columns: Indices) -> Moments:
-        return measure_moments((X[:, columns], y, weight) for X, y, weight in self.blocks())
+    def spread(self) -> Spread:
+        if self.known_spread is None:
+            parts = (Spread.of(X, weight) for X, _, weight in self.blocks())
+            self.known_spread = functools.reduce(operator.add, parts)
+        return self.known_spread
 
     def slices(self, width: int = 0) -> Iterator[slice]:
         """Runs of rows small enough to copy, allowing `width` more entries for each."""
@@ -152,13 +158,7 @@ class Rows:
         """Of each column, weighted. The variance of a constant column is exactly 0."""
         if (moments := self.known_moments) is not None:
             return moments.x_mean, np.diag(moments.xx) / moments.total_weight
-        total = self.total_weight
-        mean: Any = sum(weight @ X for X, _, weight in self.blocks()) / total
-        squares: Any = sum(_squares_about(mean, X, weight) for X, _, weight in self.blocks())
-        variance = np.asarray(squares) / total
-        doubtful = np.flatnonzero((variance > 0) & (variance < 1e-12 * np.square(mean)))
-        variance[self.constant_among(doubtful)] = 0.0
-        return np.asarray(mean), variance
+        return self.spread().mean, self.spread().variance
 
     def scales(self, model: Model) -> Floats:
         """The unit in which each column's coefficient is penalized."""
@@ -166,14 +166,3 @@ class Rows:
             return np.ones(self.data.n_features)
         variance = self.mean_and_variance()[1]
         return np.sqrt(np.where(variance > 0, variance, 1.0))
-
-
-def _squares_about(mean: Floats, X: Features, weight: Floats) -> Floats:
-    if not sparse.issparse(X):
-        X -= mean
-        return weight @ np.square(X, out=X)
-    entry_weight = np.repeat(weight, np.diff(X.indptr))
-    stored = np.bincount(X.indices, entry_weight * (X.data - mean[X.indices]) ** 2, len(mean))
-    has_zeros = np.bincount(X.indices, minlength=len(mean)) < len(weight)
-    weight_of_zeros = has_zeros * (weight.sum() - np.bincount(X.indices, entry_weight, len(mean)))
-    return stored + np.maximum(weight_of_zeros, 0.0) * mean**2

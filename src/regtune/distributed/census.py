@@ -8,7 +8,7 @@ import pandas as pd
 
 from regtune.arrays import Floats, Indices
 from regtune.data import inputs
-from regtune.distributed.spread import Spread
+from regtune.data.spread import Spread
 
 MAX_CLASSES = 1000
 

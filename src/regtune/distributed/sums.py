@@ -3,8 +3,6 @@
 Each kind of sum takes one pass, when it is first needed, for all the folds at once.
 """
 
-import itertools
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,9 +13,9 @@ import numpy as np
 from regtune.arrays import Floats, Indices
 from regtune.data.moments import Moments
 from regtune.data.rows import Data, Rows
+from regtune.data.spread import Spread, all_but_each
 from regtune.distributed.passes import Sums, add_up
 from regtune.distributed.rows import PartitionedRows
-from regtune.distributed.spread import Spread
 from regtune.model import Model
 from regtune.solvers.direct.triangular import Triangle, triangularize
 
@@ -46,10 +44,7 @@ class FoldSums:
         tests = list(self.tests.values())
         if len(tests) == 1:
             return {None: tests[0]}
-        # Subtracting each from the total would lose digits.
-        before = list(itertools.accumulate(tests[:-1], operator.add))
-        after = list(itertools.accumulate(tests[:0:-1], operator.add))[::-1]
-        others = [after[0], *map(operator.add, before[:-1], after[1:]), before[-1]]
+        others = all_but_each(tests)
         return {None: tests[0] + others[0], **dict(zip(self.tests, others, strict=True))}
 
 
@@ -78,7 +73,7 @@ class Ledger:
     @cached_property
     def spreads(self) -> FoldSums:
         if not self.model.family.is_quadratic:
-            return self._gather("means and variances", _spread)
+            return self._gather("means and variances", Rows.spread)
         return FoldSums(
             Sums(
                 (fold, Sums((k, _diagonal(each)) for k, each in by_class.items()))
@@ -203,10 +198,6 @@ def _weighed(measure: Callable[[int, Rows], Floats], fold: int, rows: Rows) -> S
 
 def _triangle(centred: bool, sample: Rows) -> Triangle:
     return triangularize(sample.blocks(dense=True), centred)
-
-
-def _spread(sample: Rows) -> Spread:
-    return add_up(Spread.of(X, weight) for X, _, weight in sample.blocks(dense=True))
 
 
 def _diagonal(moments: Moments) -> Spread:

@@ -54,7 +54,7 @@ def first_to_enter(
         halves = ((train, train[:1]) for train, _ in halves)
     folds = binding.folds(Splits(halves, binding.rows.weight), None)
     folds.is_revisited = True
-    folds.share_moments(binding.model, runner)
+    folds.share_sums(binding.model, runner)
     loop = CrossValidation(Procedure(binding.model, (), 1.0, fits_whole=False), folds, runner)
     names = () if binding.feature_names is None else binding.feature_names
     known = {name: j for j, name in enumerate(names)}

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from regtune import routes
 from regtune.arrays import Floats, Mask
 from regtune.data.moments import Moments, fold_moments
 from regtune.data.rows import Data, Rows
+from regtune.data.spread import Spread, all_but_each
 from regtune.model import Model
 from regtune.selection.runner import Runner
 from regtune.selection.splits import Split, Splits
@@ -59,6 +61,7 @@ class Folds:
     #: Whether the folds may be asked for more than once.
     is_revisited: bool = False
     _moments: list[tuple[Sequence[Moments], Sequence[Moments]]] = field(default_factory=list)
+    _spreads: list[Spread] = field(default_factory=list)
     _kept: dict[int, Fold] = field(default_factory=dict)
     _kept_bytes: int = 0
 
@@ -108,28 +111,36 @@ class Folds:
         rows, weight = zip(*((test.rows, test.weight) for test in tests), strict=True)
         return Rows(self.data, np.concatenate(rows), np.concatenate(weight))
 
-    def share_moments(self, model: Model, runner: Runner) -> None:
-        """Get every fold's XᵀX, and that of the whole, from one pass, where that applies."""
-        splits, size = self.splits, self.splits.round_size
-        if size < 2 or self.transform or model.class_weight:
+    def share_sums(self, model: Model, runner: Runner) -> None:
+        """Get every training set's XᵀX, or its scales, from one pass over the test sets."""
+        splits, size, whole = self.splits, self.splits.round_size, self.whole
+        if size < 2 or self.transform:
             return
-        n_train = len(self.whole.rows) - max(map(len, splits.tests))
-        if not shares_moments(model, n_train, self.whole, len(splits)):
-            return
-        jobs = ((self.data.sample(test),) for test in splits.tests)
-        tests = list(runner.map(Rows.moments, jobs, is_local=True))
-        for start in range(0, len(tests), size):
-            trains, self.whole.known_moments = fold_moments(tests[start : start + size])
-            self._moments.append((trains, tests[start : start + size]))
+        n_train, jobs = (
+            len(whole.rows) - max(map(len, splits.tests)),
+            ((self.data.sample(test),) for test in splits.tests),
+        )
+        if not model.class_weight and shares_moments(model, n_train, whole, len(splits)):
+            tests = list(runner.map(Rows.moments, jobs, is_local=True))
+            for start in range(0, len(tests), size):
+                trains, whole.known_moments = fold_moments(tests[start : start + size])
+                self._moments.append((trains, tests[start : start + size]))
+        elif model.standardize and routes.SHARED_SPREADS.admits(
+            len(splits) * self.data.n_features / max(self.data.X.size, 1)
+        ):
+            tests = list(runner.map(Rows.spread, jobs, is_local=True))
+            for start in range(0, len(tests), size):
+                self._spreads += all_but_each(tests[start : start + size])
+            whole.known_spread = tests[0] + self._spreads[0]
 
     def _view(self, number: int) -> Fold:
         train, test = self.splits.rows_of(number, self.data)
+        if self._spreads:
+            train.known_spread = self._spreads[number]
         if self._moments:
             repeat, k = divmod(number, self.splits.round_size)
             trains, tests = self._moments[repeat]
+            train.known_moments = trains[k]
             # An offset is taken out of them, and a score may need the variance of y itself.
-            train.known_moments, test.known_moments = (
-                trains[k],
-                tests[k] if self.data.offset is None else None,
-            )
+            test.known_moments = tests[k] if self.data.offset is None else None
         return Fold(train, test, frame=self.frame)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Indices
+from regtune.data.spread import Spread
 from regtune.distributed.census import MAX_CLASSES
 from regtune.distributed.passes import Sums, run_pass
-from regtune.distributed.spread import Spread
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,53 @@
+"""The mean and variance of each column, in a form that merges without losing digits."""
+
+import itertools
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Features, Floats
+from regtune.data.moments import centre, shift_full_columns
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The diagonal of `Moments`, for those who have no use for the rest."""
+
+    total_weight: float
+    mean: Floats
+    squares: Floats
+
+    @staticmethod
+    def of(X: Features, weight: Floats) -> "Spread":
+        """X is overwritten. A constant column has no squares at all."""
+        total = float(weight.sum())
+        if isinstance(X, np.ndarray):
+            return Spread(total, centre(X, weight), weight @ np.square(X, out=X))
+        sums = partial(np.bincount, X.indices, minlength=X.shape[1])
+        first = np.bincount(X.indices[: X.indptr[1]], X.data[: X.indptr[1]], X.shape[1])
+        shift, entry_weight = shift_full_columns(X, first), np.repeat(weight, np.diff(X.indptr))
+        mean = sums(entry_weight * X.data) / total
+        of_zeros = (sums() < len(weight)) * np.maximum(total - sums(entry_weight), 0.0)
+        stored = sums(entry_weight * (X.data - mean[X.indices]) ** 2)
+        return Spread(total, shift + mean, stored + of_zeros * mean**2)
+
+    @property
+    def variance(self) -> Floats:
+        return self.squares / self.total_weight
+
+    def __add__(self, other: "Spread") -> "Spread":
+        total = self.total_weight + other.total_weight
+        share, difference = other.total_weight / total, other.mean - self.mean
+        between = self.total_weight * share * difference**2
+        return Spread(total, self.mean + share * difference, self.squares + other.squares + between)
+
+
+def all_but_each(parts: Sequence[Any]) -> list[Any]:
+    """For each part, the sum of the others. Subtracting it from the total would lose digits."""
+    before = list(itertools.accumulate(parts[:-1], operator.add))
+    after = list(itertools.accumulate(parts[:0:-1], operator.add))[::-1]
+    return [after[0], *map(operator.add, before[:-1], after[1:]), before[-1]]
