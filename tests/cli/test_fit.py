@@ -205,10 +205,10 @@ def test_a_grid_that_ends_too_soon_gets_a_note(regtune, homes):
 @pytest.mark.parametrize("scoring", ["f1", "average_precision", "neg_brier_score"])
 def test_the_second_label_is_the_positive_class(regtune, homes, scoring):
     results = []
-    for labels in ((1, 0), ("yes", "no")):
+    for labels in ((1, 0), ("yes", "no"), (2, 1)):
         homes.with_columns(price=np.where(homes["price"] > 200, *labels)).write_csv("homes.csv")
         results.append(regtune(f"fit homes.csv --C 1 --scoring {scoring} --json").json)
-    assert results[0]["score"] == results[1]["score"]
+    assert results[0]["score"] == results[1]["score"] == pytest.approx(results[2]["score"])
     assert results[1]["score"]["name"] == scoring
     assert results[1]["score"]["mean"] > results[1]["baseline"]
 

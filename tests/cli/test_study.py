@@ -18,8 +18,12 @@ def test_the_study_is_the_librarys_and_draws_the_regions(regtune):
     expected = scaling_study(svm, X[:, :2], y, random_state=1, **options)
     np.testing.assert_allclose(result["mean"], expected.mean)
     assert result["recommended"] == pytest.approx(expected.recommended)
+    assert result["recommended_measured"] == pytest.approx(expected.recommended_measured)
+    assert set(expected.notes) <= set(result["notes"])
     assert {path.stem for path in Path().glob("*.png")} == {"scaling-study", "decision-regions"}
-    assert "recommended C" in Path("study.html").read_text(encoding="utf-8")
+    page = Path("study.html").read_text(encoding="utf-8")
+    assert f"recommended C</th><td>{expected.recommended:.4g}" in page
+    assert f"C as measured</th><td>{expected.recommended_measured:.4g}" in page
 
 
 def test_an_elastic_net_study_does_not_depend_on_the_targets_unit(regtune, homes):
@@ -28,7 +32,7 @@ def test_an_elastic_net_study_does_not_depend_on_the_targets_unit(regtune, homes
     homes.with_columns(homes["price"] * 1000).write_csv("homes.csv")
     second = regtune(command).json
     np.testing.assert_allclose(first["grid"], np.geomspace(1, 0.001, 6))
-    for name in ("best", "best_scaled", "recommended"):
+    for name in ("best", "best_scaled", "recommended", "recommended_measured"):
         assert second[name] == pytest.approx(first[name])
 
 

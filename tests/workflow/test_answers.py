@@ -79,6 +79,13 @@ def test_importance_takes_a_columns_levels_together(homes):
     assert [bar.get_width() for bar in analysis.plot().patches] == found.tolist()
 
 
+def test_a_levels_odds_ratio_is_against_the_other_levels():
+    table = pl.DataFrame({"sex": ["f"] * 40 + ["m"] * 60})
+    table = table.with_columns(y=pl.Series([1] * 30 + [0] * 10 + [1] * 12 + [0] * 48))
+    ratios = dict(fit(table, C=1e6).coefficients()["feature", "odds_ratio"].rows())
+    assert ratios == pytest.approx({"sex=f": (30 / 10) / (12 / 48), "sex=m": 1 / 12}, rel=1e-3)
+
+
 def test_the_tuning_speaks_of_the_table_in_the_users_unit(homes):
     analysis = fit(homes, model="elasticnet")
     tuning, expected = analysis.tuning, analysis.model.predict(homes)
@@ -120,6 +127,11 @@ def test_advice_stops_once_it_is_taken(homes, target, advice, cure):
     assert advice in " ".join(fit(table).advice)
     assert advice not in " ".join(fit(table, **cure).advice)
     assert fit(homes).advice == []
+
+
+def test_a_row_that_makes_most_of_the_error_is_named(homes):
+    mistyped = homes.with_columns(homes["age"].scatter(11, 4.0), homes["price"].scatter(11, -300))
+    assert "on line 12, makes" in " ".join(fit(mistyped).advice)
 
 
 def test_the_report_opens_with_its_answers_and_says_how_columns_were_read(homes, tmp_path):

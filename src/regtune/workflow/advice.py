@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regtune.tables.wording import counted, listed, quoted
+from regtune.workflow.display import number
 
 if TYPE_CHECKING:
     from regtune.workflow.analysis import Analysis
@@ -18,12 +19,14 @@ _NEARLY_PERFECT = 0.01
 _SKEWED = 1.5
 # A class is rare if it has less than this share of what an even split would give it.
 _RARE = 0.25
+# Among so many rows, ordinary noise does not give one this share of the squared error.
+_ENOUGH_ROWS, _WILD = 50, 1 / 3
 
 
 def advise(analysis: Analysis) -> list[str]:
     checks = [_against_a_constant, _edge]
     if analysis._plan.matrix is not None:
-        checks += [_skew, _rare_class, _optimism, _choice_of_c]
+        checks += [_skew, _wild_row, _rare_class, _optimism, _choice_of_c]
     return [sentence for check in checks for sentence in check(analysis)]
 
 
@@ -64,8 +67,22 @@ def _skew(analysis: Analysis) -> Iterator[str]:
         counts = "--model poisson for counts" if (y == y.round()).all() else "--model tweedie"
         better = "--log-target or --model gamma" if y.min() > 0 else counts
         yield (
-            f"The target is skewed: its largest value is {y.max():,.4g} and its median "
-            f"{np.median(y):,.4g}, so a few rows steer the fit. Try {better}."
+            f"The target is skewed: its largest value is {number(y.max())} and its median "
+            f"{number(np.median(y))}, so a few rows steer the fit. Try {better}."
+        )
+
+
+def _wild_row(analysis: Analysis) -> Iterator[str]:
+    held = analysis._held_out
+    if held is None or "R²" not in held.measures or len(held.f) < _ENOUGH_ROWS:
+        return
+    predicted, is_exact = held.predicted(), held.measures["R²"].model > 1 - _NEARLY_PERFECT
+    squares = held.weights * (held.actual - predicted) ** 2
+    if squares[k := squares.argmax()] > _WILD * squares.sum() and not is_exact:
+        yield (
+            f"One row, on line {held.table()['line'][k]}, makes {squares[k] / squares.sum():.0%} "
+            f"of the squared error: it has {number(held.actual[k])} and gets {number(predicted[k])}. "
+            "Check its values, and trust the MAE more than the RMSE or R²."
         )
 
 

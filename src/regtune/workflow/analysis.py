@@ -79,7 +79,8 @@ class Analysis:
         """Return a frame of the coefficients, the largest effect first.
 
         Its columns are ``feature``, ``class``, ``coefficient``, ``effect_per_sd``, the table's
-        ``column``, and where it has a meaning exp(coefficient), such as ``odds_ratio``.
+        ``column``, and where the link is a logarithm a ratio, such as ``odds_ratio``. That is
+        for one unit of a number, and for a level against the other levels of its column.
         """
         return make_frame(self._coefficients.table(), self._plan.library)
 

@@ -21,10 +21,12 @@ class Coefficients:
     columns: Sequence[str]
     values: np.ndarray
     intercepts: np.ndarray
+    #: The same, but a level's is taken against the other levels of its column.
+    contrasts: np.ndarray
     #: The standard deviation of each feature, which makes coefficients comparable.
     spread: np.ndarray
     classes: Sequence[Any]
-    #: What exp(coefficient) is called, if it has a meaning.
+    #: What exp(contrast) is called, if it has a meaning.
     ratio: str | None
     #: For each table column in use, the standard deviation of its part of f; largest first.
     importance: dict[str, float]
@@ -44,6 +46,7 @@ class Coefficients:
             names=distinct_names(names),
             columns=columns,
             values=coef / scale,
+            contrasts=_contrasts(coef / scale, np.array(columns, object), scale, plan),
             intercepts=np.broadcast_to(getattr(estimator, "intercept_", 0.0), len(coef)),
             spread=plan.spread * scale,
             classes=plan.classes,
@@ -82,7 +85,7 @@ class Coefficients:
         }
         if self.ratio:
             with np.errstate(over="ignore"):
-                table[self.ratio.replace(" ", "_")] = np.exp(table["coefficient"])
+                table[self.ratio.replace(" ", "_")] = np.exp(self.contrasts.ravel()[order])
         return table
 
     def section(self, title: str, most: int) -> Section:
@@ -90,7 +93,12 @@ class Coefficients:
         table = self.table()
         shown = np.flatnonzero(table["coefficient"])[:most]
         rows = [
-            (name + f" ({label})" * (len(self.values) > 1), *map(number, (value, effect, *ratio)))
+            (
+                name + f" ({label})" * (len(self.values) > 1),
+                number(value),
+                number(effect),
+                *map(_ratio, ratio),
+            )
             for name, label, value, effect, _, *ratio in zip(
                 *(column[shown] for column in table.values()), strict=True
             )
@@ -105,6 +113,28 @@ class Coefficients:
         """Return the table columns that move the prediction at least half as much as any."""
         least = max(self.importance.values(), default=0.0) / 2
         return [column for column, size in self.importance.items() if size >= least]
+
+
+def _ratio(value: float) -> str:
+    """With enough digits to tell it from 1.
+
+    >>> _ratio(1.000241234), _ratio(0.52341)
+    ('1.00024', '0.5234')
+    """
+    return f"{1 + float(f'{value - 1:.2g}'):.12g}" if abs(value - 1) < 0.01 else number(value)
+
+
+def _contrasts(values: np.ndarray, columns: np.ndarray, scale: Any, plan: Plan) -> np.ndarray:
+    """No level is a reference, so of two levels each may carry only half of their difference."""
+    if plan.encoder is None or not plan.encoder.levels_:
+        return values
+    contrasts, weights = values.copy(), plan.data.weights
+    counts = (np.ones(plan.n_rows) if weights is None else weights) @ plan.matrix * scale
+    for name in plan.encoder.levels_:
+        if len(levels := np.flatnonzero(columns == name)) > 1:
+            own, sums = counts[levels], values[:, levels] * counts[levels]
+            contrasts[:, levels] -= (sums.sum(axis=1, keepdims=True) - sums) / (own.sum() - own)
+    return contrasts
 
 
 def _importance(coef: np.ndarray, columns: Sequence[str], plan: Plan) -> dict[str, float]:

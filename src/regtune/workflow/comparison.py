@@ -37,7 +37,9 @@ def compare_on_table(
     plans = {name: make_plan(source, data, v, notes, as_classes) for name, v in variants.items()}
     first, count = next(iter(plans.values())), options.nested or _OUTER_FOLDS
 
-    keywords = first.tuning_keywords() | {"grid": {n: plan.grid(100) for n, plan in plans.items()}}
+    keywords: dict[str, Any] = first.tuning_keywords() | {
+        "grid": {n: plan.grid(100) for n, plan in plans.items()}
+    }
     with noting(only=regtune.GridEdgeWarning) as at_edge:
         found = regtune.compare(
             {name: plan.estimator for name, plan in plans.items()},
@@ -76,7 +78,9 @@ def _variants(names: Sequence[str], options: Options) -> dict[str, Options]:
             known = f"{', '.join(MODELS)}, each perhaps with :l1 or :l2"
             raise ValueError(f"--models takes {known}; not {quoted(name)}")
         unused.append(unused_options(options, model))
-        changes = {option: getattr(Options, option) for option in unused[-1]} | {"model": model}
+        changes: dict[str, Any] = {option: getattr(Options, option) for option in unused[-1]} | {
+            "model": model
+        }
         if not MODELS[model].parameter:
             changes |= {"grid": None, "unpenalized": None}
         if penalty:

@@ -17,7 +17,7 @@ from regtune.tables.wording import quoted
 from regtune.workflow.analysis import Analysis
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
-from regtune.workflow.report import FIT, QUALITY, RESULT, Picture
+from regtune.workflow.report import QUALITY, RESULT, STRENGTH, Picture
 
 # The spectrum takes a dense copy of X and its singular values.
 _SPECTRUM_VALUES = 10**8
@@ -46,7 +46,7 @@ def fit_pictures(analysis: Analysis) -> Iterator[Picture]:
         yield from _held_out_pictures(analysis._held_out, plan)
     if len(tuning.grid) > 1:
         caption = "The held-out score at each strength, in a band of one standard error."
-        yield _picture("cv-curve", FIT, caption, plot.cv_curve, tuning)
+        yield _picture("cv-curve", STRENGTH, caption, plot.cv_curve, tuning)
         yield _path_picture(tuning, len(plan.classes))
     shape = plan.n_rows, len(plan.spread)
     is_small = shape[0] * shape[1] <= _SPECTRUM_VALUES and min(shape) <= _SPECTRUM_RANK
@@ -54,21 +54,21 @@ def fit_pictures(analysis: Analysis) -> Iterator[Picture]:
     if plan.recipe.kind.has_spectrum and is_small and is_even:
         spectrum = regtune.ridge_spectrum(_as_ridge_sees_it(plan), tuning.chosen)
         caption = "Ridge adds alpha to every eigenvalue, which steadies the weak directions."
-        yield _picture("ridge-spectrum", FIT, caption, plot.spectrum, spectrum)
+        yield _picture("ridge-spectrum", STRENGTH, caption, plot.spectrum, spectrum)
 
 
 def _path_picture(tuning: regtune.Tuning, n_classes: int) -> Picture:
     caption = "Each coefficient at each strength. The dashed line is the chosen strength."
     if n_classes <= 2:
         return _picture(
-            "coefficient-path", FIT, caption, plot.coefficient_path, tuning, per_sd=True
+            "coefficient-path", STRENGTH, caption, plot.coefficient_path, tuning, per_sd=True
         )
 
     def draw(figure: Figure) -> None:
         plot.class_paths(tuning, figure=figure, per_sd=True)
 
     size = 10 if n_classes == 4 else 15, 3.6 * min(-(-n_classes // 3), 5)
-    return _picture("coefficient-path", FIT, caption, draw, size=size)
+    return _picture("coefficient-path", STRENGTH, caption, draw, size=size)
 
 
 def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
@@ -78,7 +78,9 @@ def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
         yield _picture("residuals", QUALITY, caption, plot.residuals, y, predicted)
     if not plan.classes:
         return
-    drawn = [("confusion-matrix", f"Counts of {held.source}.", plot.confusion_matrix, y, predicted)]
+    drawn: list[Any] = [
+        ("confusion-matrix", f"Counts of {held.source}.", plot.confusion_matrix, y, predicted)
+    ]
     if len(plan.classes) == 2 and "AUC" in held.measures:
         is_second, f, label = y == plan.classes[1], held.f[:, 0], quoted(plan.classes[1])
         caption = f"How much of class {label} each threshold finds, against its false alarms."

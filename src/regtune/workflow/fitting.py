@@ -61,7 +61,7 @@ def fit(
 
     Examples
     --------
-    >>> analysis = fit("sample:diabetes", "progression", model="ridge")
+    >>> analysis = fit("sample:diabetes", "progression")
     >>> analysis.coefficients()["feature"].to_list()[:2]
     ['bmi', 's5']
     """
@@ -147,7 +147,9 @@ class _RescaledPath(Path):
 
 def _in_the_users_terms(tuning: regtune.Tuning, plan: Plan, names: Any) -> regtune.Tuning:
     """With the user's strengths and the features' names, and with models that take the table."""
-    parts = {field.name: getattr(tuning.path, field.name) for field in fields(Path)} | {
+    parts: dict[str, Any] = {
+        field.name: getattr(tuning.path, field.name) for field in fields(Path)
+    } | {
         "grid": tuning.path.grid / plan.unit,
         "_estimator": _for_the_table(tuning.path._estimator, plan),
         "_names": names,

@@ -30,6 +30,9 @@ class Measure(NamedTuple):
 class HeldOut:
     """`f` and `constant` are (rows, outputs): the model's linear scores, and the baseline's."""
 
+    is_logarithm: bool
+    #: The sets of measures that apply.
+    names: tuple[str, ...]
     #: Which rows these are, as the end of a sentence.
     source: str
     data: Dataset
@@ -37,8 +40,6 @@ class HeldOut:
     constant: np.ndarray
     #: It knows what to make of f.
     estimator: Any
-    is_logarithm: bool
-    names: tuple[str, ...]
 
     @property
     def actual(self) -> np.ndarray:

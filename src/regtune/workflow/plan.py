@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -66,6 +67,18 @@ class Plan:
         strengths = self.recipe.strengths()
         return count if strengths is None else np.multiply(strengths, self.unit)
 
+    def scorers(self, scoring: Any) -> Any:
+        """The second of two classes is the positive one, where scikit-learn would take a 1."""
+        if isinstance(scoring, list):
+            return list(map(self.scorers, scoring))
+        if scoring not in _OF_THE_POSITIVE_CLASS or self.classes[:-1] != [1]:
+            return scoring
+        method = "decision_function" if "average" in scoring else "predict"
+        function = getattr(metrics, f"{scoring}_score")
+        scorer = metrics.make_scorer(function, response_method=method, pos_label=self.classes[1])
+        scorer.__name__ = scoring
+        return scorer
+
     def keywords(self) -> dict[str, Any]:
         """What every loop over splits takes beside X and y."""
         data, options = self.data, self.options
@@ -74,7 +87,7 @@ class Plan:
             "groups": groups if data.times is None else data.times,
             "random_state": options.seed,
             "n_jobs": options.jobs,
-            "scoring": self.recipe.scoring,
+            "scoring": self.scorers(self.recipe.scoring),
             "progress": options.progress,
         }
 

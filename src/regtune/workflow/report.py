@@ -1,6 +1,7 @@
 """The HTML report: one page that needs no other file, no script and no network."""
 
 import base64
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from importlib.resources import files
@@ -12,7 +13,7 @@ from regtune.persistence.files import atomic_write
 from regtune.workflow.display import Section, printable, working
 
 QUALITY, DRIVERS, NEXT = "Is it any good?", "What drives it?", "What next?"
-FIT, RESULT = "The fit", "Result"
+STRENGTH, RESULT = "The strength of the penalty", "Result"
 
 _HEAD = """\
 <!DOCTYPE html>
@@ -21,6 +22,8 @@ _HEAD = """\
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
       content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">"""
+# Kept whole, where a line could otherwise break between its dashes.
+_FLAG = re.compile(r"(?<=[ >])--[a-z1-]{3,20}")
 # A table of more rows than the second number shows the first number, and folds the rest away.
 _SHOWN, _FOLDED_FROM = 15, 25
 
@@ -84,7 +87,7 @@ def _tag(name: str, text: str) -> str:
 
 
 def _each(name: str, texts: Iterable[str]) -> str:
-    return "".join(_tag(name, text) for text in texts if text)
+    return _FLAG.sub(r"<code>\g<0></code>", "".join(_tag(name, text) for text in texts if text))
 
 
 def section_html(section: Section) -> str:

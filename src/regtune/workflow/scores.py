@@ -47,7 +47,10 @@ def validate_constant(plan: Plan, scoring: str | None, outer: int | None = None)
     constant away from itself.
     """
     cv = outer or plan.options.folds
-    keywords: dict[str, Any] = plan.keywords() | {"scoring": scoring, "progress": False}
+    keywords: dict[str, Any] = plan.keywords() | {
+        "scoring": plan.scorers(scoring),
+        "progress": False,
+    }
     if isinstance(cv, str) or plan.n_rows < 2 * cv:
         keywords["cv"] = [(np.arange(plan.n_rows),) * 2]
     else:
@@ -91,7 +94,7 @@ def held_out_rows(plan: Plan, estimator: Any, f: Any, constant: Any, source: str
 
 def _held_out(plan: Plan, *parts: Any) -> HeldOut:
     names = ("classes",) if plan.classes else plan.recipe.kind.measures
-    return HeldOut(*parts, is_logarithm=plan.options.log_target, names=names)
+    return HeldOut(plan.options.log_target, names, *parts)
 
 
 def assess_nested(plan: Plan, count: int) -> Any:

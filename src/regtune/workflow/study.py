@@ -45,6 +45,7 @@ def study_table(
         **plan.keywords(),
     )
     study = _in_unit(study, plan.unit)
+    notes += [note for note in study.notes if note not in notes]
     splits = f"{n_splits:,} for each size, seed {options.seed}"
     sections = [plan.section(), _sizes_section(study), _advice_section(study, plan.recipe, splits)]
 
@@ -76,7 +77,10 @@ def _parse_fractions(text: str) -> tuple[float, ...]:
 
 def _in_unit(study: regtune.ScalingStudy, unit: float) -> regtune.ScalingStudy:
     """C × n_train is inversely proportional to alpha."""
-    alphas = {name: getattr(study, name) / unit for name in ("grid", "best", "recommended")}
+    alphas = {
+        name: getattr(study, name) / unit
+        for name in ("grid", "best", "recommended", "recommended_measured")
+    }
     scaled = {name: getattr(study, name) * unit for name in ("scaled_grid", "best_scaled")}
     return replace(study, **alphas, **scaled)
 
@@ -92,11 +96,17 @@ def _advice_section(study: regtune.ScalingStudy, recipe: Recipe, splits: str) ->
     low, high = study.exponent_interval
     exponent = f"{study.exponent:.2f} (interval {low:.2f} to {high:.2f})"
     vague = "no: for some size, the near-best values reach an end of the grid or span a decade"
+    name, usual = (
+        study.parameter,
+        f"for all the rows, at the usual exponent {study.size_exponent:g}",
+    )
+    measured = f"{number(study.recommended_measured)}" + ", which disagrees" * bool(study.disagrees)
     rows = [
         ("model", recipe.describe()),
         ("splits", splits),
-        (f"recommended {study.parameter}", f"{number(study.recommended)} for all the rows"),
-        ("size exponent", "unknown" if np.isnan(study.exponent) else exponent),
+        (f"recommended {name}", f"{number(study.recommended)} {usual}"),
+        (f"{name} as measured", "unknown" if np.isnan(study.exponent) else measured),
+        ("measured exponent", "unknown" if np.isnan(study.exponent) else exponent),
         ("identified", "yes" if study.identified else vague),
         ("worst duality gap", f"{study.max_gap:.2g}"),
     ]
@@ -105,7 +115,16 @@ def _advice_section(study: regtune.ScalingStudy, recipe: Recipe, splits: str) ->
 
 def _as_json(study: regtune.ScalingStudy) -> dict[str, Any]:
     names = (
-        *("parameter", "scoring", "recommended", "exponent", "exponent_interval", "identified"),
+        *(
+            "parameter",
+            "scoring",
+            "recommended",
+            "recommended_measured",
+            "disagrees",
+            "exponent",
+            "exponent_interval",
+            "identified",
+        ),
         *("max_gap", "fractions", "n_train", "best", "best_score", "best_scaled"),
         *("grid", "mean", "se"),
     )

@@ -11,7 +11,7 @@ from regtune.score_names import readable
 from regtune.tables.roles import SPECIAL
 from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import Section, number
-from regtune.workflow.report import DRIVERS, FIT, NEXT, QUALITY, Page
+from regtune.workflow.report import DRIVERS, NEXT, QUALITY, STRENGTH, Page
 
 if TYPE_CHECKING:
     from regtune.workflow.analysis import Analysis
@@ -90,13 +90,15 @@ def page(analysis: Analysis) -> Page:
         answers={
             QUALITY: list(_quality(analysis)),
             DRIVERS: list(_drivers(analysis)),
-            NEXT: analysis.advice or ["Nothing stands out. regtune compare tries other models."],
+            NEXT: analysis.advice
+            or ["Nothing stands out. To try other models, run regtune compare."],
         },
         chapters={
             QUALITY: [held_out.section()] if held_out else [],
             DRIVERS: [_importance_section(analysis), _coefficient_section(analysis)],
             "How each column was read": [_column_section(analysis)],
-            FIT: _fit_sections(analysis),
+            "The fit": _fit_sections(analysis),
+            STRENGTH: [],
         },
         notes=[note for note in analysis.notes if note not in analysis.advice],
         draw=draw,
@@ -107,10 +109,11 @@ def _quality(analysis: Analysis) -> Iterator[str]:
     (score, baseline), held_out = analysis._evidence, analysis._held_out
     name, sign = readable(score.name)
     beside = f"{name} is {number(sign * score.mean)}, against {number(sign * baseline)}."
+    figures = f": its {beside}" if held_out is None else "."
     if analysis._is_noise:
-        yield f"No. In cross-validation it does not clearly beat a constant guess: its {beside}"
+        yield f"No. In cross-validation it does not clearly beat a constant guess{figures}"
     elif np.isfinite(baseline):
-        yield f"In cross-validation it beats a constant guess: its {beside}"
+        yield f"It beats a constant guess by more than the noise of cross-validation{figures}"
     if held_out is not None:
         found = {k: measure.describe() for k, measure in held_out.measures.items()}
         clauses = [text.format(*found[k]) for k, text in _IN_WORDS.items() if k in found]
@@ -128,27 +131,34 @@ def _drivers(analysis: Analysis) -> Iterator[str]:
         yield "Nothing that can be trusted, since the model does not clearly beat a constant."
         return
     n_used, n_columns = len(coefficients.importance), len(set(coefficients.columns))
+    share = "all" if n_used == n_columns > 1 else f"{n_used:,} of the"
     yield (
         f"Mostly {listed(coefficients.dominant_columns(), 4)}. "
-        f"It uses {n_used:,} of the {counted(n_columns, 'column')}."
+        f"It uses {share} {counted(n_columns, 'column')}."
     )
-    top = next(iter(coefficients.importance))
-    if top in coefficients.names and len(coefficients.values) == 1:
-        yield from _one_effect(analysis, coefficients.names.index(top))
+    if len(coefficients.values) == 1:
+        yield from _main_effect(analysis)
     yield "These are associations, not causes, and columns that move together share the credit."
 
 
-def _one_effect(analysis: Analysis, feature: int) -> Iterator[str]:
+def _main_effect(analysis: Analysis) -> Iterator[str]:
     coefficients, plan = analysis._coefficients, analysis._plan
-    # A round step near one standard deviation, since one unit may be nothing or everything.
-    step = 10.0 ** np.floor(np.log10(coefficients.spread[feature]) + 0.5)
-    effect, target = coefficients.values[0, feature] * step, quoted(plan.data.target.name)
-    start = f"With the rest unchanged, {number(step)} more {quoted(coefficients.names[feature])}"
+    column, target = next(iter(coefficients.importance)), quoted(plan.data.target.name)
+    kind = {each.name: each.kind for each in plan.data.columns}.get(column, "number")
+    sizes = np.abs(coefficients.values[0]) * coefficients.spread
+    j = int(np.argmax(sizes * (np.array(coefficients.columns, object) == column)))
+    effect, name = coefficients.contrasts[0, j], quoted(coefficients.names[j])
+    if kind == "number":
+        # A round step near one standard deviation, since one unit may be nothing or everything.
+        step = 10.0 ** np.floor(np.log10(coefficients.spread[j]) + 0.5)
+        effect, start = effect * step, f"With the rest unchanged, {number(step)} more {name}"
+    elif kind == "category":
+        start = f"With the rest unchanged, {name} in place of the other levels"
+    else:
+        return
     if coefficients.ratio and abs(effect) < 100:
-        what = {"hazard ratio": "the hazard", "odds ratio": "the odds of {}"}.get(
-            coefficients.ratio
-        )
-        what = what.format(*map(quoted, plan.classes[1:])) if what else target
+        what = f"the odds of {quoted(plan.classes[1])}" if plan.classes else target
+        what = what if plan.data.events is None else "the hazard"
         yield f"{start} multiplies {what} by {np.exp(effect):.3g}."
     elif not (plan.classes or coefficients.ratio):
         way = "more" if effect > 0 else "less"
@@ -172,7 +182,8 @@ def _coefficient_section(analysis: Analysis) -> Section:
     coefficients = analysis._coefficients
     caption = "In the columns' own units, and ranked by the effect of one standard deviation."
     if any(column.kind == "category" for column in analysis._plan.data.columns):
-        caption += " No level is a reference, so compare a level with the others of its column."
+        caption += " No level is a reference, so compare a level with the others of its column"
+        caption += f", as its {coefficients.ratio} does." if coefficients.ratio else "."
     if (count := np.count_nonzero(coefficients.values)) < coefficients.values.size:
         caption += f" The {coefficients.values.size - count:,} that are zero are not listed."
     if count > _MOST_LISTED:
