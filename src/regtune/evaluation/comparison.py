@@ -81,7 +81,7 @@ class Comparison(Result):
         cells = [
             ("", "", "best") if self.names[k] == self.best else self._verdict(k) for k in order
         ]
-        columns = {
+        columns: Table = {
             "model": [self.names[k] for k in order],
             name: sign * self.mean[order],
             "se": self.se[order],

@@ -79,7 +79,7 @@ class Stability(Result):
     def _summary(self) -> Summary:
         count = len(self.selected)
         shown = self._ranking[: min(count + _RUNNERS_UP, _MOST_SHOWN)]
-        columns = {
+        columns: Table = {
             "feature": self._names[shown],
             "frequency": self.frequency[shown],
             "": ["selected" if k < count else "" for k in range(len(shown))],

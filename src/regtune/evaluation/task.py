@@ -26,7 +26,7 @@ class Task:
     @staticmethod
     def of(estimator: Any, X: Any, y: Any, options: dict[str, Any]) -> "Task":
         """All the rows are checked here, so that an error names a row as the user numbers it."""
-        for name in options.keys() - {*inspect.signature(tune).parameters, *BY_ROW}:
+        for name in options.keys() - inspect.signature(tune).parameters.keys():
             raise TypeError(f"Unknown option {name!r}: it is no argument of tune.")
         if is_partitioned(X, y):
             raise ValueError("X and y must be in memory. Call compute() on them, or on a sample.")
@@ -37,13 +37,14 @@ class Task:
         return replace(self, options=self.options | options)
 
     def tune_on(self, train: Indices, nesting: Nesting) -> Tuning:
-        rows, options = self.binding.rows.sample(train).rows, self.options | {"progress": False}
+        rows, options = self.binding.rows.sample(train).rows, dict(self.options)
+        options["progress"] = False  # The outer loop has the bar.
         if np.bincount(train).max() > 1:
             # Copies of a row, as in a bootstrap, would fall on both sides of an inner split.
             weight = inputs.check_weights(options.get("sample_weight"), nesting.outer.n_rows)
             options["sample_weight"] = weight * np.bincount(train, minlength=len(weight))
         for name in BY_ROW:
-            if np.ndim(options.get(name)):
+            if np.ndim(options.get(name, 0)):
                 options[name] = inputs.take_rows(options[name], rows)
         X, y = (inputs.take_rows(given, rows) for given in (self.X, self.y))
         return tune(self.estimator, X, y, **options, **nesting.options_within(rows))

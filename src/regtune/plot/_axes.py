@@ -70,7 +70,7 @@ class GridAxis:
         return np.where(x == 0, self._zero, np.where(x == np.inf, self._infinity, x))
 
 
-def count_on_top(ax: Axes, x: NDArray[np.float64], counts: NDArray[np.intp]) -> None:
+def count_on_top(ax: Axes, x: NDArray[np.float64], counts: np.ndarray) -> None:
     """Write the number of active columns above a few evenly spaced points of a grid."""
     levels = np.log(x)
     targets = np.linspace(levels[0], levels[-1], _COUNTS) if np.ptp(counts) else [levels.mean()]
