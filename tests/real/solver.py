@@ -1,0 +1,97 @@
+"""Independent solvers for real sizes: L-BFGS-B for the smooth losses, and CVXPY for the others.
+
+Each minimizes Σ loss + strength × (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2), with a free intercept. A smooth loss
+takes y and f, (rows, outputs), and gives its sum and its gradient.
+"""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+from scipy import optimize, sparse, special
+
+from tests.routes.models import signs
+
+
+def squared(y, f):
+    residual = f - y.reshape(f.shape)
+    return np.sum(residual**2) / 2, residual
+
+
+def squared_on_signs(y, f):
+    return squared(signs(y, f.shape[1]), f)
+
+
+def logistic(y, f):
+    if f.shape[1] == 1:
+        return np.sum(np.logaddexp(0, f) - y[:, None] * f), special.expit(f) - y[:, None]
+    log_p, is_member = special.log_softmax(f, axis=1), signs(y, f.shape[1]) > 0
+    return -log_p[is_member].sum(), np.exp(log_p) - is_member
+
+
+def squared_hinge(y, f):
+    sign = signs(y, f.shape[1])
+    slack = np.maximum(1 - sign * f, 0)
+    return np.sum(slack**2), -2 * sign * slack
+
+
+def penalty(coef, ratio):
+    return ratio * np.abs(coef).sum() + (1 - ratio) * np.sum(coef**2) / 2
+
+
+class Smooth:
+    def __init__(self, loss):
+        self.loss = loss
+
+    def value(self, y, f):
+        return self.loss(y, f)[0]
+
+    def solve(self, X, y, n_outputs, strength, ratio):
+        """Columns are centred and scaled, and under L1 β is a difference of two positive parts."""
+        n_rows, n_columns = X.shape
+        mean = np.ravel(X.mean(axis=0))
+        squares = np.ravel((X.power(2) if sparse.issparse(X) else X**2).mean(axis=0))
+        unit = np.sqrt(np.maximum(squares - mean**2, 1e-12 * squares) + strength / n_rows)[:, None]
+        sides = np.array([1.0, -1.0] if ratio else [1.0])[:, None, None]
+
+        def unpack(x):
+            parts = x[n_outputs:].reshape(len(sides), n_columns, n_outputs) / unit
+            coef = (sides * parts).sum(axis=0)
+            return parts, coef, x[:n_outputs] - mean @ coef
+
+        def objective(x):
+            parts, coef, intercept = unpack(x)
+            value, slope = self.loss(y, X @ coef + intercept)
+            value += strength * (ratio * parts.sum() + (1 - ratio) * np.sum(coef**2) / 2)
+            pull = X.T @ slope - np.outer(mean, slope.sum(axis=0)) + strength * (1 - ratio) * coef
+            gradient = np.append(slope.sum(axis=0), (sides * pull + strength * ratio) / unit)
+            return value / n_rows, gradient / n_rows
+
+        x = np.zeros(n_outputs * (1 + len(sides) * n_columns))
+        lower = np.where(np.arange(len(x)) < n_outputs, -np.inf, 0 if ratio else -np.inf)
+        options = {"ftol": 1e-15, "gtol": 1e-12, "maxiter": 20_000, "maxfun": 50_000, "maxcor": 20}
+        bounds, before, reached = optimize.Bounds(lower, np.inf), np.inf, objective(x)[0]
+        while reached < before * (1 - 1e-11):  # It can stall, and gets on again after a restart.
+            with np.errstate(over="ignore", invalid="ignore"):
+                found = optimize.minimize(objective, x, jac=True, bounds=bounds, options=options)
+            x, before, reached = found.x, reached, found.fun
+        return unpack(x)[1:]
+
+
+class Kinked:
+    """For a loss of `tests.routes.models`."""
+
+    def __init__(self, loss):
+        self.loss = lambda y, f: loss(y, f, np.ones(len(y)))
+
+    def value(self, y, f):
+        return self.loss(y, cp.Constant(f)).value
+
+    def solve(self, X, y, n_outputs, strength, ratio):
+        coef, intercept = cp.Variable((X.shape[1], n_outputs)), cp.Variable((1, n_outputs))
+        f = sparse.csr_array(X) @ coef + np.ones((len(y), 1)) @ intercept
+        size = cp.sum(cp.abs(coef)) if ratio else cp.sum_squares(coef) / 2
+        problem = cp.Problem(cp.Minimize((self.loss(y, f) + strength * size) / len(y)))
+        with warnings.catch_warnings(action="ignore"):  # An inaccurate point shows in the checks.
+            problem.solve(cp.CLARABEL)
+        return coef.value, intercept.value[0]
