@@ -1,13 +1,15 @@
-"""Does scaling C help? Tune on a tenth of the training rows, and carry C to all of them.
+"""How good is the chosen strength? Its test loss, in percent above that of the best fixed one.
 
-Each split holds out 30% of a data set. Five-fold cross-validation on 10% of the rest picks C, which
-is then multiplied by (rows in a training fold / all training rows)^γ. The tables give the test loss
-of the model fitted there, as a percentage above that of the grid's best C in hindsight, with its
-standard error over splits. Bold marks the least, and those within two paired standard errors of it.
+Each setting is a real data set and a number of training rows, drawn anew for each split; the other
+rows are the test set. The best fixed value is the one of the grid with the least mean test loss
+over a setting's splits. A cell is the mean over settings, with its standard error over splits.
 """
 
 import argparse
+import shutil
+import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,142 +19,174 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 from sklearn.base import clone
-from sklearn.datasets import load_breast_cancer, load_digits
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
 from benchmarks.markdown import table
 from benchmarks.options import count
-from regtune import GridEdgeWarning, LinearSVC, LogisticRegression, fit_path, tune
+from regtune import GridEdgeWarning, Lasso, LinearSVC, LogisticRegression, Ridge, tune
 
-EXPONENTS = np.array([0, 0.5, 1])
-GRID = np.logspace(-3, 3, 25)
-TUNING_SHARE, N_FOLDS = 0.1, 5
-
-
-class Dataset(NamedTuple):
-    name: str
-    X: Any
-    y: np.ndarray
-    preparation: Any  # fitted on the training rows of each split
+SIZES, LARGE_SIZE, FEWEST_TESTS, MOST_TESTS = (100, 400), 2000, 150, 5000
+EXPONENTS = (0, 0.5, 1, "auto")
+CS = np.logspace(-5, 3, 33)
 
 
 class Model(NamedTuple):
     estimator: Any
-    loss_name: str
-    loss: Callable[[np.ndarray], np.ndarray]  # of the margin, for each row
+    grid: np.ndarray
+    loss: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of y and f, for each row
+    glmnet: tuple[str, str] | None = None  # its family and alpha
 
 
-def error(margin: np.ndarray) -> np.ndarray:
-    return margin <= 0
+def error(y: np.ndarray, f: np.ndarray) -> np.ndarray:
+    return (f > 0) != y
 
 
-def log_loss(margin: np.ndarray) -> np.ndarray:
-    return np.logaddexp(0, -margin)
+def log_loss(y: np.ndarray, f: np.ndarray) -> np.ndarray:
+    return np.logaddexp(0, np.where(y, -f, f))
+
+
+def squared_error(y: np.ndarray, f: np.ndarray) -> np.ndarray:
+    return (y - f) ** 2
 
 
 MODELS = {
-    "SVM, L2": Model(LinearSVC(penalty="l2"), "error rate", error),
-    "SVM, L1": Model(LinearSVC(penalty="l1"), "error rate", error),
-    "Logistic, L2": Model(LogisticRegression(l1_ratio=0), "log loss", log_loss),
-    "Logistic, L1": Model(LogisticRegression(l1_ratio=1), "log loss", log_loss),
+    "SVM, L2": Model(LinearSVC(), CS, error),
+    "SVM, L1": Model(LinearSVC(penalty="l1"), CS, error),
+    "Logistic, L2": Model(LogisticRegression(), CS, log_loss, ("binomial", "0")),
+    "Logistic, L1": Model(LogisticRegression(l1_ratio=1), CS, log_loss, ("binomial", "1")),
+    "Ridge": Model(Ridge(), 1 / CS, squared_error, ("gaussian", "0")),
+    "Lasso": Model(Lasso(), np.logspace(0, -4, 33), squared_error, ("gaussian", "1")),
 }
 
 
-def real_datasets(folder: Path) -> Iterator[Dataset]:
-    """Seven two-class problems, from the fewest rows to the most."""
-    scaled, as_is = make_pipeline(SimpleImputer(), StandardScaler()), FunctionTransformer()
+def real_datasets(folder: Path, for_classes: bool) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Dense, with indicators for text and medians for gaps. y is True or False, or standardized."""
 
-    def from_table(name: str, file: str, target: str, drop: list[str], **format: Any) -> Dataset:
+    def read(file: str, target: str, *drop: str, **format: Any) -> tuple[np.ndarray, np.ndarray]:
         frame = pl.read_csv(folder / "tables" / file, infer_schema_length=None, **format)
         frame = frame.drop_nulls(target)
-        X = frame.drop(target, *drop).to_dummies(cs.string()).to_numpy()
-        y = frame[target].to_numpy()
-        return Dataset(name, X, y > y.mean(), scaled)
+        X = frame.drop(target, *drop).to_dummies(cs.string()).to_numpy().astype(float)
+        return np.where(np.isnan(X), np.nanmedian(X, axis=0), X), frame[target].to_numpy()
 
-    yield Dataset("heart", *datasets.libsvm(folder, "heart_scale"), as_is)
-    yield Dataset("breast cancer", *load_breast_cancer(return_X_y=True), scaled)
-    identifiers = ["PassengerId", "Name", "Ticket", "Cabin"]
-    yield from_table("Titanic", "titanic_train.csv", "Survived", identifiers)
-    yield from_table("houses", "house_prices_train.csv", "SalePrice", ["Id"], null_values="NA")
-    yield from_table("red wine", "winequality-red.csv", "quality", [], separator=";")
-    pixels, digit = load_digits(return_X_y=True)
-    yield Dataset("digits", pixels / pixels.max(), digit >= 5, as_is)
-    yield Dataset("a9a", *datasets.libsvm(folder, "a9a"), as_is)
+    rooms, price = read("house_prices_train.csv", "SalePrice", "Id", null_values="NA")
+    found = {
+        "houses": (rooms, np.log(price)),
+        "red wine": read("winequality-red.csv", "quality", separator=";"),
+    }
+    if for_classes:
+        pixels, digit = load_digits(return_X_y=True)
+        found |= {
+            "heart": datasets.libsvm(folder, "heart_scale"),
+            "breast cancer": load_breast_cancer(return_X_y=True),
+            "Titanic": read(
+                "titanic_train.csv", "Survived", "PassengerId", "Name", "Ticket", "Cabin"
+            ),
+            "digits": (pixels, digit >= 5),
+            "a9a": datasets.libsvm(folder, "a9a"),
+        }
+    else:
+        people, visits = read("randhie.csv", "mdvis")
+        found |= {
+            "diabetes": load_diabetes(return_X_y=True),
+            "cars": read("Auto.csv", "mpg", "name", null_values="?"),
+            "visits": (people, np.log1p(visits)),
+        }
+    for name, (X, y) in found.items():
+        X = X if isinstance(X, np.ndarray) else X.toarray()
+        yield name, X, y > y.mean() if for_classes else (y - y.mean()) / y.std()
 
 
-def prepared_split(data: Dataset, seed: int) -> tuple[datasets.Data, datasets.Data]:
-    X, X_test, y, y_test = train_test_split(
-        data.X, data.y, test_size=0.3, stratify=data.y, random_state=seed
+def draw(n_rows: int, n_train: int, seed: int) -> list[np.ndarray]:
+    return np.split(
+        np.random.default_rng(seed).permutation(n_rows)[: n_train + MOST_TESTS], [n_train]
     )
-    preparation = clone(data.preparation)
-    return (preparation.fit_transform(X), y), (preparation.transform(X_test), y_test)
 
 
-def carried_losses(model: Model, train: datasets.Data, test: datasets.Data) -> np.ndarray:
-    """The least test loss on the grid, the loss under each exponent, and the loss at C = 1."""
-    (X, y), (X_test, y_test) = train, test
-    X_few, _, y_few, _ = train_test_split(X, y, train_size=TUNING_SHARE, stratify=y, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=GridEdgeWarning):
-        tuned = tune(model.estimator, X_few, y_few, grid=GRID, cv=N_FOLDS, size_exponent=0).chosen
-    rows_per_fold = len(y_few) * (1 - 1 / N_FOLDS)
-    candidates = np.append(tuned * (rows_per_fold / len(y)) ** EXPONENTS, 1.0)
+def losses(
+    model: Model, X: Any, y: Any, split: Any, is_large: bool
+) -> tuple[Any, dict[str, float]]:
+    """The test loss along the grid, and at the value that each method chooses."""
+    train, test = split
+    estimator = clone(model.estimator).set_params(standardize=True)
 
-    path = fit_path(model.estimator, X, y, grid=np.union1d(GRID, candidates))
-    scores = X_test @ path.coef[:, 0].T + path.intercept[:, 0]
-    losses = model.loss(np.where(y_test, 1, -1)[:, None] * scores).mean(axis=0)
-    best = losses[np.searchsorted(path.grid, GRID)].min()
-    return np.array([best, *losses[np.searchsorted(path.grid, candidates)]])
+    def tuned(**options: Any) -> Any:
+        return tune(estimator, X[train], y[train], grid=model.grid, **options)
 
-
-def standard_error(by_split: np.ndarray) -> np.ndarray:
-    return by_split.std(axis=0, ddof=1) / np.sqrt(len(by_split))
-
-
-def excess_cells(excess: np.ndarray) -> list[str]:
-    """Summarize splits × candidates; only the exponents compete for bold."""
-    mean, n_exponents = excess.mean(axis=0), len(EXPONENTS)
-    cells = [f"{m:z.1f} ± {se:.1f}" for m, se in zip(mean, standard_error(excess), strict=True)]
-    behind = excess[:, :n_exponents] - excess[:, [mean[:n_exponents].argmin()]]
-    for k in np.flatnonzero(behind.mean(axis=0) <= 2 * standard_error(behind)):
-        cells[k] = f"**{cells[k]}**"
-    return cells
+    if is_large:
+        runs = {f"γ = {each}": tuned(subsample=0.1, size_exponent=each) for each in EXPONENTS}
+        chosen, path = {name: run.chosen for name, run in runs.items()}, runs["γ = 0"].path
+    else:
+        once, thrice = tuned(rule="smooth"), tuned(rule="smooth", repeats=3)
+        chosen = {"Untuned": 1.0, "Default": once.best, "Smoothed": once.chosen}
+        chosen, path = chosen | {"3 repeats": thrice.best, "Both": thrice.chosen}, once.path
+    f = X[test] @ path.coef.reshape(len(path.grid), -1).T + path.intercept.ravel()
+    along = model.loss(y[test, None], f).mean(axis=0)
+    return along, {
+        name: along[np.abs(path.grid - value).argmin()] for name, value in chosen.items()
+    }
 
 
-def excess_table(loss_name: str, losses: dict[str, np.ndarray]) -> str:
-    """Tabulate the arrays, of splits × `carried_losses`, of each data set."""
-    rows, excesses = [], []
-    for name, by_split in losses.items():
-        best = by_split[:, 0].mean()
-        excesses.append(100 * (by_split[:, 1:] - by_split[:, :1]) / best)
-        rows.append([name, f"{best:.3f}", *excess_cells(excesses[-1])])
-    rows.append(["mean", "", *excess_cells(np.mean(excesses, axis=0))])
-    candidates = [*(f"γ = {exponent:g}" for exponent in EXPONENTS), "Untuned, C = 1"]
-    return table(["Data", f"Best {loss_name}", *candidates], rows)
+def glmnet_losses(model: Model, X: Any, y: Any, splits: list[Any]) -> list[float]:
+    """Of `cv.glmnet` at its defaults: ten folds, its own grid, and ``lambda.min``."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(Path(folder, "data"), np.column_stack([y, X]), "%.17g")
+        np.savetxt(Path(folder, "trains"), [train + 1 for train, _ in splits], "%d")
+        script = Path(__file__).parent / "contenders" / "glmnet_choice.R"
+        subprocess.run(["Rscript", script, folder, *(model.glmnet or ())], check=True)
+        fits = zip(np.loadtxt(Path(folder, "coef")), splits, strict=True)
+    return [model.loss(y[test], b[0] + X[test] @ b[1:]).mean() for b, (_, test) in fits]
+
+
+def excess(model: Model, X: Any, y: Any, n_train: int, n_splits: int) -> dict[str, np.ndarray]:
+    """Of each method in one setting, by split."""
+    splits, is_large = (
+        [draw(len(y), n_train, seed) for seed in range(n_splits)],
+        n_train not in SIZES,
+    )
+    along, found = zip(*(losses(model, X, y, split, is_large) for split in splits), strict=True)
+    by_method = {name: [each[name] for each in found] for name in found[0]}
+    if model.glmnet and not is_large and shutil.which("Rscript"):
+        by_method["cv.glmnet"] = glmnet_losses(model, X, y, splits)
+    best = np.array(along)[:, np.mean(along, axis=0).argmin()]
+    return {name: 100 * (values - best) / best.mean() for name, values in by_method.items()}
+
+
+def excess_table(settings: dict[str, list[dict[str, np.ndarray]]]) -> str:
+    """From each model's list of `excess`."""
+    methods = list(dict.fromkeys(name for each in settings.values() for name in each[0]))
+    rows = []
+    for model, found in settings.items():
+        by_split = {name: np.mean([each[name] for each in found], axis=0) for name in found[0]}
+        cells = {
+            name: f"{values.mean():z.1f} ± {values.std(ddof=1) / np.sqrt(len(values)):.1f}"
+            for name, values in by_split.items()
+        }
+        rows.append([model, *(cells.get(name, "–") for name in methods)])
+    return table(["Model", *methods], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling_c", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--splits", type=count, default=30, metavar="N")
+    parser.add_argument("--splits", type=count, default=20, metavar="N")
     options = parser.parse_args()
-    if options.splits < 2:
-        parser.error("--splits must be at least 2, for a standard error")
+    if options.splits < 4:
+        parser.error("--splits must be at least 4, for a standard error")
 
-    losses: dict[str, dict[str, np.ndarray]] = {name: {} for name in MODELS}
-    for data in real_datasets(options.data):
-        print(f"{data.name}: {len(data.y):,} rows", file=sys.stderr)
-        splits = [prepared_split(data, seed) for seed in range(options.splits)]
-        for name, model in MODELS.items():
-            losses[name][data.name] = np.array([carried_losses(model, *split) for split in splits])
+    small, large = ({name: list[Any]() for name in MODELS} for _ in range(2))
     for name, model in MODELS.items():
-        print(f"### {name}\n\n{excess_table(model.loss_name, losses[name])}\n")
+        for data, X, y in real_datasets(options.data, hasattr(model.estimator, "C")):
+            print(f"{name}: {data}", file=sys.stderr)
+            for size in (size for size in SIZES if size + FEWEST_TESTS <= len(y)):
+                small[name].append(excess(model, X, y, size, options.splits))
+            if (size := min(LARGE_SIZE, round(0.7 * len(y)))) >= LARGE_SIZE / 2:
+                large[name].append(excess(model, X, y, size, options.splits // 2))
+    print(f"On 100 or 400 rows:\n\n{excess_table(small)}\n")
+    print(f"On a tenth of 1,000 to 2,000 rows:\n\n{excess_table(large)}")
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=GridEdgeWarning):
         main()

@@ -56,6 +56,8 @@ class Curve:
     #: The share of the penalized fit, and under `relax` the curves of the other shares.
     blend: float = 1.0
     relaxed: Sequence[Self] = ()
+    #: Whether the score may move in steps.
+    is_stepped: bool = False
 
     @property
     def mean(self) -> Floats:
@@ -75,7 +77,8 @@ class Curve:
         return rules.choose(self.judged_by(rule), self.se, rule)
 
     def judged_by(self, rule: str) -> Floats:
-        return rules.smooth(self.strengths, self.usable) if rule == "smooth" else self.usable
+        width = rules.STEPPED_WIDTH if self.is_stepped else rules.WIDTH
+        return rules.smooth(self.strengths, self.usable, width) if rule == "smooth" else self.usable
 
     def followed_by(self, other: Self, keeps_paths: bool) -> Self:
         arrays: dict[str, Any] = {

@@ -6,8 +6,9 @@ from regtune.arrays import Floats, Mask
 from regtune.selection.metrics import average
 
 RULES = ("best", "1se", "smooth")
-#: The standard deviation of the smoothing, in decades.
-WIDTH = 0.5
+#: The standard deviation of the smoothing in decades, for a score that moves in steps and for one
+#: that does not. More would move the peak, since a curve is steeper on one side of it.
+STEPPED_WIDTH, WIDTH = 0.5, 0.25
 #: Scores this close, relative to their size, differ by the order of summation alone.
 _TIE = 1e-12
 _BLOCK_ENTRIES = 2**17
@@ -36,7 +37,7 @@ def choose(mean: Floats, se: Floats, rule: str) -> int:
     return index
 
 
-def smooth(strengths: Floats, mean: Floats, width: float = WIDTH) -> Floats:
+def smooth(strengths: Floats, mean: Floats, width: float) -> Floats:
     """A Gaussian average along log strength. Unpenalized and unscored values stay as they are."""
     known, smoothed = np.flatnonzero(np.isfinite(mean) & (strengths > 0)), mean.copy()
     if len(known) > 2:

@@ -93,8 +93,7 @@ def _grow(validation: Validation, curve: Curve) -> Curve:
     widest = grids.decades(curve.strengths) + grids.MAX_DECADES
     while grids.decades(curve.strengths) < widest - 1e-6:
         end = open_end(curve, _WORTH_EXTENDING)
-        is_stepped = validation.procedure.scorers[0].is_stepped
-        if is_stepped and grids.gained_in_last_decade(curve.strengths, curve.usable):
+        if curve.is_stepped and grids.gained_in_last_decade(curve.strengths, curve.usable):
             end = "weak"
         if end is None or (end == "weak" and is_separated(validation, curve)):
             break

@@ -148,6 +148,7 @@ class CrossValidation(_Validation):
             by_target,
             f if procedure.keeps_predictions else None,
             blend,
+            is_stepped=any(scorer.is_stepped for scorer in procedure.scorers[:1]),
         )
 
 
@@ -239,6 +240,7 @@ class RowValidation(_Validation):
             replace(path, dual=None),
             by_target=by_target,
             predictions=predictions,
+            is_stepped=scorers[0].is_stepped,
         )
 
     def stretch(self, count: int) -> int:
