@@ -1,6 +1,7 @@
 """Every kind of model, seeded data for it, and its objective written out apart from the package."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -166,6 +167,16 @@ def assert_same_tuning(first, second):
 
 
 def skip_if_redesigned(name):
-    """regtune follows the logistic regression of scikit-learn 1.9; see docs/migrating.md."""
+    """Where versions 1.9 and 1.10 of scikit-learn conflict, regtune follows the former."""
     if "Logistic" in name and "alpha" in linear_model.LogisticRegression().get_params():
         pytest.skip("scikit-learn 1.10 changed this part of its logistic regression")
+
+
+def import_companion(name):
+    """A package that builds on scikit-learn must be installed, but may lag behind its releases."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        if not (error.name or "").startswith("sklearn"):
+            raise
+        pytest.skip(f"{name} does not support this scikit-learn yet: {error}")

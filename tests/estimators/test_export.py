@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 import shap
 from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx import to_onnx
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from regtune import LogisticRegression, Ridge, RidgeClassifier, TableEncoder, to_sklearn
-from tests.estimators.catalog import EVERY, KINDS, any_edge, decisions, each
+from tests.estimators.catalog import EVERY, KINDS, any_edge, decisions, each, import_companion
 
 pytestmark = any_edge
 
@@ -77,6 +76,7 @@ def test_what_scikit_learn_cannot_hold_is_refused():
 
 @each(ONE_OF_EACH)
 def test_onnx_predicts_the_same(kind):
+    to_onnx = import_companion("skl2onnx").to_onnx
     X, y = kind.data()
     X = X.astype(np.float32)
     model = kind(standardize=True, tol=1e-6).fit(X, y)

@@ -34,11 +34,15 @@ def theirs(name):
 
 @pytest.mark.parametrize("name", SHARED_NAMES)
 def test_every_parameter_is_accepted_and_only_the_documented_defaults_differ(name):
-    skip_if_redesigned(name)
     ours, reference = getattr(regtune, name)().get_params(), theirs(name)().get_params()
     assert reference.keys() <= ours.keys()
-    differing = {key for key, value in reference.items() if ours[key] != value != "warn"}
-    assert differing <= {"tol", "max_iter", "cv", "alphas", "precompute", "l1_ratios"}
+    settled = {
+        key: value for key, value in reference.items() if value not in ("warn", "deprecated")
+    }
+    documented = {"tol", "max_iter", "cv", "alphas", "precompute", "l1_ratios"}
+    if name.startswith("Logistic"):  # From version 1.10, alpha=1 stands in for C=1.
+        documented |= {"alpha", "solver"}
+    assert {key for key, value in settled.items() if ours[key] != value} <= documented
 
 
 @pytest.mark.parametrize("name", sorted(set(SHARED_NAMES) - {"LogisticRegression"}))
@@ -71,7 +75,6 @@ def assert_same_shapes(ours, reference):
 @pytest.mark.parametrize("name", SHARED_NAMES)
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_attributes_and_predictions_have_the_same_shapes(name, fit_intercept):
-    skip_if_redesigned(name)
     options = {"fit_intercept": fit_intercept} | {
         "LassoCV": {"alphas": [1, 0.1]},
         "ElasticNetCV": {"alphas": [1, 0.1], "l1_ratio": [0.5, 0.7, 1]},

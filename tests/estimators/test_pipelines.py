@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
@@ -18,7 +16,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from regtune import Lasso, LinearSVC, Ridge, RidgeClassifier, fit_path, tune
-from tests.estimators.catalog import KINDS, TIGHT, any_edge, folds_of
+from tests.estimators.catalog import KINDS, TIGHT, any_edge, folds_of, import_companion
 
 pytestmark = any_edge
 
@@ -133,7 +131,9 @@ def test_a_path_predicts_from_raw_text():
 
 def test_a_sampler_changes_the_training_rows_alone():
     X, y = KINDS["ridge_classifier"].data()
-    pipeline = make_sampling_pipeline(SMOTE(random_state=0), StandardScaler(), RidgeClassifier())
+    sampler = import_companion("imblearn.over_sampling").SMOTE(random_state=0)
+    make = import_companion("imblearn.pipeline").make_pipeline
+    pipeline = make(sampler, StandardScaler(), RidgeClassifier())
     grid, options = [300, 30, 3], {"cv": KFold(3), "scoring": "roc_auc"}
     tuning = tune(pipeline, X, y, grid=grid, **options)
     search = GridSearchCV(pipeline, {"ridgeclassifier__alpha": grid}, **options).fit(X, y)
