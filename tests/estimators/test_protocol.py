@@ -145,3 +145,5 @@ def test_a_family_is_one_small_class_and_checks_its_targets():
         for fit in (model.fit, partial(regtune.fit_path, model)):
             with pytest.raises(ValueError, match="row 2 is not positive"):
                 fit(X, y)
+        with pytest.raises(ValueError, match="row 2 is not positive"):
+            regtune.fit_path(model, X, y, sample_weight=[0, 1, 1])

@@ -88,7 +88,7 @@ class LinearModel(Predictor):
     def _bind(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> tuple[Model, Any]:
         """The model, and all the rows: in memory, or on Dask."""
         if not is_partitioned(X, y, sample_weight):
-            rows = self._read(X, y, sample_weight, **by_row).sample()
+            rows = self._checked(self._read(X, y, sample_weight, **by_row)).sample()
             return self._model(rows), rows
         from regtune.distributed.rows import PartitionedRows
         from regtune.distributed.sums import Ledger, SummedRows
@@ -97,6 +97,12 @@ class LinearModel(Predictor):
         model = self._model()
         data.check = model.family.check
         return model, SummedRows(Ledger(data, model))
+
+    def _checked(self, data: Data) -> Data:
+        """Call it on all the rows as given, so that the family's error names the right one."""
+        if not data.n_classes:
+            self._settings()["family"].check(data.y)
+        return data
 
     def _read(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Data:
         """Validate the data, and remember their columns and classes."""
@@ -114,8 +120,7 @@ class LinearModel(Predictor):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         data = self._read_targets(n_rows, y, sample_weight, **by_row)
-        if not data.n_classes:
-            self.uses_offset_ = offset is not None
+        self.uses_offset_ = offset is not None
         if offset is None:
             return data
         return replace(data, offset=inputs.check_offset(offset, n_rows, data.n_outputs))
@@ -146,10 +151,7 @@ class LinearModel(Predictor):
 
     def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
         """Call it after `_read`. There are no `rows` to give if they are partitioned."""
-        model = Model(**self._settings())
-        if rows is not None:
-            model.family.check(rows.data.y)
-        return model
+        return Model(**self._settings())
 
     # The solution
 

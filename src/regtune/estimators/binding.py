@@ -68,7 +68,9 @@ class Binding:
                 "first; in place of StandardScaler, pass standardize=True."
             )
         if steps:
-            rows = final._read_rows(inputs.count_rows(X), y, sample_weight, **by_row)
+            rows = final._checked(
+                final._read_rows(inputs.count_rows(X), y, sample_weight, **by_row)
+            )
             source = pipelines.TransformedRows(steps, X, final._labels(rows.y), rows)
             whole, columns = source.fit(steps, rows.sample(), final)
             model, names = final._model(whole, columns), columns.names
