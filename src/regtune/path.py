@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -74,7 +74,9 @@ class Path(Result):
     def _of(binding: Binding, grid: Grid, solution: Solution) -> "Path":
         model, df = binding.model, None
         if model.family.is_quadratic:
-            df = interruptibly(lambda: binding.degrees_of_freedom(solution, grid.strengths))
+            measure = partial(binding.degrees_of_freedom, solution, grid.strengths)
+            is_instant = model.l1_ratio == 1 or solution.df is not None
+            df = measure() if is_instant else interruptibly(measure)
         used = solution.coef.any(axis=1).sum(axis=1)
         solution = replace(solution, dual=None)
         sd = np.sqrt(binding.whole.mean_and_variance()[1])

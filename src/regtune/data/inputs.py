@@ -183,7 +183,8 @@ def is_indicator_matrix(y: Any) -> bool:
 
 
 def check_labels(y: Any) -> Any:
-    if _is_plain(y, "biuU", 1) and len(np.unique(y)) <= len(y) / 2:
+    is_whole = _is_plain(y, "f", 1) and float(np.abs(y).max()) < 2**53 and (y == y.round()).all()
+    if (is_whole or _is_plain(y, "biuU", 1)) and len(np.unique(y)) <= len(y) / 2:
         return y  # With more classes, scikit-learn warns that this looks like a regression.
     with naming("y"):
         if not sparse.issparse(y) and (given := np.asarray(y)).dtype == object:

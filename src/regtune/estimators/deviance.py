@@ -9,6 +9,7 @@ from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.selection.scoring import decide
 from regtune.solvers.control import halting
+from regtune.solvers.direct.choice import uses_moments
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
@@ -19,6 +20,9 @@ _HELD_ENTRIES, _CACHED_ENTRIES = 2**21, 2**15
 def deviance_explained(model: Model, rows: Rows, path: Solution) -> Floats | None:
     """1 − deviance / that of the intercept and offset alone; None if Dask would need a pass."""
     rows = rows.with_class_weights(model)
+    is_dense = isinstance(rows, Rows) and not rows.data.is_sparse
+    if is_dense and uses_moments(model, len(rows.rows), rows):
+        rows.moments()  # Class weights leave them unknown, and they cost less than predicting.
     if model.family.is_quadratic and (sums := rows.known_moments) is not None:
         coef = path.coef_for(np.arange(len(sums.x_mean)))
         deviance = sums.mean_squared_error(coef, path.intercept).sum(axis=1)
