@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from regtune import plot
     from regtune.estimators.classification import LinearSVC, LogisticRegression, RidgeClassifier
     from regtune.estimators.export import to_sklearn
-    from regtune.estimators.generalized import PoissonRegressor
+    from regtune.estimators.generalized import GammaRegressor, PoissonRegressor, TweedieRegressor
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
+    from regtune.estimators.robust import LinearSVR, QuantileRegressor
     from regtune.evaluation.assessment import Assessment, assess
     from regtune.evaluation.comparison import Comparison, compare
     from regtune.evaluation.stability import Stability, stability
@@ -20,9 +21,11 @@ if TYPE_CHECKING:
     from regtune.selection.grids import GridEdgeWarning
     from regtune.study import ScalingStudy, scaling_study
     from regtune.tables import TableEncoder
+    from regtune.tuned.generalized import GammaRegressorCV, PoissonRegressorCV, TweedieRegressorCV
     from regtune.tuned.lasso import ElasticNetCV, LassoCV
     from regtune.tuned.logistic import LogisticRegressionCV
     from regtune.tuned.ridge import RidgeClassifierCV, RidgeCV
+    from regtune.tuned.robust import LinearSVRCV, QuantileRegressorCV
     from regtune.tuned.svm import LinearSVCCV
     from regtune.tuning import Tuning, tune
     from regtune.workflow.analysis import Analysis
@@ -32,8 +35,9 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "estimators.classification": ("LinearSVC", "LogisticRegression", "RidgeClassifier"),
     "estimators.export": ("to_sklearn",),
-    "estimators.generalized": ("PoissonRegressor",),
+    "estimators.generalized": ("GammaRegressor", "PoissonRegressor", "TweedieRegressor"),
     "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
+    "estimators.robust": ("LinearSVR", "QuantileRegressor"),
     "evaluation.assessment": ("Assessment", "assess"),
     "evaluation.comparison": ("Comparison", "compare"),
     "evaluation.stability": ("Stability", "stability"),
@@ -43,9 +47,11 @@ _EXPORTS = {
     "selection.grids": ("GridEdgeWarning",),
     "study": ("ScalingStudy", "scaling_study"),
     "tables": ("TableEncoder",),
+    "tuned.generalized": ("GammaRegressorCV", "PoissonRegressorCV", "TweedieRegressorCV"),
     "tuned.lasso": ("ElasticNetCV", "LassoCV"),
     "tuned.logistic": ("LogisticRegressionCV",),
     "tuned.ridge": ("RidgeCV", "RidgeClassifierCV"),
+    "tuned.robust": ("LinearSVRCV", "QuantileRegressorCV"),
     "tuned.svm": ("LinearSVCCV",),
     "tuning": ("Tuning", "tune"),
     "workflow.analysis": ("Analysis",),
@@ -58,16 +64,23 @@ __all__ = [
     "Comparison",
     "ElasticNet",
     "ElasticNetCV",
+    "GammaRegressor",
+    "GammaRegressorCV",
     "GridEdgeWarning",
     "Lasso",
     "LassoCV",
     "LinearRegression",
     "LinearSVC",
     "LinearSVCCV",
+    "LinearSVR",
+    "LinearSVRCV",
     "LogisticRegression",
     "LogisticRegressionCV",
     "Path",
     "PoissonRegressor",
+    "PoissonRegressorCV",
+    "QuantileRegressor",
+    "QuantileRegressorCV",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
@@ -76,6 +89,8 @@ __all__ = [
     "Stability",
     "TableEncoder",
     "Tuning",
+    "TweedieRegressor",
+    "TweedieRegressorCV",
     "assess",
     "compare",
     "fit",

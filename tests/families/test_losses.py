@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 from scipy.special import kl_div, logsumexp
 
-from regtune.families import hinge, logistic, multinomial, poisson, squared
+from regtune.families import (
+    gamma,
+    hinge,
+    insensitive,
+    logistic,
+    multinomial,
+    poisson,
+    quantile,
+    squared,
+    tweedie,
+)
 
 N_LANES, N_ROWS = 3, 37
 EVERY = np.ones(N_LANES, dtype=bool)
@@ -12,6 +22,22 @@ EVERY = np.ones(N_LANES, dtype=bool)
 
 def signs(random):
     return random.choice([-1.0, 1.0], (1, N_ROWS), p=[0.3, 0.7])
+
+
+def numbers(random):
+    return random.normal(1, 2, (1, N_ROWS))
+
+
+def claims(random):
+    return random.gamma(2, size=(1, N_ROWS)) * random.poisson(1, N_ROWS)
+
+
+def half_tweedie(p):
+    def loss(y, f):
+        terms = y ** (2 - p) / (1 - p) / (2 - p), y * np.exp((1 - p) * f) / (p - 1)
+        return sum(terms) + np.exp((2 - p) * f) / (2 - p)
+
+    return tweedie.Tweedie(p), claims, loss
 
 
 #: The family, a draw of its (columns, rows) targets, and its loss for each row.
@@ -27,6 +53,27 @@ FAMILIES = {
         poisson.Poisson(),
         lambda random: random.poisson(1.5, (1, N_ROWS)) / 2,
         lambda y, f: kl_div(y, np.exp(f)),
+    ),
+    "gamma": (
+        gamma.Gamma(),
+        lambda random: random.gamma(2, size=(1, N_ROWS)),
+        lambda y, f: f - np.log(y) + y * np.exp(-f) - 1,
+    ),
+    **{f"tweedie_{power}": half_tweedie(power) for power in (1.02, 1.5, 1.98)},
+    "quantile": (
+        quantile.Quantile(0.8),
+        numbers,
+        lambda y, f: np.maximum(0.8 * (y - f), 0.2 * (f - y)),
+    ),
+    "insensitive": (
+        insensitive.Insensitive(0.7),
+        numbers,
+        lambda y, f: np.maximum(abs(y - f) - 0.7, 0),
+    ),
+    "squared_insensitive": (
+        insensitive.SquaredInsensitive(0.7),
+        numbers,
+        lambda y, f: np.maximum(abs(y - f) - 0.7, 0) ** 2,
     ),
     "squared_hinge": (hinge.SquaredHinge(), signs, lambda y, f: np.maximum(1 - y * f, 0) ** 2),
     "hinge": (hinge.Hinge(), signs, lambda y, f: np.maximum(1 - y * f, 0)),

@@ -133,6 +133,10 @@ class Rows:
             raise ValueError("class_weight gives every training row a weight of zero.")
         return Rows(self.data, self.rows[weight > 0], weight[weight > 0])
 
+    def typical_targets(self) -> tuple[Floats, Floats]:
+        """The first column of the targets, and the weights."""
+        return self.data.targets(self.rows)[:, :1], self.weight
+
     def first_row(self) -> Floats:
         row = self.data.X[self.rows[:1]]
         return np.asarray(row.toarray() if self.data.is_sparse else row, dtype=np.float64)[0]

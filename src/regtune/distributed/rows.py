@@ -73,7 +73,7 @@ class PartitionedRows:
         by_row = {"offset": part} if self.has_offset else {}
         if trials is not None:
             y, by_row["trials"] = (y.clip(-1, 1) + 1) / 2, 1
-        miniature = read(blank_rows(X, len(y)), y, weight, **by_row)
+        self.miniature = miniature = read(blank_rows(X, len(y)), y, weight, **by_row)
         self.n_classes, self.n_outputs = miniature.n_classes, miniature.n_outputs
         self.classes: Any = np.unique(y[weight > 0]) if has_classes else None
         self._fingerprints = {entry.number: entry.fingerprint for entry in entries}

@@ -170,6 +170,10 @@ class SummedRows:
         spread = self._merged(self.ledger.spreads)
         return spread.mean, spread.variance
 
+    def typical_targets(self) -> tuple[Floats, Floats]:
+        """A few, with the mean and the variance of all."""
+        return self.data.miniature.sample().typical_targets()
+
     def scales(self, model: Model) -> Floats:
         return Rows.scales(self, model)  # type: ignore[arg-type]
 

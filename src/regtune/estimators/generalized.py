@@ -1,6 +1,6 @@
 """Generalized linear models of counts and positive amounts."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,52 +11,44 @@ from regtune.arrays import Floats, is_partitioned
 from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units
-from regtune.estimators.arguments import check_number
-from regtune.estimators.base import PenalizedModel
+from regtune.estimators.arguments import check_choice, check_number
 from regtune.estimators.docstrings import documented
-from regtune.estimators.predictors import Regressor
+from regtune.estimators.single_target import SingleTargetModel, SingleTargetRegressor
+from regtune.estimators.switches import GeneralizedSwitches
+from regtune.families.gamma import Gamma
 from regtune.families.poisson import Poisson
+from regtune.families.rowwise import Rowwise
+from regtune.families.squared import Squared
+from regtune.families.tweedie import Tweedie
+
+_NAMED_POWERS = {0.0: Squared(), 1.0: Poisson(), 2.0: Gamma()}
 
 
-@documented
-@dataclass(eq=False, repr=False, kw_only=True)
-class PoissonRegressor(Regressor, PenalizedModel):
-    """Poisson regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
+class GeneralizedRegressor(GeneralizedSwitches, SingleTargetRegressor):
+    """Plain or tuned, it predicts the mean of the Tweedie distribution that has its `power`."""
 
-    It predicts exp(Xβ + b + offset), for counts or rates y ≥ 0. W is the sum of the weights.
+    power: float
+    link = "auto"
 
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
-    l1_ratio : float, default=0.0
-        ρ, from 0 to 1.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,)
-    intercept_ : float
-    gap_ : float
-        The objective is within this share of its minimum; NaN without a penalty.
-    n_iter_ : int
-
-    Examples
-    --------
-    >>> PoissonRegressor(alpha=0).fit([[0], [1], [2]], [1, 3, 9]).predict([[3]]).round(4)
-    array([27.])
-    """
-
-    _unit = units.LASSO_ALPHA
-    _family = Poisson()
-
-    alpha: float = 1.0
-    l1_ratio: float = 0.0
-    solver: str = "lbfgs"
-    verbose: int = 0
+    @property
+    def _family(self) -> Rowwise:
+        power = check_number(self.power, "power")
+        link = check_choice(self.link, "link", ("auto", "identity", "log"))
+        if power != 0 and not 1 <= power <= 2:
+            cause = "no distribution has it" if 0 < power < 1 else "its deviance is not convex"
+            raise ValueError(
+                f"power={power:g} is not supported, because {cause}. Use 0, or one from 1 to 2."
+            )
+        if link not in ("auto", natural := "log" if power else "identity"):
+            raise ValueError(
+                f"link={link!r} is not supported with power={power:g}, because the deviance is "
+                f"then not convex in all of Xβ + b. Use link={natural!r}."
+            )
+        return _NAMED_POWERS.get(power) or Tweedie(power)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output, tags.target_tags.positive_only = False, True
+        tags.target_tags.positive_only = self.power != 0
         return tags
 
     def score(
@@ -83,14 +75,130 @@ class PoissonRegressor(Regressor, PenalizedModel):
         weight = inputs.check_sample_weight(sample_weight, len(f))
         null = np.full(f.shape, family.link(weight @ y / weight.sum()))
         left, total = family.total_deviance(y, weight, np.stack([f, null], axis=1))
-        return float(1 - left / total if total else left == 0)
+        # A constant y leaves nothing to explain, and is scored as R² scores it.
+        return float(1 - left / total if np.ptp(y[weight > 0]) else left <= total)
+
+
+@dataclass(eq=False, repr=False)
+class _GeneralizedModel(GeneralizedRegressor, SingleTargetModel):
+    """A plain generalized linear model.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        At least 0.
+    l1_ratio : float, default=0.0
+        ρ, from 0 to 1.
+    """
+
+    _unit = units.LASSO_ALPHA
 
     def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
-        data = super()._read_targets(n_rows, column_or_1d(y, warn=True), sample_weight)
-        if self.fit_intercept and not data.y[data.weight > 0].any():
+        data = super()._read_targets(n_rows, y, sample_weight)
+        if self.fit_intercept and self._family.has_asymptote and not data.y[data.weight > 0].any():
             raise ValueError("y is 0 in every row with any weight, so no intercept is low enough.")
         return data
 
-    def _settings(self) -> dict[str, Any]:
-        l1_ratio = check_number(self.l1_ratio, "l1_ratio", 0, 1)
-        return super()._settings() | {"family": self._family, "l1_ratio": l1_ratio}
+
+@documented
+@dataclass(eq=False, repr=False)
+class PoissonRegressor(_GeneralizedModel):
+    """Poisson regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
+
+    It predicts μ = exp(Xβ + b + offset), for counts or rates y ≥ 0. A row's deviance is
+    2 (y log(y / μ) − y + μ), and W is the sum of the weights. For counts over unequal exposures,
+    pass ``offset=log(exposure)``.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        At least 0.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    gap_ : float
+        The objective is within this share of its minimum; NaN without a penalty.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> PoissonRegressor(alpha=0).fit([[0], [1], [2]], [1, 3, 9]).predict([[3]]).round(4)
+    array([27.])
+    """
+
+    power = 1.0
+
+    alpha: float = 1.0
+    l1_ratio: float = 0.0
+
+
+@documented
+@dataclass(eq=False, repr=False)
+class GammaRegressor(_GeneralizedModel):
+    """Gamma regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
+
+    It predicts μ = exp(Xβ + b + offset), for amounts y > 0 whose spread grows with their size. A
+    row's deviance is 2 (log(μ / y) + y / μ − 1), and W is the sum of the weights.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        At least 0.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    gap_ : float
+        The objective is within this share of its minimum; NaN without a penalty.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> GammaRegressor(alpha=0).fit([[0], [0], [1]], [1, 3, 5]).predict([[0], [2]]).round(4)
+    array([ 2. , 12.5])
+    """
+
+    power = 2.0
+
+    alpha: float = 1.0
+    l1_ratio: float = 0.0
+
+
+@documented
+@dataclass(eq=False, repr=False)
+class TweedieRegressor(_GeneralizedModel):
+    """Tweedie regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
+
+    The variance of y is taken to grow as its mean to the `power`. W is the sum of the weights.
+
+    Parameters
+    ----------
+    power : float, default=0.0
+        0 for least squares, 1 for Poisson and 2 for Gamma. Between 1 and 2, y is 0 or a positive
+        amount, as an insurance claim is. No other power gives a convex problem.
+    link : {"auto", "identity", "log"}, default="auto"
+        The identity for a power of 0 and otherwise the logarithm. The other pairs are refused.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    gap_ : float
+        The objective is within this share of its minimum; NaN without a penalty.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> model = TweedieRegressor(power=1.5, alpha=0).fit([[0], [0], [1], [1]], [0, 4, 0, 12])
+    >>> model.predict([[0], [1]]).round(4)
+    array([2., 6.])
+    """
+
+    power: float = 0.0
+    alpha: float = 1.0
+    l1_ratio: float = 0.0
+    _: KW_ONLY
+    link: str = "auto"

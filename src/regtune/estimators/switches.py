@@ -44,8 +44,20 @@ class SVMSwitches:
     verbose: int = 0
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class GeneralizedSwitches:
+    solver: str = "lbfgs"
+    verbose: int = 0
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class QuantileSwitches:
+    solver: str = "highs"
+    solver_options: Any = None
+
+
 _KINDS = (
     *(LeastSquaresSwitches, RidgeSwitches, RidgeCVSwitches),
-    *(LassoSwitches, LogisticSwitches, SVMSwitches),
+    *(LassoSwitches, LogisticSwitches, SVMSwitches, GeneralizedSwitches, QuantileSwitches),
 )
 SWITCHES = {field.name for kind in _KINDS for field in fields(kind)}

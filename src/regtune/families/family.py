@@ -43,6 +43,10 @@ class Family:
         """The prediction of a numeric target."""
         return f
 
+    def stiffness(self, y: Floats, weight: Floats) -> float:
+        """The order of the empty model's curvature, which an L2 penalty competes with."""
+        return 1.0
+
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         """Over rows and outputs, at each value of the grid. `f` is (rows, grid, outputs)."""
         is_joint = self.couples_outputs or self.couples_rows

@@ -31,9 +31,12 @@ class Piecewise(Rowwise):
     def loss(self, y: Floats, weight: Floats) -> Loss:
         return PiecewiseLoss(self, y, weight)
 
+    def stiffness(self, y: Floats, weight: Floats) -> float:
+        return 1.0 if self.is_smooth else float(1 / self.unit(y.T, weight[None])[0])
+
     def unit(self, y: Floats, weight: Floats) -> Floats:
         """For each lane, a typical distance between f and y."""
-        total = weight.sum(axis=1)
+        total = np.maximum(weight.sum(axis=1), 1e-300)
         spread = np.vecdot(weight, np.abs(y - (np.vecdot(weight, y) / total)[:, None])) / total
         return np.where(spread > 0, spread, 1.0)
 
@@ -49,10 +52,14 @@ class PiecewiseLoss(RowwiseLoss):
             self.sharpness[:] = 1 / family.softness
 
     def best_constant(self) -> Floats:
-        if self.family.is_smooth:
-            return super().best_constant()
-        ends = self._best_shifts(self.y, self.low, self.high)
-        return np.mean(ends, axis=0)[:, None]
+        if not self.family.is_smooth:
+            return np.mean(self._best_shifts(self.y, self.low, self.high), axis=0)[:, None]
+        best, epsilon = super().best_constant(), self.family.epsilon
+        for k in range(1, 20 if epsilon else 0):  # It lies within ε of the mean: bisect.
+            error = self.y - best
+            pull = np.vecdot(self.weight, error - error.clip(-epsilon, epsilon))
+            best += np.sign(pull)[:, None] * epsilon / 2**k
+        return best
 
     def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
         along, family = np.zeros((2, len(f))), self.family

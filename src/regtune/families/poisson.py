@@ -5,34 +5,19 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Floats
-from regtune.families.family import LOG_OF_ZERO
-from regtune.families.rowwise import Rowwise
-
-#: Beyond this, exp goes on along its tangent: still convex and rising, and its square is finite.
-_LARGEST_EXPONENT = 250.0
+from regtune.families.log_link import LogLink, exp_and_excess, log_or_zero, refuse_rows
 
 
-class Poisson(Rowwise):
+class Poisson(LogLink):
     default_scoring = "neg_mean_poisson_deviance"
     has_asymptote = True
 
     def check(self, y: Floats) -> None:
-        for row, column in np.argwhere(y < 0)[:1]:
-            raise ValueError(
-                f"y must not be negative in a Poisson regression; row {row} has {y[row, column]:g}."
-            )
-
-    def mean(self, f: Floats) -> Floats:
-        return np.exp(np.minimum(f, _LARGEST_EXPONENT))
-
-    def link(self, mean: Floats) -> Floats:
-        return np.log(mean, out=np.full(mean.shape, LOG_OF_ZERO), where=mean > 0)
+        refuse_rows(y, y < 0, "not be negative in a Poisson regression")
 
     def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats, Floats]:
-        mean, miss = self.mean(f), f - np.log(np.where(y > 0, y, 1.0))
-        # Near y, the terms of a large count cancel, and only expm1 leaves the rest its digits.
-        excess = np.where((y > 0) & (miss < 1), y * np.expm1(np.minimum(miss, 1)), mean - y)
-        beyond = mean * np.maximum(f - _LARGEST_EXPONENT, 0)
+        miss = f - log_or_zero(y)
+        mean, excess, beyond = exp_and_excess(f, y, miss)
         return excess - y * miss + beyond, -excess, mean
 
     def dual(self, y: Floats, theta: Floats) -> Floats:

@@ -37,7 +37,8 @@ def data_grid(
     penalty, rank = model.penalty(scales), max(round(weighted.total_weight), 1)
     squares *= penalty.lower[:-1] < penalty.upper[:-1]  # Others are excluded.
     if model.l1_ratio == 0:
-        return _l2_grid(_over(squares, penalty.l2), rank, count)
+        stiffness = model.family.stiffness(*weighted.typical_targets())
+        return _l2_grid(_over(stiffness * squares, penalty.l2), rank, count)
 
     correlation = solvers_for(rows).null_correlation(model, weighted, scales)
     if not np.isfinite(correlation).all():

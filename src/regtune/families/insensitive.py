@@ -1,0 +1,25 @@
+"""The loss of support vector regression, max(0, |y − f| − ε), and its square."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regtune.arrays import Floats
+from regtune.families.piecewise import Piecewise
+
+
+@dataclass(frozen=True)
+class Insensitive(Piecewise):
+    default_scoring = "neg_mean_squared_error"
+
+    epsilon: float = 0.0
+
+    def dual_range(self, y: Floats) -> tuple[float, float]:
+        return -1.0, 1.0
+
+
+class SquaredInsensitive(Insensitive):
+    is_smooth, softness = True, 0.5
+
+    def dual_range(self, y: Floats) -> tuple[float, float]:
+        return -np.inf, np.inf

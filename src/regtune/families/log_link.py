@@ -1,0 +1,47 @@
+"""The common part of the families whose mean is exp f. Each loss is half a deviance."""
+
+from typing import Any
+
+import numpy as np
+
+from regtune.arrays import Floats, Mask
+from regtune.families.family import LOG_OF_ZERO
+from regtune.families.rowwise import Rowwise
+
+#: Beyond this, exp goes on along its tangent: still convex and rising, and its square is finite.
+_LARGEST_EXPONENT = 250.0
+_LEAST_EXPONENT = -700.0
+
+
+class LogLink(Rowwise):
+    def mean(self, f: Floats) -> Floats:
+        return np.exp(f.clip(_LEAST_EXPONENT, _LARGEST_EXPONENT))
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean, out=np.full(mean.shape, LOG_OF_ZERO), where=mean > 0)
+
+    def stiffness(self, y: Floats, weight: Floats) -> float:
+        mean = weight @ y / weight.sum()
+        return float(self.derivatives(mean, self.link(mean))[2][0])
+
+
+def refuse_rows(y: Floats, is_invalid: Mask, demand: str) -> None:
+    for row, column in np.argwhere(is_invalid)[:1]:
+        raise ValueError(f"y must {demand}; row {row} has {y[row, column]:g}.")
+
+
+def log_or_zero(y: Floats) -> Floats:
+    return np.log(np.where(y > 0, y, 1.0))
+
+
+def exp_and_excess(exponent: Floats, level: Any, miss: Floats) -> tuple[Floats, Floats, Any]:
+    """exp(exponent), its excess over `level`, and what the tangent adds to it past the limit.
+
+    `miss` is exponent − log(level), and anything if the level is 0. Near a large level the terms of
+    a deviance cancel, and only expm1 leaves the rest its digits.
+    """
+    power = np.exp(exponent.clip(_LEAST_EXPONENT, _LARGEST_EXPONENT))
+    near = level * np.expm1(np.minimum(miss, 1))
+    excess = np.where((level > 0) & (miss < 1), near, power - level)
+    is_beyond = exponent.max(initial=0) > _LARGEST_EXPONENT
+    return power, excess, power * np.maximum(exponent - _LARGEST_EXPONENT, 0) if is_beyond else 0.0
