@@ -51,7 +51,7 @@ STORED_PRODUCTS = Route(2**17)
 #: Rows for each dense column. Up to it, an L1 problem keeps only part of its Hessian.
 PARTIAL_HESSIAN = Route(20)
 #: Order of a factor that grows row by row sooner than LAPACK can be called on it.
-ROWWISE_FACTOR = Route(100)
+ROWWISE_FACTOR = Route(150)
 #: Entries of the Hessians of all the lanes in flight, for them to stay near the cache.
 HESSIAN_ENTRIES = Route(2**21)
 

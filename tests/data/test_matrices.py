@@ -46,5 +46,5 @@ def test_the_gram_matrix_of_some_rows(pair):
 
 def test_other_forms(pair):
     matrix, X = pair
-    np.testing.assert_array_equal(matrix.to_array(), X)
+    np.testing.assert_array_equal(matrix.transposed(), X.T)
     np.testing.assert_array_equal(matrix.by_columns().toarray(), X)

@@ -15,11 +15,11 @@ def test_one_factor_follows_members_that_come_and_go(n_rows, rowwise, monkeypatc
     random = np.random.default_rng(0)
     X, coef, limits = random.normal(size=(n_rows, 20)), np.zeros((1, 20)), random.random((2, 20))
     penalty = Penalty(np.zeros(20), np.zeros(20), -0.1 * limits[0], 0.2 * limits[1])
-    models = Quadratics((X.T @ X)[None], penalty, is_whole=True)
+    models = Quadratics((X.T @ X)[None], penalty)
     models.damping[:] = DAMPING * np.square(X).sum(axis=0)
     for y in random.normal(size=(8, n_rows)):
         correlation, one = (y - coef @ X.T) @ X, np.ones(1)
-        coef += models.minimize(one, coef, correlation, 0 * one, np.arange(1), new_halt())
+        models.minimize(one[None], coef, correlation, 0 * one, np.arange(1), new_halt())
         best = optimize.lsq_linear(X, y, (penalty.lower, penalty.upper), "bvls", tol=1e-14)
         assert np.square(y - X @ coef[0]).sum() / 2 == pytest.approx(best.cost, rel=1e-9)
         np.testing.assert_allclose(correlation, (y - coef @ X.T) @ X, atol=1e-12)

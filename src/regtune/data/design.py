@@ -9,6 +9,8 @@ from regtune.arrays import Features, Floats, Indices
 from regtune.data.matrices import Dense, Matrix, as_matrix
 
 _PROBE_ROWS = 33
+#: Transposing so many at a time keeps both sides in the cache.
+_TILE_ROWS = 256
 
 
 class Design(NamedTuple):
@@ -23,10 +25,13 @@ def build_design(X: Features, weight: Floats, fit_intercept: bool, free_intercep
     shift = np.zeros(n_features, X.dtype)
     if isinstance(X, np.ndarray):
         shift = _offsets(X[_probe(weight)]) if free_intercept else shift
-        values = np.empty((n_rows, n_features + 1), dtype=X.dtype)
-        np.subtract(X, shift, out=values[:, :-1])
-        values[:, -1] = fit_intercept
-        return Design(Dense(values), shift.astype(np.float64))
+        columns = np.empty((n_features + 1, n_rows), dtype=X.dtype)
+        for start in range(0, n_rows, _TILE_ROWS):
+            rows = slice(start, start + _TILE_ROWS)
+            columns[:-1, rows] = X[rows].T
+        columns[shift.nonzero()] -= shift[shift.nonzero()][:, None]
+        columns[-1] = fit_intercept
+        return Design(Dense(columns), shift.astype(np.float64))
 
     # Only a column without zeros, in the rows that count, can shift and stay sparse.
     counted = X.indices if weight.all() else X.indices[np.repeat(weight > 0, np.diff(X.indptr))]

@@ -5,9 +5,9 @@ therefore one more coefficient, with a penalty of its own. A lane may hold sever
 after another, as for the classes of a multinomial model.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,70 +22,66 @@ _BLOCK_ENTRIES = 2**17
 
 @dataclass(frozen=True, eq=False)
 class Dense:
-    values: Floats  # With the constant.
+    columns: Floats  # Xᵀ, with the constant.
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.values.shape[0], self.values.shape[1]
+        return self.columns.shape[1], self.columns.shape[0]
 
     @property
     def n_stored(self) -> int:
-        return self.values.size
+        return self.columns.size
 
     def multiply(self, coef: Floats) -> Floats:
         """X coef."""
         vectors = coef.reshape(-1, self.shape[1])
-        parts = [vectors @ block.T for _, block in self._blocks()]
+        parts = [vectors @ block for _, block in self._blocks()]
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).reshape(len(coef), -1)
 
     def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
         """Xᵀ vectors, or the same with the squares of X."""
-        flat, total = vectors.reshape(-1, self.shape[0]), None
-        for rows, block in self._blocks(copies=squared):
-            part = flat[:, rows] @ (block * block if squared else block)
-            total = part if total is None else total + part
-        assert total is not None
-        return total.reshape(len(vectors), -1)
+        flat = vectors.reshape(-1, self.shape[0])
+        blocks = self._blocks(copies=squared)
+        parts = (flat[:, rows] @ (block * block if squared else block).T for rows, block in blocks)
+        return functools.reduce(np.add, parts).reshape(len(vectors), -1)
 
     def gram(self, rows: Indices, weight: Floats) -> Floats:
         """Σₘ weight[m] x xᵀ, for x = X[rows[m]]."""
         gram, size = np.zeros((self.shape[1],) * 2), max(_BLOCK_ENTRIES // self.shape[1], 512)
         # The product of a matrix with its own transpose takes half the work.
-        for side, add in (
-            ((weight > 0).nonzero()[0], np.add),
-            ((weight < 0).nonzero()[0], np.subtract),
-        ):
-            for start in range(0, len(side), size):
-                some = side[start : start + size]
-                block = self.values.take(rows[some], axis=0).astype(np.float64, copy=False)
-                block *= np.sqrt(np.abs(weight[some]))[:, None]
-                add(gram, block.T @ block, out=gram)
+        for side, add in ((weight > 0, np.add), (weight < 0, np.subtract)):
+            some, roots = rows[side], np.sqrt(np.abs(weight[side]))
+            for start in range(0, len(some), size):
+                block = self.columns.take(some[start : start + size], axis=1)
+                block = block.astype(np.float64, copy=False)
+                block *= roots[start : start + size]
+                add(gram, block @ block.T, out=gram)
         return gram
 
     def take_rows(self, rows: Indices) -> "Dense":
-        return Dense(self.values.take(rows, axis=0))
+        return Dense(self.columns.take(rows, axis=1))
 
     def take_features(self, features: Indices, constant: bool = True) -> "Dense":
         """The given columns, in rising order, and then the constant (or 0 in its place)."""
         if constant and len(features) == self.shape[1] - 1:
             return self
-        values = self.values.take(np.append(features, -1), axis=1).astype(np.float64, copy=False)
-        values[:, -1] *= constant
-        return Dense(values)
+        columns = self.columns[np.append(features, -1)].astype(np.float64, copy=False)
+        columns[-1] *= constant
+        return Dense(columns)
 
-    def to_array(self) -> Floats:
-        return self.values.astype(np.float64, copy=False)
+    def transposed(self) -> Floats:
+        return self.columns.astype(np.float64, copy=False)
 
     def by_columns(self) -> Any:
-        return sparse.csc_array(self.values)
+        return sparse.csr_array(self.columns).T
 
     def _blocks(self, copies: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Of rows, in float64, and small if they are to be copied."""
-        is_whole = self.values.dtype == np.float64 and not copies
-        size = self.shape[0] if is_whole else max(_BLOCK_ENTRIES // self.shape[1], 16)
+        is_whole = self.columns.dtype == np.float64 and not copies
+        size = self.shape[0] if is_whole else max(_BLOCK_ENTRIES // self.shape[1], 64)
         for start in range(0, self.shape[0], size):
             rows = slice(start, start + size)
-            yield rows, self.values[rows].astype(np.float64, copy=False)
+            yield rows, self.columns[:, rows].astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +99,11 @@ class Sparse:
     def n_stored(self) -> int:
         return int(self.features.nnz) + self.shape[0]
 
-    @cached_property
+    @functools.cached_property
     def compressed(self) -> products.Compressed:
         return compressed(self.features)
 
-    @cached_property
+    @functools.cached_property
     def squares(self) -> "Sparse":
         X = self.features
         values = np.square(X.data, dtype=np.float64)
@@ -131,14 +127,14 @@ class Sparse:
 
     def take_features(self, features: Indices, constant: bool = True) -> "Matrix":
         if not len(features):
-            return Dense(np.full((self.shape[0], 1), self.constant * constant))
+            return Dense(np.full((1, self.shape[0]), self.constant * constant))
         is_all = len(features) == self.shape[1] - 1
         return as_matrix(
             self.features if is_all else self.features[:, features], self.constant * constant
         )
 
-    def to_array(self) -> Floats:
-        return np.column_stack([self.features.toarray(), np.full(self.shape[0], self.constant)])
+    def transposed(self) -> Floats:
+        return np.vstack([self.features.T.toarray("C"), np.full(self.shape[0], self.constant)])
 
     def by_columns(self) -> Any:
         constant = sparse.csc_array(np.full((self.shape[0], 1), self.constant))
@@ -161,7 +157,7 @@ def as_matrix(X: Any, constant: float) -> Matrix:
     """A CSR array, in the form that is quicker to multiply."""
     matrix = Sparse(X, constant)
     is_full = routes.DENSE_COPY.admits((np.prod(matrix.shape) - 2**14) / matrix.n_stored)
-    return Dense(matrix.to_array()) if is_full else matrix
+    return Dense(matrix.transposed()) if is_full else matrix
 
 
 def compressed(X: Any) -> products.Compressed:

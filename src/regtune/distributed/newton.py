@@ -117,12 +117,14 @@ class Descent:
         """The step that minimizes the quadratic model plus the penalty."""
         moving = ~self.held
         hessian = self.reading.hessian * np.outer(moving, moving)
-        model, one = Quadratics(hessian[None], self.penalty, is_whole=True), np.ones(1)
+        model, one = Quadratics(hessian[None], self.penalty), np.ones(1)
         # The second term remains where no row has any curvature, as beyond every margin.
         model.damping[:] = DAMPING * (np.diag(hessian) + 1e-6 * self.norms)
-        point = self.coef[None], (self.reading.correlation * moving)[None]
-        step = model.minimize(strength * one, *point, 0 * one, np.arange(1), self.control.halt)
-        return np.clip(self.coef + step[0], self.penalty.lower, self.penalty.upper) - self.coef
+        point = self.coef[None].copy(), (self.reading.correlation * moving)[None]
+        step = model.minimize(
+            strength * one[None], *point, 0 * one, np.arange(1), self.control.halt
+        )
+        return np.clip(self.coef + step[0, 0], self.penalty.lower, self.penalty.upper) - self.coef
 
     def _search_line(self, step: Floats, strength: float) -> Generator[Probe, Reading, float]:
         """Move along the step, all the way if that gains enough; return minus the first slope."""

@@ -21,6 +21,7 @@ _FIRST_SHARPNESS = 30.0
 #: σ doubles while rows still change sides, which costs Newton steps, and then grows faster.
 _SETTLED_SHARPNESS = 1e4
 _MAX_SHARPNESS = 1e9  # Rounding in f reaches the multipliers σ times as large.
+_NEAR = 1e-5
 
 
 class Piecewise(Rowwise):
@@ -102,9 +103,18 @@ class PiecewiseLoss(RowwiseLoss):
 
     def settle(self, f: Floats) -> Floats:
         """With balanced classes and a small C, say, rounding would otherwise pick it."""
-        first, last = self._best_shifts(self.y - f, self.low, self.high)
-        is_interval = (first < last) & self.low.any(axis=1) & self.high.any(axis=1)
-        return np.where(is_interval, (first + last) / 2, 0.0)
+        error, near, shifts = self.y - f, _NEAR * self.unit[:, None], np.zeros(len(f))
+        # Usually the loss rises at once on both sides, which saves the sort.
+        edge, rounding = self.family.epsilon, 1e-9 * self.high.sum(axis=1)
+        below, above = (
+            np.vecdot(self.high, error > edge + by) + np.vecdot(self.low, error < by - edge)
+            for by in (-near, near)
+        )
+        is_flat = (below <= rounding) | (above >= -rounding)
+        if (lanes := is_flat & self.low.any(axis=1) & self.high.any(axis=1)).any():
+            first, last = self._best_shifts(error[lanes], self.low[lanes], self.high[lanes])
+            shifts[lanes] = np.where(first < last, (first + last) / 2, 0.0)
+        return shifts
 
     def _best_shifts(self, kinks: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The ends of the interval in which the slope, which rises at each kink, is 0."""

@@ -59,10 +59,17 @@ class RowwiseLoss(Loss):
 
     def room(self, dual: Floats) -> Floats:
         # A row at an edge away from 0 keeps a little room, since scaling θ can bring it back in.
-        space = np.minimum(dual - 1.001 * self.low, 1.001 * self.high - dual)
-        return np.minimum(space, np.maximum(self.weight, np.abs(dual)))
+        room, size = dual - self.low, np.abs(dual)
+        np.minimum(room, self.high - dual, out=room)
+        np.maximum(room, 1e-3 * size, out=room)
+        return np.minimum(room, np.maximum(self.weight, size, out=size), out=room)
 
     def reach(self, dual: Floats) -> Floats:
-        edge = np.where(dual > 0, self.high, self.low)
-        excess = np.divide(dual, edge, out=np.zeros(dual.shape), where=edge != 0)
-        return 1 / excess.max(axis=1, initial=1.0)
+        reach, (lanes, rows) = (
+            np.ones(len(dual)),
+            ((dual > self.high) | (dual < self.low)).nonzero(),
+        )
+        theta = dual[lanes, rows]
+        shares = np.where(theta > 0, self.high[lanes, rows], self.low[lanes, rows]) / theta
+        np.minimum.at(reach, lanes[shares > 0], shares[shares > 0])
+        return reach

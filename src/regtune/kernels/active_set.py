@@ -19,7 +19,7 @@ from regtune.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import callee, kernel
 
 #: The rows of scratch space that `minimize` needs.
-N_WORK = 12
+N_WORK = 11
 
 
 @kernel
@@ -38,7 +38,7 @@ def minimize(
     halt: Mask,
     work: Floats,
 ) -> None:
-    """Write δ to `steps`, and leave c − Hδ in `correlations`.
+    """For each of a lane's strengths in turn: write δ to `steps`, and update β and c by it.
 
     A lane's H covers only some coefficients, its *slots*. `layout` holds the slots, the members,
     and the two counts; `diagonals` the damping, and the ridge that each member was factored with.
@@ -46,22 +46,16 @@ def minimize(
     """
     l1, l2, lower, upper = penalty
     x, step, pull, slope, floor, ceiling = work[0], work[1], work[2], work[3], work[4], work[5]
-    direction, scratch, urge, rest, inside, ridge = (
-        work[6],
-        work[7],
-        work[8],
-        work[9],
-        work[10],
-        work[11],
-    )
-    for lane in lanes:
-        hessian, factor, strength = hessians[lane], factors[lane], strengths[lane]
+    direction, scratch, urge, rest, inside = work[6], work[7], work[8], work[9], work[10]
+    for job in range(len(lanes) * strengths.shape[1]):
+        lane, point = lanes[job // strengths.shape[1]], job % strengths.shape[1]
+        hessian, factor, strength = hessians[lane], factors[lane], strengths[lane, point]
         slots, members, counts = layout[lane, 0], layout[lane, 1], layout[lane, 2]
-        count, size, own = counts[0], counts[1], lane % len(l1)
+        coef, correlation, damping = coefs[lane], correlations[lane], diagonals[lane, 0]
+        count, size, own, factored = counts[0], counts[1], lane % len(l1), diagonals[lane, 1]
         for j in range(count):
             step[j] = inside[j] = 0.0
-            x[j], rest[j] = coefs[lane, slots[j]], correlations[lane, slots[j]]
-            ridge[j] = strength * l2[own, slots[j]]
+            x[j], rest[j] = coef[slots[j]], correlation[slots[j]]
         for position in range(size):
             inside[members[position]] = 1.0
 
@@ -70,28 +64,24 @@ def minimize(
             if not is_blocked:  # Find the face that each coefficient is on, or is pulled to.
                 regret = largest = 0.0
                 for j in range(count):
-                    bound, low, high = (
-                        strength * l1[own, slots[j]],
-                        lower[slots[j]],
-                        upper[slots[j]],
-                    )
-                    force = rest[j] - ridge[j] * x[j] - diagonals[lane, 0, j] * step[j]
+                    bound, ridge = strength * l1[own, slots[j]], strength * l2[own, slots[j]]
+                    force = rest[j] - ridge * x[j] - damping[j] * step[j]
                     is_up = (x[j] > 0.0) | ((x[j] == 0.0) & (force > 0.0))
                     slope[j] = bound if is_up else -bound
-                    floor[j] = 0.0 if is_up & (bound > 0.0) else low
-                    ceiling[j] = high if is_up | (bound == 0.0) else 0.0
+                    floor[j] = 0.0 if is_up & (bound > 0.0) else lower[slots[j]]
+                    ceiling[j] = upper[slots[j]] if is_up | (bound == 0.0) else 0.0
                     pull[j] = force = force - slope[j]
                     space = ceiling[j] - x[j] if force > 0.0 else x[j] - floor[j]
                     urge[j] = 0.0
                     if (floor[j] < x[j]) & (x[j] < ceiling[j]):
                         urge[j] = np.inf if inside[j] == 0.0 else 0.0
-                        if diagonals[lane, 1, j] > ridge[j] > 0.0:
-                            regret += force * force / ridge[j]
+                        if factored[j] > ridge > 0.0:
+                            regret += force * force / ridge
                     else:
                         inside[j] = 0.0
                         # Ignoring an excess this small keeps tied columns out.
                         if (space > 0.0) & (abs(force) > 1e-13 * bound):
-                            urge[j] = force * force / (diagonals[lane, 0, j] + 1e-300)
+                            urge[j] = force * force / (damping[j] + 1e-300)
                     largest = urge[j] if urge[j] > largest else largest
                 is_settled = (largest == 0.0) & (regret <= enough[lane])
                 if halt[0] | (not moved) | (is_settled & (not is_first)):
@@ -115,9 +105,10 @@ def minimize(
                 if (urge[best] == 0.0) | (room < 0):
                     break
                 urge[best], inside[best], members[size] = 0.0, 1.0, best
-                diagonals[lane, 1, best] = ridge[best]
-                shift = ridge[best] + diagonals[lane, 0, best] + 1e-300
-                _append(factor, members, size, hessian[best], shift)
+                factored[best] = strength * l2[own, slots[best]]
+                _append(
+                    factor, members, size, hessian[best], factored[best] + damping[best] + 1e-300
+                )
                 size += 1
 
             for position in range(size):
@@ -132,18 +123,50 @@ def minimize(
             for position in range(size):
                 j, move = members[position], direction[position]
                 step[j] += length * move
-                x[j], pull[j] = coefs[lane, slots[j]] + step[j], (1.0 - length) * pull[j]
+                rest[j] -= length * (pull[j] - (factored[j] + damping[j]) * move)
+                x[j], pull[j] = coef[slots[j]] + step[j], (1.0 - length) * pull[j]
                 kink = ceiling[j] if move > 0.0 else floor[j]
                 if (j == blocker) | ((move != 0.0) & ((kink - x[j]) * np.sign(move) <= 0.0)):
-                    x[j], step[j], inside[j] = kink, kink - coefs[lane, slots[j]], 0.0
+                    x[j], step[j], inside[j] = kink, kink - coef[slots[j]], 0.0
             is_blocked, moved = blocker >= 0, moved | (length > 0.0)
             if not is_blocked:
-                for j in range(count):
-                    rest[j] = correlations[lane, slots[j]]
-                _subtract_product(hessian, step, count, rest)
+                _update_rest(hessian, step, inside, count, size, correlation, slots, rest)
         counts[1] = size
         for j in range(count):
-            steps[lane, slots[j]], correlations[lane, slots[j]] = step[j], rest[j]
+            steps[lane, point, slots[j]], coef[slots[j]], correlation[slots[j]] = (
+                step[j],
+                x[j],
+                rest[j],
+            )
+
+
+@callee
+def _update_rest(
+    hessian: Floats,
+    step: Floats,
+    inside: Floats,
+    count: int,
+    size: int,
+    correlation: Floats,
+    slots: Indices,
+    rest: Floats,
+) -> None:
+    """rest ← c − Hδ. The members know theirs from their equations, so if most are, skip them."""
+    if 2 * size > count:
+        for j in range(count):
+            if inside[j] == 0.0:
+                total = correlation[slots[j]]
+                for k in range(count):
+                    total -= hessian[j, k] * step[k]
+                rest[j] = total
+        return
+    for j in range(count):
+        rest[j] = correlation[slots[j]]
+    for j in range(count):
+        amount = step[j]
+        if amount != 0.0:
+            for k in range(count):
+                rest[k] -= amount * hessian[j, k]
 
 
 # The factor L is lower triangular, with its diagonal inverted.
@@ -198,12 +221,3 @@ def _solve(factor: Floats, size: int, vector: Floats) -> None:
         value = vector[i] = vector[i] * factor[i, i]
         for k in range(i):
             vector[k] -= value * factor[i, k]
-
-
-@callee
-def _subtract_product(hessian: Floats, step: Floats, count: int, out: Floats) -> None:
-    for j in range(count):
-        amount = step[j]
-        if amount != 0.0:
-            for k in range(count):
-                out[k] -= amount * hessian[j, k]

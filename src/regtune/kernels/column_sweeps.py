@@ -1,6 +1,9 @@
 """Accelerated coordinate descent on a quadratic plus a separable penalty, on packed lanes.
 
-    minimize over δ:   −pullᵀδ + (δᵀXᵀHXδ − (meanᵀδ)²) / 2 + λ Ω(β + δ)
+    minimize over δ:   Σⱼ faceⱼ(δⱼ) + (δᵀXᵀHXδ − (meanᵀδ)² + Σⱼ ridgeⱼ δⱼ²) / 2
+
+where faceⱼ falls with the slope `up` above the kink, and `down` below it. The caller has cancelled
+the large terms and scaled the objective to 1, so that single precision can serve.
 
 Each sweep, forth and back, is followed by an exact minimization in the plane of its move and the
 previous one. While the signs stay fixed that is conjugate gradients with a Gauss–Seidel
@@ -28,8 +31,8 @@ from regtune.kernels.simd import (
     zeros_for,
 )
 
-#: Of two sweeps each. Newton's method then renews the model, and the next step keeps the momentum.
-_MAX_ROUNDS = 20
+#: Newton's method then renews the model, and the next step keeps the momentum.
+_MAX_SWEEPS = 40
 #: Where the model has proved rough, a step cuts its gap only by this factor.
 _ROUGH = 0.03
 
@@ -39,120 +42,138 @@ class Quadratic(NamedTuple):
     own: Floats
     common: Floats  # Empty for one output.
     metric: Floats  # Two moves' images, multiplied with each other and by this, give δᵀXᵀHXδ′.
-    coef: Floats
-    pull: Floats
-    mean: Floats
+    up: Floats
+    down: Floats
+    kink: Floats
+    ridge: Floats
+    mean: Floats  # `_measure` fills in these two, and the first part of `metric`.
     diagonal: Floats
-    bound: Floats  # λ l1
-    ridge: Floats  # λ l2
-    lower: Floats
-    upper: Floats
+    floor: Floats  # These two are empty if there are no bounds.
+    ceiling: Floats
 
 
 @kernel
 def minimize(
-    model: Quadratic, order: Indices, moves: Floats, gauges: Floats, tol: float, halt: Mask
+    model: Quadratic, orders: Indices, moves: Floats, gauges: Floats, tol: float, halt: Mask
 ) -> int:
     """Leave the step in `moves[0]`, and return the number of sweeps.
 
-    `gauges` holds each lane's objective, 0 if it is idle, and the gap that its last step at this
-    strength began with. The first step, where that is infinite, hopes to be the last. A later one
-    goes the further, the more the step before it achieved.
+    `orders` lists the coefficients to visit, twice. `gauges[0]` has the gap that each lane's last
+    step at this strength began with. The first step, where that is infinite, hopes to be the last.
+    A later one goes the further, the more the step before it achieved. The rest is for `_measure`.
     """
     total, trial, latest, earlier = moves[0], moves[1], moves[2], moves[3]
-    size, earlier_gap, zero = load(gauges, 0), load(gauges, 1), zeros_for(total)
-    is_first, count = earlier_gap - 1e300, len(order)
+    earlier_gap, zero = load(gauges, 0), zeros_for(total)
+    is_first, start, gap, first_gap = earlier_gap - 1e30, 0, zero, zero
     for i in range(len(total)):
         store(total, i, zero)
         store(earlier, i, zero)
-    for j in order:
+    _measure(model, orders[0], load(gauges, 1), load(gauges, 2), load(gauges, 3))
+    for j in orders[0]:
         _nudge(model, j, if_positive(is_first, 0.0, load(latest, j)), earlier)
 
-    first_gap = zero
-    for sweep in range(2 * _MAX_ROUNDS):
+    for sweep in range(_MAX_SWEEPS):
         is_back = sweep % 2 == 1
         if not is_back:
             for i in range(len(total)):
                 store(latest, i, load(total, i))
-        gap = _sweep(model, order[:count], total, trial, size, is_back)
-        first_gap = gap if sweep == 0 else first_gap
+        gap, n_dropped = _sweep(model, orders[1, start:], total, 10.0 * gap, is_back)
+        start, first_gap = start + n_dropped, gap if sweep == 0 else first_gap
         # A step after one that seemed enough must go on, since the estimate was too kind.
-        goal = if_positive(is_first, 0.4 * tol * size, 0.1 * lesser(tol * size, first_gap))
+        goal = if_positive(is_first, 0.4 * tol, 0.1 * lesser(first_gap, tol))
         goal = greater(lesser(first_gap / earlier_gap, _ROUGH) * first_gap, goal)
-        is_done = halt[0] or not any_positive(if_positive(size, gap - goal, 0.0))
-        if is_back or is_done:
+        is_done = halt[0] | (sweep == _MAX_SWEEPS - 1) | (not any_positive(gap - goal))
+        if is_back | is_done:
             for i in range(len(total)):
                 store(latest, i, load(total, i) - load(latest, i))
         if is_done:
             break
         if is_back:
-            _accelerate(model, total, trial, latest, earlier)
-        else:
-            count = _drop_idle(model, order[:count], total, trial, 10.0 * gap / (size + 1e-300))
-    store(gauges, 1, first_gap)
+            _accelerate(model, orders[0], total, trial, latest, earlier)
+    store(gauges, 0, first_gap)
     return sweep + 1
 
 
 @callee
-def _sweep(
-    model: Quadratic, order: Indices, total: Floats, targets: Floats, size: Vector, is_back: bool
-) -> Vector:
-    """Update each coefficient once; return the duality gap that their violations would leave."""
-    l1_norm = worst = others = zeros_for(total)
-    for position in range(len(order)):
-        j = order[len(order) - 1 - position if is_back else position]
-        coef, diagonal = load(model.coef, j), load(model.diagonal, j)
-        old, bound, ridge = coef + load(total, j), load(model.bound, j), load(model.ridge, j)
-        target = load(model.pull, j) + diagonal * old - _response(model, j, total)
-        store(targets, j, target)
-        new = (greater(target - bound, 0.0) + lesser(target + bound, 0.0)) / (diagonal + ridge)
-        new = lesser(greater(new, model.lower[j]), model.upper[j])
-        l1_norm = l1_norm + bound * abs(new)
-        violation = abs(new - old) * (diagonal + ridge)
-        if any_positive(violation):
-            _nudge(model, j, new - old, total)
-            store(total, j, new - coef)
-            if any_positive(ridge):
-                others = others + if_positive(ridge, violation * violation / (2.0 * ridge), 0.0)
-            elif any_positive(bound):  # The dual point must shrink by the worst of these.
-                worst = greater(worst, if_positive(bound, violation / bound, 0.0))
-            else:
-                others = others + violation * abs(new)
-    return worst * l1_norm + others
+def _measure(
+    model: Quadratic, order: Indices, lift: Vector, centring: Vector, damping: Vector
+) -> None:
+    """`centring` is 1 / ‖1‖ in the metric of H, or 0 to leave the columns as they are, and `lift`
+    is that times the pull on the intercept."""
+    values, rows, starts = model.columns
+    for i in range(len(model.own)):
+        store(model.metric, i, 1.0 / greater(load(model.own, i), 1e-20))
+    for j in order:
+        column, first, _, _ = _locate(model, j)
+        mean = squares = coupled = zeros_for(model.own)
+        for k in range(starts[column], starts[column + 1]):
+            weighted = values[k] * load(model.own, first + rows[k])
+            mean, squares = mean + weighted, squares + values[k] * weighted
+            if len(model.common):
+                coupling = values[k] * load(model.common, first + rows[k])
+                coupled = coupled + coupling * coupling
+        mean = centring * mean
+        spread = greater(squares - coupled - mean * mean, 1e-6 * squares)  # Above its rounding.
+        store(model.mean, j, mean)
+        store(model.diagonal, j, spread + damping + load(model.ridge, j))
+        store(model.up, j, load(model.up, j) - lift * mean)
+        store(model.down, j, load(model.down, j) - lift * mean)
 
 
 @callee
-def _drop_idle(
-    model: Quadratic, order: Indices, total: Floats, targets: Floats, margin: Vector
-) -> int:
-    """Keep the coefficients that are in use or within a margin of it; return their number."""
-    count = 0
-    for j in order:
-        order[count] = j
-        excess = abs(load(targets, j)) - (1.0 - margin) * load(model.bound, j)
-        count += any_positive(greater(excess, abs(load(model.coef, j) + load(total, j))))
-    return count
+def _sweep(
+    model: Quadratic, order: Indices, total: Floats, margin: Vector, is_back: bool
+) -> tuple[Vector, int]:
+    """Update each coefficient once; return the duality gap that their violations would leave.
+
+    Going back, it drops those that are not within a margin of being used, and counts them.
+    """
+    l1_norm = worst = others = zeros_for(total)
+    n_dropped = 0
+    for position in range(len(order)):
+        j = order[len(order) - 1 - position if is_back else position]
+        old, kink, diagonal = load(total, j), load(model.kink, j), load(model.diagonal, j)
+        up, down, ridge = load(model.up, j), load(model.down, j), load(model.ridge, j)
+        give, bound = 1.0 / diagonal, 0.5 * (down - up)
+        force = ridge * old + _response(model, j, total)
+        above, below = old + (up - force) * give, old + (down - force) * give
+        new = _within_bounds(model, j, lesser(greater(kink, above), below))
+        l1_norm, violation = l1_norm + bound * abs(new - kink), abs(new - old) * diagonal
+        _nudge(model, j, new - old, total)
+        store(total, j, new)
+        if any_positive(ridge):
+            others = others + if_positive(ridge, violation * violation / (2.0 * ridge), 0.0)
+        elif any_positive(bound):  # The dual point must shrink by the worst of these.
+            worst = greater(worst, if_positive(bound, violation / bound, 0.0))
+        else:
+            others = others + violation * abs(new - kink)
+        if is_back:
+            order[len(order) - 1 - position + n_dropped] = j
+            nearness = greater(above - kink, kink - below) + margin * bound * give
+            n_dropped += not any_positive(greater(nearness, violation))
+    return worst * l1_norm + others, n_dropped
 
 
 @callee
 def _accelerate(
-    model: Quadratic, total: Floats, trial: Floats, latest: Floats, earlier: Floats
+    model: Quadratic, order: Indices, total: Floats, trial: Floats, latest: Floats, earlier: Floats
 ) -> None:
     """Improve `total` in the plane of `latest` and `earlier`, which becomes the round's move."""
-    width = len(model.coef)
+    width = len(model.kink)
     uu = uv = vv = pull_u = pull_v = zeros_for(total)
-    for j in range(width):
-        x, ridge, bound = (
-            load(model.coef, j) + load(total, j),
-            load(model.ridge, j),
-            load(model.bound, j),
-        )
-        space = lesser(x - model.lower[j], model.upper[j] - x)
-        space = if_positive(bound, lesser(space, abs(x)), space)
+    for j in order:
+        at, ridge = load(total, j), load(model.ridge, j)
+        up, down, kink = load(model.up, j), load(model.down, j), load(model.kink, j)
+        space = if_positive(down - up, abs(at - kink), 1.0)
+        if len(model.floor):
+            space = lesser(space, lesser(at - load(model.floor, j), load(model.ceiling, j) - at))
         _nudge(model, j, if_positive(space, 0.0, -load(latest, j)), latest)
         _nudge(model, j, if_positive(space, 0.0, -load(earlier, j)), earlier)
-        u, v = load(latest, j), load(earlier, j)
-        pull = load(model.pull, j) - ridge * x - if_positive(x, bound, -bound)
+        u, v, pull = (
+            load(latest, j),
+            load(earlier, j),
+            if_positive(at - kink, up, down) - ridge * at,
+        )
         uu, uv, vv = uu + ridge * u * u, uv + ridge * u * v, vv + ridge * v * v
         pull_u, pull_v = pull_u + pull * u, pull_v + pull * v
     for i in range(width, len(total)):
@@ -160,43 +181,41 @@ def _accelerate(
         uu, uv, vv = uu + metric * u * u, uv + metric * u * v, vv + metric * v * v
         image = metric * load(total, i)
         pull_u, pull_v = pull_u - image * u, pull_v - image * v
-    determinant = uu * vv - uv * uv
-    is_plane = lesser(determinant - 1e-10 * uu * vv, vv)
-    first = if_positive(uu, pull_u / uu, 0.0)
-    first = if_positive(is_plane, (vv * pull_u - uv * pull_v) / determinant, first)
-    second = if_positive(is_plane, (uu * pull_v - uv * pull_u) / determinant, 0.0)
+    overlap = if_positive(uu, uv / uu, 0.0)
+    rest = vv - overlap * uv
+    second = if_positive(lesser(rest - 1e-4 * vv, vv), (pull_v - overlap * pull_u) / rest, 0.0)
+    first = if_positive(uu, pull_u / uu - overlap * second, 0.0)
 
     for attempt in range(3):
         for i in range(len(total)):
             store(trial, i, first * load(latest, i) + second * load(earlier, i))
-        loss = _stop_at_kinks(model, total, trial)
+        loss = _stop_at_kinks(model, order, total, trial)
         if attempt == 2 or not any_positive(loss):
             break
-        first, second = (
-            if_positive(loss, 0.3 * first, first),
-            if_positive(loss, 0.3 * second, second),
-        )
+        shrink = if_positive(loss, 0.3, 1.0)
+        first, second = shrink * first, shrink * second
     for i in range(len(total)):
-        move = if_positive(loss, 0.0, load(trial, i))
+        move = if_positive(-loss, load(trial, i), 0.0)
         store(earlier, i, load(latest, i) + move)
         store(total, i, load(total, i) + move)
 
 
 @callee
-def _stop_at_kinks(model: Quadratic, total: Floats, move: Floats) -> Vector:
+def _stop_at_kinks(model: Quadratic, order: Indices, total: Floats, move: Floats) -> Vector:
     """Cut the move so that no coefficient crosses a kink; return what it adds to the objective."""
-    width, change = len(model.coef), zeros_for(total)
-    for j in range(width):
-        x, ridge, bound = (
-            load(model.coef, j) + load(total, j),
-            load(model.ridge, j),
-            load(model.bound, j),
+    width, change = len(model.kink), zeros_for(total)
+    for j in order:
+        at, up, down, kink = (
+            load(total, j),
+            load(model.up, j),
+            load(model.down, j),
+            load(model.kink, j),
         )
-        wanted = x + load(move, j)
-        new = lesser(greater(wanted, model.lower[j]), model.upper[j])
-        new = if_positive(lesser(-new * x, bound), 0.0, new)
+        wanted = at + load(move, j)
+        on_face = if_positive(at - kink, greater(wanted, kink), lesser(wanted, kink))
+        new = _within_bounds(model, j, if_positive(down - up, on_face, wanted))
         _nudge(model, j, new - wanted, move)
-        pull = load(model.pull, j) - if_positive(x, bound, -bound) - 0.5 * ridge * (x + new)
+        pull = if_positive(at - kink, up, down) - 0.5 * load(model.ridge, j) * (at + new)
         change = change - load(move, j) * pull
     for i in range(width, len(total)):
         image = load(move, i)
@@ -205,12 +224,19 @@ def _stop_at_kinks(model: Quadratic, total: Floats, move: Floats) -> Vector:
 
 
 @callee
+def _within_bounds(model: Quadratic, j: int, value: Vector) -> Vector:
+    if not len(model.floor):
+        return value
+    return lesser(greater(value, load(model.floor, j)), load(model.ceiling, j))
+
+
+@callee
 def _response(model: Quadratic, j: int, move: Floats) -> Vector:
     """Entry j of the Hessian times the move."""
     values, rows, starts = model.columns
     column, first, own, common = _locate(model, j)
     k, stop, one = starts[column], starts[column + 1], np.uint64(1)
-    even, odd = -load(model.mean, j) * load(move, len(move) - 1), zeros_for(move)
+    even = odd = zeros_for(move)
     while k + one < stop:  # Two sums, so that an addition need not wait for the one before.
         even = even + values[k] * load(move, own + rows[k])
         odd = odd + values[k + one] * load(move, own + rows[k + one])
@@ -221,7 +247,7 @@ def _response(model: Quadratic, j: int, move: Floats) -> Vector:
         for k in range(starts[column], stop):
             coupling = load(model.common, first + rows[k])
             odd = odd - values[k] * coupling * load(move, common + rows[k])
-    return even + odd
+    return even + odd - load(model.mean, j) * load(move, len(move) - 1)
 
 
 @callee
@@ -244,7 +270,7 @@ def _nudge(model: Quadratic, j: int, amount: Vector, move: Floats) -> None:
 @callee
 def _locate(model: Quadratic, j: int) -> tuple[int, int, int, int]:
     """The coefficient's column, its output's first row, and where a move has its two images."""
-    width, column, first = len(model.coef), int(j), 0
+    width, column, first = len(model.kink), int(j), 0
     if len(model.common):
         n_columns = len(model.columns[2]) - 1
         column, first = j % n_columns, j // n_columns * (len(model.own) * n_columns // width)

@@ -31,25 +31,30 @@ _COMPILING = threading.Lock()
 
 def kernel(function: Function, exact: bool = False) -> Function:
     """Compile `function` on first use, for the types it is given, and cache it on disk."""
-    variants: list[Any] = []
+    options = _EXACT if exact else _FAST
+    variants = numba.njit(function, nogil=True, **options)
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        for variant in variants:
+        if variants.overloads:
             try:
-                return variant(*args)
-            except TypeError:  # It is compiled for other types.
-                continue
-        types, options = tuple(map(numba.typeof, args)), _EXACT if exact else _FAST
-        variants.insert(0, variant := interruptibly(lambda: _compiled(function, types, options)))
-        return variant(*args)
+                return variants(*args)
+            except TypeError:  # It is compiled only for other types.
+                pass
+        types = tuple(map(numba.typeof, args))
+        compiled = interruptibly(lambda: _compiled(function, types, options))
+        with _COMPILING:
+            if types not in variants.overloads:
+                variants.add_overload(compiled.overloads[types])
+                variants.disable_compile()
+        return compiled(*args)
 
     return function if vars(numba.config)["DISABLE_JIT"] else cast(Function, call)
 
 
 def callee(function: Function, exact: bool = False) -> Function:
     """Compile `function` into each kernel that calls it."""
-    options = (_EXACT if exact else _FAST) | {"no_cpython_wrapper": True}
+    options = (_EXACT if exact else _FAST) | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, register_jitable(**options)(function))
 
 
@@ -82,7 +87,6 @@ def _compiled(function: Any, types: tuple[Any, ...], options: dict[str, Any]) ->
     if dispatcher.stats.cache_misses:
         stem = Path(function.__code__.co_filename).stem
         _discard(folder, f"{stem}.*.nb[ci]", but=sources.rpartition("_")[2])
-    dispatcher.disable_compile()
     return dispatcher
 
 

@@ -1,8 +1,9 @@
-"""Arithmetic on eight lanes at once, for the sparse loops.
+"""Arithmetic on a cache line of lanes at once, for the sparse loops.
 
-Those wait on memory, so with the lanes of a row side by side in one cache line, eight cost little
-more than one. A *packed* array is (size, 8), or (size,) for a single lane: the same source serves
-both. LLVM splits the vectors to fit the processor. Without the compiler, they are NumPy's.
+Those wait on memory, so with the lanes of a row side by side, eight cost little more than one. A
+*packed* array is (size, 8) of float64 or (size, 16) of float32, or (size,) for a single lane: the
+same source serves all. LLVM splits the vectors to fit the processor. Without the compiler, they are
+NumPy's.
 """
 
 import operator
@@ -19,23 +20,24 @@ from regtune import routes
 from regtune.arrays import Floats
 from regtune.kernels.compiler import kernel
 
-WIDTH = 8
+_LINE_BYTES = 64
 #: A number for each lane.
 Vector: TypeAlias = Any
 
 
-def lane_groups(count: int) -> list[slice]:
+def lane_groups(count: int, dtype: Any = np.float64) -> list[slice]:
     """The lanes that are packed together."""
-    width = 1 if routes.SCALAR_LANES.admits(count) else WIDTH
+    width = 1 if routes.SCALAR_LANES.admits(count) else _LINE_BYTES // np.dtype(dtype).itemsize
     return [slice(start, min(start + width, count)) for start in range(0, count, width)]
 
 
-def packed(size: int, n_lanes: int, *count: int) -> Floats:
+def packed(size: int, n_lanes: int, dtype: Any = np.float64) -> Floats:
     """Zeros, aligned so that no vector straddles two cache lines."""
-    shape = (*count, size) if n_lanes == 1 else (*count, size, WIDTH)
-    space = np.zeros(np.prod(shape) + WIDTH)
-    start = -space.ctypes.data % 64 // 8
-    return space[start : start - WIDTH].reshape(shape)
+    if n_lanes == 1:
+        return np.zeros(size, dtype)
+    space = np.zeros((size + 1) * _LINE_BYTES, np.uint8)
+    start = -space.ctypes.data % _LINE_BYTES
+    return space[start : start - _LINE_BYTES].reshape(size, _LINE_BYTES).view(dtype)
 
 
 def pack(lanes: Floats, out: Floats | None = None) -> Floats:
@@ -51,12 +53,15 @@ def unpack(vectors: Floats, out: Floats) -> None:
 
 @kernel
 def _transpose(lanes: Floats, vectors: Floats, packs: bool) -> None:
-    for i in range(len(vectors)):
+    for start in range(0, len(vectors), 64):
         for lane in range(len(lanes)):
+            row, tile = lanes[lane, start : start + 64], vectors[start : start + 64]
             if packs:
-                vectors[i, lane] = lanes[lane, i]
+                for i in range(len(row)):
+                    tile[i, lane] = row[i]
             else:
-                lanes[lane, i] = vectors[i, lane]
+                for i in range(len(row)):
+                    row[i] = tile[i, lane]
 
 
 def load(array: Floats, i: Any) -> Vector:
@@ -68,7 +73,7 @@ def store(array: Floats, i: Any, vector: Vector) -> None:
 
 
 def zeros_for(array: Floats) -> Vector:
-    return np.zeros(array.shape[1:])
+    return np.zeros(array.shape[1:], array.dtype)
 
 
 def greater(a: Vector, b: Vector) -> Vector:
@@ -88,10 +93,11 @@ def any_positive(test: Vector) -> bool:
 
 
 class _VectorType(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        self.native = ir.DoubleType() if width == 1 else ir.VectorType(ir.DoubleType(), width)
-        super().__init__(name=f"Vector{width}")
+    def __init__(self, element: Any, is_packed: bool) -> None:
+        self.element, self.width = element, 8 * _LINE_BYTES // element.bitwidth if is_packed else 1
+        scalar = ir.DoubleType() if element.bitwidth == 64 else ir.FloatType()
+        self.native = ir.VectorType(scalar, self.width) if is_packed else scalar
+        super().__init__(name=f"Vector({element}, {self.width})")
 
 
 @register_model(_VectorType)
@@ -104,7 +110,7 @@ def _kind_of(*given: Any) -> _VectorType | None:
     """That of the first vector or packed array, if there is one."""
     for kind in given:
         if isinstance(kind, types.Array):
-            return _VectorType(WIDTH if kind.ndim == 2 else 1)
+            return _VectorType(kind.dtype, kind.ndim == 2)
         if isinstance(kind, _VectorType):
             return kind
     return None
@@ -114,7 +120,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> A
     """A number, repeated in every lane."""
     if isinstance(kind, _VectorType):
         return value
-    value = context.cast(builder, value, kind, types.float64)
+    value = context.cast(builder, value, kind, wanted.element)
     vector = ir.Constant(wanted.native, None)
     for lane in range(wanted.width if wanted.width > 1 else 0):
         vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
@@ -183,12 +189,12 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @lower_builtin(load, types.Array, types.Integer)
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_address(context, builder, signature, values), align=8)
+    return builder.load(_address(context, builder, signature, values), align=4)
 
 
 @lower_builtin(store, types.Array, types.Integer, _VectorType)
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    builder.store(values[2], _address(context, builder, signature, values), align=8)
+    builder.store(values[2], _address(context, builder, signature, values), align=4)
     return context.get_dummy_value()
 
 

@@ -33,7 +33,7 @@ def covariance_paths(
     xx = sets[0].xx[None] if len(sets) == 1 else np.stack([moments.xx for moments in sets])
     xy = np.stack([moments.xy[:, target] for moments in sets])
     yy = np.array([moments.yy[target] for moments in sets])
-    models = Quadratics(np.require(xx, np.float64, ["C", "W"]), penalty, is_whole=True)
+    models = Quadratics(np.require(xx, np.float64, ["C", "W"]), penalty)
     squares = xx.diagonal(axis1=1, axis2=2)
     models.damping[:] = DAMPING * np.where(squares > 0, squares, 1.0)
     coef = coef * (squares > 0)
@@ -41,22 +41,25 @@ def covariance_paths(
 
     # The gaps are measured all at once, afterwards. Only the points that miss are visited again.
     coefs, n_iter = np.empty((*strengths.shape, xy.shape[1])), np.zeros(strengths.shape, dtype=int)
-    is_open, by_point = np.ones(strengths.shape, dtype=bool), np.ascontiguousarray(strengths.T)
-    correlation, every = xy - (xx @ coef[..., None])[..., 0], np.arange(len(sets))
+    is_open, every = np.ones(strengths.shape, dtype=bool), np.arange(len(sets))
+    correlation, runs = xy - (xx @ coef[..., None])[..., 0], _runs(strengths, models.reach)
     for repeat in range(min(control.max_iter, _MAX_REPEATS)):
-        for k in np.flatnonzero(is_open.any(axis=0)).tolist():
+        for run in runs:
             if repeat:
-                coef = coefs[:, k].copy()
+                coef = coefs[:, run.start].copy()
                 correlation = xy - (xx @ coef[..., None])[..., 0]
             size = np.maximum(yy - np.vecdot(coef, xy), NULL_SHARE * yy) / 2
-            lanes, enough = every[is_open[:, k]], 0.1 ** (1 + repeat) * control.tol * size
-            coef += models.minimize(by_point[k], coef, correlation, enough, lanes, control.halt)
-            penalty.confine(coef)
-            coefs[:, k] = coef
+            lanes, enough = every[is_open[:, run.start]], 0.1 ** (1 + repeat) * control.tol * size
+            first, some = coef.copy(), strengths[:, run].copy()
+            steps = models.minimize(some, coef, correlation, enough, lanes, control.halt)
+            steps[:, 0] += first
+            steps.cumsum(axis=1, out=coefs[:, run])
         stop_if_halted(control.halt)
+        penalty.confine(coefs)
         n_iter += is_open
         gaps = _gaps(xx, xy, yy, penalty, strengths, coefs)
-        if not (is_open := ~(gaps <= control.tol)).any():
+        is_open = ~(gaps <= control.tol)
+        if not (runs := [slice(k, k + 1) for k in np.flatnonzero(is_open.any(axis=0))]):
             break
     columns, solutions = np.arange(xy.shape[1]), []
     for k, moments in enumerate(sets):
@@ -65,6 +68,15 @@ def covariance_paths(
             Solution(columns, coefs[k, :, None], intercept, gaps[k], ~is_open[k], n_iter[k])
         )
     return solutions
+
+
+def _runs(strengths: Floats, reach: float) -> list[slice]:
+    """Stretches of the grid that one factor can serve."""
+    starts, grid = [0], strengths[0].tolist()
+    for k, strength in enumerate(grid):
+        if grid[starts[-1]] > reach * strength:
+            starts.append(k)
+    return list(map(slice, starts, [*starts[1:], len(grid)]))
 
 
 def _gaps(

@@ -74,7 +74,7 @@ def lockstep_size(model: Model, rows: Rows) -> int:
     if model.is_ridge or not _shares_rows(rows):
         return 1
     if uses_moments(model, len(rows.rows), rows):
-        return routes.HESSIAN_ENTRIES.count(2 * data.n_features**2, _MOST_IN_LOCKSTEP)
+        return routes.HESSIAN_ENTRIES.count(16 * data.n_features**2, _MOST_IN_LOCKSTEP)
     entries = data.X.shape[0] * (data.n_outputs if model.family.couples_outputs else 1)
     return lane_capacity(entries, data.X.size, _MOST_IN_LOCKSTEP)
 

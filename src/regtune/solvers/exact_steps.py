@@ -5,6 +5,7 @@ size of C can slow it down. The Hessian may go a little stale, which costs Newto
 steps and saves most of the work of building and factoring it.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from regtune.solvers.quadratics import DAMPING, Quadratics
 #: A row's curvature is stale once it is off by this factor.
 _STALE = 1.25
 #: A coefficient gets a slot once its demand is this share of the strength.
-_NEAR = 0.9
+_NEAR = 0.96
 
 
 def exact_path(problem: Problem, trace: Trace) -> None:
@@ -36,7 +37,7 @@ def exact_path(problem: Problem, trace: Trace) -> None:
     together = routes.HESSIAN_ENTRIES.count(order**2, problem.n_lanes)
     for start in range(0, problem.n_lanes, together):
         lanes = slice(start, start + together)
-        newton_path(stepper, problem.lanes(lanes), trace.lanes(lanes))
+        newton_path(partial(stepper, order=order), problem.lanes(lanes), trace.lanes(lanes))
 
 
 def expected_order(problem: Problem, trace: Trace) -> int:
@@ -47,7 +48,7 @@ def expected_order(problem: Problem, trace: Trace) -> int:
         return (
             min(problem.size, trace.dual.shape[1]) if problem.penalty.is_pure_l1 else problem.size
         )
-    return min(problem.size, 20 + int(1.3 * np.count_nonzero(trace.coef, axis=1).max()))
+    return min(problem.size, 30 + int(1.5 * np.count_nonzero(trace.coef, axis=1).max()))
 
 
 def renewal_cost(problem: Problem, order: Any) -> Any:
@@ -62,10 +63,10 @@ def renewal_cost(problem: Problem, order: Any) -> Any:
 class _ExactSteps:
     passes = 0
 
-    def __init__(self, problem: Problem, capacity: int) -> None:
+    def __init__(self, problem: Problem, order: int) -> None:
         self.problem, self.loss = problem, problem.loss
-        hessians = np.zeros((problem.n_lanes, capacity, capacity))
-        self.models = Quadratics(hessians, problem.penalty, is_whole=capacity > 0)
+        hessians = np.zeros((problem.n_lanes, order, order))
+        self.models = Quadratics(hessians, problem.penalty)
         self.curvature: Floats = np.zeros(self.loss.curvature.shape)
         self.is_new = np.ones(problem.n_lanes, dtype=bool)
         self.wasted = np.zeros(problem.n_lanes)
@@ -74,9 +75,8 @@ class _ExactSteps:
         self.update(point, correlation)
         control, lanes = self.problem.control, point.busy.nonzero()[0]
         enough = 1e-2 * control.tol * point.size
-        return self.models.minimize(
-            point.strength, point.coef, correlation, enough, lanes, control.halt
-        )
+        start = point.strength[:, None].copy(), point.coef.copy(), correlation
+        return self.models.minimize(*start, enough, lanes, control.halt)[:, 0]
 
     def update(self, point: Iterate, correlation: Floats) -> None:
         raise NotImplementedError
@@ -128,11 +128,11 @@ RENEW, DRIFT = 0.5, 0.25
 class _ProductSteps(_ExactSteps):
     """For a small X: one matrix product with the rows' outer products renews every lane."""
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, problem.size)
-        X, (first, second) = problem.X.to_array(), np.triu_indices(problem.X.shape[1])
-        self.products = X[:, first] * X[:, second]
-        pair = np.empty((X.shape[1],) * 2, dtype=np.int64)
+    def __init__(self, problem: Problem, order: int) -> None:
+        super().__init__(problem, order)
+        columns, (first, second) = problem.X.transposed(), np.triu_indices(problem.X.shape[1])
+        self.products = (columns[first] * columns[second]).T.copy()
+        pair = np.empty((len(columns),) * 2, dtype=np.int64)
         pair[first, second] = pair[second, first] = np.arange(len(first))
         blocks = len(first) * np.arange(problem.n_outputs**2).reshape(-1, 1, problem.n_outputs, 1)
         self.places = (blocks + pair[:, None]).reshape(problem.size, problem.size)
@@ -146,9 +146,6 @@ class _ProductSteps(_ExactSteps):
 
 class _RowSteps(_ExactSteps):
     """For a tall or sparse X: the whole Hessian, updated for the rows whose curvature has moved."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, problem.size)
 
     def update(self, point: Iterate, correlation: Floats) -> None:
         due = self.due_for_renewal(point)
@@ -185,9 +182,9 @@ class _RowSteps(_ExactSteps):
 class _ColumnSteps(_ExactSteps):
     """For a short X, or coupled rows: the part of the Hessian for the coefficients in play."""
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, 0)
-        self.columns = np.ascontiguousarray(problem.X.to_array().T)
+    def __init__(self, problem: Problem, order: int) -> None:
+        super().__init__(problem, order)
+        self.columns = problem.X.transposed()
         self.has_slot: Mask = np.zeros((problem.n_lanes, problem.size), dtype=bool)
 
     def update(self, point: Iterate, correlation: Floats) -> None:

@@ -9,7 +9,6 @@ from regtune import routes
 from regtune.arrays import Floats, Indices
 from regtune.data.rows import Rows
 from regtune.families.family import LOG_OF_ZERO
-from regtune.kernels.simd import WIDTH
 from regtune.model import Model
 from regtune.penalties.separable import Penalty
 from regtune.solvers.certificate import NULL_SHARE
@@ -30,7 +29,7 @@ def fitted_outputs(model: Model, rows: Rows) -> tuple[int, ...]:
 def lane_capacity(entries: int, n_stored: int, wanted: int) -> int:
     """How many lanes with this many predictions each may be in flight."""
     count = max(routes.LANE_ENTRIES.count(entries, wanted), min(n_stored // entries // 4, wanted))
-    return count if count == wanted or count < WIDTH else count // WIDTH * WIDTH
+    return count if count == wanted or count < 8 else count // 8 * 8  # Whole vectors.
 
 
 class Formulation:

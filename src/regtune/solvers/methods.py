@@ -15,7 +15,7 @@ from regtune import routes
 from regtune.arrays import Floats, Indices
 from regtune.data.matrices import Dense
 from regtune.kernels.simd import lane_groups
-from regtune.solvers.coordinate_steps import CoordinateSteps
+from regtune.solvers.coordinate_steps import CoordinateSteps, sweep_precision
 from regtune.solvers.dual_descent import dual_descent_path
 from regtune.solvers.exact_steps import exact_path, expected_order, renewal_cost
 from regtune.solvers.linear_program import linear_program_path
@@ -117,7 +117,8 @@ def _passes_for_factoring(problem: Problem, order: int) -> tuple[float, float]:
         each_pass = X.n_stored * 0.3 + count * (stored * 0.04 + vectors)
     else:
         each_pass = (
-            len(lane_groups(count)) * 2 * stored * order / problem.size + 2 * count * vectors
+            len(lane_groups(count, sweep_precision(problem))) * 8 * stored * order / problem.size
+            + 2 * count * vectors
         )
     exact = count * (renewals * renewal_cost(problem, order) + 2 * order**2)
     return exact / (each_pass + 20_000), usual

@@ -15,9 +15,9 @@ _STALE_RIDGE = 1.5
 
 
 class Quadratics:
-    """A lane's Hessian covers the coefficients in its *slots*; the others stay where they are."""
+    """A lane's Hessian covers the coefficients in its *slots*: at first, as many as fit."""
 
-    def __init__(self, hessians: Floats, penalty: Penalty, is_whole: bool) -> None:
+    def __init__(self, hessians: Floats, penalty: Penalty) -> None:
         n_lanes, capacity = hessians.shape[:2]
         self.hessians, self.factors, self.penalty = hessians, np.zeros(hessians.shape), penalty
         self.layout = np.zeros((n_lanes, 3, len(penalty.lower) + 2), dtype=np.int64)
@@ -27,8 +27,10 @@ class Quadratics:
         self.damping = self.diagonals[:, 0]
         self.work = np.zeros((active_set.N_WORK, len(penalty.lower) + 1))
         self.factored_at, self.has_ridge = np.zeros(n_lanes), penalty.l2.any()
-        if is_whole:
-            self.slots[:, :capacity], self.n_slots[:] = np.arange(capacity), capacity
+        is_large = not routes.ROWWISE_FACTOR.admits(3 * capacity)
+        #: By what factor the strength may fall before a factor is renewed.
+        self.reach = (_STALE_RIDGE if is_large else 1.0) if self.has_ridge else np.inf
+        self.slots[:, :capacity], self.n_slots[:] = np.arange(capacity), capacity
 
     def reserve(self, count: int) -> None:
         """Make room for this many slots in a lane."""
@@ -40,30 +42,30 @@ class Quadratics:
 
     def minimize(
         self,
-        strength: Floats,
+        strengths: Floats,
         coef: Floats,
         correlation: Floats,
         enough: Floats,
         lanes: Indices,
         halt: Mask,
     ) -> Floats:
-        """Return the step, and leave in `correlation` what the quadratic predicts after it.
+        """The steps from each of the (lanes, points) strengths to the next, starting at `coef`.
 
-        Whoever changes a lane's Hessian first sets its `n_members` to 0.
+        That and `correlation` end up as the quadratic predicts after the last. Whoever changes a
+        lane's Hessian first sets its `n_members` to 0.
         """
-        is_large = not routes.ROWWISE_FACTOR.admits(self.hessians.shape[1])
         if self.has_ridge:
-            ratio = self.factored_at / strength
-            self.n_members[(ratio < 1) | (ratio > (_STALE_RIDGE if is_large else 1))] = 0
-            np.copyto(self.factored_at, strength, where=self.n_members == 0)
-        for lane in lanes[self.n_members[lanes] == 0] if is_large else ():
-            self._factor(lane, strength[lane], coef[lane])
-        step = np.zeros(coef.shape)
+            ratio = self.factored_at / strengths[:, -1]
+            self.n_members[(ratio < 1) | (ratio > self.reach)] = 0
+            np.copyto(self.factored_at, strengths[:, 0], where=self.n_members == 0)
+        if not routes.ROWWISE_FACTOR.admits(self.hessians.shape[1]):
+            for lane in lanes[self.n_members[lanes] == 0]:
+                self._factor(lane, strengths[lane, 0], coef[lane])
+        steps = np.zeros((*strengths.shape, coef.shape[1]))
         model = self.hessians, self.factors, self.layout, self.diagonals, self.penalty.arrays
-        active_set.minimize(
-            *model, strength, coef, correlation, step, enough, lanes, halt, self.work
-        )
-        return step
+        point = strengths, coef, correlation, steps, enough
+        active_set.minimize(*model, *point, lanes, halt, self.work)
+        return steps
 
     def _factor(self, lane: int, strength: float, coef: Floats) -> None:
         """Rounding can leave the matrix indefinite. The kernel, which copes, then does the rest."""

@@ -107,4 +107,4 @@ def join_outputs(parts: Sequence[Solution]) -> Solution:
 
 
 def _all_columns(parts: Sequence[Solution]) -> Indices:
-    return np.unique(np.concatenate([part.columns for part in parts]))
+    return np.bincount(np.concatenate([part.columns for part in parts])).nonzero()[0]
