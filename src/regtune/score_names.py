@@ -8,6 +8,8 @@ _NAMES = {
     "brier_score": "Brier score",
     "matthews_corrcoef": "Matthews correlation",
     "mean_poisson_deviance": "mean Poisson deviance",
+    "mean_gamma_deviance": "mean Gamma deviance",
+    "mean_tweedie_deviance": "mean Tweedie deviance",
     "concordance": "concordance index",
 }
 

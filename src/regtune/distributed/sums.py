@@ -55,8 +55,8 @@ class Ledger:
         if not model.family.is_smooth:
             raise ValueError(
                 "A loss with a kink is not supported on Dask collections, because its solver keeps "
-                "a multiplier for every row. Use a smooth one, such as loss='squared_hinge', or "
-                "fit in memory."
+                "a multiplier for every row. Use a smooth one, such as loss='squared_hinge' or "
+                "'squared_epsilon_insensitive', or fit in memory."
             )
         self.rows, self.model = rows, model
         needs_totals = not model.family.is_quadratic or model.class_weight is not None
