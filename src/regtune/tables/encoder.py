@@ -256,7 +256,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return pl.DataFrame(numbers), categories, texts
 
     def _filled(self, numbers: pl.DataFrame) -> np.ndarray:
-        matrix = numbers.to_numpy(writable=True)
+        matrix = np.require(numbers.to_numpy(), requirements=["F", "W"])
         for position, values in enumerate(numbers):
             if values.has_nulls():
                 matrix[values.is_null().to_numpy(), position] = self.medians_[values.name]

@@ -13,7 +13,7 @@ import chardet
 
 from regtune.tables.table import ReadOptions
 
-BLOCK_CHARACTERS = 1 << 23
+BLOCK_CHARACTERS = 1 << 21
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Those that spreadsheets write. A table has too few words to tell rarer ones from them.
 _CODE_PAGES = (
@@ -55,7 +55,7 @@ class TextFile:
     def head(self, n_lines: int) -> list[str]:
         """Return the first lines: fewer if they are very long, but enough to show a header."""
         with self.open() as file:
-            lines = file.readlines(BLOCK_CHARACTERS // 8)
+            lines = file.readlines(BLOCK_CHARACTERS // 2)
             return [*lines, *islice(file, max(12 - len(lines), 0))][:n_lines]
 
 
