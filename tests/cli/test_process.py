@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from regtune.tables.memory import check_memory
+
 COMMAND = [sys.executable, "-m", "regtune"]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and pipes")
 
@@ -72,3 +74,12 @@ def test_brackets_in_a_path_are_neither_a_pattern_nor_markup(regtune, homes):
     assert "a[b].parquet" in finished.out
     assert regtune("predict [red]m.json a[b].parquet").table.height == 90
     assert "[/b].csv" in regtune("fit [/b].csv").error
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's account of the address space")
+def test_a_cap_on_the_address_space_counts_as_the_memory(monkeypatch):
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * 4096
+    monkeypatch.setattr("resource.getrlimit", lambda _: (used + 10**9,) * 2)
+    check_memory(1e6)
+    with pytest.raises(ValueError, match="too large for memory"):
+        check_memory(5e7)

@@ -4,7 +4,7 @@ Text takes several times the memory of the numbers it spells, so a column of pla
 floats block by block. The other columns stay text, for the slower rules of `numbers`.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
@@ -14,7 +14,7 @@ from regtune.tables.cells import is_missing_number
 from regtune.tables.frames import as_cells
 from regtune.tables.memory import check_memory
 from regtune.tables.numbers import NumberReader
-from regtune.tables.table import LINE, Grid, NoRows, Table, unstack
+from regtune.tables.table import LINE, Grid, NoRows, Table
 
 _MAYBE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _MAYBE_DECIMAL_COMMA = r",[0-9]|\.[0-9]{3}\."
@@ -27,39 +27,50 @@ def load_columns(
     check_memory(table.n_rows * len(names))
     plain = PlainNumbers(set(names) - set(as_text), reader)
 
-    def read() -> Iterator[tuple[np.ndarray, pl.DataFrame]]:
-        """Yield each block's plain numbers, a column a row, and its other columns."""
-        if table.grids is None:
-            for block in filter(len, table.batches(names)):
-                yield np.empty((0, 0)), plain.convert(typed_cells(block, as_text))
-            return
-        for grid in table.grids():
-            if len(grid.lines):
-                yield (
-                    plain.parse(grid, names),
-                    grid.frame([n for n in names if n not in plain.names]),
-                )
-
     # A column may turn out not to be plain after the text of its first blocks is gone.
-    verdicts: set[object] = set()
-    while len(verdicts) != 1:
-        verdicts, numbers, others = set(), [], []
-        for matrix, frame in read():
-            verdicts.add(plain.verdict())
-            numbers.append(matrix)
-            others.append(frame)
+    while True:
+        numbers, others, verdicts = _Columns(table.n_rows), [], set()
+        for block in table.batches(names) if table.grids is None else table.grids():
+            if isinstance(block, Grid):
+                numbers.extend(plain.parse(block, names))
+                block = block.frame([name for name in names if name not in plain.names])
+            else:
+                block = plain.convert(typed_cells(block, as_text))
+            if len(block):
+                others.append(block)
+                verdicts.add(plain.verdict())
         if not others:
             raise NoRows("the data has a header but no rows")
-    rest = pl.concat(others, rechunk=False)
-    if table.grids is None:
-        return rest
-    matrix = np.hstack(numbers)
-    del numbers
-    return pl.DataFrame([*_as_columns(matrix, [n for n in names if n in plain.names]), *rest])
+        if len(verdicts) == 1:
+            parsed = [name for name in names if name in plain.names] if table.grids else []
+            floats = _as_columns(numbers.values(), parsed)
+            return pl.DataFrame([*floats, *pl.concat(others, rechunk=False)])
+
+
+class _Columns:
+    """Columns of floats that grow in place. Joining blocks at the end would double the memory."""
+
+    def __init__(self, expected_rows: float) -> None:
+        self._room, self._n_rows = int(1.1 * expected_rows), 0
+        self._matrix = np.empty((0, 0))
+
+    def extend(self, block: np.ndarray) -> None:
+        start, end = self._n_rows, self._n_rows + block.shape[1]
+        if end > self._matrix.shape[1]:
+            larger = np.empty((len(block), max(self._room, end + start)))
+            if start:
+                larger[:, :start] = self._matrix[: len(block), :start]
+            self._matrix = larger
+        # A block with fewer columns than the first makes the whole reading void.
+        self._matrix[: len(block), start:end], self._n_rows = block, end
+
+    def values(self) -> np.ndarray:
+        return self._matrix[:, : self._n_rows]
 
 
 def _as_columns(matrix: np.ndarray, names: Sequence[str]) -> list[pl.Series]:
-    return unstack(pl.Series(matrix.ravel(), nan_to_null=True), names)
+    pairs = zip(names, matrix, np.isnan(matrix).any(axis=1), strict=True)
+    return [pl.Series(name, values, nan_to_null=bool(has_gaps)) for name, values, has_gaps in pairs]
 
 
 def typed_cells(block: pl.DataFrame, as_text: Collection[str] = ()) -> pl.DataFrame:
@@ -95,8 +106,9 @@ class PlainNumbers:
 
     def parse(self, grid: Grid, names: Sequence[str]) -> np.ndarray:
         """Return a row for each of the named columns that is still plain, with NaN for missing."""
-        if not (names := [name for name in names if name in self.names]):
-            return np.empty((0, len(grid.lines)))
+        names = [name for name in names if name in self.names]
+        if not (names and len(grid.lines)):
+            return np.empty((len(names), len(grid.lines)))
         if not (self._may_show_commas or "." in self._reader.shown_marks):
             self._may_show_commas = grid.cells.str.contains(_MAYBE_DECIMAL_COMMA).any()
         values, is_plain = self._parse(grid.stacked(names), names)

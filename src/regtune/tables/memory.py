@@ -6,8 +6,8 @@ from pathlib import Path
 
 # The values as read, the matrix, and working space for the fit.
 _COPIES = 2.5
-# Address space that threads, BLAS and the compiler take later, whatever the data.
-_RESERVED_BYTES = 0
+# The address space that threads and allocators reserve during a fit, whatever the data.
+_RESERVED_BYTES = 500e6
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 CLUSTER_ADVICE = (
     "regtune fit --cluster local tunes on numeric Parquet or CSV files without loading them whole"
@@ -32,7 +32,9 @@ def _address_space_left() -> float:
 
         if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
             used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-            return max(cap - used - _RESERVED_BYTES, 0)
+            left = max(cap - used, 0)
+            # Small data gets by without the reserves.
+            return max(0.8 * (left - _RESERVED_BYTES), left / 20)
     return float("inf")
 
 

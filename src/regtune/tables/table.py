@@ -54,7 +54,9 @@ class Grid:
         return self.cells.gather(np.add.outer(offsets, self.starts).ravel())
 
     def frame(self, names: Sequence[str]) -> pl.DataFrame:
-        return pl.DataFrame([*unstack(self.stacked(names), names), self.lines.alias(LINE)])
+        cells, n_rows = self.stacked(names), len(self.lines)
+        columns = [cells.slice(k * n_rows, n_rows).alias(name) for k, name in enumerate(names)]
+        return pl.DataFrame([*columns, self.lines.alias(LINE)])
 
     def filter(self, kept: np.ndarray) -> Self:
         return replace(self, starts=self.starts[kept], lines=self.lines.filter(kept))
@@ -63,12 +65,6 @@ class Grid:
     def of(cls, columns: Sequence[pl.Series], lines: pl.Series) -> Self:
         positions = {cells.name: k * len(lines) for k, cells in enumerate(columns)}
         return cls(pl.concat(columns, rechunk=True), positions, np.arange(len(lines)), lines)
-
-
-def unstack(values: pl.Series, names: Sequence[str]) -> list[pl.Series]:
-    """Cut columns that are laid end to end."""
-    n_rows = len(values) // max(len(names), 1)
-    return [values.slice(k * n_rows, n_rows).alias(name) for k, name in enumerate(names)]
 
 
 @dataclass(frozen=True)
