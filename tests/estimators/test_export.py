@@ -56,6 +56,12 @@ def test_a_twin_becomes_the_plain_class_at_the_chosen_value(kind):
         assert parameters[kind.parameter] == chosen
 
 
+def test_legacy_attributes_become_plain_parameters():
+    X, y = KINDS["multinomial_l1"].data()
+    twin = KINDS["multinomial_l1"].twin(grid=[0.5, 2], use_legacy_attributes=True).fit(X, y)
+    assert np.ndim(assert_converts(twin, X).l1_ratio) == 0
+
+
 def test_pipelines_and_every_shape_of_target_convert():
     X, y = KINDS["multinomial_l2"].data()
     assert_converts(make_pipeline(StandardScaler(), LogisticRegression(alpha=3)).fit(X, y), X)

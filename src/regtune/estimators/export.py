@@ -90,8 +90,11 @@ def _blank_targets(ours: Any) -> Any:
 
 def _description(ours: Any, defaults: dict[str, Any]) -> dict[str, Any]:
     values = {name: getattr(ours, f"{name}_", getattr(ours, name, None)) for name in _DESCRIPTIVE}
+    if getattr(ours, "use_legacy_attributes", False):  # They repeat one value for each class.
+        values |= {name: float(values[name][0]) for name in ("C", "l1_ratio")}
     if "C" in defaults:
-        C = values.pop("C") if values["alpha"] is None else inverse(values["alpha"])[()]
+        is_by_alpha = values["alpha"] is not None and not hasattr(ours, "C_")
+        C = float(inverse(values["alpha"])) if is_by_alpha else values["C"]
         # From version 1.10, logistic regression states its penalty by alpha = 1 / C.
-        values |= {"alpha": inverse(C)[()], "C": None} if "alpha" in defaults else {"C": C}
+        values |= {"alpha": float(inverse(C)), "C": None} if "alpha" in defaults else {"C": C}
     return {name: each for name, each in values.items() if name in defaults and each is not None}
