@@ -44,8 +44,8 @@ class Path(Result):
         The number of columns in use, by any class or target.
     df : ndarray of shape (n_values,), or None
         For the squared loss, the effective degrees of freedom without the intercept, averaged
-        over targets. It is NaN for a ridge too large to decompose, and for an elastic net where
-        both the rows and the active columns exceed 1,000.
+        over targets. It is NaN for a grouped penalty, for a ridge too large to decompose, and for
+        an elastic net where both the rows and the active columns exceed 1,000.
     deviance_explained : ndarray of shape (n_values,), or None
         On the training rows, as a share of the deviance that the intercept and offset leave.
         For the squared loss it is R². On Dask, other losses have None.
