@@ -59,7 +59,8 @@ def _edge(analysis: Analysis) -> Iterator[str]:
 def _skew(analysis: Analysis) -> Iterator[str]:
     plan = analysis._plan
     y, weights = plan.data.y, plan.data.weights
-    if plan.classes or plan.options.log_target or plan.recipe.kind.ratio or y.min() < 0:
+    kind = plan.recipe.kind
+    if plan.classes or plan.options.log_target or kind.ratio or kind.is_robust or y.min() < 0:
         return
     deviations = (y - np.average(y, weights=weights)) / y.max()
     second, third = (np.average(deviations**power, weights=weights) for power in (2, 3))
@@ -81,8 +82,8 @@ def _wild_row(analysis: Analysis) -> Iterator[str]:
     if squares[k := squares.argmax()] > _WILD * squares.sum() and not is_exact:
         yield (
             f"One row, on line {held.table()['line'][k]}, makes {squares[k] / squares.sum():.0%} "
-            f"of the squared error: it has {number(held.actual[k])} and gets {number(predicted[k])}. "
-            "Check its values, and trust the MAE more than the RMSE or R²."
+            f"of the squared error: it has {number(held.actual[k])} and gets {number(predicted[k])}"
+            ". Check its values, and trust the MAE more than the RMSE or R²."
         )
 
 

@@ -11,6 +11,7 @@ from sklearn import metrics
 from regtune.tables import Dataset
 from regtune.tables.wording import quoted
 from regtune.workflow.display import Section, number
+from regtune.workflow.plan import targets
 
 _MOST_CLASSES = 20
 
@@ -110,4 +111,18 @@ def _classes(held: HeldOut) -> dict[str, Measure]:
     return found
 
 
-_MEASURES = {"errors": _errors, "classes": _classes}
+def _coverage(held: HeldOut) -> dict[str, Measure]:
+    return {"rows at or below": held.both(lambda p: held.average(held.actual <= p), True)}
+
+
+def _concordance(held: HeldOut) -> dict[str, Measure]:
+    index = held.estimator._score_from(held.f, targets(held.data), held.data.weights)
+    return {"concordance": Measure(index, 0.5, True)}
+
+
+_MEASURES = {
+    "errors": _errors,
+    "classes": _classes,
+    "coverage": _coverage,
+    "concordance": _concordance,
+}

@@ -20,6 +20,7 @@ LEAVE_ONE_OUT = {
     "gcv": "generalized cross-validation",
     "alo": "approximate leave-one-out",
 }
+_LOSSES = "For svm: squared_hinge or hinge. For svr: epsilon_insensitive, or with squared_ before."
 
 
 class Flag(NamedTuple):
@@ -73,17 +74,25 @@ class Options:
     log_target: Annotated[bool, Flag(COLUMNS, None, "Fit log(target); predict undoes it.")] = False
 
     model: Annotated[
-        ModelName | None, Flag(MODEL, None, "By default lasso for numbers, logistic for classes.")
+        ModelName | None,
+        Flag(MODEL, "NAME", f"One of {', '.join(MODELS)}; by default to suit the target."),
     ] = None
     penalty: Annotated[
-        Literal["l1", "l2"] | None, Flag(MODEL, None, "For logistic and svm; default l2.")
+        Literal["l1", "l2"] | None, Flag(MODEL, None, "By default l2, and l1 for quantile.")
     ] = None
     loss: Annotated[
-        Literal["hinge", "squared_hinge"] | None,
-        Flag(MODEL, None, "For svm; default squared_hinge."),
+        Literal["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive"]
+        | None,
+        Flag(MODEL, "NAME", _LOSSES),
     ] = None
     l1_ratio: Annotated[
         float | None, Flag(MODEL, "R", "The share of L1 in the penalty; elasticnet has 0.5.", 0, 1)
+    ] = None
+    power: Annotated[float | None, Flag(MODEL, "P", "For tweedie; default 1.5.", 1, 2)] = None
+    quantile: Annotated[float | None, Flag(MODEL, "Q", "For quantile; default 0.5.", 0, 1)] = None
+    epsilon: Annotated[float | None, Flag(MODEL, "E", "For svr: errors that are free.", 0)] = None
+    ties: Annotated[
+        Literal["efron", "breslow"] | None, Flag(MODEL, None, "For cox; default efron.")
     ] = None
     class_weight: Annotated[
         Literal["balanced"] | None, Flag(MODEL, None, "Weigh the classes equally.")
@@ -91,7 +100,9 @@ class Options:
     no_standardize: Annotated[
         bool, Flag(MODEL, None, "Penalize coefficients in the columns' own units.")
     ] = False
-    penalize_intercept: Annotated[bool, Flag(MODEL, None, "For svm, as LIBLINEAR does.")] = False
+    penalize_intercept: Annotated[
+        bool, Flag(MODEL, None, "For svm and svr, as LIBLINEAR does.")
+    ] = False
     unpenalized: Annotated[Names, Flag(MODEL, "COLS", "Never shrink these columns.")] = None
     group_levels: Annotated[bool, Flag(MODEL, None, "A category's levels enter together.")] = False
 

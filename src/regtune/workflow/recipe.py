@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 import regtune
+from regtune.selection.scoring import DEVIANCE
 from regtune.tables.limits import MAX_CLASSES
 from regtune.tables.wording import listed, quoted
 from regtune.workflow.models import MODELS, Kind
@@ -81,8 +82,10 @@ class Recipe:
             parameters["l1_ratio"], unit = l1 / (l1 + l2), l1 + l2
         return self.estimator_class(**parameters), unit
 
-    def constant(self, scoring: str | None, is_local: bool) -> Any:
+    def constant(self, scoring: str | None) -> Any:
         """Return the estimator whose intercept is the baseline."""
+        if "absolute" in (scoring or "") and not self.kind.ratio:
+            return regtune.QuantileRegressor()
         return self.estimator_class(
             **{k: v for k, v in self.parameters.items() if k in _OF_THE_LOSS}
         )
@@ -143,6 +146,10 @@ def choose_recipe(
 
 
 def default_model(options: Options, values: np.ndarray, notes: list[str]) -> str:
+    if options.event or (options.exposure and not options.log_target):
+        why, name = ("an --event", "cox") if options.event else ("an --exposure", "poisson")
+        notes.append(f"There is {why}, so the model is {name}; --model changes that.")
+        return name
     if (is_text := values.dtype.kind in "OU") or len(values) == 2:
         why = "holds labels" if is_text else "has two values"
         notes.append(f"The target {why}, so the model is logistic; --model changes that.")
@@ -168,14 +175,27 @@ def _applies(option: str, kind: Kind) -> bool:
 
 
 def _refuse_unused_options(recipe: Recipe) -> None:
-    options = recipe.options
+    options, kind, name = recipe.options, recipe.kind, recipe.name
     for option in unused_options(options, recipe.name):
-        names = " or ".join(name for name, kind in MODELS.items() if _applies(option, kind))
+        names = " or ".join(other for other in MODELS if _applies(option, MODELS[other]))
         raise ValueError(f"{flag(option)} applies to --model {names}, not to {recipe.name}")
     if options.class_weight and not recipe.has_classes:
         raise ValueError(
             f"--class-weight needs classes, and {recipe.name} predicts numbers here; name the "
             "target in --categorical if it holds classes"
+        )
+    if kind.has_events and not options.event:
+        raise ValueError(
+            f"--model {name} needs --event: 1 where the time was reached, 0 if censored"
+        )
+    for option in options.given("event", "strata") * (not kind.has_events):
+        raise ValueError(f"--{option} applies to --model cox, not to {name}")
+    if options.log_target and kind.ratio and not recipe.has_classes:
+        raise ValueError(f"--model {name} already works on a logarithm; leave out --log-target")
+    if options.exposure and not (options.log_target or (kind.ratio and not recipe.has_classes)):
+        raise ValueError(
+            f"--exposure multiplies the prediction, which {name} cannot do; use --model poisson, "
+            "gamma or tweedie, or --offset"
         )
     if options.unpenalized and not recipe.kind.parameter:
         raise ValueError(f"--unpenalized needs a penalty, and {recipe.name} has none")
@@ -185,6 +205,8 @@ def _refuse_unused_options(recipe: Recipe) -> None:
 
 def _check_scoring(scoring: str, recipe: Recipe) -> None:
     usual = "accuracy" if recipe.has_classes else "neg_mean_squared_error"
+    if scoring in (DEVIANCE, recipe.constant(None)._settings()["family"].default_scoring):
+        return
     if scoring not in get_scorer_names():
         close = difflib.get_close_matches(scoring, get_scorer_names())
         advice = f"closest: {listed(close)}" if close else f"try {usual}"
@@ -233,6 +255,8 @@ def _describe_parameter(name: str, value: Any) -> str:
             return "penalized intercept" * value
         case "penalty", _:
             return str(value).upper()
+        case "ties", _:
+            return f"{value.title()}'s ties"
         case _, str():
             return value.replace("_", " ")
     return f"{name} {value:g}"

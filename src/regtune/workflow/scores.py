@@ -56,7 +56,7 @@ def validate_constant(plan: Plan, scoring: str | None, outer: int | None = None)
     else:
         keywords |= {"cv": plan.splitter(outer, "--nested")} if outer else plan.splitting()
     rows, is_local = (plan.data.X.iloc, False) if plan.matrix is None else (plan.matrix, True)
-    problem = plan.recipe.constant(scoring, is_local), 0 * rows[:, :1], targets(plan.data)
+    problem = plan.recipe.constant(scoring), 0 * rows[:, :1], targets(plan.data)
     try:
         with warnings.catch_warnings(action="ignore"):
             return regtune.tune(*problem, grid=[1.0], keep_predictions=is_local, **keywords)
