@@ -134,6 +134,16 @@ def test_a_row_that_makes_most_of_the_error_is_named(homes):
     assert "on line 12, makes" in " ".join(fit(mistyped).advice)
 
 
+def test_the_report_names_the_strongest_words(tmp_path):
+    table = pl.DataFrame(
+        {"review": ["a fine film", "a dull film"] * 15, "is": ["good", "bad"] * 15}
+    )
+    fit(table, text="review", C=1, report=tmp_path / "report.html")
+    text = Page(tmp_path / "report.html").text
+    assert "words for 'good' are 'fine'" in text
+    assert "words against 'good' are 'dull'" in text
+
+
 def test_the_report_opens_with_its_answers_and_says_how_columns_were_read(homes, tmp_path):
     table = homes.with_columns(
         pl.when(pl.int_range(pl.len()) > 2).then("area"),

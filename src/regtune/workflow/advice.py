@@ -21,6 +21,8 @@ _SKEWED = 1.5
 _RARE = 0.25
 # Among so many rows, ordinary noise does not give one this share of the squared error.
 _ENOUGH_ROWS, _WILD = 50, 1 / 3
+# With so many, choosing one number flatters the score too little to matter.
+_MANY_ROWS = 1_000
 
 
 def advise(analysis: Analysis) -> list[str]:
@@ -104,7 +106,11 @@ def _rare_class(analysis: Analysis) -> Iterator[str]:
 
 def _optimism(analysis: Analysis) -> Iterator[str]:
     plan, is_tuned = analysis._plan, len(analysis.tuning.grid) > 1
-    if is_tuned and len(plan.spread) > plan.n_rows and not (analysis.nested or analysis.test):
+    if (
+        is_tuned
+        and plan.n_rows < min(len(plan.spread), _MANY_ROWS)
+        and not (analysis.nested or analysis.test)
+    ):
         yield (
             f"With {len(plan.spread):,} features and {counted(plan.n_rows, 'row')}, the folds that "
             "chose the strength can flatter it; --nested 5 scores on rows that took no part."

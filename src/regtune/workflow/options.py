@@ -7,7 +7,7 @@ import difflib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
 
@@ -109,7 +109,7 @@ class Options:
     alpha: Annotated[float | None, Flag(TUNING, "A", "Fix the strength, if it is alpha.")] = None
     C: Annotated[float | None, Flag(TUNING, "C", "Fix the strength, if it is C.")] = None
     grid: Annotated[
-        str | Sequence[float] | None,
+        str | int | Sequence[float] | None,
         Flag(TUNING, "LOW:HIGH:COUNT", "Strengths to try, evenly spaced in log."),
     ] = None
     cv: Annotated[str | int, Flag(TUNING, "K|loo|gcv|alo", "Folds, or a leave-one-out.")] = "5"
@@ -223,7 +223,7 @@ class Options:
         >>> Options(grid="0.1:10:3").strengths()
         [0.1, 1.0, 10.0]
         """
-        if self.grid is None:
+        if self.grid is None or isinstance(self.grid, Integral):
             return [getattr(self, name) for name in self.given("alpha", "C")] or None
         if isinstance(self.grid, str | Real):
             return _parse_grid(str(self.grid))

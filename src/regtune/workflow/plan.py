@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,8 @@ class Plan:
 
     def grid(self, count: int) -> Any:
         strengths = self.recipe.strengths()
+        if isinstance(self.options.grid, Integral):
+            count = int(self.options.grid)
         return count if strengths is None else np.multiply(strengths, self.unit)
 
     def scorers(self, scoring: Any) -> Any:
@@ -108,6 +111,8 @@ class Plan:
     def splitting(self) -> dict[str, Any]:
         """How the folds that choose are made."""
         if self.options.foldid:
+            if not np.ptp(self.data.groups):
+                raise ValueError(f"--foldid {quoted(self.options.foldid)} holds only one fold")
             return {"cv": self.data.groups}
         return {"cv": self.splitter(self.options.folds, "--cv"), "repeats": self.options.repeats}
 

@@ -140,6 +140,8 @@ def choose_recipe(
     _refuse_unused_options(recipe)
     for scoring in options.scorings:
         _check_scoring(scoring, recipe)
+    if has_classes and options.offset and len(values) > 2:
+        raise ValueError(f"--offset needs a number or two classes, and there are {len(values):,}")
     if has_classes:
         _check_classes(len(values), n_rows, target, is_text)
     return recipe
@@ -205,7 +207,8 @@ def _refuse_unused_options(recipe: Recipe) -> None:
 
 def _check_scoring(scoring: str, recipe: Recipe) -> None:
     usual = "accuracy" if recipe.has_classes else "neg_mean_squared_error"
-    if scoring in (DEVIANCE, recipe.constant(None)._settings()["family"].default_scoring):
+    family = getattr(recipe.constant(None), "_family", None)
+    if scoring in (DEVIANCE, getattr(family, "default_scoring", None)):
         return
     if scoring not in get_scorer_names():
         close = difflib.get_close_matches(scoring, get_scorer_names())

@@ -131,11 +131,9 @@ def _drivers(analysis: Analysis) -> Iterator[str]:
         yield "Nothing that can be trusted, since the model does not clearly beat a constant."
         return
     n_used, n_columns = len(coefficients.importance), len(set(coefficients.columns))
-    share = "all" if n_used == n_columns > 1 else f"{n_used:,} of the"
-    yield (
-        f"Mostly {listed(coefficients.dominant_columns(), 4)}. "
-        f"It uses {share} {counted(n_columns, 'column')}."
-    )
+    share = "all" if n_used == n_columns else f"{n_used:,} of the"
+    if n_columns > 1:
+        yield f"Mostly {listed(coefficients.dominant_columns(), 4)}. It uses {share} {n_columns:,} columns."
     if len(coefficients.values) == 1:
         yield from _main_effect(analysis)
     yield "These are associations, not causes, and columns that move together share the credit."
@@ -145,8 +143,9 @@ def _main_effect(analysis: Analysis) -> Iterator[str]:
     coefficients, plan = analysis._coefficients, analysis._plan
     column, target = next(iter(coefficients.importance)), quoted(plan.data.target.name)
     kind = {each.name: each.kind for each in plan.data.columns}.get(column, "number")
-    sizes = np.abs(coefficients.values[0]) * coefficients.spread
-    j = int(np.argmax(sizes * (np.array(coefficients.columns, object) == column)))
+    is_its_own = np.array(coefficients.columns, object) == column
+    effects = coefficients.values[0] * coefficients.spread * is_its_own
+    j = int(np.abs(effects).argmax())
     effect, name = coefficients.contrasts[0, j], quoted(coefficients.names[j])
     if kind == "number":
         # A round step near one standard deviation, since one unit may be nothing or everything.
@@ -155,6 +154,11 @@ def _main_effect(analysis: Analysis) -> Iterator[str]:
     elif kind == "category":
         start = f"With the rest unchanged, {name} in place of the other levels"
     else:
+        toward = quoted(plan.classes[1]) if plan.classes else "a higher prediction"
+        for side, sign in (("for", 1), ("against", -1)):
+            ranked = [k for k in np.argsort(-sign * effects)[:5] if sign * effects[k] > 0]
+            words = [coefficients.names[k].removeprefix(f"{column}:") for k in ranked]
+            yield f"The strongest words {side} {toward} are {listed(words)}." * bool(words)
         return
     if coefficients.ratio and abs(effect) < 100:
         what = f"the odds of {quoted(plan.classes[1])}" if plan.classes else target
