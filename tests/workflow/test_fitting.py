@@ -48,3 +48,16 @@ def test_the_model_predicts_from_a_frame_and_can_be_saved(homes, tmp_path):
 def test_a_bad_keyword_is_explained(homes, keywords, error, message):
     with pytest.raises(error, match=message):
         fit(homes, **keywords)
+
+
+@pytest.mark.parametrize("model", ["ols", "ridge", "poisson"])
+def test_many_levels_give_the_same_model_sparse_as_dense(homes, monkeypatch, model):
+    table, found = homes.with_columns(side=np.arange(90) % 20), {}
+    for limit in (0, np.inf):
+        monkeypatch.setattr("regtune.workflow.plan._SPARSE_FROM", limit)
+        analysis = fit(table, categorical="side", model=model)
+        found[analysis.model[0].sparse_] = [
+            analysis.score.mean,
+            *analysis.to_dict()["coef"].values(),
+        ]
+    assert found[True] == pytest.approx(found[False], rel=1e-3, abs=1e-5)

@@ -55,6 +55,6 @@ def _matrices() -> list[Any]:
 
 def _target(n_rows: int, estimator: Any) -> np.ndarray:
     rows = np.arange(n_rows)
-    if isinstance(estimator, regtune.CoxRegression):
+    if any(k.has_events and k.regressor == type(estimator).__name__ for k in MODELS.values()):
         return np.column_stack([1 + rows % 7, rows % 3 > 0])
     return rows % 2 if is_classifier(estimator) else 2 + np.sin(rows)

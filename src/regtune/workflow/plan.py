@@ -22,6 +22,9 @@ from regtune.workflow.options import LEAVE_ONE_OUT, Options, flag
 from regtune.workflow.outputs import check_output_folder, check_outputs
 from regtune.workflow.recipe import Recipe, choose_recipe
 
+# Features for each column. Beyond it, most are zero, and the iterative solvers are several times
+# faster on a sparse matrix.
+_SPARSE_FROM = 5
 _OF_THE_POSITIVE_CLASS = ("f1", "jaccard", "precision", "recall", "average_precision")
 
 
@@ -231,7 +234,10 @@ def make_plan(
     if data.columns:
         scale = recipe.standardize and has_text
         encoder = TableEncoder(data.columns, missing=data.missing, scale=scale)
-        matrix = encoder.fit_transform(data.X, sample_weight=data.weights)
+        encoder.fit(data.X, sample_weight=data.weights)
+        if len(encoder.scale_) > _SPARSE_FROM * len(data.columns):
+            encoder.sparse = encoder.sparse_ = True
+        matrix = encoder.transform(data.X)
 
     spread = column_spread(data.y[:, None], data.weights)[0] if recipe.kind.scales_target else 1.0
     estimator, unit = recipe.estimator(spread, standardize=recipe.standardize and not has_text)

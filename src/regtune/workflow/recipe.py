@@ -148,10 +148,9 @@ def choose_recipe(
 
 
 def default_model(options: Options, values: np.ndarray, notes: list[str]) -> str:
-    if options.event or (options.exposure and not options.log_target):
-        why, name = ("an --event", "cox") if options.event else ("an --exposure", "poisson")
-        notes.append(f"There is {why}, so the model is {name}; --model changes that.")
-        return name
+    if options.exposure and not options.log_target:
+        notes.append("There is an --exposure, so the model is poisson; --model changes that.")
+        return "poisson"
     if (is_text := values.dtype.kind in "OU") or len(values) == 2:
         why = "holds labels" if is_text else "has two values"
         notes.append(f"The target {why}, so the model is logistic; --model changes that.")
