@@ -133,7 +133,8 @@ def _drivers(analysis: Analysis) -> Iterator[str]:
     n_used, n_columns = len(coefficients.importance), len(set(coefficients.columns))
     share = "all" if n_used == n_columns else f"{n_used:,} of the"
     if n_columns > 1:
-        yield f"Mostly {listed(coefficients.dominant_columns(), 4)}. It uses {share} {n_columns:,} columns."
+        leading = listed(coefficients.dominant_columns(), 4)
+        yield f"Mostly {leading}. It uses {share} {n_columns:,} columns."
     if len(coefficients.values) == 1:
         yield from _main_effect(analysis)
     yield "These are associations, not causes, and columns that move together share the credit."
