@@ -64,13 +64,13 @@ MODELS = {
 def real_datasets(folder: Path, for_classes: bool) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Dense, with indicators for text and medians for gaps. y is True or False, or standardized."""
 
-    def read(file: str, target: str, *drop: str, **format: Any) -> tuple[np.ndarray, np.ndarray]:
+    def read(file: str, target: str, *drop: Any, **format: Any) -> tuple[np.ndarray, np.ndarray]:
         frame = pl.read_csv(folder / "tables" / file, infer_schema_length=None, **format)
         frame = frame.drop_nulls(target)
         X = frame.drop(target, *drop).to_dummies(cs.string()).to_numpy().astype(float)
         return np.where(np.isnan(X), np.nanmedian(X, axis=0), X), frame[target].to_numpy()
 
-    rooms, price = read("house_prices_train.csv", "SalePrice", "Id", null_values="NA")
+    rooms, price = read("house_prices_train.csv", "SalePrice", "Id", cs.string(), null_values="NA")
     found = {
         "houses": (rooms, np.log(price)),
         "red wine": read("winequality-red.csv", "quality", separator=";"),
@@ -170,7 +170,7 @@ def excess_table(settings: dict[str, list[dict[str, np.ndarray]]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling_c", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--splits", type=count, default=20, metavar="N")
+    parser.add_argument("--splits", type=count, default=12, metavar="N")
     options = parser.parse_args()
     if options.splits < 4:
         parser.error("--splits must be at least 4, for a standard error")
@@ -183,6 +183,12 @@ def main() -> None:
                 small[name].append(excess(model, X, y, size, options.splits))
             if (size := min(LARGE_SIZE, round(0.7 * len(y)))) >= LARGE_SIZE / 2:
                 large[name].append(excess(model, X, y, size, options.splits // 2))
+        print(
+            excess_table({name: small[name]}),
+            excess_table({name: large[name]}),
+            sep="\n",
+            file=sys.stderr,
+        )
     print(f"On 100 or 400 rows:\n\n{excess_table(small)}\n")
     print(f"On a tenth of 1,000 to 2,000 rows:\n\n{excess_table(large)}")
 

@@ -161,3 +161,15 @@ def test_a_ridge_classifier_is_tuned_on_several_labels(scoring):
         ours.predict(X), linear_model.RidgeClassifier(ours.alpha_).fit(X, y).predict(X)
     )
     assert ours.alpha_ < 1000
+
+
+def test_the_path_of_the_lasso_twin_is_the_lassos():
+    X, y = KINDS["lasso"].data()
+    expected = linear_model.LassoCV.path(X, y, alphas=[0.3, 0.1], tol=1e-12)[1]
+    assert_allclose(LassoCV.path(X, y, alphas=[0.3, 0.1], tol=1e-12)[1], expected, atol=1e-6)
+
+
+def test_legacy_attributes_leave_out_a_class_without_weight():
+    X, y = KINDS["multinomial_l2"].data()
+    twin = LogisticRegressionCV([1.0], use_legacy_attributes=True).fit(X, y, y != 1)
+    assert list(twin.coefs_paths_) == list(twin.scores_) == [2]

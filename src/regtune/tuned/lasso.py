@@ -1,6 +1,7 @@
 """Tuned lasso and elastic net."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,6 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
     alphas: int | ArrayLike | None = 100
     _: KW_ONLY
     eps: float = 1e-3
-
-    path = staticmethod(ElasticNet.path)
 
     def _given_grid(self, name: str) -> Any:
         return 100 if self.alphas is None else self.alphas
@@ -81,6 +80,7 @@ class LassoCV(_TunedLasso):
     """
 
     _plain = Lasso
+    path = staticmethod(partial(ElasticNet.path, l1_ratio=1.0))
 
 
 @documented
@@ -112,5 +112,6 @@ class ElasticNetCV(_TunedLasso):
     """
 
     _plain = ElasticNet
+    path = staticmethod(ElasticNet.path)
 
     l1_ratio: float | ArrayLike = 0.5

@@ -158,7 +158,7 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         self.l1_ratio_ = float(self.l1_ratios_[ratios].mean())
 
     def _modelled_classes(self) -> Any:
-        return self.classes_[-len(self.intercept_) :]
+        return self.tuning_.estimator._modelled_classes()[-self._fold_paths[0][0].coef.shape[1] :]
 
     def _as_legacy(self, table: Any) -> Any:
         """The older form has the ratios after the values of C, and only if they were given."""
