@@ -132,18 +132,20 @@ class Descent:
         noise = _ROUNDING * max(start, self.floor)
         penalty_slope, penalty_bend = self.penalty.along(self.coef[None], step[None])[1:, 0]
         first = strength * penalty_slope - self.reading.correlation @ step
-        for _ in range(_MAX_SHORTENINGS):
+        for attempt in range(1, _MAX_SHORTENINGS + 1):
             reading, coef = (yield self._probe(length * step)), self.coef + length * step
             gain = start - self._primal(coef, reading, strength)
             if gain + noise >= -_SUFFICIENT * length * first:
                 self.coef, self.reading = coef, reading
                 break
             # Newton's method on the slope stops just past the rows that spoiled the step, so that
-            # the next Hessian has them. It fails where the loss has gone straight.
+            # the next Hessian has them. It fails where the loss has gone straight, and crawls down
+            # an exponential.
             slope = strength * (penalty_slope + length * penalty_bend)
             slope -= float(reading.correlation @ step)
             bend = strength * penalty_bend + float(step @ reading.hessian @ step)
-            length *= min(1 - slope / (length * bend), 0.9) if 0 < slope < length * bend else 1 / 8
+            share = 1 - slope / (length * bend) if 0 < slope < length * bend else 1 / 8
+            length *= min(share, 0.9**attempt)
         return float(-first)
 
     def _lower_bound(self, coef: Floats, reading: Reading, strength: float, k: int = -1) -> float:

@@ -149,6 +149,7 @@ class Iterate:
         first = penalty_slope - np.vecdot(self.loss.residual, change)
         searching, enough = lanes & (first < noise), flat * np.abs(first) + noise
         length, low, high = searching * 1.0, np.zeros(len(first)), np.ones(len(first))
+        earlier = np.full(len(first), np.inf)
         for attempt in range(60):
             pull, bend_of_loss = self.loss.derive(self.f, change, length, searching)
             slope = penalty_slope + length * penalty_bend - pull
@@ -163,8 +164,10 @@ class Iterate:
             low, high = np.where(slope < 0, length, low), np.where(slope < 0, high, length)
             guess = length - slope / bend
             middle = np.where(low > 0, np.sqrt(low * high), high / 4.0 ** (1 + attempt // 2))
-            guess = np.where((low < guess) & (guess < high), guess, middle)
-            length = np.where(searching, guess, length)
+            # Down the side of an exponential, Newton's method gains only a factor of e a step.
+            crawls = (earlier > 0) & (slope > 0.3 * earlier)
+            guess = np.where((low < guess) & (guess < high) & ~crawls, guess, middle)
+            length, earlier = np.where(searching, guess, length), slope
         self.coef += length[:, None] * step
         self.problem.penalty.confine(self.coef)
         self.f += change if (length == 1.0).all() else length[:, None] * change
