@@ -35,8 +35,31 @@ def squared_hinge(y, f):
     return np.sum(slack**2), -2 * sign * slack
 
 
+def poisson(y, f):
+    return special.kl_div(y[:, None], np.exp(f)).sum(), np.exp(f) - y[:, None]
+
+
 def penalty(coef, ratio):
     return ratio * np.abs(coef).sum() + (1 - ratio) * np.sum(coef**2) / 2
+
+
+def solve(method, X, y, n_outputs, strength, ratio):
+    """The coefficients, (columns, outputs), and the intercepts. Wide data are made narrow first."""
+    n_rows, n_columns = X.shape
+    if ratio == 0 and n_columns > n_rows and not sparse.issparse(X):
+        basis = np.linalg.qr(X.T)[0]  # An L2 optimum lies in the span of the rows.
+        coef, intercept = method.solve(X @ basis, y, n_outputs, strength, ratio)
+        return basis @ coef, intercept
+    if ratio == 0 or n_columns < 500 or isinstance(method, Kinked):
+        return method.solve(X, y, n_outputs, strength, ratio)
+    used, coef = np.arange(n_columns) == 0, np.zeros((n_columns, n_outputs))
+    while True:  # Take in the columns that most want to enter, until none does.
+        coef[used], intercept = method.solve(X[:, used], y, n_outputs, strength, ratio)
+        pull = np.abs(X.T @ method.loss(y, X @ coef + intercept)[1]).max(axis=1) * ~used
+        wanting = np.count_nonzero(pull > strength * ratio)
+        if not wanting:
+            return coef, intercept
+        used[np.argsort(-pull)[: min(wanting, max(used.sum(), 100))]] = True
 
 
 class Smooth:

@@ -17,7 +17,7 @@ import regtune
 from benchmarks.everyday import EVERYDAY
 from tests.real import solver
 from tests.real.solver import Kinked, Smooth
-from tests.routes.models import MODELS
+from tests.routes.models import MODELS, beyond
 
 pytestmark = pytest.mark.filterwarnings("ignore::regtune.GridEdgeWarning")
 
@@ -32,10 +32,13 @@ class Twin(NamedTuple):
 
 SQUARED, LOGISTIC = Smooth(solver.squared), Smooth(solver.logistic)
 SQUARED_HINGE = Smooth(solver.squared_hinge)
+QUANTILE, POISSON = Kinked(MODELS["quantile"].loss), Smooth(solver.poisson)
 REGRESSORS = {
     "ridge": Twin("RidgeCV", {}, "ridge", 0, SQUARED),
     "lasso": Twin("LassoCV", {}, "elastic-net", 1, SQUARED),
     "elastic-net": Twin("ElasticNetCV", {}, "elastic-net", 0.5, SQUARED),
+    "quantile": Twin("QuantileRegressorCV", {"quantile": 0.3}, "quantile", 1, QUANTILE),
+    "svr": Twin("LinearSVRCV", {}, "svr", 0, Kinked(beyond(0, 1))),
 }
 CLASSIFIERS = {
     "ridge": Twin("RidgeClassifierCV", {}, "ridge-classifier", 0, Smooth(solver.squared_on_signs)),
@@ -45,7 +48,16 @@ CLASSIFIERS = {
     "svm-l1": Twin("LinearSVCCV", {"penalty": "l1"}, "squared-hinge", 1, SQUARED_HINGE),
     "hinge": Twin("LinearSVCCV", {"loss": "hinge"}, "hinge", 0, Kinked(MODELS["hinge"].loss)),
 }
-TWINS = {"squared": REGRESSORS, "logistic": CLASSIFIERS, "multinomial": CLASSIFIERS}
+COUNTS = {
+    "poisson": Twin("PoissonRegressorCV", {}, "poisson", 0, POISSON),
+    "poisson-l1": Twin("PoissonRegressorCV", {"l1_ratio": 1}, "poisson", 1, POISSON),
+}
+TWINS = {
+    "squared": REGRESSORS,
+    "logistic": CLASSIFIERS,
+    "multinomial": CLASSIFIERS,
+    "poisson": COUNTS,
+}
 
 BUNDLED = {
     "diabetes": (lambda: datasets.load_diabetes(return_X_y=True, scaled=False), "squared"),
@@ -86,7 +98,7 @@ def test_the_tuning_is_certified_and_agrees_with_another_solver(name, twin, orde
     def solve(rows):
         strength = model.strength(tuning.chosen, len(y))
         strength *= (len(rows) / len(y)) ** tuning.size_exponent
-        return twin.solver.solve(X[rows], y[rows], coef.shape[1], strength, twin.l1_ratio)
+        return solver.solve(twin.solver, X[rows], y[rows], coef.shape[1], strength, twin.l1_ratio)
 
     def objective(coef, intercept):
         size = model.strength(tuning.chosen, len(y)) * solver.penalty(coef, twin.l1_ratio)

@@ -13,6 +13,8 @@ from scipy import special
 
 import regtune
 
+PENALIZED_INTERCEPT = {"penalize_intercept": [False, True]}
+
 
 def signs(y, n_outputs):
     """One-vs-rest targets of ±1. Two classes have one output, for the second."""
@@ -98,7 +100,7 @@ def svm(loss, power, target, n_outputs):
         l1_ratios=(0, 1),
         is_classifier=True,
         is_curved=False,
-        options={"penalize_intercept": [False, True]},
+        options=PENALIZED_INTERCEPT,
     )
 
 
@@ -134,6 +136,36 @@ def poisson(y, f):
     return cp.exp(f) - cp.multiply(y, f) + special.xlogy(y, y) - y
 
 
+def gamma(y, f):
+    return f - np.log(y) + cp.multiply(y, cp.exp(-f)) - 1
+
+
+def tweedie(y, f):
+    """For a power of 1.5."""
+    return 2 * cp.multiply(y, cp.exp(-f / 2)) + 2 * cp.exp(f / 2) - 4 * np.sqrt(y)
+
+
+def pinball(quantile):
+    return lambda y, f: cp.abs(columns(y, f) - f) / 2 + (quantile - 0.5) * (columns(y, f) - f)
+
+
+def beyond(epsilon, power):
+    return weighted(lambda y, f: cp.pos(cp.abs(columns(y, f) - f) - epsilon) ** power)
+
+
+def svr(loss, power):
+    estimator, options = with_ratio("LinearSVR", loss=loss, epsilon=0.3), PENALIZED_INTERCEPT
+    return Model(estimator, beyond(0.3, power), ERROR, "C", is_curved=False, options=options)
+
+
+def amounts(signal, random):
+    return np.exp(signal / 3)
+
+
+def claims(signal, random):
+    return amounts(signal, random) * (random.random(len(signal)) < 0.7)
+
+
 def counts(signal, random):
     return random.poisson(np.exp(1 + signal / 3)).astype(float)
 
@@ -167,4 +199,15 @@ MODELS = {
     "hinge": svm("hinge", 1, TWO, 1),
     "hinge-classes": svm("hinge", 1, THREE, 3),
     "poisson": by_deviance(with_ratio("PoissonRegressor"), poisson, counts),
+    "gamma": by_deviance(with_ratio("GammaRegressor"), gamma, amounts),
+    "tweedie": by_deviance(with_ratio("TweedieRegressor", power=1.5), tweedie, claims),
+    "quantile": Model(
+        with_ratio("QuantileRegressor", quantile=0.3),
+        weighted(pinball(0.3)),
+        held_out(lambda y, f: -pinball(0.3)(y, cp.Constant(f)).value),
+        "alpha",
+        is_curved=False,
+    ),
+    "svr": svr("epsilon_insensitive", 1),
+    "squared-svr": svr("squared_epsilon_insensitive", 2),
 }
