@@ -114,29 +114,33 @@ def _parse_regular(
 ) -> tuple[pl.Series, pl.Series] | None:
     """Return the cells, row after row, and their lines; or None if a line needs a closer look."""
     separator, quote = dialect
-    lines = pl.Series(block).str.strip_suffix("\n")
-    has_quotes = lines.str.contains(quote, literal=True).any()
-    if lines.str.contains("\0", literal=True).any() or (separator == WHITESPACE and has_quotes):
-        return None
     if separator == WHITESPACE:
-        lines = lines.str.replace_all(r"\s+", " ").str.strip_chars()
-    outlines = lines
+        block = [" ".join(line.split()) + "\n" for line in block]
+    text = "".join(block)
+    has_quotes = quote in text
+    if "\0" in text or (separator == WHITESPACE and has_quotes):
+        return None
+    outlines = block
     if has_quotes:
         # Each quoted field becomes one NUL, which must then fill its field alone.
-        outlines = lines.str.replace_all(f"{quote}([^{quote}]|{quote}{quote})*{quote}", "\0")
-        other = rf"[^\x{ord(separator):02x}]"
-        if outlines.str.contains(rf"{quote}|{other}\x00|\x00{other}").any():
+        masked = pl.Series(block).str.replace_all(
+            f"{quote}([^{quote}]|{quote}{quote})*{quote}", "\0"
+        )
+        other = rf"[^\x{ord(separator):02x}\n]"
+        if masked.str.contains(rf"{quote}|{other}\x00|\x00{other}").any():
             return None
-    counts = outlines.str.count_matches(separator, literal=True)
-    n_separators = int(counts.to_numpy().max())
-    if n_separators < max(layout.names) or not ((counts == n_separators) | (lines == "")).all():
+        outlines = masked.to_list()
+    counts = {line.count(separator) for line in outlines if line != "\n"}
+    if len(counts) != 1 or (n_separators := counts.pop()) < max(layout.names):
         return None
-    lines = lines.set(lines == "", separator * n_separators)
+    if "\n" in block:
+        text = "".join(separator * n_separators + line if line == "\n" else line for line in block)
     # With the separator for a line end, every cell is a row. The name "x" keeps Polars from
     # taking the first bytes for a compression mark.
-    text = separator.join(["x", *lines, ""]).encode()
+    text = "x\n" + text.removesuffix("\n") + "\n"
+    stream = text.replace("\n", separator).encode()
     cells = pl.read_csv(
-        text, separator="\0", eol_char=separator, quote_char=quote, infer_schema=False
+        stream, separator="\0", eol_char=separator, quote_char=quote, infer_schema=False
     ).to_series()
     if len(cells) != len(block) * (n_separators + 1):
         return None

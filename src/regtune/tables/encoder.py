@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from regtune.tables.cells import as_levels, tidy_text
-from regtune.tables.columns import Column, infer_column, why_not_a_feature
+from regtune.tables.columns import Column, Kind, infer_column, why_not_a_feature
 from regtune.tables.frames import Frame, as_cells, is_frame, with_codes_as_levels
 from regtune.tables.names import NameIndex, distinct_names
 from regtune.tables.numbers import NumberReader
@@ -24,6 +24,7 @@ from regtune.tables.words import learn_words, weigh_words
 _SPARSE_FROM = 20
 # A short table may name each level once, which does not make the levels identifiers.
 _FEW_LEVELS = 20
+_KIND_BY_OPTION: dict[str, Kind] = {"categorical": "category", "text": "text"}
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -101,7 +102,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the medians, levels and words of the table X. A weight of k counts as k rows."""
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         frame = self._frame(X)
         weights = _check_weights(sample_weight, len(frame))
         if self.columns is None:
@@ -219,7 +220,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         index = NameIndex(frame.names)
         declared = {
             name: Column(name, kind)
-            for option, kind in (("categorical", "category"), ("text", "text"))
+            for option, kind in _KIND_BY_OPTION.items()
             for name in index.find_all(np.atleast_1d(getattr(self, option)).tolist(), option)
         }
         notes: list[str] = []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import arff
 import polars as pl
@@ -73,7 +74,7 @@ def open_statistics(path: Path, kind: str, encoding: str | None) -> Table:
     return _table([_labelled(c, labels.get(c.name, {}), notes) for c in frame], kind, notes)
 
 
-def _labelled(codes: pl.Series, labels: dict[object, str], notes: list[str]) -> pl.Series:
+def _labelled(codes: pl.Series, labels: dict[Any, str], notes: list[str]) -> pl.Series:
     """Return a category of the labels, unless they mark only some points of a scale."""
     present = codes.drop_nulls().unique().sort().to_list() if labels else []
     if not (used := [code for code in present if code in labels]):

@@ -7,7 +7,7 @@ from pathlib import Path
 # The values as read, the matrix, and working space for the fit.
 _COPIES = 2.5
 # The address space that threads and allocators reserve during a fit, whatever the data.
-_RESERVED_BYTES = 500e6
+_RESERVED_BYTES = 600e6
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 CLUSTER_ADVICE = (
     "regtune fit --cluster local tunes on numeric Parquet or CSV files without loading them whole"
@@ -34,7 +34,7 @@ def _address_space_left() -> float:
             used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
             left = max(cap - used, 0)
             # Small data gets by without the reserves.
-            return max(0.8 * (left - _RESERVED_BYTES), left / 20)
+            return max(0.75 * (left - _RESERVED_BYTES), left / 100)
     return float("inf")
 
 
@@ -42,6 +42,6 @@ def check_memory(n_values: float) -> None:
     needed, limit = 8 * _COPIES * n_values, memory_limit()
     if needed > limit:
         raise ValueError(
-            f"the data is too large for memory: it needs about {needed / 1e9:,.1f} GB and there "
-            f"are {limit / 1e9:,.1f} GB; {CLUSTER_ADVICE}"
+            f"the data is too large for memory: it needs about {needed / 1e9:,.2f} GB and there "
+            f"are {limit / 1e9:,.2f} GB; {CLUSTER_ADVICE}"
         )
