@@ -25,7 +25,6 @@ from regtune import (
     Ridge,
     compare,
     stability,
-    tune,
 )
 
 
@@ -84,14 +83,10 @@ def selections(model, design, runs, **options):
 
 
 def permuted(model, X, y, runs):
-    """The mean number of columns that `stability` selects, and that all five folds do."""
-    counts = []
-    for run in range(runs):
-        shuffled = np.random.default_rng(run).permutation(y)
-        in_every_fold = tune(model, X, shuffled, grid=30).selection_frequency == 1
-        selected = stability(model, X, shuffled, random_state=run).selected
-        counts.append((len(selected), in_every_fold.sum()))
-    return np.mean(counts, axis=0)
+    """The mean number of columns selected when the labels are shuffled."""
+    shuffled = (np.random.default_rng(run).permutation(y) for run in range(runs))
+    found = (stability(model, X, labels, random_state=run) for run, labels in enumerate(shuffled))
+    return np.mean([len(each.selected) for each in found])
 
 
 def coverage_rows(runs, _):
@@ -129,17 +124,20 @@ def stability_rows(runs, _):
 
 
 def permuted_rows(runs, folder):
-    yield "Data", "Standardized", "True labels", "Permuted", "Permuted: in all 5 folds"
+    yield "Data", "Standardized", "Runs", "Permuted labels", "True labels"
     labels = (folder / "wide" / "NCI60labs.csv").read_text().split()[1:]
     genes = np.load(folder / "wide" / "NCI60data.npy"), np.array(["MELANOMA" in s for s in labels])
     texts, mood = sentences(folder)
     words = TfidfVectorizer(min_df=2).fit_transform(texts[::10]), mood[::10]
-    for name, (X, y) in {"NCI60, melanoma": genes, "Film reviews": words}.items():
+    for name, (X, y), count in [
+        ("NCI60, melanoma", genes, runs),
+        ("Film reviews, TF-IDF", words, max(runs // 3, 1)),
+    ]:
         for standardize in (True, False):
             model = LogisticRegression(l1_ratio=1, standardize=standardize)
-            found, means = len(stability(model, X, y).selected), permuted(model, X, y, runs)
+            false, found = permuted(model, X, y, count), len(stability(model, X, y).selected)
             size = f"{name}, {X.shape[0]:,} × {X.shape[1]:,}"
-            yield size, "yes" if standardize else "no", found, *(f"{mean:.2f}" for mean in means)
+            yield size, "yes" if standardize else "no", count, f"{false:.2f}", found
 
 
 def main():
