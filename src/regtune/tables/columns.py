@@ -95,7 +95,7 @@ def read_columns(
         messages = [message for _, message in faults[:_FEW_VALUES]]
         if others := [name for name, _ in faults[_FEW_VALUES:]]:
             messages.append(f"{listed(others)} cannot be read either")
-        raise ValueError("\n".join(messages))
+        raise ValueError(". Also, ".join(messages))
     return values
 
 

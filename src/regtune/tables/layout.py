@@ -82,8 +82,9 @@ class Layout:
         rows = np.arange(len(starts))
         for index, heading in self.headings.items():
             found = cells[starts[rows] + fields[index]].str.strip_chars()
-            rows = rows[(found == heading).fill_null(False).to_numpy()]
-        if len(self.headings) > 1 and len(rows):
+            if not len(rows := rows[(found == heading).fill_null(False).to_numpy()]):
+                return
+        if len(self.headings) > 1:
             raise ValueError(
                 f"the header repeats on line {lines[int(rows[0])]}, so the file holds several "
                 "tables; delete the repeats, or choose a table with --header-row and --skip-footer"
