@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from regtune.estimators.classification import LinearSVC, LogisticRegression, RidgeClassifier
     from regtune.estimators.export import to_sklearn
     from regtune.estimators.generalized import GammaRegressor, PoissonRegressor, TweedieRegressor
+    from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
     from regtune.estimators.robust import LinearSVR, QuantileRegressor
     from regtune.evaluation.assessment import Assessment, assess
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from regtune.study import ScalingStudy, scaling_study
     from regtune.tables import TableEncoder
     from regtune.tuned.generalized import GammaRegressorCV, PoissonRegressorCV, TweedieRegressorCV
-    from regtune.tuned.lasso import ElasticNetCV, LassoCV
+    from regtune.tuned.lasso import ElasticNetCV, LassoCV, MultiTaskElasticNetCV, MultiTaskLassoCV
     from regtune.tuned.logistic import LogisticRegressionCV
     from regtune.tuned.ridge import RidgeClassifierCV, RidgeCV
     from regtune.tuned.robust import LinearSVRCV, QuantileRegressorCV
@@ -36,6 +37,7 @@ _EXPORTS = {
     "estimators.classification": ("LinearSVC", "LogisticRegression", "RidgeClassifier"),
     "estimators.export": ("to_sklearn",),
     "estimators.generalized": ("GammaRegressor", "PoissonRegressor", "TweedieRegressor"),
+    "estimators.multitask": ("MultiTaskElasticNet", "MultiTaskLasso"),
     "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
     "estimators.robust": ("LinearSVR", "QuantileRegressor"),
     "evaluation.assessment": ("Assessment", "assess"),
@@ -48,7 +50,7 @@ _EXPORTS = {
     "study": ("ScalingStudy", "scaling_study"),
     "tables": ("TableEncoder",),
     "tuned.generalized": ("GammaRegressorCV", "PoissonRegressorCV", "TweedieRegressorCV"),
-    "tuned.lasso": ("ElasticNetCV", "LassoCV"),
+    "tuned.lasso": ("ElasticNetCV", "LassoCV", "MultiTaskElasticNetCV", "MultiTaskLassoCV"),
     "tuned.logistic": ("LogisticRegressionCV",),
     "tuned.ridge": ("RidgeCV", "RidgeClassifierCV"),
     "tuned.robust": ("LinearSVRCV", "QuantileRegressorCV"),
@@ -76,6 +78,10 @@ __all__ = [
     "LinearSVRCV",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "MultiTaskElasticNet",
+    "MultiTaskElasticNetCV",
+    "MultiTaskLasso",
+    "MultiTaskLassoCV",
     "Path",
     "PoissonRegressor",
     "PoissonRegressorCV",

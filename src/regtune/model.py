@@ -11,6 +11,7 @@ import numpy as np
 
 from regtune.arrays import Floats, Indices
 from regtune.families.family import Family
+from regtune.penalties.grouped import GroupPenalty
 from regtune.penalties.separable import Penalty
 
 
@@ -41,6 +42,11 @@ class Model:
         return self.fit_intercept and self.intercept_scaling is None
 
     @property
+    def is_joint(self) -> bool:
+        """Whether the outputs make one problem, and not one each."""
+        return self.family.couples_outputs or self.group_outputs
+
+    @property
     def is_ridge(self) -> bool:
         is_bounded = self.positive or self.bounds is not None
         return self.family.is_quadratic and self.l1_ratio == 0 and not is_bounded
@@ -66,4 +72,12 @@ class Model:
         factors[-1] = not self.free_intercept
         scales[..., :-1], scales[..., -1] = scale, 1 / (self.intercept_scaling or 1.0)
         unit = factors * scales
-        return Penalty(self.l1_ratio * unit, (1 - self.l1_ratio) * unit * scales, lower, upper)
+        penalty = Penalty(self.l1_ratio * unit, (1 - self.l1_ratio) * unit * scales, lower, upper)
+        if (self.groups is None and not self.group_outputs) or not penalty.selects.any():
+            return penalty
+        if self.positive or self.bounds is not None:
+            raise ValueError(
+                "bounds and positive are not supported with a group penalty: feature_groups, "
+                "group_classes or a multi-task model."
+            )
+        return GroupPenalty.over(penalty, self.groups, self.group_outputs)

@@ -64,7 +64,11 @@ class Oracle:
             scales = np.sqrt(weight @ (X - weight @ X / weight.sum()) ** 2 / weight.sum())
         factors = settings["penalty_factors"]
         factors = np.ones(X.shape[1]) if factors is None else factors
-        penalty = _penalty(cp.multiply(scales[:, None], self.coef), ratio, factors)
+        scaled = cp.multiply(scales[:, None], self.coef)
+        penalty = _penalty(scaled, ratio, factors)
+        if settings["feature_groups"] is not None or settings.get("group_classes"):
+            norms = _group_norms(cp.multiply(factors[:, None], scaled), factors > 0, settings)
+            penalty = ratio * norms + (1 - ratio) * _penalty(scaled, 0, factors)
         if settings.get("penalize_intercept"):
             penalty += _penalty(self.intercept / settings["intercept_scaling"], ratio, np.ones(1))
         self.objective = settings.get("C", 1.0) * (weight @ losses) + penalty
@@ -78,6 +82,14 @@ class Oracle:
         self.coef.value = np.atleast_2d(fitted.coef_).T
         self.intercept.value = np.resize(fitted.intercept_, self.intercept.shape)
         return 1 - self.optimum / float(self.objective.value)
+
+
+def _group_norms(coef, is_penalized, settings):
+    groups = settings["feature_groups"]
+    groups = np.arange(len(is_penalized)) if groups is None else np.asarray(groups)
+    members = [np.flatnonzero((groups == g) & is_penalized) for g in set(groups[is_penalized])]
+    axis = None if settings.get("group_classes") else 0
+    return sum(np.sqrt(len(each)) * cp.sum(cp.pnorm(coef[each], 2, axis)) for each in members)
 
 
 def _penalty(coef, ratio, factors):

@@ -19,7 +19,8 @@ from regtune.model import Model
 from regtune.penalties.separable import Penalty
 from regtune.solvers.certificate import NULL_SHARE, relative_gap
 from regtune.solvers.control import Control
-from regtune.solvers.quadratics import DAMPING, Quadratics
+from regtune.solvers.group_steps import quadratics
+from regtune.solvers.quadratics import DAMPING
 
 #: Changes in the objective below this share of it are the rounding of its long sum.
 _ROUNDING = 1e-13
@@ -117,7 +118,7 @@ class Descent:
         """The step that minimizes the quadratic model plus the penalty."""
         moving = ~self.held
         hessian = self.reading.hessian * np.outer(moving, moving)
-        model, one = Quadratics(hessian[None], self.penalty), np.ones(1)
+        model, one = quadratics(hessian[None], self.penalty), np.ones(1)
         # The second term remains where no row has any curvature, as beyond every margin.
         model.damping[:] = DAMPING * (np.diag(hessian) + 1e-6 * self.norms)
         point = self.coef[None].copy(), (self.reading.correlation * moving)[None]

@@ -87,6 +87,13 @@ class Loss:
         self.evaluate(f + length[:, None] * change)
         return np.vecdot(self.residual, change), lambda: self.bend(change)
 
+    def aim(self, f: Floats, change: Floats, line: Floats, busy: Mask) -> Floats:
+        """The length, up to 1, at which a search along the change should start.
+
+        `line` has the penalty's slope and curvature, and the total slope that is as good as 0.
+        """
+        return busy * 1.0
+
     def value_at(self, f: Floats) -> Floats:
         self.derive(f, f, np.zeros(len(f)), np.ones(len(f), dtype=bool))
         return self.value

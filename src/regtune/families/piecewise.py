@@ -15,7 +15,7 @@ import numpy as np
 from regtune.arrays import Floats, Mask
 from regtune.families.family import Loss
 from regtune.families.rowwise import Rowwise, RowwiseLoss
-from regtune.kernels.compiler import kernel
+from regtune.kernels.compiler import callee, kernel
 
 _FIRST_SHARPNESS = 30.0
 #: σ doubles while rows still change sides, which costs Newton steps, and then grows faster.
@@ -63,13 +63,20 @@ class PiecewiseLoss(RowwiseLoss):
         return best
 
     def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
-        along, family = np.zeros((2, len(f))), self.family
-        rows = self.y, self.weight, self.low, self.high, self.multipliers
-        shape = self.sharpness, float(family.epsilon), family.softness
-        _derive(
-            *rows, *shape, f, change, length, busy, self.value, self.residual, self.curvature, along
-        )
+        along, out = np.zeros((2, len(f))), (self.value, self.residual, self.curvature)
+        _derive(*self._pieces(), self.family.softness, f, change, length, busy, *out, along)
         return along[0], lambda: along[1]
+
+    def aim(self, f: Floats, change: Floats, line: Floats, busy: Mask) -> Floats:
+        """Among sharp kinks a search takes many tries, which cost less in a kernel."""
+        length = busy * 1.0
+        if not self.family.is_smooth:
+            _search(*self._pieces(), f, change, line, length)
+        return length
+
+    def _pieces(self) -> tuple[Any, ...]:
+        rows = self.y, self.weight, self.low, self.high, self.multipliers
+        return *rows, self.sharpness, float(self.family.epsilon)
 
     def typical_curvature(self, curvature: Floats) -> Floats:
         return self.sharpness
@@ -162,13 +169,60 @@ def _derive(
             for i in range(f.shape[1]):
                 move, floor, ceiling = change[lane, i], low[lane, i], high[lane, i]
                 error, stiffness = y[lane, i] - f[lane, i] - t * move, sigma * weight[lane, i]
-                pull, dead = multipliers[lane, i] + stiffness * error, stiffness * epsilon
-                free = pull - dead if pull > dead else (pull + dead if pull < -dead else 0.0)
-                theta = ceiling if free > ceiling else (floor if free < floor else free)
-                is_curved = (floor < free) & (free < ceiling) & (abs(pull) >= dead)
-                residual[lane, i], curvature[lane, i] = theta, stiffness if is_curved else 0.0
+                theta, bent = _respond(
+                    multipliers[lane, i], stiffness, error, epsilon, floor, ceiling
+                )
+                residual[lane, i], curvature[lane, i] = theta, bent
                 force = 0.5 * theta if softness > 0.0 else (ceiling if error > 0.0 else floor)
                 total += abs(force) * (abs(error) - epsilon) if abs(error) > epsilon else 0.0
                 slope += theta * move
-                bend += stiffness * move * move if is_curved else 0.0
+                bend += bent * move * move
             value[lane], along[0, lane], along[1, lane] = total, slope, bend
+
+
+@kernel
+def _search(
+    y: Floats,
+    weight: Floats,
+    low: Floats,
+    high: Floats,
+    multipliers: Floats,
+    sharpness: Floats,
+    epsilon: float,
+    f: Floats,
+    change: Floats,
+    line: Floats,
+    length: Floats,
+) -> None:
+    """Newton's method on the slope, within a bracket, from a `length` of 1."""
+    for lane in range(len(f)):
+        t, near, far, sigma = length[lane], 0.0, 1.0, sharpness[lane]
+        for attempt in range(40 if t > 0.0 else 0):
+            slope, bend = line[0, lane] + t * line[1, lane], line[1, lane]
+            for i in range(f.shape[1]):
+                move, floor, ceiling = change[lane, i], low[lane, i], high[lane, i]
+                error, stiffness = y[lane, i] - f[lane, i] - t * move, sigma * weight[lane, i]
+                theta, bent = _respond(
+                    multipliers[lane, i], stiffness, error, epsilon, floor, ceiling
+                )
+                slope -= theta * move
+                bend += bent * move * move
+            is_flat = (abs(slope) <= line[2, lane]) & (slope <= 0.1 * t * bend)
+            if is_flat | ((t == 1.0) & (slope < 0.0)):
+                break
+            near, far = (t, far) if slope < 0.0 else (near, t)
+            t -= slope / bend
+            if not near < t < far:
+                t = np.sqrt(near * far) if near > 0.0 else far / (4 << attempt)
+        length[lane] = t
+
+
+@callee
+def _respond(
+    multiplier: float, stiffness: float, error: float, epsilon: float, low: float, high: float
+) -> tuple[float, float]:
+    """A row's residual and curvature."""
+    pull, dead = multiplier + stiffness * error, stiffness * epsilon
+    free = pull - dead if pull > dead else (pull + dead if pull < -dead else 0.0)
+    is_curved = (low < free) & (free < high) & (abs(pull) >= dead)
+    return high if free > high else (low if free < low else free), stiffness if is_curved else 0.0

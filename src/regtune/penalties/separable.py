@@ -69,9 +69,9 @@ class Penalty:
         is_shared = len(self.arrays[0]) == 1
         return self if is_shared else replace(self, l1=self.l1[lanes], l2=self.l2[lanes])
 
-    def lifted(self) -> Self:
+    def lifted(self) -> "Penalty":
         """Only the bounds."""
-        return replace(self, l1=np.zeros(len(self.lower)), l2=np.zeros(len(self.lower)))
+        return Penalty(np.zeros(len(self.lower)), np.zeros(len(self.lower)), self.lower, self.upper)
 
     def completed(self, chosen: Mask) -> Mask:
         """The chosen features, and those that must be fitted with them."""

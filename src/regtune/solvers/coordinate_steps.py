@@ -39,10 +39,10 @@ class CoordinateSteps:
         values = values / self.sizes[:width].repeat(np.diff(starts).astype(np.int64))
         columns = values.astype(self.dtype, copy=False), rows, starts
 
-        n_own, is_coupled = self.curvature.shape[1], problem.n_outputs > 1
+        n_own, is_coupled = problem.loss.residual.shape[1], problem.n_outputs > 1
         n_image, n_bounds = n_own + n_rows * is_coupled + 1, size * problem.penalty.is_bounded.any()
         lengths = n_own, n_own * is_coupled, n_image, *[size] * 6, n_bounds, n_bounds
-        self.groups = []
+        self.packs = []
         for lanes in simd.lane_groups(problem.n_lanes, self.dtype):
             each = (*lengths, 4, 4 * (size + n_image))
             *fields, gauges, moves = (
@@ -50,7 +50,7 @@ class CoordinateSteps:
             )
             model = column_sweeps.Quadratic(columns, *fields)
             model.metric[n_own:], gauges[:] = -1.0, 1.0
-            self.groups.append((lanes, model, moves.reshape(4, -1, *moves.shape[1:]), gauges))
+            self.packs.append((lanes, model, moves.reshape(4, -1, *moves.shape[1:]), gauges))
         self.first_gap = np.full((problem.n_lanes, 1), np.inf)
 
     def propose(self, point: Iterate, correlation: Floats) -> Floats:
@@ -78,7 +78,7 @@ class CoordinateSteps:
         self.first_gap[point.n_iter == 0] = np.inf
         settings = np.hstack([self.first_gap, lift, centring, damping])
         moved, shift, self.passes = np.zeros(pull.shape), np.zeros(lift.shape), 0
-        for lanes, model, moves, gauges in self.groups:
+        for lanes, model, moves, gauges in self.packs:
             for name, value in fields.items():
                 simd.pack(value[lanes], getattr(model, name))
             simd.pack(settings[lanes], gauges)

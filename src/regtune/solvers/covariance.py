@@ -14,7 +14,8 @@ from regtune.data.moments import Moments
 from regtune.penalties.separable import Penalty
 from regtune.solvers.certificate import NULL_SHARE, relative_gap
 from regtune.solvers.control import Control, stop_if_halted
-from regtune.solvers.quadratics import DAMPING, Quadratics
+from regtune.solvers.group_steps import quadratics
+from regtune.solvers.quadratics import DAMPING
 from regtune.solvers.solution import Solution
 
 #: Each repeat refines away more of the damping; beyond a few, the rounding of XᵀX is the limit.
@@ -33,7 +34,7 @@ def covariance_paths(
     xx = sets[0].xx[None] if len(sets) == 1 else np.stack([moments.xx for moments in sets])
     xy = np.stack([moments.xy[:, target] for moments in sets])
     yy = np.array([moments.yy[target] for moments in sets])
-    models = Quadratics(np.require(xx, np.float64, ["C", "W"]), penalty)
+    models = quadratics(np.require(xx, np.float64, ["C", "W"]), penalty)
     squares = xx.diagonal(axis1=1, axis2=2)
     models.damping[:] = DAMPING * np.where(squares > 0, squares, 1.0)
     coef = coef * (squares > 0)

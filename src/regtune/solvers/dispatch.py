@@ -73,9 +73,9 @@ def lockstep_size(model: Model, rows: Rows) -> int:
     data = rows.data
     if model.is_ridge or not _shares_rows(rows):
         return 1
-    if uses_moments(model, len(rows.rows), rows):
+    if not model.group_outputs and uses_moments(model, len(rows.rows), rows):
         return routes.HESSIAN_ENTRIES.count(16 * data.n_features**2, _MOST_IN_LOCKSTEP)
-    entries = data.X.shape[0] * (data.n_outputs if model.family.couples_outputs else 1)
+    entries = data.X.shape[0] * (data.n_outputs if model.is_joint else 1)
     return lane_capacity(entries, data.X.size, _MOST_IN_LOCKSTEP)
 
 
@@ -141,7 +141,7 @@ def _by_best_route(
         rest = [fit for fit, path in zip(fits, paths, strict=True) if path is None]
         iterated = iter(_iterate(model, rest, control) if rest else [])
         return [path or next(iterated) for path in paths]
-    if penalty.is_separable and uses_moments(model, len(rows.rows), rows):
+    if not model.group_outputs and uses_moments(model, len(rows.rows), rows):
         quick = zip(fits, _from_moments(model, fits, penalty, control), strict=True)
         return [_completed(model, fit, path, control) for fit, path in quick]
     return _iterate(model, fits, control)

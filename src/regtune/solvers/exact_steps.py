@@ -13,12 +13,15 @@ import numpy as np
 from regtune import routes
 from regtune.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Dense
+from regtune.solvers.group_steps import quadratics
 from regtune.solvers.newton import Iterate, newton_path
 from regtune.solvers.problem import Problem, Trace
-from regtune.solvers.quadratics import DAMPING, Quadratics
+from regtune.solvers.quadratics import DAMPING
 
 #: A row's curvature is stale once it is off by this factor.
 _STALE = 1.25
+#: A Hessian is renewed once this share of the curvature has moved.
+_DRIFT = 0.25
 #: A coefficient gets a slot once its demand is this share of the strength.
 _NEAR = 0.96
 
@@ -31,7 +34,7 @@ def exact_path(problem: Problem, trace: Trace) -> None:
         stepper = _ColumnSteps
     elif routes.STORED_PRODUCTS.admits(n_rows * problem.size**2 / problem.n_outputs):
         stepper = _ProductSteps
-    elif is_short and problem.penalty.selects.any():
+    elif is_short and problem.penalty.selects.any() and problem.penalty.is_separable:
         stepper = _ColumnSteps
     order = expected_order(problem, trace) if stepper is _ColumnSteps else problem.size
     together = routes.HESSIAN_ENTRIES.count(order**2, problem.n_lanes)
@@ -42,7 +45,7 @@ def exact_path(problem: Problem, trace: Trace) -> None:
 
 def expected_order(problem: Problem, trace: Trace) -> int:
     """About how many coefficients of a lane will be in play."""
-    if not problem.penalty.selects.any():
+    if not (problem.penalty.selects.any() and problem.penalty.is_separable):
         return problem.size
     if np.isnan(trace.strength).any():  # Under L1 alone, no more are active than there are rows.
         return (
@@ -66,7 +69,7 @@ class _ExactSteps:
     def __init__(self, problem: Problem, order: int) -> None:
         self.problem, self.loss = problem, problem.loss
         hessians = np.zeros((problem.n_lanes, order, order))
-        self.models = Quadratics(hessians, problem.penalty)
+        self.models = quadratics(hessians, problem.penalty)
         self.curvature: Floats = np.zeros(self.loss.curvature.shape)
         self.is_new = np.ones(problem.n_lanes, dtype=bool)
         self.wasted = np.zeros(problem.n_lanes)
@@ -94,8 +97,8 @@ class _ExactSteps:
             self.wasted += (point.n_iter > 0) * (step_cost + 2 * order**2)
             now, held = loss.diagonal(loss.curvature), loss.diagonal(self.curvature)
             drift = np.abs(now - held).sum(axis=1) / now.sum(axis=1)
-            is_costly = self.wasted > RENEW * renewal_cost(problem, self.models.n_slots)
-            is_due = is_due | is_costly | (drift > DRIFT) | (point.n_iter >= 4)
+            is_costly = self.wasted > renewal_cost(problem, self.models.n_slots)
+            is_due = is_due | is_costly | (drift > _DRIFT) | (point.n_iter >= 4)
         due = (is_due & point.busy).nonzero()[0]
         self.is_new[due], self.wasted[due] = False, 0.0
         return due
@@ -120,9 +123,6 @@ class _ExactSteps:
     def damping(self) -> Floats:
         typical = np.maximum(self.loss.typical_curvature(self.curvature), 1e-100)
         return DAMPING * typical[:, None] * self.problem.norms
-
-
-RENEW, DRIFT = 0.5, 0.25
 
 
 class _ProductSteps(_ExactSteps):
@@ -176,7 +176,8 @@ class _RowSteps(_ExactSteps):
         weights = self.pair_weights(slice(lane, lane + 1))[0]
         blocks = self.models.hessians[lane].reshape(count, X.shape[1], count, X.shape[1])
         for k, other in zip(*np.triu_indices(count), strict=True):
-            blocks[k, :, other] = blocks[other, :, k] = X.gram(rows, weights[k, other, rows])
+            some = rows[weights[k, other, rows] != 0]
+            blocks[k, :, other] = blocks[other, :, k] = X.gram(some, weights[k, other, some])
 
 
 class _ColumnSteps(_ExactSteps):
@@ -192,7 +193,7 @@ class _ColumnSteps(_ExactSteps):
         self.curvature[due], self.has_slot[due] = self.loss.curvature[due], False
         models.n_slots[due] = models.n_members[due] = 0
         demand = penalty.demand(correlation)
-        demand[(point.coef != 0) | ~penalty.selects] = np.inf
+        demand[(point.coef != 0) | ~(penalty.selects & penalty.is_separable)] = np.inf
         demand[self.has_slot] = 0.0
         growing = point.busy & (demand.max(axis=1) > (1 + _NEAR) / 2 * point.strength)
         damping = self.damping() if growing.any() else demand
@@ -212,31 +213,35 @@ class _ColumnSteps(_ExactSteps):
         models.reserve(count)
         models.slots[lane, first:count], models.damping[lane, first:count] = new, damping[new]
         self.has_slot[lane, new] = True
-        block = self._block(slice(lane, lane + 1), models.slots[lane, :count], first)
-        models.hessians[lane, first:count, :count] = block
-        models.hessians[lane, :first, first:count] = block[:, :first].T
+        one, slots = slice(lane, lane + 1), models.slots[lane, :count]
+        if first or self.problem.family.couples_rows:
+            block = models.hessians[lane, first:count, :count] = self._between(one, new, slots)
+            models.hessians[lane, :first, first:count] = block[:, :first].T
+        else:
+            self._build(one, slots, models.hessians[lane, :count, :count])
 
-    def _block(self, lane: slice, slots: Indices, first: int) -> Floats:
-        """The Hessian's rows from `first` on. From 0, the product is symmetric and cheaper."""
-        outputs, features = np.divmod(slots, len(self.columns))
-        columns, n_rows = self.columns[features], self.columns.shape[1]
-        if self.problem.family.couples_rows:
-            return self.loss.curve(self.curvature, columns[first:], lane) @ columns.T
-        roots = np.sqrt(self.loss.diagonal(self.curvature, lane)).reshape(-1, n_rows)
-        if len(roots) == 1:
-            columns *= roots
-            return columns[first:] @ columns.T
-        common = self.loss.common(self.curvature, lane)
-        coupled = (
-            columns[:, :0] if common is None else columns * common.reshape(roots.shape)[outputs]
-        )
-        block = coupled[first:] @ coupled.T
-        np.negative(block, out=block)
-        columns *= roots[outputs]
-        if first:
-            np.copyto(block, columns[first:] @ columns.T, where=outputs[first:, None] == outputs)
-            return block
-        ends = np.searchsorted(outputs, np.arange(len(roots) + 1))
-        for own in map(slice, ends, ends[1:]):
-            block[own, own] = columns[own] @ columns[own].T
+    def _between(self, lane: slice, some: Indices, others: Indices) -> Floats:
+        (width, n_rows), block = self.columns.shape, np.empty((len(some), len(others)))
+        changes = np.zeros((len(some), self.problem.n_outputs, n_rows))
+        changes[np.arange(len(some)), some // width] = self.columns[some % width]
+        pushes = self.loss.curve(self.curvature, changes.reshape(len(some), -1), lane)
+        for output, push in enumerate(pushes.reshape(changes.shape).swapaxes(0, 1)):
+            own = others // width == output
+            block[:, own] = push @ self.columns[others[own] % width].T
         return block
+
+    def _build(self, lane: slice, slots: Indices, out: Floats) -> None:
+        """For slots in rising order, from symmetric products, which take half the work."""
+        width, n_rows = self.columns.shape
+        roots = np.sqrt(self.loss.diagonal(self.curvature, lane)).reshape(-1, n_rows)
+        common, columns = self.loss.common(self.curvature, lane), self.columns[slots % width]
+        ends, blocks = np.searchsorted(slots, width * np.arange(len(roots) + 1)), []
+        for output, own in enumerate(map(slice, ends, ends[1:])):
+            weighted = columns[own] * roots[output]
+            blocks.append((own, weighted @ weighted.T))
+            if common is not None:
+                columns[own] *= common.reshape(roots.shape)[output]
+        if common is not None:
+            np.negative(columns @ columns.T, out=out)
+        for own, block in blocks:
+            out[own, own] = block

@@ -42,7 +42,7 @@ class Formulation:
         self, model: Model, sets: Sequence[Rows], penalty: Penalty, control: Control
     ) -> None:
         self.model, self.sets, self.penalty, self.control = model, sets, penalty, control
-        data, family = sets[0].data, model.family
+        data = sets[0].data
         self.X, self.shift = data.design(model)
         self.weight = np.zeros((len(sets), self.X.shape[0]))
         for weight, rows in zip(self.weight, sets, strict=True):
@@ -53,8 +53,7 @@ class Formulation:
 
         # A *part* is the outputs that make one problem. Each set has a lane for each part.
         outputs = np.array(fitted_outputs(model, sets[0]))
-        is_joint = family.couples_outputs or model.group_outputs
-        self.parts = outputs.reshape(1 if is_joint else len(outputs), -1)
+        self.parts = outputs.reshape(1 if model.is_joint else len(outputs), -1)
         y = data.targets(used).T
         self.y = (y if data.is_one_outcome else y[outputs]).reshape(len(self.parts), -1)
         self.offset = None

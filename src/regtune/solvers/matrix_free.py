@@ -3,10 +3,13 @@
 Chosen when the penalty is smooth and the coefficients are too many to factor a Hessian.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.arrays import Floats, Mask
 from regtune.solvers.certificate import quotient
+from regtune.solvers.control import Control
 from regtune.solvers.newton import Iterate
 from regtune.solvers.problem import Problem
 
@@ -25,27 +28,46 @@ class MatrixFreeSteps:
         self.curvature, self.passes = problem.loss.curvature, 0
 
     def propose(self, point: Iterate, correlation: Floats) -> Floats:
-        X, loss, control = self.problem.X, self.problem.loss, self.problem.control
-        self.curvature, ridge = loss.curvature, point.strength[:, None] * self.problem.penalty.l2
+        X, loss = self.problem.X, self.problem.loss
+        self.curvature, self.passes = loss.curvature, 0
+        ridge = point.strength[:, None] * self.problem.penalty.l2
         shift = ridge + self.damping
-        diagonal = X.correlate(loss.diagonal(self.curvature), squared=True)
-        preconditioner = 1 / (shift + self.share * diagonal)
+        inverse = 1 / (
+            shift + self.share * X.correlate(loss.diagonal(self.curvature), squared=True)
+        )
 
-        step, residual = np.zeros(correlation.shape), correlation - ridge * point.coef
-        direction = preconditioner * residual
-        size = np.vecdot(residual, direction)
-        goal, going, self.passes = _REDUCTION * size, point.busy & (size > 0), 0
-        while going.any() and self.passes < min(2 * _MAX_PRODUCTS, control.budget):
-            response = X.correlate(loss.curve(self.curvature, X.multiply(direction)))
-            response += shift * direction
-            length = (going * quotient(size, np.vecdot(direction, response)))[:, None]
-            step += length * direction
-            response *= length
-            residual -= response
-            scaled = np.multiply(preconditioner, residual, out=response)
-            size, previous = np.vecdot(residual, scaled), size
-            direction *= (going * quotient(size, previous))[:, None]
-            direction += scaled
-            going &= (size > goal) & (length[:, 0] > 0) & ~control.halt
+        def apply(vectors: Floats) -> Floats:
             self.passes += 2
-        return step
+            response = X.correlate(loss.curve(self.curvature, X.multiply(vectors)))
+            response += shift * vectors
+            return response
+
+        force, control = correlation - ridge * point.coef, self.problem.control
+        return conjugate_gradients(apply, inverse.__mul__, force, point.busy, _REDUCTION, control)
+
+
+def conjugate_gradients(
+    apply: Callable[[Floats], Floats],
+    precondition: Callable[[Floats], Floats],
+    force: Floats,
+    lanes: Mask,
+    reduction: float,
+    control: Control,
+) -> Floats:
+    """Solve a system in each of the lanes, until its squared residual has fallen by `reduction`."""
+    solution, residual, direction = np.zeros(force.shape), force.copy(), precondition(force)
+    size = np.vecdot(residual, direction)
+    goal, going = reduction * size, lanes & (size > 0)
+    for _ in range(int(min(_MAX_PRODUCTS, control.budget / 2))):
+        if control.halt[0] or not going.any():
+            break
+        response = apply(direction)
+        length = (going * quotient(size, np.vecdot(direction, response)))[:, None]
+        residual -= np.multiply(response, length, out=response)
+        solution += np.multiply(direction, length, out=response)
+        scaled = precondition(residual)
+        size, previous = np.vecdot(residual, scaled), size
+        direction *= (going * quotient(size, previous))[:, None]
+        direction += scaled
+        going &= (size > goal) & (length[:, 0] > 0)
+    return solution

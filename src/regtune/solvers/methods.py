@@ -18,6 +18,7 @@ from regtune.kernels.simd import lane_groups
 from regtune.solvers.coordinate_steps import CoordinateSteps, sweep_precision
 from regtune.solvers.dual_descent import dual_descent_path
 from regtune.solvers.exact_steps import exact_path, expected_order, renewal_cost
+from regtune.solvers.group_steps import GroupSteps
 from regtune.solvers.linear_program import linear_program_path
 from regtune.solvers.lone_columns import merge_lone_columns
 from regtune.solvers.matrix_free import MatrixFreeSteps
@@ -85,40 +86,41 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
     exact: list[tuple[Method, float]] = [(exact_path, np.inf)] * can_factor
 
     limits = np.append(penalty.lower, penalty.upper)
-    if not family.is_smooth and penalty.is_pure_l1 and not limits[np.isfinite(limits)].any():
+    is_linear = not family.is_smooth and penalty.is_pure_l1 and penalty.is_separable
+    if is_linear and not limits[np.isfinite(limits)].any():
         pivots = can_factor and (is_dense or routes.PIVOTED_COLUMNS.admits(problem.size))
         return exact if pivots else [(linear_program_path, 1), *exact]
 
-    quick: list[Method] = [partial(newton_path, CoordinateSteps)]
-    if penalty.is_smooth:
-        by_rows = family.is_piecewise and not is_dense and not penalty.unpenalized.all()
-        quick = [partial(newton_path, MatrixFreeSteps)]
-        if by_rows:
-            quick.insert(0, dual_descent_path)
+    stepper = CoordinateSteps if penalty.is_separable else GroupSteps
+    quick: list[Method] = [partial(newton_path, MatrixFreeSteps if penalty.is_smooth else stepper)]
+    if penalty.is_smooth and family.is_piecewise and not is_dense and penalty.l2.any():
+        quick.insert(0, dual_descent_path)
     if not can_factor:
         return [(method, _BUDGETS[1]) for method in quick]
-    passes, usual = _passes_for_factoring(problem, order)
+    # Both for one strength: the Hessians that exact steps renew, and a quick method's passes.
+    renewals, usual = 0.5, 20
+    if family.is_piecewise:
+        renewals, usual = (2, 60) if family.is_smooth else (10, 500)
+    elif family.is_quadratic and penalty.is_pure_l1:
+        renewals = 0.1
+    factoring = renewals * renewal_cost(problem, order) + 2 * order**2
+    if not penalty.is_separable:
+        used = 30 + np.count_nonzero(trace.coef, axis=1).max()
+        factoring, usual = factoring + 3 * (used**3 / 80 + 5 * used**2), 5 * usual
+    passes = problem.n_lanes * factoring / _pass_cost(problem, order)
     if routes.FACTORING_COST.admits(passes / usual):
         return exact
     return [(quick[0], float(np.clip(2 * passes, *_BUDGETS))), *exact]
 
 
-def _passes_for_factoring(problem: Problem, order: int) -> tuple[float, float]:
-    """The passes over X that cost as much as exact steps at one strength, and those that a quick
-    method usually needs."""
-    family, X, count = problem.family, problem.X, problem.n_lanes
-    renewals, usual = 0.5, 20
-    if family.is_piecewise:
-        renewals, usual = (2, 60) if family.is_smooth else (10, 500)
-    elif family.is_quadratic and problem.penalty.is_pure_l1:
-        renewals = 0.1
+def _pass_cost(problem: Problem, order: int) -> float:
+    """Nanoseconds for one pass of a quick method over all the lanes, roughly."""
+    X, count, penalty = problem.X, problem.n_lanes, problem.penalty
     stored, vectors = X.n_stored * problem.n_outputs, X.shape[0] * problem.n_outputs + problem.size
-    if isinstance(X, Dense) and problem.penalty.is_smooth:
-        each_pass = X.n_stored * 0.3 + count * (stored * 0.04 + vectors)
+    if penalty.is_separable and not penalty.is_smooth:
+        each = len(lane_groups(count, sweep_precision(problem))) * 8 * stored * order / problem.size
+    elif isinstance(X, Dense):
+        each = 0.3 * X.n_stored + 0.04 * count * stored
     else:
-        each_pass = (
-            len(lane_groups(count, sweep_precision(problem))) * 8 * stored * order / problem.size
-            + 2 * count * vectors
-        )
-    exact = count * (renewals * renewal_cost(problem, order) + 2 * order**2)
-    return exact / (each_pass + 20_000), usual
+        each = 2 * X.n_stored * len(lane_groups(count * problem.n_outputs))
+    return each + 2 * count * vectors + 20_000

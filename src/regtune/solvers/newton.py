@@ -148,8 +148,10 @@ class Iterate:
         _, penalty_slope, penalty_bend = self.strength * self.problem.penalty.along(self.coef, step)
         first = penalty_slope - np.vecdot(self.loss.residual, change)
         searching, enough = lanes & (first < noise), flat * np.abs(first) + noise
-        length, low, high = searching * 1.0, np.zeros(len(first)), np.ones(len(first))
         earlier = np.full(len(first), np.inf)
+        line = np.array([penalty_slope, penalty_bend, enough])
+        length = self.loss.aim(self.f, change, line, searching)
+        low, high = np.zeros(len(first)), np.ones(len(first))
         for attempt in range(60):
             pull, bend_of_loss = self.loss.derive(self.f, change, length, searching)
             slope = penalty_slope + length * penalty_bend - pull

@@ -48,7 +48,9 @@ class Problem:
 
     @cached_property
     def loss(self) -> Loss:
-        return self.family.loss(self.y, self.weight)
+        is_stacked = self.n_outputs > 1 and not self.family.couples_outputs
+        weight = np.tile(self.weight, self.n_outputs) if is_stacked else self.weight
+        return self.family.loss(self.y, weight)
 
     @cached_property
     def is_plain(self) -> bool:

@@ -39,10 +39,10 @@ def screened_path(
         stretch, strengths = strengths[:, :count], strengths[:, count:]
         fresh = Trace.starting(stretch, trace.coef, trace.dual, keep_duals=True)
         trace = replace(fresh, strength=trace.strength, trend=trace.trend)
-        required, is_used = always.copy(), trace.coef != 0
-        required[features] |= is_used.reshape(-1, len(features) + 1)[:, :-1].any(axis=0)
+        required, is_used = always.copy(), _used_features(trace, features)
+        required[features] |= is_used.any(axis=0)
         while (trace.position < count).any():  # The set only grows, so this ends.
-            spare = _SPARE_COLUMNS + int(np.count_nonzero(trace.coef, axis=1).max() * SPARE)
+            spare = _SPARE_COLUMNS + int(_used_features(trace, features).sum(axis=1).max())
             chosen = _working_set(problem, required, spare, demand)
             trace, features = _moved(trace, features, chosen), chosen
             first = trace.position.min()
@@ -58,7 +58,9 @@ def screened_path(
         yield features, trace
 
 
-SPARE = 1.0
+def _used_features(trace: Trace, features: Indices) -> Mask:
+    """(lanes, features)."""
+    return (trace.coef != 0).reshape(len(trace.coef), -1, len(features) + 1)[..., :-1].any(axis=1)
 
 
 def _check(

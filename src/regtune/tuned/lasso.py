@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
 from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_number
 from regtune.estimators.docstrings import documented
+from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet, Lasso
 from regtune.estimators.switches import LassoSwitches
@@ -115,3 +117,26 @@ class ElasticNetCV(_TunedLasso):
     path = staticmethod(ElasticNet.path)
 
     l1_ratio: float | ArrayLike = 0.5
+
+
+class _MultiTask:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.target_tags.single_output = False
+        return tags
+
+
+@documented
+@dataclass(eq=False, repr=False)
+class MultiTaskLassoCV(_MultiTask, LassoCV):
+    """`MultiTaskLasso`, with alpha chosen by cross-validation, and the attributes of `LassoCV`."""
+
+    _plain = MultiTaskLasso
+
+
+@documented
+@dataclass(eq=False, repr=False)
+class MultiTaskElasticNetCV(_MultiTask, ElasticNetCV):
+    """`MultiTaskElasticNet`, tuned as `ElasticNetCV` is, and with the same attributes."""
+
+    _plain = MultiTaskElasticNet

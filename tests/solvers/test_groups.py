@@ -1,0 +1,118 @@
+"""Group penalties against Clarabel and scikit-learn, with stored Hessians and without."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn import linear_model
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+import regtune
+from regtune import routes
+from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
+
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+@pytest.fixture(params=["factored", "matrix-free"])
+def route(request, monkeypatch):
+    monkeypatch.setattr(routes.FACTORING_COST, "limit", np.inf)
+    if request.param == "matrix-free":
+        monkeypatch.setattr(routes.LARGE_FACTOR, "limit", -np.inf)
+        monkeypatch.setattr(routes.SMALL_FACTOR, "limit", -np.inf)
+        monkeypatch.setattr(routes.DENSE_COPY, "limit", -np.inf)
+
+
+def check(estimator, X, y, weight=None):
+    oracle, fitted = Oracle(estimator, X, y, weight), clone(estimator).fit(X, y, weight)
+    assert -1e-6 <= oracle.excess(fitted) <= fitted.gap_ + 1e-12 <= 1e-6
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        rough = clone(estimator).set_params(max_iter=1, tol=0.05).fit(X, y, weight)
+    assert oracle.excess(rough) <= rough.gap_ + 1e-12
+    return np.atleast_2d(fitted.coef_)
+
+
+@pytest.mark.parametrize(
+    ("loss", "l1_ratio"), [(loss, 1) for loss in LOSSES] + [("squared", 0.5), ("logistic", 0.5)]
+)
+@pytest.mark.parametrize(("shape", "storage"), [("tall", "dense"), ("wide", "sparse")])
+def test_groups_enter_whole_at_the_optimum(loss, l1_ratio, shape, storage, route):
+    X, y = make_data(loss, shape, storage)
+    random = np.random.default_rng(0)
+    groups = random.permutation(X.shape[1]) // 3
+    factors = random.uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) > 0)
+    options = {"feature_groups": groups, "penalty_factors": factors, "standardize": True}
+    estimator = make_estimator(loss, l1_ratio, 2, **options)
+    coef = check(estimator, X, y, random.integers(1, 4, len(y)) * 0.5)
+    assert coef[:, 1:].any()
+    # Under a hinge a column can lie wholly in rows that have no pull, and stay 0 within its group.
+    for group in set(groups) - {groups[0]} if "hinge" not in loss else ():
+        used = coef[:, (groups == group) & (abs(X).sum(axis=0) > 0)] != 0
+        assert (used.all(axis=1) | ~used.any(axis=1)).all()
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.3])
+@pytest.mark.parametrize("groups", [None, np.arange(320) // 2])
+def test_a_column_enters_for_all_classes(l1_ratio, groups, route):
+    options = {"group_classes": True, "feature_groups": groups}
+    estimator = make_estimator("multinomial", l1_ratio, 1, **options)
+    used = check(estimator, *make_data("multinomial", "wide", "dense")) != 0
+    assert 0 < used.any(axis=0).sum() == used.all(axis=0).sum() < 320
+
+
+def several_targets(shape):
+    X, y = make_data("squared", shape, "dense")
+    return X, np.column_stack([y, X[:, 2] - y[::-1], 100 + X[:, 1]])
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+@pytest.mark.parametrize("name", ["MultiTaskLasso", "MultiTaskElasticNet"])
+def test_multi_task_models_match_scikit_learn(name, shape, route):
+    X, Y = several_targets(shape)
+    ours = getattr(regtune, name)(alpha=0.2, tol=1e-12).fit(X, Y)
+    theirs = getattr(linear_model, name)(alpha=0.2, tol=1e-13, max_iter=100_000).fit(X, Y)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-6)
+    np.testing.assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+
+
+def test_the_tuned_multi_task_lasso_matches_scikit_learn():
+    X, Y = several_targets("tall")
+    ours = regtune.MultiTaskLassoCV(alphas=20).fit(X, Y)
+    theirs = linear_model.MultiTaskLassoCV(alphas=ours.alphas_, tol=1e-10).fit(X, Y)
+    assert ours.alphas_[0] == pytest.approx(linear_model.MultiTaskLassoCV().fit(X, Y).alphas_[0])
+    np.testing.assert_allclose(ours.mse_path_, theirs.mse_path_, rtol=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "multinomial"])
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+def test_the_grid_starts_where_the_first_group_is_about_to_enter(loss, shape):
+    X, y = make_data(loss, shape, "dense", seed=1)
+    options = {"feature_groups": np.arange(X.shape[1]) // 2, "standardize": True}
+    tuning = regtune.tune(make_estimator(loss, 1, 1, **options), X, y, grid=30, cv=3)
+    path = tuning.path
+    assert tuning.max_gap <= 1e-6
+    assert not path.coef[0].any()
+    assert path.coef[1].any()
+    assert Oracle(path.estimator(15), X, y).excess(path.estimator(15)) <= path.gap[15] + 1e-12
+
+
+def test_an_excluded_column_is_as_good_as_dropped():
+    X, y = make_data("squared", "tall", "dense")
+    groups, factors = np.array([0, 0, 0, 1, 1, 2]), [1, np.inf, 1, 1, 1, 1]
+    fitted = regtune.Lasso(0.1, feature_groups=groups, penalty_factors=factors).fit(X, y)
+    coef, intercept = cp.Variable(5), cp.Variable()
+    loss = cp.sum_squares(y - np.delete(X, 1, 1) @ coef - intercept) / (2 * len(y))
+    norms = np.sqrt(2) * (cp.norm(coef[:2]) + cp.norm(coef[2:4])) + cp.abs(coef[4])
+    cp.Problem(cp.Minimize(loss + 0.1 * norms)).solve(cp.CLARABEL)
+    np.testing.assert_allclose(fitted.coef_, np.insert(coef.value, 1, 0), atol=1e-4)
+
+
+def test_what_is_refused():
+    X, y = make_data("squared", "tall", "dense")
+    with pytest.raises(ValueError, match="positive are not supported with a group penalty"):
+        regtune.Lasso(feature_groups=[0, 0, 1, 1, 2, 2], positive=True).fit(X, y)
+    with pytest.raises(ValueError, match="For one target, use Lasso"):
+        regtune.MultiTaskLasso().fit(X, y)
