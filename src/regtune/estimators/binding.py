@@ -119,7 +119,8 @@ class Binding:
         return make_scorer(scoring, self.model, self.rows.n_classes, self.stand_ins)
 
     def folds(self, splits: Splits, X: Any) -> Folds:
-        transform, frame = self.source and self.source.fold, X if hasattr(X, "columns") else None
+        transform = self.source.fold if self.source else None
+        frame = X if hasattr(X, "columns") else None
         return Folds(self.whole, self.rows, splits, transform, self.fold_model, frame)
 
     def check_grid(self, grid: Any, name: str = "grid") -> int | Grid:

@@ -48,8 +48,8 @@ def _deviance(model: Model, rows: Rows, path: Solution) -> Floats:
 
 def _null_deviance(model: Model, rows: Rows) -> float:
     """From a fit on one column, which is excluded. `rows` carries the class weights."""
-    by_column = dict.fromkeys(("bounds", "groups")) | {"penalty_factors": np.array([np.inf])}
-    model = replace(model, class_weight=None, intercept_scaling=None, **by_column)
+    model = replace(model, penalty_factors=np.array([np.inf]), bounds=None, groups=None)
+    model = replace(model, class_weight=None, intercept_scaling=None)
     rows = Rows(replace(rows.data, X=rows.data.X[:, :1]), rows.rows, rows.weight)
     with halting() as halt:
         return float(_deviance(model, rows, solve_path(model, rows, np.zeros(1), halt))[0])

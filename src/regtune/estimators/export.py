@@ -89,7 +89,9 @@ def _blank_targets(ours: Any) -> Any:
 
 
 def _description(ours: Any, defaults: dict[str, Any]) -> dict[str, Any]:
-    values = {name: getattr(ours, f"{name}_", getattr(ours, name, None)) for name in _DESCRIPTIVE}
+    values: dict[str, Any] = {
+        name: getattr(ours, f"{name}_", getattr(ours, name, None)) for name in _DESCRIPTIVE
+    }
     if getattr(ours, "use_legacy_attributes", False):  # They repeat one value for each class.
         values |= {name: float(values[name][0]) for name in ("C", "l1_ratio")}
     if "C" in defaults:
