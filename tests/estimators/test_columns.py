@@ -147,3 +147,13 @@ def test_adaptive_factors_come_from_a_light_ridge_fit(standardize):
     )
     assert_same_model(adaptive, given)
     assert_array_equal(adaptive.coef_ != 0, [True, True, True, False, False])
+
+
+@each(["lasso", "logistic_l1"])
+def test_groups_are_matched_by_name_and_enter_whole(kind):
+    X, y = kind.data()
+    named = kind(feature_groups={"e": "pair", "a": "pair"})
+    path = fit_path(named, pd.DataFrame(X, columns=NAMES), y, grid=20)
+    by_position = fit_path(kind(feature_groups=[0, 1, 2, 3, 0]), X, y, grid=20)
+    assert_allclose(path.coef, by_position.coef, atol=1e-5)
+    assert_array_equal(path.coef[..., 0] != 0, path.coef[..., 4] != 0)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import regtune
 from regtune import LogisticRegression, Ridge, RidgeClassifier, TableEncoder, to_sklearn
 from tests.estimators.catalog import EVERY, KINDS, any_edge, decisions, each, import_companion
 
@@ -102,3 +103,10 @@ def test_shap_values_add_up_to_the_decision(kind, fit_intercept):
     parts = shap.Explainer(model, X)(X)
     total = parts.values.sum(axis=1).reshape(len(X), -1) + parts.base_values.reshape(len(X), -1)
     assert_allclose(total, decisions(model, X), atol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["MultiTaskLasso", "MultiTaskElasticNetCV"])
+def test_multi_task_models_convert(name):
+    X, y = KINDS["lasso"].data()
+    model = getattr(regtune, name)().fit(X, np.column_stack([y, X[:, 0]]))
+    assert type(assert_converts(model, X)).__name__ == name.removesuffix("CV")

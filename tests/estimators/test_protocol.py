@@ -147,3 +147,10 @@ def test_a_family_is_one_small_class_and_checks_its_targets():
                 fit(X, y)
         with pytest.raises(ValueError, match="row 2 is not positive"):
             regtune.fit_path(model, X, y, sample_weight=[0, 1, 1])
+
+
+@any_edge
+@pytest.mark.parametrize("name", [name for name in regtune.__all__ if "MultiTask" in name])
+def test_multi_task_models_pass_the_estimator_checks(name):
+    options = {"alphas": 5} if name.endswith("CV") else {"alpha": 0.01}
+    check_estimator(getattr(regtune, name)(**options))
