@@ -39,7 +39,8 @@ class Model:
 
     @property
     def free_intercept(self) -> bool:
-        return self.fit_intercept and self.intercept_scaling is None
+        """Whether adding a constant to f costs nothing, as where rows are only compared."""
+        return (self.fit_intercept and self.intercept_scaling is None) or self.family.couples_rows
 
     @property
     def is_joint(self) -> bool:

@@ -78,6 +78,7 @@ class Formulation:
                 _centre_classes(solution, penalty)
             if self.model.free_intercept:
                 self._fold_constants_into_intercept(solution, rows)
+                solution.intercept[:] = solution.intercept if self.model.fit_intercept else 0.0
             if is_plain and self.model.family.is_smooth:
                 solution.gap[:] = np.nan
             is_whole = self.parts.size == n_outputs
