@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
     from regtune.estimators.robust import LinearSVR, QuantileRegressor
+    from regtune.estimators.survival import CoxRegression
     from regtune.evaluation.assessment import Assessment, assess
     from regtune.evaluation.comparison import Comparison, compare
     from regtune.evaluation.stability import Stability, stability
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from regtune.tuned.logistic import LogisticRegressionCV
     from regtune.tuned.ridge import RidgeClassifierCV, RidgeCV
     from regtune.tuned.robust import LinearSVRCV, QuantileRegressorCV
+    from regtune.tuned.survival import CoxRegressionCV
     from regtune.tuned.svm import LinearSVCCV
     from regtune.tuning import Tuning, tune
     from regtune.workflow.analysis import Analysis
@@ -40,6 +42,7 @@ _EXPORTS = {
     "estimators.multitask": ("MultiTaskElasticNet", "MultiTaskLasso"),
     "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
     "estimators.robust": ("LinearSVR", "QuantileRegressor"),
+    "estimators.survival": ("CoxRegression",),
     "evaluation.assessment": ("Assessment", "assess"),
     "evaluation.comparison": ("Comparison", "compare"),
     "evaluation.stability": ("Stability", "stability"),
@@ -54,6 +57,7 @@ _EXPORTS = {
     "tuned.logistic": ("LogisticRegressionCV",),
     "tuned.ridge": ("RidgeCV", "RidgeClassifierCV"),
     "tuned.robust": ("LinearSVRCV", "QuantileRegressorCV"),
+    "tuned.survival": ("CoxRegressionCV",),
     "tuned.svm": ("LinearSVCCV",),
     "tuning": ("Tuning", "tune"),
     "workflow.analysis": ("Analysis",),
@@ -64,6 +68,8 @@ __all__ = [
     "Analysis",
     "Assessment",
     "Comparison",
+    "CoxRegression",
+    "CoxRegressionCV",
     "ElasticNet",
     "ElasticNetCV",
     "GammaRegressor",

@@ -78,7 +78,7 @@ class Path(Result):
             is_instant = model.l1_ratio == 1 or solution.df is not None
             df = measure() if is_instant else interruptibly(measure)
         used = solution.coef.any(axis=1).sum(axis=1)
-        solution = replace(solution, dual=None)
+        solution = binding.final._completed(binding.whole, replace(solution, dual=None))
         sd = np.sqrt(binding.whole.mean_and_variance()[1])
         explained = deviance_explained(model, binding.whole, solution)
         given = binding.estimator, binding.feature_names, binding.library, sd, explained
@@ -148,14 +148,12 @@ class Path(Result):
             )
         k = np.searchsorted(-strengths, -strength)
         share, ends = (strength - strengths[k]) / (strengths[k - 1] - strengths[k]), [k - 1, k]
-        coef, intercept = (
-            np.tensordot([[share, 1 - share]], values[ends], axes=1)
-            for values in (self._solution.coef, self._solution.intercept)
-        )
-        gap = np.array([np.nan])
-        return self._holding(
-            value, replace(self._solution[[k]], coef=coef, intercept=intercept, gap=gap)
-        )
+        between = {
+            name: np.tensordot([[share, 1 - share]], values[ends], axes=1)
+            for name in ("coef", "intercept", "nuisance")
+            if (values := getattr(self._solution, name)) is not None
+        }
+        return self._holding(value, replace(self._solution[[k]], gap=np.array([np.nan]), **between))
 
     def _holding(self, value: float, fit: Solution) -> Any:
         return pipelines.ending_in(self._estimator, self._final._holding(float(value), fit))

@@ -10,6 +10,7 @@ _NAMES = {
     "mean_poisson_deviance": "mean Poisson deviance",
     "mean_gamma_deviance": "mean Gamma deviance",
     "mean_tweedie_deviance": "mean Tweedie deviance",
+    "partial_likelihood_deviance": "partial-likelihood deviance",
     "concordance": "concordance index",
 }
 

@@ -41,6 +41,8 @@ def test_every_estimator_predicts_identically_after_loading(path, kind, n_output
     model = kind()
     if is_classifier(model):
         y = Y[:, 0] > 0 if n_outputs == 1 else np.array(["a", "é", "犬"])[Y.argmax(axis=1)]
+    elif hasattr(model, "predict_survival"):
+        y = np.column_stack([np.abs(Y[:, 0]), Y[:, 1] > 0])
     else:
         several = n_outputs > 1 and model.__sklearn_tags__().target_tags.multi_output
         y = np.abs(Y if several else Y[:, 0])

@@ -194,15 +194,15 @@ def check_labels(y: Any) -> Any:
     return y
 
 
-def check_groups(groups: Any, n_rows: int) -> Any:
+def check_groups(groups: Any, n_rows: int, name: str = "groups") -> Any:
     if groups is None:
         return None
-    with naming("groups"):
+    with naming(name):
         groups = np.asarray(groups)
         if groups.ndim != 1:
             raise ValueError(f"it must hold one label per row; got shape {groups.shape}.")
         _check_sortable(groups)
-    check_length(groups, "groups", n_rows)
+    check_length(groups, name, n_rows)
     return groups
 
 

@@ -67,7 +67,7 @@ class LinearModel(Predictor):
         try:
             model, rows = self._bind(X, y, sample_weight, **by_row)
             with halting() as halt:
-                self._adopt(self._solve(model, rows, halt))
+                self._adopt(self._completed(rows, self._solve(model, rows, halt)))
         except BaseException:  # Old coefficients must not be left beside new classes or columns.
             self.__dict__ = before
             raise
@@ -154,6 +154,10 @@ class LinearModel(Predictor):
         return Model(**self._settings())
 
     # The solution
+
+    def _completed(self, rows: Rows, path: Solution) -> Solution:
+        """With its `nuisance`, if predictions need more of the rows than the coefficients."""
+        return path
 
     def _adopt(self, fit: Solution) -> None:
         """Take on a solution of one point."""

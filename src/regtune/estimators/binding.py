@@ -162,6 +162,7 @@ class Binding:
 
     def fitted(self, value: Any, fit: Solution) -> Any:
         """The estimator or pipeline, holding a solution of one point."""
+        fit = self.final._completed(self.whole, fit)
         return pipelines.ending_in(self.estimator, self.final._holding(value, fit))
 
 

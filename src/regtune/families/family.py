@@ -1,5 +1,6 @@
 """What the rest of the package may ask of a family, and what a solver may ask of its loss."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -47,10 +48,14 @@ class Family:
         """The order of the empty model's curvature, which an L2 penalty competes with."""
         return 1.0
 
+    def rankings(self) -> Mapping[str, Callable[[Floats, Floats, Floats], float]]:
+        """Its own scores of the order of f, by name. Each takes y, the weights and one f, and is
+        ½ by chance, or NaN where no two rows can be compared."""
+        return {}
+
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         """Over rows and outputs, at each value of the grid. `f` is (rows, grid, outputs)."""
-        is_joint = self.couples_outputs or self.couples_rows
-        targets = y.T.reshape(1 if is_joint else y.shape[1], -1)
+        targets = y.T.reshape(1 if self.couples_outputs else y.shape[1], -1)
         at = np.ascontiguousarray(f.transpose(1, 2, 0)).reshape(f.shape[1] * len(targets), -1)
         loss = self.loss(np.tile(targets, (f.shape[1], 1)), np.tile(weight, (len(at), 1)))
         return self.deviance_per_loss * loss.value_at(at).reshape(f.shape[1], -1).sum(axis=1)

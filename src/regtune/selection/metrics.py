@@ -150,6 +150,15 @@ def deviance(family: Family) -> Metric:
     return _finite(Metric(by_row, lambda y, f, weight: total(y, f, weight / weight.sum())))
 
 
+def ranking(score: Callable[[Floats, Floats, Floats], float]) -> Metric:
+    """One of a family's `rankings`. A test set with nothing to compare favours no value."""
+    return Metric(overall=partial(_rank_each, score))
+
+
+def _rank_each(score: Any, y: Floats, f: Floats, weight: Floats) -> Floats:
+    return np.nan_to_num([[score(y, weight, each)] for each in f[:, :, 0].T], nan=0.5)
+
+
 def on_means(metric: Metric, family: Family) -> Metric:
     """The same metric of the family's predictions, which a link may set apart from f."""
     by_row: Any = metric.by_row

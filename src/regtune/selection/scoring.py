@@ -161,6 +161,9 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
         if counts_trials:
             return Scorer(name, metrics.on_shares(metric), stand_ins, is_stepped=True)
         return Scorer(name, metric, stand_ins, scoring, is_stepped=is_classifier)
+    if isinstance(scoring, str) and scoring in family.rankings():
+        metric = metrics.ranking(family.rankings()[scoring])
+        return Scorer(scoring, metric, stand_ins, on_targets=True, is_stepped=True)
     if not isinstance(scoring, str) or not (
         scoring in (DEVIANCE, family.default_scoring) or scoring in _scorer_names()
     ):
@@ -191,7 +194,7 @@ def _for_numbers(scoring: str, family: Family, stand_ins: StandIns) -> Metric:
     if family.couples_rows:
         raise ValueError(
             f"scoring={scoring!r} needs a prediction of y, and this model only ranks the rows. "
-            "Leave scoring out, or pass a scorer."
+            f"Leave scoring out, or pass {' or '.join(map(repr, family.rankings()))} or a scorer."
         )
     if is_known:
         return metrics.on_means(metrics.REGRESSION_METRICS[scoring], family)

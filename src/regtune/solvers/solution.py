@@ -23,6 +23,8 @@ class Solution:
     dual: Floats | None = None
     #: The degrees of freedom, (grid,), where the solver has them for nothing.
     df: Floats | None = None
+    #: What an estimator has fitted beside the coefficients, such as a baseline hazard: (grid, ...).
+    nuisance: Floats | None = None
 
     @staticmethod
     def exact(coef: Floats, intercept: Floats, df: Floats | None = None) -> "Solution":
@@ -37,9 +39,9 @@ class Solution:
 
     def __getitem__(self, points: Any) -> "Solution":
         """The points chosen by a slice or an index array."""
-        fields = ("coef", "intercept", "gap", "converged", "n_iter")
-        df = None if self.df is None else self.df[points]
-        return replace(self, df=df, **{name: getattr(self, name)[points] for name in fields})
+        fields = ("coef", "intercept", "gap", "converged", "n_iter", "df", "nuisance")
+        known = (name for name in fields if getattr(self, name) is not None)
+        return replace(self, **{name: getattr(self, name)[points] for name in known})
 
     def by_output(self, points: Indices) -> "Solution":
         """One point, made of the point chosen for each output."""

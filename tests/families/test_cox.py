@@ -1,0 +1,146 @@
+"""Cox's loss and solvers, beside the partial likelihood written out term by term."""
+
+import itertools
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.special import logsumexp
+
+from regtune import CoxRegression
+from regtune.data.matrices import Dense
+from regtune.families.cox import Cox, concordance
+from regtune.model import Model
+from regtune.solvers.certificate import Certificate
+from regtune.solvers.control import Control, new_halt
+from regtune.solvers.problem import Problem
+
+KINDS = list(itertools.product([True, False], repeat=2))
+
+
+def outcomes(random, n, late, n_times=25):
+    """As the family takes them: event, stop, start, stratum."""
+    stop = random.integers(1, n_times, n)
+    start = np.where(late & (random.random(n) < 0.8), random.integers(0, stop), -np.inf)
+    return np.column_stack([random.random(n) < 0.7, stop, start, random.integers(0, 2, n)])
+
+
+def terms(y, weight, is_efron):
+    """For each event: the mean weight of its ties, the rows in its sum, and the least sum."""
+    event, stop, start, stratum = y.T
+    for label, time in sorted({*zip(stratum, stop, strict=True)}):
+        at_risk = (stratum == label) & (start < time) & (time <= stop)
+        tied = at_risk & (stop == time) & (event * weight > 0)
+        for k in range(tied.sum()):
+            parts = weight * (at_risk - is_efron * k / tied.sum() * tied)
+            yield weight[tied].mean(), parts, parts[tied].sum()
+
+
+def written_out(y, weight, is_efron, f, log_sum=logsumexp):
+    logs = (
+        mean * log_sum(f[parts > 0] + np.log(parts[parts > 0] / least))
+        for mean, parts, least in terms(y, weight, is_efron)
+    )
+    return sum(logs) - (weight * y[:, 0]) @ f
+
+
+def lanes(random, is_efron, late, n=60):
+    y, weight = outcomes(random, n, late), random.integers(0, 4, (3, n)) / 2
+    return y, weight, Cox(is_efron).loss(np.tile(y.T.ravel(), (3, 1)), weight)
+
+
+@pytest.mark.parametrize("spread", [1, 30, 5000])
+@pytest.mark.parametrize(("is_efron", "late"), KINDS)
+def test_the_loss_and_its_derivatives_survive_any_spread_of_f(is_efron, late, spread):
+    random = np.random.default_rng(spread)
+    y, weights, loss = lanes(random, is_efron, late)
+    f = np.where(weights > 0, spread * random.normal(size=weights.shape), 1e30)
+    loss.evaluate(f)
+    for k, weight in enumerate(weights):
+        assert loss.value[k] == pytest.approx(written_out(y, weight, is_efron, f[k]), rel=1e-12)
+        residual, hessian = weight * y[:, 0], np.zeros((60, 60))
+        for mean, parts, _ in terms(y, weight, is_efron):
+            p = parts * np.exp(np.minimum(f[k] - f[k, parts > 0].max(), 0))
+            p /= p.sum()
+            residual, hessian = residual - mean * p, hessian + mean * (np.diag(p) - np.outer(p, p))
+        assert_allclose(loss.residual[k], residual, atol=1e-11)
+        assert_allclose(
+            loss.curve(loss.curvature, np.eye(60), slice(k, k + 1)), hessian, atol=1e-11
+        )
+
+
+@pytest.mark.parametrize(("is_efron", "late"), KINDS)
+def test_the_derivatives_match_finite_differences(is_efron, late):
+    random = np.random.default_rng(1)
+    *_, loss = lanes(random, is_efron, late)
+    f, change = random.normal(size=(2, 3, 60))
+    (low, before), (high, after) = (
+        (loss.value_at(f + step * change), loss.residual.copy()) for step in (-1e-5, 1e-5)
+    )
+    loss.evaluate(f)
+    assert_allclose((low - high) / 2e-5, np.vecdot(loss.residual, change), atol=1e-7)
+    assert_allclose((before - after) / 2e-5, loss.curve(loss.curvature, change), atol=1e-7)
+
+
+@pytest.mark.parametrize("is_efron", [True, False])
+def test_the_loss_falls_to_zero_where_f_foretells_every_event(is_efron):
+    y, weight, loss = lanes(np.random.default_rng(2), is_efron, late=True)
+    f = np.tile(100 * y[:, 0] - 1000 * y[:, 1], (len(weight), 1))
+    assert_allclose(loss.value_at(f), 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("late", [True, False])
+def test_the_concordance_counts_every_pair(late):
+    random = np.random.default_rng(3)
+    y, weight, f = outcomes(random, 200, late), random.integers(0, 4, 200) / 3, random.random(200)
+    (event, stop, start, stratum), f = y.T, f.round(1)
+    outlasts = (stop > stop[:, None]) | ((stop == stop[:, None]) & (event == 0))
+    pairs = outlasts & (start < stop[:, None]) & (stratum == stratum[:, None])
+    shares = (1 + np.sign(f[:, None] - f)) / 2
+    expected = np.average(shares, weights=pairs * np.outer(weight * event, weight))
+    assert concordance(y, weight, f) == pytest.approx(expected, rel=1e-12)
+
+
+PENALTIES = {
+    "ridge": {"l1_ratio": 0.0},
+    "lasso": {"l1_ratio": 1.0},
+    "free": {"l1_ratio": 1.0, "penalty_factors": np.array([0, 1, 2, 0, 1.0])},
+    "bounded": {"l1_ratio": 0.5, "bounds": (np.full(5, -0.05), np.full(5, 0.1))},
+}
+
+
+@pytest.mark.parametrize("name", PENALTIES)
+@pytest.mark.parametrize(("is_efron", "late"), [(True, True), (False, False)])
+def test_the_optimum_is_that_of_a_convex_solver_and_the_gap_a_true_bound(is_efron, late, name):
+    random, options, alpha = np.random.default_rng(4), PENALTIES[name], 0.03
+    y, weight, offset = outcomes(random, 40, late, 8), random.uniform(0.5, 2, 40), random.random(40)
+    X = random.normal(size=(40, 5)) * (random.random((40, 5)) < 0.6)
+    coef, ratio, strength = cp.Variable(5), options["l1_ratio"], alpha * weight.sum()
+    size = options.get("penalty_factors", np.ones(5)) @ (
+        ratio * cp.abs(coef) + (1 - ratio) / 2 * cp.square(coef)
+    )
+    objective = (
+        written_out(y, weight, is_efron, X @ coef + offset, cp.log_sum_exp) + strength * size
+    )
+    lower, upper = options.get("bounds", (-100, 100))
+    least = cp.Problem(cp.Minimize(objective), [lower <= coef, coef <= upper]).solve(cp.CLARABEL)
+
+    given = np.maximum(y[:, [2, 1, 0]], -1)
+    for matrix in (X, sparse.csr_array(X)):
+        fit = CoxRegression(alpha, ties="efron" if is_efron else "breslow", **options)
+        coef.value = fit.fit(matrix, given, weight, offset=offset, strata=y[:, 3]).coef_
+        assert fit.gap_ <= 1e-6
+        assert objective.value == pytest.approx(least, rel=1e-6)
+
+    penalty = Model(Cox(is_efron), fit_intercept=False, **options).penalty(np.ones(5))
+    rows = y.T.reshape(1, -1), weight[None], offset[None]
+    design, control = Dense(np.vstack([X.T, np.zeros(40)])), Control(1e-6, 1, new_halt())
+    certificate = Certificate(Problem(design, Cox(is_efron), *rows, penalty, control, np.zeros(1)))
+    for error in np.geomspace(1e-5, 10, 30):
+        coef.value = np.clip(fit.coef_ + error * random.normal(size=5), lower, upper)
+        wrong, dual = np.append(coef.value, 0)[None], random.normal(size=(1, 40))
+        (gap,), (primal,) = certificate.gap(np.array([strength]), wrong, dual)
+        assert primal == pytest.approx(objective.value)
+        assert primal * (1 - gap) <= least * (1 + 1e-7)
