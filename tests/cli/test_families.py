@@ -63,10 +63,16 @@ def test_a_quantile_reports_how_many_rows_it_covers(regtune, homes):
     assert result["held_out"]["rows at or below"]["model"] == pytest.approx(expected)
 
 
-def test_the_best_constant_for_absolute_errors_is_the_median(regtune, homes):
-    name, constant = "neg_mean_absolute_error", DummyRegressor(strategy="median")
+@pytest.mark.parametrize(
+    ("model", "name", "strategy"),
+    [("lasso", "neg_mean_absolute_error", "median"), ("svr", "neg_mean_squared_error", "mean")],
+)
+def test_the_constant_is_the_best_for_the_score(regtune, homes, model, name, strategy):
+    constant = DummyRegressor(strategy=strategy)
     expected = cross_val_score(constant, homes, homes["price"], cv=FOLDS, scoring=name).mean()
-    found = regtune(f"fit homes.csv --scoring {name} --json").json["baseline"]
+    found = regtune(f"fit homes.csv --model {model} --grid 1:2:2 --scoring {name} --json").json[
+        "baseline"
+    ]
     assert found == pytest.approx(expected, rel=1e-4)
 
 

@@ -15,6 +15,7 @@ from regtune.workflow.models import MODELS, Kind
 from regtune.workflow.options import Options, flag
 
 _FEW_VALUES = 10
+_OF_SQUARES = ("neg_mean_squared_error", "neg_root_mean_squared_error", "r2")
 _OF_THE_LOSS = ("power", "quantile", "epsilon", "ties")
 _MODEL_OPTIONS = tuple(dict.fromkeys(name for kind in MODELS.values() for name in kind.takes))
 
@@ -86,6 +87,8 @@ class Recipe:
         """Return the estimator whose intercept is the baseline."""
         if "absolute" in (scoring or "") and not self.kind.ratio:
             return regtune.QuantileRegressor()
+        if self.kind.is_robust and scoring in _OF_SQUARES:  # Its own constant is no match there.
+            return regtune.Ridge()
         return self.estimator_class(
             **{k: v for k, v in self.parameters.items() if k in _OF_THE_LOSS}
         )

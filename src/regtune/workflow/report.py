@@ -107,7 +107,8 @@ def section_html(section: Section) -> str:
     if len(rows) > _FOLDED_FROM:
         more = _tag("summary", f"{len(rows) - _SHOWN:,} more")
         body = f"{table(rows[:_SHOWN])}<details>{more}{table(rows[_SHOWN:])}</details>"
-    return f"<section>{_each('h3', [section.title])}{body}{_each('p', [section.caption])}</section>"
+    start = '<section class="wide">' if len(section.header) > 4 else "<section>"
+    return f"{start}{_each('h3', [section.title])}{body}{_each('p', [section.caption])}</section>"
 
 
 def _figure(picture: Picture) -> str:

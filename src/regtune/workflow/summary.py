@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from regtune.workflow.analysis import Analysis
 
 _MOST_LISTED = 5_000
+_COVERED = "rows at or below"
 
 #: How each measure reads in a sentence, with the model's value and then the constant's.
 _IN_WORDS = {
@@ -24,7 +25,7 @@ _IN_WORDS = {
     "MAE": "it is off by {} on average, where a constant is off by {}",
     "accuracy": "it gets {} right, where naming the commonest class gets {}",
     "AUC": "its AUC is {}, where chance has {}",
-    "rows at or below": "{} lie at or below its prediction",
+    _COVERED: "{} lie at or below its prediction",
     "concordance": "it orders {} of the comparable pairs rightly, where chance orders {}",
 }
 
@@ -116,6 +117,8 @@ def _quality(analysis: Analysis) -> Iterator[str]:
         yield f"It beats a constant guess by more than the noise of cross-validation{figures}"
     if held_out is not None:
         found = {k: measure.describe() for k, measure in held_out.measures.items()}
+        if _COVERED in found:  # A quantile does not aim at a small error.
+            found = {_COVERED: found[_COVERED]}
         clauses = [text.format(*found[k]) for k, text in _IN_WORDS.items() if k in found]
         yield f"On {held_out.source}, {', and '.join(clauses)}." * bool(clauses)
     if len(analysis.tuning.grid) > 1 and not (analysis.nested or analysis.test):
