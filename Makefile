@@ -29,7 +29,7 @@ test-bounds: .venv/installed-dev
 # The kernels as they compile for a processor without wide vectors.
 test-generic: .venv/installed-dev
 	$(ONE_THREAD) NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=build/generic \
-		$(BIN)/pytest -q tests/routes -k "oracles and (folds-logistic or folds-hinge or elastic-net)"
+		$(BIN)/pytest -q tests/routes -k "oracles and (folds or single) and (logistic or hinge) and not classes"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -121,3 +121,12 @@ def test_the_tuning_is_certified_and_agrees_with_another_solver(name, twin, orde
         # A row at the boundary may fall either way, and an L1 optimum need not be unique.
         rows_in_doubt = max(1.01 / len(test), 2e-3) if tuning.scoring == "accuracy" else 0
         assert scores[k] == pytest.approx(expected, rel=5e-3, abs=rows_in_doubt), f"fold {k}"
+
+
+def test_several_targets_are_tuned_as_scikit_learn_tunes_them():
+    X, y = datasets.load_linnerud(return_X_y=True)
+    tuning = regtune.MultiTaskLassoCV().fit(X, y).tuning_
+    peer = linear_model.MultiTaskLassoCV(alphas=tuning.grid, tol=1e-10, max_iter=100_000).fit(X, y)
+    assert tuning.max_gap <= 1e-6
+    assert tuning.path.n_nonzero[0] == 0
+    np.testing.assert_allclose(-tuning.scores, peer.mse_path_.T, 5e-3)

@@ -95,6 +95,10 @@ class Case:
         if options["limits"] == "bounds":
             self.lower = random.choice([-np.inf, -0.2, 0], n_columns)
             self.upper = random.choice([np.inf, 0.3, 0.05], n_columns)
+        # Groups of unequal size, whose columns are not adjacent.
+        self.groups = (
+            np.arange(n_columns) % round(n_columns**0.5) if options.get("groups") else None
+        )
 
     def __repr__(self):
         return f"Case(*{self.arguments}, **{self.options})"
@@ -105,6 +109,8 @@ class Case:
         given = {name: self.options[name] for name in names if name in self.options}
         if self.options["factors"]:
             given["penalty_factors"] = self.factors
+        if self.groups is not None:
+            given["feature_groups"] = self.groups
         if self.options["limits"] == "positive":
             given["positive"] = True
         if self.options["limits"] == "bounds":

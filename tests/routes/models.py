@@ -5,7 +5,7 @@ with the weights. A score is computed in NumPy, from the fit's f on all the rows
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cvxpy as cp
 import numpy as np
@@ -74,6 +74,7 @@ class Model:
     l1_ratios: tuple = (0, 0.5, 1)
     is_classifier: bool = False
     is_curved: bool = True  # Then f is unique on the training rows, and the score is continuous.
+    joins_outputs: bool = False  # Whether a column is in or out for all the outputs together.
     options: dict = field(default_factory=dict)  # Its own choices, beside or in place of OPTIONS.
 
     def strength(self, value, total_weight):
@@ -210,4 +211,22 @@ MODELS = {
     ),
     "svr": svr("epsilon_insensitive", 1),
     "squared-svr": svr("squared_epsilon_insensitive", 2),
+}
+
+
+def grouped(name):
+    options = MODELS[name].options | {"groups": [True], "limits": [None]}
+    return replace(MODELS[name], l1_ratios=(1, 0.5), options=options)
+
+
+def joined(name, estimator):
+    changes = {"l1_ratios": (1, 0.5), "joins_outputs": True, "options": {"limits": [None]}}
+    return replace(MODELS[name], estimator=estimator, **changes)
+
+
+MODELS |= {
+    "grouped-squares": grouped("elastic-net"),
+    "grouped-logistic": grouped("logistic"),
+    "multi-task": joined("lasso-targets", with_ratio("MultiTaskElasticNet")),
+    "joined-classes": joined("multinomial", with_ratio("LogisticRegression", group_classes=True)),
 }

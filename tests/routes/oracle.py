@@ -46,7 +46,7 @@ class Objective:
         f = case.X[rows] @ self.coef + ones @ self.intercept + case.offset[rows]
 
         scaled = cp.multiply(scales(case, rows)[:, None], self.coef)
-        penalty = self._penalty(scaled, np.where(is_excluded, 0, case.factors))
+        penalty = self._penalty(scaled, np.where(is_excluded, 0, case.factors), case.groups)
         if case.options.get("penalize_intercept"):
             penalty += self._penalty(self.intercept, np.ones(1))
         loss = case.model.loss(case.y[rows], f, weights(case, rows))
@@ -62,10 +62,20 @@ class Objective:
         self.intercept.value = intercept[None]
         return float(self.expression.value)
 
-    def _penalty(self, coef, factors):
+    def _penalty(self, coef, factors, groups=None):
         ratio = self.case.l1_ratio
-        l1 = ratio * cp.sum(factors @ cp.abs(coef)) if ratio > 0 else 0
+        l1 = ratio * self._norms(coef, factors, groups) if ratio > 0 else 0
         return l1 + ((1 - ratio) / 2 * cp.sum(factors @ cp.square(coef)) if ratio < 1 else 0)
+
+    def _norms(self, coef, factors, groups):
+        """A free or excluded column, whose factor is 0 here, does not count in its group's size."""
+        if self.case.model.joins_outputs:
+            return factors @ cp.norm(coef, axis=1)
+        if groups is None:
+            return cp.sum(factors @ cp.abs(coef))
+        sizes = np.bincount(groups, factors > 0)
+        terms = cp.multiply((factors * np.sqrt(sizes[groups]))[:, None], coef)
+        return sum(cp.sum(cp.norm(terms[groups == g], axis=0)) for g in range(len(sizes)))
 
     def _solve(self):
         problem = cp.Problem(cp.Minimize(self.expression))
