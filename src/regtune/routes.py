@@ -44,6 +44,9 @@ MERGED_COLUMNS = Route(0.5)
 #: The cost of factoring at one strength, over that of the usual number of passes of a first-order
 #: method. Beyond it that method goes first.
 FACTORING_COST = Route(1)
+#: Rows for each sparse column. With more, the rows of a smooth loss hold each other back in dual
+#: descent, and conjugate gradients are faster.
+DUAL_ROWS = Route(1.5)
 #: Sparse columns of a linear program, up to which Newton's method beats an interior-point one.
 PIVOTED_COLUMNS = Route(600)
 #: Rows × pairs of columns. So few products are stored, to give every lane's Hessian at once.

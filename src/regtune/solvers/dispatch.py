@@ -71,7 +71,8 @@ def solve_paths(
 def lockstep_size(model: Model, rows: Rows) -> int:
     """How many training sets like `rows` are best handed to `solve_paths` at once."""
     data = rows.data
-    if model.is_ridge or not _shares_rows(rows):
+    is_factored = model.is_ridge and routes.LARGE_FACTOR.admits(min(data.X.shape))
+    if is_factored or not _shares_rows(rows):
         return 1
     if not model.group_outputs and uses_moments(model, len(rows.rows), rows):
         return routes.HESSIAN_ENTRIES.count(16 * data.n_features**2, _MOST_IN_LOCKSTEP)

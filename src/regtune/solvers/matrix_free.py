@@ -16,15 +16,12 @@ from regtune.solvers.problem import Problem
 _MAX_PRODUCTS = 500
 #: By how much a step cuts the squared residual.
 _REDUCTION = 1e-3
-#: Where a ridge bounds the spectrum, mostly ignoring the data's diagonal keeps it clustered.
-_DIAGONAL_SHARE = 0.01
 _DAMPING = 1e-10
 
 
 class MatrixFreeSteps:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.damping = problem, _DAMPING * problem.norms
-        self.share = np.where(problem.penalty.unpenalized, 1.0, _DIAGONAL_SHARE)
         self.curvature, self.passes = problem.loss.curvature, 0
 
     def propose(self, point: Iterate, correlation: Floats) -> Floats:
@@ -32,9 +29,7 @@ class MatrixFreeSteps:
         self.curvature, self.passes = loss.curvature, 0
         ridge = point.strength[:, None] * self.problem.penalty.l2
         shift = ridge + self.damping
-        inverse = 1 / (
-            shift + self.share * X.correlate(loss.diagonal(self.curvature), squared=True)
-        )
+        inverse = 1 / (shift + X.correlate(loss.diagonal(self.curvature), squared=True))
 
         def apply(vectors: Floats) -> Floats:
             self.passes += 2

@@ -27,7 +27,7 @@ from regtune.solvers.problem import Method, Problem, Trace
 from regtune.solvers.screening import screened_path
 
 #: Passes over X at one strength: the least and the most that a quick method gets.
-_BUDGETS = 100, 4000
+_BUDGETS = 200, 4000
 #: Strengths. A shorter stretch would spend more on its cold start than on the rest.
 _LEAST_STRETCH = 10
 
@@ -92,11 +92,17 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
         return exact if pivots else [(linear_program_path, 1), *exact]
 
     stepper = CoordinateSteps if penalty.is_separable else GroupSteps
-    quick: list[Method] = [partial(newton_path, MatrixFreeSteps if penalty.is_smooth else stepper)]
+    quick: list[tuple[Method, float]] = []
     if penalty.is_smooth and family.is_piecewise and not is_dense and penalty.l2.any():
-        quick.insert(0, dual_descent_path)
+        if not family.is_smooth:
+            quick.append((dual_descent_path, _BUDGETS[1]))
+        elif routes.DUAL_ROWS.admits(problem.X.shape[0] / problem.X.shape[1]):
+            quick.append((dual_descent_path, _BUDGETS[0]))
+    if family.is_smooth or not (quick and can_factor):
+        newton = partial(newton_path, MatrixFreeSteps if penalty.is_smooth else stepper)
+        quick.append((newton, _BUDGETS[1]))
     if not can_factor:
-        return [(method, _BUDGETS[1]) for method in quick]
+        return quick
     # Both for one strength: the Hessians that exact steps renew, and a quick method's passes.
     renewals, usual = 0.5, 20
     if family.is_piecewise:
@@ -110,7 +116,7 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
     passes = problem.n_lanes * factoring / _pass_cost(problem, order)
     if routes.FACTORING_COST.admits(passes / usual):
         return exact
-    return [(quick[0], float(np.clip(2 * passes, *_BUDGETS))), *exact]
+    return [(method, np.clip(2 * passes, _BUDGETS[0], most)) for method, most in quick] + exact
 
 
 def _pass_cost(problem: Problem, order: int) -> float:
