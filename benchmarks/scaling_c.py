@@ -121,6 +121,8 @@ def losses(
         once, thrice = tuned(rule="smooth"), tuned(rule="smooth", repeats=3)
         chosen = {"Untuned": 1.0, "Default": once.best, "Smoothed": once.chosen}
         chosen, path = chosen | {"3 repeats": thrice.best, "Both": thrice.chosen}, once.path
+        if once.size_exponent and once.parameter == "C":
+            chosen["Both, γ = 0"] = tuned(rule="smooth", repeats=3, size_exponent=0).chosen
     f = X[test] @ path.coef.reshape(len(path.grid), -1).T + path.intercept.ravel()
     along = model.loss(y[test, None], f).mean(axis=0)
     return along, {

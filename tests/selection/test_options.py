@@ -178,7 +178,9 @@ def relaxed(X, y, alpha, blend):
     return lasso
 
 
-def test_relax_tunes_a_blend_with_the_least_squares_refit():
+@pytest.mark.parametrize("limit", [0, 1e7], ids=["by QR", "by the normal equations"])
+def test_relax_tunes_a_blend_with_the_least_squares_refit(limit, monkeypatch):
+    monkeypatch.setattr(routes.SQUARED_CONDITION, "limit", limit)
     X, y = sparse_truth()
     grid, blends = [5, 1, 0.5, 0.1], [1, 0.75, 0.5, 0.25, 0]
     errors = np.array(
@@ -320,3 +322,15 @@ def test_each_fold_is_standardized_by_its_own_rows(form, limit, monkeypatch):
     found = tune(LogisticRegression(standardize=True, tol=1e-12), form(X), y, **options)
     scaled = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-12))
     assert_allclose(found.scores, tune(scaled, X, y, **options).scores, rtol=1e-5)
+
+
+def test_a_relaxed_logistic_fit_is_a_blend_with_the_unpenalized_one():
+    X, f = sparse_truth(200, 30)
+    y = f + np.random.default_rng(1).logistic(size=200) > 0
+    model = LogisticRegression(l1_ratio=1, tol=1e-12)
+    tuning = tune(model, X, y, grid=[0.05, 0.1], relax=True)
+    shrunk = clone(model).set_params(C=tuning.chosen).fit(X, y).coef_[0]
+    plain = linear_model.LogisticRegression(C=1e12, tol=1e-10).fit(X[:, shrunk != 0], y).coef_[0]
+    assert tuning.blend < 1
+    expected = tuning.blend * shrunk[shrunk != 0] + (1 - tuning.blend) * plain
+    assert_allclose(tuning.estimator.coef_[0, shrunk != 0], expected, rtol=1e-4)

@@ -5,12 +5,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.metrics import accuracy_score, get_scorer
+from sklearn.metrics import accuracy_score, get_scorer, mean_poisson_deviance
 from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from regtune import tune
+from regtune import PoissonRegressor, tune
 from tests.estimators.catalog import KINDS, any_edge
 
 pytestmark = any_edge
@@ -133,3 +133,21 @@ def test_a_scorer_is_handed_the_data_frame(library, is_scaled):
     assert_allclose(
         found.scores, tune(model("default"), X, y, grid=[1, 10], scoring=by_position).scores
     )
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error", "r2"])
+def test_a_prediction_that_overflows_loses_without_a_nan(scoring):
+    X = np.random.default_rng(0).normal(size=(60, 1))
+    y = np.random.default_rng(1).poisson(np.exp(X[:, 0]))
+    X[0] = 1e4
+    tuning = tune(PoissonRegressor(), X, y, grid=[1e6, 1e-3], scoring=scoring)
+    assert np.isfinite([*tuning.scores.ravel(), *tuning.se]).all()
+    assert tuning.chosen == 1e6
+
+
+def test_the_deviance_of_single_rows_adds_up_to_scikit_learns():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = np.random.default_rng(1).poisson(np.exp(X[:, 0]))
+    for cv in (4, "alo"):
+        tuning = tune(PoissonRegressor(), X, y, grid=[0.1], cv=cv, keep_predictions=True)
+        assert_allclose(-tuning.mean, mean_poisson_deviance(y, np.exp(tuning.predictions)))

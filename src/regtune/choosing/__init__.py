@@ -42,7 +42,7 @@ class Candidate(NamedTuple):
             again = validation.assess(curve.strengths[[k]])
             curve, k = next(c for c in (again, *again.relaxed) if c.blend == curve.blend), 0
         rows = tested.rows if tested.data is data else np.flatnonzero(data.weight)[tested.rows]
-        f = np.zeros((len(data.weight), data.n_outputs))
+        f: Floats = np.zeros((len(data.weight), data.n_outputs))
         np.add.at(f, rows, curve.predictions[:, k])  # type: ignore[index]
         counts = np.bincount(rows, minlength=len(f))[:, None]
         f = self.binding.final._widen(f / np.where(counts > 0, counts, np.nan))

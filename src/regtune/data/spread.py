@@ -28,7 +28,7 @@ class Spread:
         if isinstance(X, np.ndarray):
             return Spread(total, centre(X, weight), weight @ np.square(X, out=X))
         sums = partial(np.bincount, X.indices, minlength=X.shape[1])
-        first = np.bincount(X.indices[: X.indptr[1]], X.data[: X.indptr[1]], X.shape[1])
+        first: Any = np.bincount(X.indices[: X.indptr[1]], X.data[: X.indptr[1]], X.shape[1])
         shift, entry_weight = shift_full_columns(X, first), np.repeat(weight, np.diff(X.indptr))
         mean = sums(entry_weight * X.data) / total
         of_zeros = (sums() < len(weight)) * np.maximum(total - sums(entry_weight), 0.0)

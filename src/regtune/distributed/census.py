@@ -64,7 +64,9 @@ def count_partition(
     strata, spread = y if has_classes else np.zeros(len(y), dtype=np.intp), None
     if not has_classes and weight.any():
         table = y.reshape(len(y), -1)
-        rest = table if offset is None else table - read_offset(offset, *table.shape, False)
+        rest = (
+            table if offset is None else table - read_offset(offset, len(y), table.shape[1], False)
+        )
         spread = Spread.of(np.hstack([table, rest])[weight > 0], weight[weight > 0])
     counts, weights = np.bincount(strata), np.bincount(strata, weight).astype(np.float64)
     found = counts, weights, targets.fingerprint()[0], spread, y[weight > 0].min(initial=y.max())

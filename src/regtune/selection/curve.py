@@ -55,7 +55,7 @@ class Curve:
     predictions: Floats | None = None
     #: The share of the penalized fit, and under `relax` the curves of the other shares.
     blend: float = 1.0
-    relaxed: Sequence[Self] = ()
+    relaxed: Sequence["Curve"] = ()
     #: Whether the score may move in steps.
     is_stepped: bool = False
 

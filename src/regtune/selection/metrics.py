@@ -192,7 +192,8 @@ def without_overflow(score: Callable[..., Floats], *arguments: Any) -> Floats:
 
 
 def _finite(metric: Metric) -> Metric:
-    return Metric(*(score and partial(without_overflow, score) for score in metric[:2]))
+    by_row, overall = (score and partial(without_overflow, score) for score in metric[:2])
+    return Metric(by_row, overall)
 
 
 REGRESSION_METRICS = {

@@ -3,10 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import lapack
 
+from regtune import routes
 from regtune.arrays import Indices, Mask
+from regtune.data.moments import Moments
 from regtune.data.rows import Rows
 from regtune.model import Model
+from regtune.solvers.direct.choice import model_moments
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
@@ -16,9 +20,10 @@ BLENDS = (1.0, 0.75, 0.5, 0.25, 0.0)
 
 def refit(model: Model, rows: Rows, path: Solution, halt: Mask) -> Solution:
     """It has not `converged` from where its columns outnumber the rows, or separate the classes."""
-    coef, intercept, used = path.coef.copy(), path.intercept.copy(), path.coef.any(axis=1)
+    coef, intercept = path.coef.copy(), path.intercept.copy()
     exists, fits = np.zeros(len(path), dtype=bool), dict[bytes, Solution]()
-    for k, active in enumerate(used):
+    for k in range(len(path)):
+        active = path.coef[k].any(axis=0)
         if active.sum() + model.fit_intercept > len(rows.rows):
             break
         if active.any():
@@ -40,7 +45,22 @@ def blend(path: Solution, refitted: Solution, share: float) -> Solution:
 
 
 def _unpenalized(model: Model, rows: Rows, columns: Indices, halt: Mask) -> Solution:
+    is_free = not (model.positive or model.bounds or model.class_weight)
+    has_sums = model.family.is_quadratic and rows.known_moments is not None
+    if is_free and has_sums and (fit := _from_moments(model_moments(model, rows), columns)):
+        return fit
     narrow = replace(rows.data, X=rows.data.X[:, columns])
     bounds = model.bounds and (model.bounds[0][columns], model.bounds[1][columns])
     plain = replace(model, penalty_factors=None, bounds=bounds, groups=None, group_outputs=False)
     return solve_path(plain, Rows(narrow, rows.rows, rows.weight), np.zeros(1), halt)
+
+
+def _from_moments(sums: Moments, columns: Indices) -> Solution | None:
+    """Least squares by the normal equations, if they have the digits."""
+    xx = sums.xx[np.ix_(columns, columns)]
+    factor, coef, failed = lapack.dposv(xx, sums.xy[columns])
+    if failed or not routes.SQUARED_CONDITION.admits(
+        (xx.diagonal() / factor.diagonal() ** 2).max()
+    ):
+        return None
+    return Solution.exact(coef.T[None], (sums.y_mean - sums.x_mean[columns] @ coef)[None])

@@ -1,6 +1,6 @@
 """Turning `cv` into one fixed list of splits, which every grid value then shares."""
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -113,9 +113,7 @@ def make_splits(
             "cv must be a number of folds, a fold number for each row, a splitter, an iterable of "
             f"splits, 'loo', 'gcv' or 'alo'; got {cv!r}."
         )
-    elif (
-        isinstance(cv, Sized) and not hasattr(cv, "split") and isinstance(next(iter(cv), ()), Real)
-    ):  # type: ignore[call-overload]
+    elif _holds_numbers(cv):
         numbers = _check_fold_numbers(cv, n_rows)
         if rows is None:
             tests = (np.flatnonzero(numbers == k) for k in np.unique(numbers) if k != -1)
@@ -127,7 +125,7 @@ def make_splits(
             return Splits(_k_fold(int(cv), n_rows, seed), data.weight)
         return Splits(_pairs(cv, X, y, groups, stratify, seed, repeats), data.weight)
     if np.iterable(cv) or isinstance(cv, model_selection.PredefinedSplit):  # It refers to all rows.
-        pairs = (_check_split(pair, n_rows) for pair in _pairs(cv, X, y, groups, False, seed))
+        pairs: Any = (_check_split(pair, n_rows) for pair in _pairs(cv, X, y, groups, False, seed))
         return Splits(([side[np.isin(side, rows)] for side in pair] for pair in pairs), data.weight)
     groups = None if groups is None else groups[rows]
     pairs = _pairs(cv, rows[:, None], y[rows], groups, stratify, seed, repeats)
@@ -138,6 +136,11 @@ def _k_fold(count: int, n_rows: int, seed: int | None) -> Iterator[_AllBut]:
     """scikit-learn's `KFold`, which on a small table takes as long as the fits."""
     rows = np.arange(n_rows) if seed is None else np.random.RandomState(seed).permutation(n_rows)
     return (_AllBut(np.sort(test)) for test in np.array_split(rows, count))
+
+
+def _holds_numbers(cv: Any) -> bool:
+    is_listed = hasattr(cv, "__len__") and not hasattr(cv, "split")  # A generator must not be read.
+    return is_listed and isinstance(next(iter(cv), None), Real)
 
 
 def _check_fold_numbers(cv: Any, n_rows: int) -> Indices:

@@ -52,7 +52,7 @@ class _Fit(NamedTuple):
     scores: Sequence[Floats] = ()
     predictions: Floats | None = None
     #: Where the fit exists, as a relaxed one may not.
-    exists: Mask | None = None
+    exists: Any = True
 
 
 @dataclass(frozen=True)
