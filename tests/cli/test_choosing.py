@@ -70,6 +70,16 @@ def test_an_unpenalized_column_stays_in_an_otherwise_empty_model(regtune, homes,
     assert not any(coef.values())
 
 
+@pytest.mark.parametrize("n_missing", [0, 3])
+def test_grouped_levels_enter_together(regtune, homes, n_missing):
+    homes.with_columns(pl.when(pl.int_range(pl.len()) >= n_missing).then("area")).write_csv("h.csv")
+    counts = []
+    for flag in ("", "--group-levels"):
+        coef = regtune(f"fit h.csv --alpha 3 --test h.csv --json {flag}").json["coef"]
+        counts.append(sum(value != 0 for name, value in coef.items() if name.startswith("side=")))
+    assert 0 < counts[0] < counts[1] == 3
+
+
 def test_an_offset_is_subtracted_and_needed_again(regtune, homes):
     homes.with_columns(land=3 * pl.col("area")).write_csv("with.csv")
     homes.with_columns(pl.col("price") - 3 * pl.col("area")).write_csv("less.csv")

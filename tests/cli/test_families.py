@@ -7,6 +7,7 @@ from sklearn import linear_model, metrics, svm
 from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
+from regtune import CoxRegression, load
 from tests.cli.test_fit import FOLDS, by_hand
 
 EXACT = {"alpha": 0.1, "tol": 1e-10, "max_iter": 10_000}
@@ -76,9 +77,47 @@ def test_the_constant_is_the_best_for_the_score(regtune, homes, model, name, str
     assert found == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.parametrize("strata", ["", "--strata ward"])
+def test_an_event_gives_a_cox_model(regtune, strata):
+    rng = np.random.default_rng(0)
+    age, ward = rng.normal(size=120), np.arange(120) % 2
+    days, died = rng.exponential(np.exp(-age)) * (1 + 9 * ward), rng.random(120) < 0.7
+    pl.DataFrame({"age": age, "ward": ward, "died": died, "days": days}).write_csv("wards.csv")
+    options = f"--features age --event died {strata} --alpha 0.01 --test wards.csv --out m.json"
+    result = regtune(f"fit wards.csv {options} --report r.html --json").json
+    y, by_row = np.column_stack([days, died]), {"strata": ward.astype(str)} if strata else {}
+    expected = CoxRegression(0.01, standardize=True).fit(age[:, None], y, **by_row)
+    assert result["coef"]["age"] == pytest.approx(expected.coef_[0])
+    predicted = regtune("predict m.json wards.csv").table["prediction"].to_numpy()
+    np.testing.assert_allclose(predicted, expected.predict(age[:, None]), rtol=1e-6)
+    is_pair = died[:, None] & (days[:, None] < days) & ((ward[:, None] == ward) | (not strata))
+    concordance = (predicted[:, None] > predicted)[is_pair].mean()
+    assert result["held_out"]["concordance"]["model"] == pytest.approx(concordance)
+    assert result["score"]["mean"] > result["baseline"]
+    curves = (
+        m.predict_survival(age[:2, None], [1, 2], **{k: v[:2] for k, v in by_row.items()})
+        for m in (load("m.json")[-1], expected)
+    )
+    np.testing.assert_allclose(*curves, rtol=1e-6)
+
+
+def test_concordance_does_not_depend_on_where_a_column_starts(regtune):
+    rng = np.random.default_rng(0)
+    year = rng.normal(size=150)
+    table = pl.DataFrame({"year": year, "died": 1, "days": rng.exponential(np.exp(-year))})
+    found = []
+    for start in (0, 2000):
+        table.with_columns(pl.col("year") + start).write_csv("years.csv")
+        result = regtune("fit years.csv --event died --alpha 0.01 --json").json
+        found.append(result["held_out"]["concordance"]["model"])
+    assert found[0] == pytest.approx(found[1])
+    assert found[0] > 0.7
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ("--model cox", "needs --event"),
         ("--strata side", "--strata applies to --model cox"),
         ("--model ridge --exposure area", "use --model poisson"),
         ("--model gamma --log-target", "already works on a logarithm"),

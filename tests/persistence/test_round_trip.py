@@ -44,7 +44,8 @@ def test_every_estimator_predicts_identically_after_loading(path, kind, n_output
     elif hasattr(model, "predict_survival"):
         y = np.column_stack([np.abs(Y[:, 0]), Y[:, 1] > 0])
     else:
-        several = n_outputs > 1 and model.__sklearn_tags__().target_tags.multi_output
+        tags = model.__sklearn_tags__().target_tags
+        several = tags.multi_output and (n_outputs > 1 or not tags.single_output)
         y = np.abs(Y if several else Y[:, 0])
     save(model.fit(X, y), path)
     assert_same_model(load(path), model, X)

@@ -12,7 +12,7 @@ def test_special_columns_follow_their_rows_and_are_no_features(read):
     assert (data.origin.offset, data.origin.exposure) == ("base", "years")
     some = data.take(np.array([2, 1]))
     np.testing.assert_allclose(some.offsets, [-1 + np.log(0.5), 0])
-    assert (some.events.tolist(), some.strata.tolist()) == ([1, 0], [2, 1])
+    assert (some.events.tolist(), some.strata.tolist()) == ([1, 0], ["b", "a"])
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def run_warmup() -> None:
             routes.FACTORING_COST = replace(usual, limit=limit)
             y = _target(X.shape[0], estimator)
             # One fit has kernels of its own, beside those for several folds at once.
-            regtune.fit_path(estimator, X, y, grid=_STRENGTHS)
+            regtune.fit_path(estimator, X, y, grid=_STRENGTHS).score(X, y)
             regtune.tune(estimator, X, y, grid=_STRENGTHS[:1], cv=3)
     finally:
         routes.FACTORING_COST = usual

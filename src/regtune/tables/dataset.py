@@ -39,7 +39,7 @@ class Dataset:
     columns : tuple of Column
         The kind of each of a table's features; empty for a LIBSVM file.
     weights, groups, times, offsets, events, strata : ndarray or None
-        One entry a row. Groups and strata are numbered, and times are ranks in rising order.
+        One entry a row. Groups are numbered, strata are text, and times are ranks in rising order.
         Offsets include the logarithm of any exposure. An event is 1, and a censored time 0.
     lines : ndarray or None
         Where each row of a table stands in its file, or from 1 in its frame.

@@ -22,8 +22,12 @@ def read_special(
     return {
         "lines": cells[LINE].to_numpy(),
         "weights": _weights(cells, roles.weight, reader) if roles.weight else None,
-        "groups": _numbered(cells, roles.group, reader, "--group") if roles.group else None,
-        "strata": _numbered(cells, roles.strata, reader, "--strata") if roles.strata else None,
+        "groups": _labels(cells, roles.group, reader, "--group").rank("dense").to_numpy()
+        if roles.group
+        else None,
+        "strata": _labels(cells, roles.strata, reader, "--strata").to_numpy()
+        if roles.strata
+        else None,
         "times": _times(cells, roles.time, reader, date_format) if roles.time else None,
         "events": _events(cells, roles.event, reader) if roles.event else None,
         "offsets": read_offsets(cells, roles.offset, roles.exposure, reader),
@@ -89,9 +93,8 @@ def _numbers(cells: pl.DataFrame, name: str, reader: NumberReader, option: str) 
     return _complete(reader.read(cells[name], cells[LINE]), cells[LINE], option)
 
 
-def _numbered(cells: pl.DataFrame, name: str, reader: NumberReader, option: str) -> np.ndarray:
-    labels = _complete(as_labels(cells[name], reader.missing), cells[LINE], option)
-    return labels.rank("dense").to_numpy()
+def _labels(cells: pl.DataFrame, name: str, reader: NumberReader, option: str) -> pl.Series:
+    return _complete(as_labels(cells[name], reader.missing), cells[LINE], option)
 
 
 def _complete(values: pl.Series, lines: pl.Series, option: str) -> pl.Series:

@@ -34,8 +34,8 @@ def advise(analysis: Analysis) -> list[str]:
 
 def _against_a_constant(analysis: Analysis) -> Iterator[str]:
     left = analysis.score.error_left(analysis.baseline)
-    if analysis._is_noise:
-        score, baseline = analysis._evidence
+    if analysis._evidence.is_noise:
+        score, baseline = analysis._evidence.score, analysis._evidence.baseline
         is_close = abs(score.mean - baseline) <= score.se
         how = "is within a standard error of" if is_close else "scores no better than"
         yield (

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from regtune.results import make_frame
 from regtune.tuning import Tuning
 from regtune.workflow import summary
@@ -16,7 +14,7 @@ from regtune.workflow.display import Section
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
 from regtune.workflow.report import section_html
-from regtune.workflow.scores import Score
+from regtune.workflow.scores import Evidence, Score
 
 _MOST_DRAWN = 20
 
@@ -41,6 +39,8 @@ class Analysis:
         The tuning score at the chosen strength. Higher is better.
     baseline : float
         That of the best constant, on the same folds.
+    metrics : dict
+        The mean of each name in ``scoring``, on those folds.
     nested : (name, mean, se) or None
         With ``nested``, the score of the whole procedure.
     test : dict
@@ -54,15 +54,15 @@ class Analysis:
     notes: list[str]
     score: Score
     baseline: float
+    metrics: dict[str, float]
     nested: Score | None
     test: dict[str, float]
     gap: float
     _plan: Plan
     _coefficients: Coefficients
     _held_out: HeldOut | None
-    #: The nested score if there is one, else the tuning score; and the constant's beside it.
-    _evidence: tuple[Score, float]
-    _is_noise: bool
+    #: That of the outer folds if there are any, and else the tuning's.
+    _evidence: Evidence
     #: Whether the score still rises at an end of the grid.
     _is_still_improving: bool
 
@@ -118,7 +118,6 @@ class Analysis:
         """Return what ``regtune fit --json`` prints."""
         tuning, plan, held_out = self.tuning, self._plan, self._held_out
         parameter, is_wanted = plan.recipe.kind.parameter, plan.options.keep_predictions
-        k = np.argmax(tuning.grid == tuning.chosen)
         return {
             "model": plan.recipe.name,
             "target": plan.data.target.name,
@@ -131,7 +130,7 @@ class Analysis:
             "baseline": self.baseline,
             "nested": self.nested and self.nested._asdict(),
             "test": self.test or None,
-            "metrics": {name: float(curve[k]) for name, curve in tuning.metrics.items()},
+            "metrics": self.metrics,
             "held_out": {
                 name: {"model": model, "constant": constant}
                 for name, (model, constant) in self.measures.items()

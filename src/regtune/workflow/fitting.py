@@ -26,14 +26,7 @@ from regtune.workflow.plan import (
     row_keywords,
     targets,
 )
-from regtune.workflow.scores import (
-    Score,
-    assess_nested,
-    held_out_rows,
-    is_within_noise,
-    score_test_file,
-    validate_constant,
-)
+from regtune.workflow.scores import nested_evidence, score_test_file, tuning_evidence
 
 
 def fit(
@@ -95,37 +88,27 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
     if plan.recipe.kind.parameter is None and plan.matrix is not None:
         estimator = regtune.LinearRegression(standardize=estimator.standardize)
         estimator.fit(plan.matrix, data.y, **row_keywords(data))
-    model = _for_the_table(estimator, plan)
     coefficients = Coefficients.of(estimator, plan)
-
-    k = np.argmax(tuning.grid == tuning.chosen)
-    score = judged = Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k]))
-    constant = rival = validate_constant(plan, score.name)
-    by_split, f, source = tuning.scores[:, k], tuning.predictions, "cross-validation"
-    if options.nested:
-        found = assess_nested(plan, options.nested)
-        judged, rival = (
-            Score(score.name, found.mean, found.se),
-            validate_constant(plan, score.name, options.nested),
-        )
-        by_split, f, source = found.scores, found.predictions, "nested cross-validation"
-    test, held_out = dict[str, float](), held_out_rows(plan, estimator, f, rival, source)
-    if options.test is not None:
-        test, held_out = score_test_file(plan, model, constant.estimator, score.name, notes)
+    tuned = tuning_evidence(plan, tuning)
+    best = nested_evidence(plan, options.nested) if options.nested else tuned
+    if options.test is None:
+        test, held_out = dict[str, float](), best.held_out(plan, estimator)
+    else:
+        test, held_out = score_test_file(plan, _for_the_table(estimator, plan), tuned, notes)
     return Analysis(
         model=_for_the_table(estimator, plan, options.log_target),
         tuning=_in_the_users_terms(tuning, plan, coefficients.names),
         notes=notes,
-        score=score,
-        baseline=float(constant.mean[0]),
-        nested=judged if options.nested else None,
+        score=tuned.score,
+        baseline=tuned.baseline,
+        metrics=tuned.means,
+        nested=best.score if options.nested else None,
         test=test,
         gap=float(np.max(estimator.gap_)),
         _plan=plan,
         _coefficients=coefficients,
         _held_out=held_out,
-        _evidence=(judged, float(rival.mean[0])),
-        _is_noise=is_within_noise(judged, by_split, rival),
+        _evidence=best,
         _is_still_improving=bool(at_edge),
     )
 

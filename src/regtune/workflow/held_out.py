@@ -11,7 +11,7 @@ from sklearn import metrics
 from regtune.tables import Dataset
 from regtune.tables.wording import quoted
 from regtune.workflow.display import Section, number
-from regtune.workflow.plan import targets
+from regtune.workflow.recipe import CONCORDANCE
 
 _MOST_CLASSES = 20
 
@@ -41,6 +41,8 @@ class HeldOut:
     constant: np.ndarray
     #: It knows what to make of f.
     estimator: Any
+    #: Taken fold by fold, as a score must be where the folds' f have no common level.
+    scores: dict[str, float]
 
     @property
     def actual(self) -> np.ndarray:
@@ -116,8 +118,7 @@ def _coverage(held: HeldOut) -> dict[str, Measure]:
 
 
 def _concordance(held: HeldOut) -> dict[str, Measure]:
-    index = held.estimator._score_from(held.f, targets(held.data), held.data.weights)
-    return {"concordance": Measure(index, 0.5, True)}
+    return {CONCORDANCE: Measure(held.scores[CONCORDANCE], 0.5, True)}
 
 
 _MEASURES = {

@@ -64,6 +64,14 @@ MODELS = {
         takes=_L2 | {"loss": "epsilon_insensitive", "epsilon": 0.0, "penalize_intercept": False},
         is_robust=True,
     ),
+    "cox": Kind(
+        "Cox regression",
+        "CoxRegression",
+        takes=_L2 | {"ties": "efron"},
+        ratio="hazard ratio",
+        measures=("concordance",),
+        has_events=True,
+    ),
 }
 
 #: What ``regtune compare`` tries unless told, by the model that ``regtune fit`` would take.
@@ -71,4 +79,5 @@ RIVALS = {
     "lasso": ("ridge", "lasso", "elasticnet"),
     "logistic": ("logistic", "logistic:l1", "svm"),
     "poisson": ("poisson", "poisson:l1"),
+    "cox": ("cox", "cox:l1"),
 }

@@ -20,7 +20,7 @@ from regtune.tables.wording import counted, quoted
 from regtune.workflow.display import Section, working
 from regtune.workflow.options import LEAVE_ONE_OUT, Options, flag
 from regtune.workflow.outputs import check_output_folder, check_outputs
-from regtune.workflow.recipe import Recipe, choose_recipe
+from regtune.workflow.recipe import CONCORDANCE, Recipe, choose_recipe
 
 # Features for each column. Beyond it, most are zero, and the iterative solvers are several times
 # faster on a sparse matrix.
@@ -100,6 +100,8 @@ class Plan:
     def tuning_keywords(self) -> dict[str, Any]:
         options, size = self.options, self.options.subsample
         given = {k: getattr(options, k) for k in options.given("rule", "stop_early", "relax")}
+        if self.recipe.kind.has_events and CONCORDANCE not in options.scorings:
+            given["scoring"] = [*(options.scorings or [None]), CONCORDANCE]
         return (
             self.keywords()
             | self.splitting()

@@ -14,6 +14,7 @@ from regtune.tables.wording import listed, quoted
 from regtune.workflow.models import MODELS, Kind
 from regtune.workflow.options import Options, flag
 
+CONCORDANCE = "concordance"
 _FEW_VALUES = 10
 _OF_SQUARES = ("neg_mean_squared_error", "neg_root_mean_squared_error", "r2")
 _OF_THE_LOSS = ("power", "quantile", "epsilon", "ties")
@@ -151,9 +152,10 @@ def choose_recipe(
 
 
 def default_model(options: Options, values: np.ndarray, notes: list[str]) -> str:
-    if options.exposure and not options.log_target:
-        notes.append("There is an --exposure, so the model is poisson; --model changes that.")
-        return "poisson"
+    if options.event or (options.exposure and not options.log_target):
+        why, name = ("an --event", "cox") if options.event else ("an --exposure", "poisson")
+        notes.append(f"There is {why}, so the model is {name}; --model changes that.")
+        return name
     if (is_text := values.dtype.kind in "OU") or len(values) == 2:
         why = "holds labels" if is_text else "has two values"
         notes.append(f"The target {why}, so the model is logistic; --model changes that.")
@@ -210,7 +212,12 @@ def _refuse_unused_options(recipe: Recipe) -> None:
 def _check_scoring(scoring: str, recipe: Recipe) -> None:
     usual = "accuracy" if recipe.has_classes else "neg_mean_squared_error"
     family = getattr(recipe.constant(None), "_family", None)
-    if scoring in (DEVIANCE, getattr(family, "default_scoring", None)):
+    own = (
+        DEVIANCE,
+        getattr(family, "default_scoring", None),
+        *[CONCORDANCE] * recipe.kind.has_events,
+    )
+    if scoring in own:
         return
     if scoring not in get_scorer_names():
         close = difflib.get_close_matches(scoring, get_scorer_names())

@@ -17,6 +17,7 @@ from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import number
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan, path_of, read_options, row_keywords, targets
+from regtune.workflow.recipe import CONCORDANCE
 
 # Standard errors of the paired gain.
 _STEADY = 4
@@ -40,7 +41,7 @@ class Score(NamedTuple):
         return (perfect - self.mean) / (perfect - baseline) if baseline < perfect else np.nan
 
 
-def validate_constant(plan: Plan, scoring: str | None, outer: int | None = None) -> Any:
+def _validate_constant(plan: Plan, scoring: str | None, outer: int | None = None) -> Any:
     """Return the `Tuning` of a model without columns, on the tuning's folds or on `outer` ones.
 
     Where folds are single rows it is scored on all of them: left out, each row would push the
@@ -64,32 +65,69 @@ def validate_constant(plan: Plan, scoring: str | None, outer: int | None = None)
         if scoring is None:
             raise
     # The score is not defined for a constant, but its predictions still serve.
-    found = validate_constant(plan, None, outer)
+    found = _validate_constant(plan, None, outer)
     return replace(found, mean=found.mean * np.nan, scores=found.scores * np.nan)
 
 
-def is_within_noise(score: Score, by_split: np.ndarray, constant: Any) -> bool:
-    """Whether the model gains at most a standard error on the constant.
+class Evidence(NamedTuple):
+    """What one set of folds says of the model."""
 
-    Folds that differ in difficulty inflate that error, so a gain that is steady from fold to fold
-    counts too. It must be large, since the strength was chosen to show one.
-    """
-    gain, steady = score.mean - constant.mean[0], np.inf
-    if len(by_split) == len(constant.scores) > 2:
-        steady = _STEADY * np.std(by_split - constant.scores[:, 0], ddof=1) / len(by_split) ** 0.5
-    return bool(gain <= min(np.nan_to_num(score.se), steady))
+    source: str
+    score: Score
+    by_split: np.ndarray
+    #: The mean of each score, by name.
+    means: dict[str, float]
+    #: For each training row, NaN if it was not held out; None on a cluster.
+    f: np.ndarray | None
+    #: The `Tuning` of a model without columns, on the same folds.
+    constant: Any
+
+    @property
+    def baseline(self) -> float:
+        return float(self.constant.mean[0])
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether the model gains at most a standard error on the constant.
+
+        Folds that differ in difficulty inflate that error, so a gain that is steady from fold to
+        fold counts too. It must be large, since the strength was chosen to show one.
+        """
+        steady, count = np.inf, len(self.by_split)
+        if count == len(self.constant.scores) > 2:
+            gains = self.by_split - self.constant.scores[:, 0]
+            steady = _STEADY * np.std(gains, ddof=1) / np.sqrt(count)
+        return bool(self.score.mean - self.baseline <= min(np.nan_to_num(self.score.se), steady))
+
+    def held_out(self, plan: Plan, estimator: Any) -> HeldOut | None:
+        if self.f is None:
+            return None
+        f, f0 = (each.reshape(plan.n_rows, -1) for each in (self.f, self.constant.predictions))
+        rows = np.flatnonzero(np.isfinite(f[:, 0] + f0[:, 0]))
+        lines = np.arange(1, plan.n_rows + 1) if plan.data.lines is None else plan.data.lines
+        data = replace(plan.data, X=None, lines=lines).take(rows)
+        source = f"{counted(len(rows), 'row')} held out in {self.source}"
+        return _held_out(plan, source, data, f[rows], f0[rows], estimator, self.means)
 
 
-def held_out_rows(plan: Plan, estimator: Any, f: Any, constant: Any, source: str) -> HeldOut | None:
-    """From predictions for all the training rows, which are NaN where a row was not held out."""
-    if f is None:
-        return None
-    f, constant = (each.reshape(plan.n_rows, -1) for each in (f, constant.predictions))
-    rows = np.flatnonzero(np.isfinite(f[:, 0] + constant[:, 0]))
-    lines = np.arange(1, plan.n_rows + 1) if plan.data.lines is None else plan.data.lines
-    data = replace(plan.data, X=None, lines=lines).take(rows)
-    source = f"{counted(len(rows), 'row')} held out in {source}"
-    return _held_out(plan, source, data, f[rows], constant[rows], estimator) if len(rows) else None
+def tuning_evidence(plan: Plan, tuning: Any) -> Evidence:
+    k = np.argmax(tuning.grid == tuning.chosen)
+    score = Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k]))
+    means = {name: float(curve[k]) for name, curve in tuning.metrics.items()}
+    found = tuning.scores[:, k], means, tuning.predictions
+    return Evidence("cross-validation", score, *found, _validate_constant(plan, score.name))
+
+
+def nested_evidence(plan: Plan, count: int) -> Evidence:
+    """Repeat the whole procedure on each outer training set, and score it on the rest."""
+    outer, keywords = plan.splitter(count, "--nested"), plan.tuning_keywords()
+    with warnings.catch_warnings(action="ignore", category=regtune.GridEdgeWarning):
+        nested = regtune.assess(plan.estimator, plan.X, targets(plan.data), outer=outer, **keywords)
+    score = Score(nested.scoring, nested.mean, nested.se)
+    found = nested.scores, nested.metrics, nested.predictions
+    return Evidence(
+        "nested cross-validation", score, *found, _validate_constant(plan, score.name, count)
+    )
 
 
 def _held_out(plan: Plan, *parts: Any) -> HeldOut:
@@ -97,18 +135,12 @@ def _held_out(plan: Plan, *parts: Any) -> HeldOut:
     return HeldOut(plan.options.log_target, names, *parts)
 
 
-def assess_nested(plan: Plan, count: int) -> Any:
-    """Repeat the whole procedure on each outer training set, and score it on the rest."""
-    outer, keywords = plan.splitter(count, "--nested"), plan.tuning_keywords()
-    with warnings.catch_warnings(action="ignore", category=regtune.GridEdgeWarning):
-        return regtune.assess(plan.estimator, plan.X, targets(plan.data), outer=outer, **keywords)
-
-
 def score_test_file(
-    plan: Plan, model: Any, constant: Any, scoring: str, notes: list[str]
+    plan: Plan, model: Any, tuned: Evidence, notes: list[str]
 ) -> tuple[dict[str, float], HeldOut]:
     """Score by the tuning's metric, and by one that is easier to read."""
     options, own_notes, estimator = plan.options, list[str](), last_step(model)
+    constant, scoring = tuned.constant.estimator, tuned.score.name
     try:
         data = load_holdout(
             *(options.test, read_options(options), model, plan.data, options.weight, own_notes),
@@ -122,22 +154,20 @@ def score_test_file(
             own_notes.append(f"There is no column {quoted(options.weight)}, so rows count equally.")
         X = plan.encoder.transform(data.X) if plan.encoder else data.X
         f, f0 = estimator._decide(X, data.offsets), constant._decide(0 * X[:, :1], data.offsets)
-        source = f"the {counted(len(y), 'row')} of the test data"
-        held = _held_out(plan, source, replace(data, X=None, y=y), f, f0, estimator)
-        names = options.scorings or [scoring]
-        scores = {name: _score(name, plan, held.data, f, estimator) for name in names}
-        plain = "accuracy" if plan.classes else "r2"
-        if len(y) > 1 and data.events is None:
-            scores[plain] = _score(plain, plan, held.data, f, estimator)
+        data = replace(data, X=None, y=y)
+        plain = "accuracy" if plan.classes else "r2" if data.events is None else CONCORDANCE
+        names = [*(options.scorings or [scoring]), *[plain] * (plain != "r2" or len(y) > 1)]
+        scores = {name: _score(name, plan, data, f, estimator) for name in names}
     except ValueError as error:
         raise ValueError(f"--test {path_of(options.test)}".strip() + f": {error}") from None
     notes += [f"Test file: {note}" for note in own_notes]
-    return scores, held
+    source = f"the {counted(len(y), 'row')} of the test data"
+    return scores, _held_out(plan, source, data, f, f0, estimator, scores)
 
 
 def _score(name: str, plan: Plan, data: Dataset, f: np.ndarray, estimator: Any) -> float:
     if not plan.classes:
-        binding = Binding.of(last_step(plan.estimator), f, targets(data), **row_keywords(data))
+        binding = Binding.of(plan.recipe.constant(None), f, targets(data), **row_keywords(data))
         scorer, rows = binding.scorer(name), binding.whole
         return float(
             scorer.of_predictions(scorer.truth(rows), f[rows.rows, None], rows.weight)[0, 0]

@@ -31,7 +31,7 @@ _IN_WORDS = {
 
 
 def sections(analysis: Analysis) -> list[Section]:
-    title = "Largest coefficients" + " (may be noise)" * analysis._is_noise
+    title = "Largest coefficients" + " (may be noise)" * analysis._evidence.is_noise
     held_out = [analysis._held_out.section()] if analysis._held_out else []
     return [*_fit_sections(analysis), *held_out, analysis._coefficients.section(title, 10)]
 
@@ -64,8 +64,7 @@ def _score_section(analysis: Analysis) -> Section:
     score, plan = analysis.score, analysis._plan
     kind = "tuning score" if len(analysis.tuning.grid) > 1 else "validation score"
     rows = [(kind, f"{score.describe()} ({plan.describe_folds()})")]
-    k = np.argmax(analysis.tuning.grid == analysis.tuning.chosen)
-    others = {name: curve for name, curve in analysis.tuning.metrics.items() if name != score.name}
+    others = list(analysis.metrics.items())[1:]
     if np.isfinite(analysis.baseline):
         left = score.error_left(analysis.baseline)
         share = f" (the model leaves {left:.1%} of its error)" if np.isfinite(left) else ""
@@ -74,7 +73,7 @@ def _score_section(analysis: Analysis) -> Section:
         rows.append(("nested score", analysis.nested.describe()))
     for name, value in analysis.test.items():
         rows.append((f"test {'score' if name == score.name else name}", number(value)))
-    rows += [(name, f"{number(curve[k])} (on the same folds)") for name, curve in others.items()]
+    rows += [(name, f"{number(mean)} (on the tuning's folds)") for name, mean in others]
     return Section(f"Scores: {score.name}, higher is better", rows)
 
 
@@ -107,11 +106,15 @@ def page(analysis: Analysis) -> Page:
 
 
 def _quality(analysis: Analysis) -> Iterator[str]:
-    (score, baseline), held_out = analysis._evidence, analysis._held_out
+    score, baseline, held_out = (
+        analysis._evidence.score,
+        analysis._evidence.baseline,
+        analysis._held_out,
+    )
     name, sign = readable(score.name)
     beside = f"{name} is {number(sign * score.mean)}, against {number(sign * baseline)}."
     figures = f": its {beside}" if held_out is None else "."
-    if analysis._is_noise:
+    if analysis._evidence.is_noise:
         yield f"No. In cross-validation it does not clearly beat a constant guess{figures}"
     elif np.isfinite(baseline):
         yield f"It beats a constant guess by more than the noise of cross-validation{figures}"
@@ -130,7 +133,7 @@ def _drivers(analysis: Analysis) -> Iterator[str]:
     if not coefficients.importance:
         yield "Nothing: the model uses no column."
         return
-    if analysis._is_noise:
+    if analysis._evidence.is_noise:
         yield "Nothing that can be trusted, since the model does not clearly beat a constant."
         return
     n_used, n_columns = len(coefficients.importance), len(set(coefficients.columns))
