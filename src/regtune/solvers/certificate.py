@@ -9,8 +9,12 @@ and respects the L1 bounds. `Certificate` takes any guess at θ and enforces the
 so the bound holds whatever a solver hands it.
 """
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from scipy import linalg
+
+from regtune import routes
 from regtune.arrays import EPSILON, Floats, Mask
 from regtune.solvers.problem import Problem
 
@@ -90,13 +94,23 @@ class Certificate:
     def _repair(
         self, coef: Floats, dual: Floats, imbalance: Floats, lanes: Mask, negligible: Floats
     ) -> None:
-        """By conjugate gradients, which move the rows that have room. An intercept takes one."""
-        loss = self.problem.loss
+        """By conjugate gradients, which move the rows that have room. An intercept takes one.
+
+        Once they have cost as much as a factor would, they start again with its help.
+        """
+        loss, order = self.problem.loss, len(self.positions)
         room = loss.room(dual)
         diagonal = self.free.correlate(loss.diagonal(room), squared=True)
         direction, previous = np.zeros(imbalance.shape), np.full(len(coef), np.inf)
-        for _ in range(5 * len(self.positions) + 5):
+        is_simple = self.problem.n_outputs == 1 and not self.bounds.is_bounded.any()
+        can_factor, factors = is_simple and routes.SMALL_FACTOR.admits(order), {}
+        for count in range(5 * order + 5):
+            if can_factor and count == 10 + order // 20:
+                factors = {k: self._factor(loss.diagonal(room)[k]) for k in lanes.nonzero()[0]}
+                previous[:] = np.inf
             scaled = quotient(imbalance, diagonal)
+            for k, factor in factors.items():
+                scaled[k] = linalg.cho_solve(factor, imbalance[k], check_finite=False)
             size = np.vecdot(scaled, imbalance)
             direction = scaled + quotient(size, previous)[:, None] * direction
             change = self.free.multiply(direction)
@@ -108,6 +122,13 @@ class Certificate:
             lanes, previous = lanes & is_off & (length > 0), size
             if not lanes.any():
                 break
+
+    def _factor(self, room: Floats) -> Any:
+        """Of the unpenalized columns' weighted cross-products, raised clear of their rounding."""
+        rows = (room > 0).nonzero()[0]
+        gram = self.free.gram(rows, room[rows])
+        np.fill_diagonal(gram, np.where(gram.diagonal() > 0, gram.diagonal() * (1 + 1e-11), 1.0))
+        return linalg.lapack.dpotrf(gram)[0], False
 
 
 def quotient(a: Floats, b: Floats) -> Floats:
