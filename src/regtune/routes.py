@@ -47,6 +47,8 @@ FACTORING_COST = Route(1)
 #: Rows for each sparse column. With more, the rows of a smooth loss hold each other back in dual
 #: descent, and conjugate gradients are faster.
 DUAL_ROWS = Route(1.5)
+#: Rows for each dense column. Up to it, a loss with a kink is first tried on its dual.
+DENSE_DUAL = Route(1)
 #: Sparse columns of a linear program, up to which Newton's method beats an interior-point one.
 PIVOTED_COLUMNS = Route(600)
 #: Rows × pairs of columns. So few products are stored, to give every lane's Hessian at once.

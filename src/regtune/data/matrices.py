@@ -75,6 +75,14 @@ class Dense:
     def by_columns(self) -> Any:
         return sparse.csr_array(self.columns).T
 
+    def by_rows(self) -> "Sparse":
+        """A copy that stores every entry, which is far quicker to make than one without zeros."""
+        values = np.ascontiguousarray(self.columns[:-1].T)
+        indices = np.tile(np.arange(values.shape[1], dtype=np.int32), len(values))
+        starts = np.arange(len(values) + 1) * values.shape[1]
+        features = sparse.csr_array((values.ravel(), indices, starts), values.shape)
+        return Sparse(features, float(self.columns[-1, 0]))
+
     def _blocks(self, copies: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Of rows, in float64, and small if they are to be copied."""
         is_whole = self.columns.dtype == np.float64 and not copies
@@ -139,6 +147,9 @@ class Sparse:
     def by_columns(self) -> Any:
         constant = sparse.csc_array(np.full((self.shape[0], 1), self.constant))
         return sparse.hstack([self.features.tocsc(), constant], format="csc")
+
+    def by_rows(self) -> "Sparse":
+        return self
 
     def _apply(self, product: Callable[..., None], lanes: Floats, size: int, result: int) -> Floats:
         vectors = lanes.reshape(-1, size)

@@ -1,4 +1,4 @@
-"""Dual coordinate descent for piecewise losses under L2, on many sparse columns.
+"""Dual coordinate descent for piecewise losses under L2, on many columns.
 
 β = Xᵀθ / (λ l2), and each θᵢ in turn is set to its best value. Rows that rest at a bound sit out
 until the next check of the gap. An unpenalized column adds the constraint xᵀθ = 0, which is met by
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from regtune.arrays import Floats
+from regtune.data.matrices import Sparse
 from regtune.kernels import row_sweeps, simd
 from regtune.solvers.certificate import Certificate, quotient
 from regtune.solvers.problem import Problem, Trace
@@ -25,14 +26,15 @@ _OVERSHOOT = 1.25
 
 
 def dual_descent_path(problem: Problem, trace: Trace) -> None:
+    by_rows = problem.X.by_rows()
     for lanes in simd.lane_groups(problem.n_lanes):
-        _Descent(problem.lanes(lanes), trace.lanes(lanes)).follow()
+        _Descent(problem.lanes(lanes), by_rows, trace.lanes(lanes)).follow()
 
 
 class _Descent:
-    def __init__(self, problem: Problem, trace: Trace) -> None:
+    def __init__(self, problem: Problem, by_rows: Sparse, trace: Trace) -> None:
         self.problem, self.trace, self.certificate = problem, trace, Certificate(problem)
-        self.X: Any = problem.X
+        self.X, self.by_rows = problem.X, by_rows
         self.loss: Any = problem.loss
         self.free = problem.penalty.unpenalized.nonzero()[0]
         self.rows = problem.weight.any(axis=0).nonzero()[0].astype(np.uint32)
@@ -43,7 +45,7 @@ class _Descent:
         self.mobility = quotient(np.ones(norms.shape), l2)
         typical = 0.02 * np.vecdot(self.X.correlate(problem.weight, squared=True), self.mobility)
         self.mobility[:, self.free] = typical[:, None] / len(self.free) / norms[:, self.free]
-        self.stiffness = self.X.squares.multiply(self.mobility) / _OVERSHOOT
+        self.stiffness = by_rows.squares.multiply(self.mobility) / _OVERSHOOT
         self.free_sizes = np.sqrt(norms[:, self.free] / problem.weight.sum(axis=1, keepdims=True))
         self.is_uniform = (self.mobility[:, :-1] == self.mobility[:, :1]).all()
 
@@ -80,7 +82,8 @@ class _Descent:
         packed, estimate = simd.pack(coef), simd.packed(1, count)
         coefs = packed.reshape(len(packed), -1)[:, :count].T
         mobility = simd.pack(mobility[:, [0, -1]] if self.is_uniform else mobility)
-        fixed = X.compressed, X.constant, self.duals, float(self.loss.family.epsilon), self.margin
+        fixed = self.by_rows.compressed, self.by_rows.constant, self.duals
+        shape = float(self.loss.family.epsilon), self.margin
 
         size = self.loss.dual_value(dual, np.ones(count), np.ones(count, dtype=bool))
         goal = control.tol * np.where(
@@ -90,7 +93,7 @@ class _Descent:
         for n_passes in range(1, _PASSES_PER_STEP * control.max_iter + 1):
             row_sweeps.shuffle(rows, n_passes)
             before, work = coefs[:, self.free], work + len(rows) / len(self.rows)
-            rows = rows[: row_sweeps.sweep(*fixed, rows, mobility, packed, estimate)]
+            rows = rows[: row_sweeps.sweep(*fixed, *shape, rows, mobility, packed, estimate)]
             coefs[:, self.free] += multiplier.step(coefs[:, self.free] - before)
             left = estimate.ravel()[:count] + self.margin * multiplier.cost()
             if (left <= goal).all():

@@ -93,10 +93,11 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
 
     stepper = CoordinateSteps if penalty.is_separable else GroupSteps
     quick: list[tuple[Method, float]] = []
-    if penalty.is_smooth and family.is_piecewise and not is_dense and penalty.l2.any():
-        if not family.is_smooth:
+    if penalty.is_smooth and family.is_piecewise and penalty.l2.any():
+        height = problem.X.shape[0] / problem.X.shape[1]
+        if not family.is_smooth and (not is_dense or routes.DENSE_DUAL.admits(height)):
             quick.append((dual_descent_path, _BUDGETS[1]))
-        elif routes.DUAL_ROWS.admits(problem.X.shape[0] / problem.X.shape[1]):
+        elif not is_dense and routes.DUAL_ROWS.admits(height):
             quick.append((dual_descent_path, _BUDGETS[0]))
     if family.is_smooth or not (quick and can_factor):
         newton = partial(newton_path, MatrixFreeSteps if penalty.is_smooth else stepper)
