@@ -36,9 +36,9 @@ def data_grid(
     squares = (variance if model.free_intercept else variance + mean**2) * weighted.total_weight
     penalty, rank = model.penalty(scales), max(round(weighted.total_weight), 1)
     squares *= penalty.lower[:-1] < penalty.upper[:-1]  # Others are excluded.
+    rivals = _over(model.family.stiffness(*weighted.typical_targets()) * squares, penalty.l2)
     if model.l1_ratio == 0:
-        stiffness = model.family.stiffness(*weighted.typical_targets())
-        return _l2_grid(_over(stiffness * squares, penalty.l2), rank, count)
+        return _l2_grid(rivals, rank, count)
 
     correlation = solvers_for(rows).null_correlation(model, weighted, scales)
     if not np.isfinite(correlation).all():
@@ -61,6 +61,9 @@ def data_grid(
     if depth is None and not model.family.is_quadratic:
         # A classifier's score may rest on a plateau until the typical column is in.
         weakest = min(weakest, 0.1 * float(np.median(entries)) * strongest / entries.max())
+    if depth is None and not model.family.is_smooth and rivals.any():
+        # The L1 part of a mix is then blind to y's units. In large ones, L2 holds on far longer.
+        weakest = min(weakest, 1e-2 * float(np.median(rivals[rivals > 0])))
     # Where each column would enter if it were as useful as the best.
     sizes = np.sort(sizes[is_drawn] * cosines.max())[::-1][:rank]
     if depth is not None or not len(sizes) or sizes[-1] > 3 * _L1_DEPTH * strongest:
