@@ -122,6 +122,13 @@ class Loss:
         """Per unit of weight."""
         return self.diagonal(curvature).sum(axis=1) / self.weight.sum(axis=1)
 
+    def telling_share(self) -> Floats:
+        """Of the empty model's loss, the share that a fit can hope to change.
+
+        A wild target adds a constant to a loss with straight tails, and so to what `tol` allows.
+        """
+        return np.ones(len(self.y))
+
     def confine(self, dual: Floats) -> None:
         """Move θ into the conjugate's domain."""
         raise NotImplementedError

@@ -8,6 +8,7 @@ according to multipliers. Minimizing that, taking the residual as the new multip
 σ converges to the true optimum, so Newton's method needs no special case.
 """
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,8 @@ _FIRST_SHARPNESS = 30.0
 #: σ doubles while rows still change sides, which costs Newton steps, and then grows faster.
 _SETTLED_SHARPNESS = 1e4
 _MAX_SHARPNESS = 1e9  # Rounding in f reaches the multipliers σ times as large.
+#: A distance this many times the typical one is an outlier's.
+_OUTLYING = 30.0
 _NEAR = 1e-5
 
 
@@ -36,9 +39,10 @@ class Piecewise(Rowwise):
         return 1.0 if self.is_smooth else float(1 / self.unit(y.T, weight[None])[0])
 
     def unit(self, y: Floats, weight: Floats) -> Floats:
-        """For each lane, a typical distance between f and y."""
-        total = np.maximum(weight.sum(axis=1), 1e-300)
-        spread = np.vecdot(weight, np.abs(y - (np.vecdot(weight, y) / total)[:, None])) / total
+        """For each lane, a typical distance between f and y, which outliers hardly change."""
+        distance = np.abs(y - _medians(y, weight))
+        limit = _OUTLYING * _medians(distance, weight * (distance > 0))
+        spread = np.vecdot(weight, np.minimum(distance, limit)) / weight.sum(axis=1)
         return np.where(spread > 0, spread, 1.0)
 
 
@@ -47,10 +51,19 @@ class PiecewiseLoss(RowwiseLoss):
 
     def __init__(self, family: Piecewise, y: Floats, weight: Floats) -> None:
         super().__init__(family, y, weight)
-        self.unit, self.multipliers = family.unit(y, weight), np.zeros(y.shape)
-        self.sharpness = _FIRST_SHARPNESS / self.unit
-        if family.is_smooth:
-            self.sharpness[:] = 1 / family.softness
+        self.multipliers = np.zeros(y.shape)
+        self.sharpness = np.full(len(y), 1 / (family.softness or 1.0))  # Until `relax` sets it.
+
+    @cached_property
+    def unit(self) -> Floats:
+        return self.family.unit(self.y, self.weight)
+
+    def telling_share(self) -> Floats:
+        if self.family.is_smooth or np.ptp(self.y) <= _OUTLYING * self.unit.min():
+            return super().telling_share()
+        ordinary = _OUTLYING * self.unit * self.weight.sum(axis=1)
+        distance = np.vecdot(self.weight, np.abs(self.y - _medians(self.y, self.weight)))
+        return ordinary / np.maximum(distance, ordinary)
 
     def best_constant(self) -> Floats:
         if not self.family.is_smooth:
@@ -142,6 +155,14 @@ class PiecewiseLoss(RowwiseLoss):
         return kinks[points, order[points, first]], kinks[
             points, order[points, np.maximum(first, last)]
         ]
+
+
+def _medians(values: Floats, weight: Floats) -> Floats:
+    """Weighted, as (lanes, 1)."""
+    order = values.argsort(axis=1)
+    passed = np.take_along_axis(weight, order, axis=1).cumsum(axis=1)
+    middle = (passed >= (0.5 - 1e-9) * passed[:, -1:]).argmax(axis=1, keepdims=True)
+    return np.take_along_axis(values, np.take_along_axis(order, middle, axis=1), axis=1)
 
 
 @kernel

@@ -73,6 +73,7 @@ class _Descent:
     def _solve(self, strength: Floats, dual: Floats) -> tuple[Floats, Floats, Floats, int] | None:
         """The coefficients, the dual point, the gap and the passes; None if it gives up."""
         X, control, count = self.X, self.problem.control, self.problem.n_lanes
+        tol = control.tol * self.problem.strictness
         mobility, coef = self.mobility / strength[:, None], X.correlate(dual)
         multiplier = _Multiplier(mobility[:, self.free], self.free_sizes, coef[:, self.free])
         coef *= mobility
@@ -86,9 +87,7 @@ class _Descent:
         shape = float(self.loss.family.epsilon), self.margin
 
         size = self.loss.dual_value(dual, np.ones(count), np.ones(count, dtype=bool))
-        goal = control.tol * np.where(
-            size > 0, size, self.loss.value_at(self.problem.predict(coef))
-        )
+        goal = tol * np.where(size > 0, size, self.loss.value_at(self.problem.predict(coef)))
         rows, work = self.rows.copy(), 0.0
         for n_passes in range(1, _PASSES_PER_STEP * control.max_iter + 1):
             row_sweeps.shuffle(rows, n_passes)
@@ -100,10 +99,10 @@ class _Descent:
                 simd.unpack(packed, coef)
                 simd.unpack(self.duals.theta, dual)
                 gap, size = self.certificate.gap(strength, coef, dual)
-                if (gap <= control.tol).all():
+                if (gap <= tol).all():
                     return coef, dual, gap, n_passes
-                goal = control.tol * size
-                goal = np.where(gap <= control.tol, goal, np.clip(left / 2, 0.01 * goal, goal))
+                goal = tol * size
+                goal = np.where(gap <= tol, goal, np.clip(left / 2, 0.01 * goal, goal))
                 rows, multiplier.drift = self.rows.copy(), 0.0
             elif multiplier.drift > self.margin or not len(rows):
                 rows, multiplier.drift = self.rows.copy(), 0.0

@@ -119,7 +119,7 @@ class Iterate:
             return gap, is_met
         bound, slack = self.certificate.lower_bound(self.strength, self.coef, self.dual, due)
         gap = relative_gap(primal, bound, problem.floor)
-        is_met = gap <= problem.control.tol
+        is_met = gap <= problem.control.tol * np.where(self.idle > 3, 1, problem.strictness)
         if not problem.family.is_smooth:
             # When the smoothing accounts for most of the gap, more steps would not close it.
             is_blunt = due & ~is_met & ((2 * (penalty + slack) < primal - bound) | ~progressed)
@@ -131,7 +131,7 @@ class Iterate:
         """The objective and its penalty."""
         penalty = self.strength * self.problem.penalty.value(self.coef)
         primal = self.loss.value + penalty
-        self.size = np.maximum(primal, self.problem.floor)
+        self.size = np.maximum(primal, self.problem.floor) * self.problem.strictness
         return primal, penalty
 
     def _evaluate(self, lanes: Mask) -> None:

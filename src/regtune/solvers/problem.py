@@ -18,6 +18,9 @@ from regtune.families.family import Family, Loss
 from regtune.penalties.separable import Penalty
 from regtune.solvers.control import Control
 
+#: The least that rounding reliably allows.
+_LEAST_GAP = 1e-14
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -51,6 +54,11 @@ class Problem:
         is_stacked = self.n_outputs > 1 and not self.family.couples_outputs
         weight = np.tile(self.weight, self.n_outputs) if is_stacked else self.weight
         return self.family.loss(self.y, weight)
+
+    @cached_property
+    def strictness(self) -> Floats:
+        """Each lane aims at this share of `tol`, as far as rounding allows."""
+        return self.loss.telling_share().clip(_LEAST_GAP / max(self.control.tol, _LEAST_GAP))
 
     @cached_property
     def is_plain(self) -> bool:
