@@ -19,6 +19,7 @@ SQUARES = [*RIDGES, "elastic-net", "lasso-targets"]  # Their scores have routes 
 UNBOUNDED = (("limits", (None,)),)
 IN_PLACE = (*UNBOUNDED, ("size_exponent", (0,)))
 CONTINUOUS = (*IN_PLACE, ("shape", ("tall", "wide")))
+TEXT = (*UNBOUNDED, ("shape", ("words",)), ("storage", ("csr", "csr32")), ("standardize", (False,)))
 
 
 class Plan(NamedTuple):
@@ -32,6 +33,7 @@ PLANS = {
     "folds-of-squares": Plan([checks.fold_scores] * 3, SQUARES),
     "predictions": Plan([checks.kept_predictions] * 3, ["elastic-net"], CONTINUOUS),
     "single-fit": Plan([checks.single_fit] * 7),
+    "text": Plan([checks.single_fit] * 9, ["logistic", "squared-hinge", "hinge"], TEXT),
     "default-grid": Plan([checks.default_grid] * 2),
     "loo": Plan([checks.leave_one_out] * 4, RIDGES, UNBOUNDED),
     "gcv": Plan([checks.generalized] * 4, RIDGES, IN_PLACE),
