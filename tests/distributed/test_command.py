@@ -92,6 +92,7 @@ def test_a_glob_of_csv_files_on_a_running_cluster(run, table, cluster):
     "options",
     [
         "--target y --model ols",
+        "--target y --model poisson --alpha 0.01",
         "--target y --model elasticnet --alpha 0.1 --log-target --weight w",
         "--target level --model logistic --C 0.1",
         "--target label --model svm --penalty l1 --C 0.1 --class-weight balanced",

@@ -223,7 +223,7 @@ class Options:
         >>> Options(grid="0.1:10:3").strengths()
         [0.1, 1.0, 10.0]
         """
-        if self.grid is None or isinstance(self.grid, Integral):
+        if self.grid is None or isinstance(self.grid, int | Integral):
             return [getattr(self, name) for name in self.given("alpha", "C")] or None
         if isinstance(self.grid, str | Real):
             return _parse_grid(str(self.grid))

@@ -101,7 +101,8 @@ class Plan:
         options, size = self.options, self.options.subsample
         given = {k: getattr(options, k) for k in options.given("rule", "stop_early", "relax")}
         if self.recipe.kind.has_events and CONCORDANCE not in options.scorings:
-            given["scoring"] = [*(options.scorings or [None]), CONCORDANCE]
+            asked: list[Any] = options.scorings
+            given["scoring"] = [*(asked or [None]), CONCORDANCE]
         return (
             self.keywords()
             | self.splitting()
@@ -116,7 +117,7 @@ class Plan:
     def splitting(self) -> dict[str, Any]:
         """How the folds that choose are made."""
         if self.options.foldid:
-            if not np.ptp(self.data.groups):
+            if not np.ptp(np.asarray(self.data.groups)):
                 raise ValueError(f"--foldid {quoted(self.options.foldid)} holds only one fold")
             return {"cv": self.data.groups}
         return {"cv": self.splitter(self.options.folds, "--cv"), "repeats": self.options.repeats}
