@@ -23,7 +23,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import regtune
 from regtune import Lasso, LogisticRegression, Ridge, RidgeCV, routes, tune
+from regtune.data.rows import Data
+from regtune.families.squared import Squared
+from regtune.model import Model
+from regtune.selection import relaxing
 from regtune.selection.runner import Runner
+from regtune.solvers.solution import Solution
 from tests.estimators.catalog import KINDS, any_edge, assert_same_tuning, each
 
 pytestmark = any_edge
@@ -334,3 +339,18 @@ def test_a_relaxed_logistic_fit_is_a_blend_with_the_unpenalized_one():
     assert tuning.blend < 1
     expected = tuning.blend * shrunk[shrunk != 0] + (1 - tuning.blend) * plain
     assert_allclose(tuning.estimator.coef_[0, shrunk != 0], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_refit_on_dependent_columns_has_the_least_norm(standardize):
+    X, y = sparse_truth(80, 4)
+    X = np.column_stack([X, X[:, 0] - 3 * X[:, 1], 2 * X[:, 2]])
+    model, rows = (
+        Model(Squared(), standardize=standardize),
+        Data(X, y[:, None], np.ones(80)).sample(),
+    )
+    rows.moments()
+    found = relaxing.refit(model, rows, Solution.exact(np.ones((1, 1, 6)), np.zeros((1, 1))), None)
+    units = X.std(axis=0) if standardize else 1
+    expected = np.linalg.lstsq((X - X.mean(axis=0)) / units, y, 1e-10)[0] / units
+    assert_allclose(found.coef[0, 0], expected)

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy import linalg
 
 from regtune import routes
 from regtune.arrays import Indices, Mask
-from regtune.data.moments import Moments
 from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.solvers.direct.choice import model_moments
@@ -47,7 +46,7 @@ def blend(path: Solution, refitted: Solution, share: float) -> Solution:
 def _unpenalized(model: Model, rows: Rows, columns: Indices, halt: Mask) -> Solution:
     is_free = not (model.positive or model.bounds or model.class_weight)
     has_sums = model.family.is_quadratic and rows.known_moments is not None
-    if is_free and has_sums and (fit := _from_moments(model_moments(model, rows), columns)):
+    if is_free and has_sums and (fit := _from_moments(model, rows, columns)):
         return fit
     narrow = replace(rows.data, X=rows.data.X[:, columns])
     bounds = model.bounds and (model.bounds[0][columns], model.bounds[1][columns])
@@ -55,12 +54,23 @@ def _unpenalized(model: Model, rows: Rows, columns: Indices, halt: Mask) -> Solu
     return solve_path(plain, Rows(narrow, rows.rows, rows.weight), np.zeros(1), halt)
 
 
-def _from_moments(sums: Moments, columns: Indices) -> Solution | None:
-    """Least squares by the normal equations, if they have the digits."""
-    xx = sums.xx[np.ix_(columns, columns)]
-    factor, coef, failed = lapack.dposv(xx, sums.xy[columns])
-    if failed or not routes.SQUARED_CONDITION.admits(
-        (xx.diagonal() / factor.diagonal() ** 2).max()
-    ):
+def _from_moments(model: Model, rows: Rows, columns: Indices) -> Solution | None:
+    """Least squares of the least norm by the normal equations, if they have the digits."""
+    sums = model_moments(model, rows)
+    norms = np.sqrt(sums.xx.diagonal()[columns])
+    factor, order, rank, _ = linalg.lapack.dpstrf(
+        sums.xx[np.ix_(columns, columns)] / np.outer(norms, norms)
+    )
+    if not routes.SQUARED_CONDITION.admits(factor[rank - 1, rank - 1] ** -2):
         return None
+    R, pivoted, norms = factor[:rank, :rank], columns[order - 1], norms[order - 1, None]
+    coef = np.zeros((len(columns), sums.xy.shape[1]))
+    coef[:rank] = linalg.cho_solve((R, False), (sums.xy[pivoted] / norms)[:rank])
+    if rank < len(columns):  # As is usual with indicators.
+        null = np.vstack(
+            [linalg.solve_triangular(R, -factor[:rank, rank:]), np.eye(len(columns) - rank)]
+        )
+        units = rows.scales(model)[pivoted, None] / norms
+        coef -= null @ np.linalg.lstsq(units * null, units * coef)[0]
+    coef = (coef / norms)[np.argsort(order)]
     return Solution.exact(coef.T[None], (sums.y_mean - sums.x_mean[columns] @ coef)[None])
