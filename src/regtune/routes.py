@@ -37,10 +37,13 @@ OVERHEAD_ENTRIES = Route(2**14)
 #: Share of the rows that a training set leaves out. Beyond it, a copy of its own rows serves it
 #: better than a lane over all.
 LEFT_OUT = Route(0.6)
-#: Coefficients. An L1 problem with more is solved on working sets, if X is not tall.
+#: Coefficients. An L1 problem with more, or thrice that if X is tall, is solved on working sets.
 UNSCREENED = Route(300)
 #: Columns left after merging those that occur in one row, as a share of all.
 MERGED_COLUMNS = Route(0.5)
+#: Rows for each dense column, counting at most 4,000 of those. Up to it, an L2 problem is solved in
+#: the span of its rows.
+ROTATED_ROWS = Route(0.5)
 #: The cost of factoring at one strength, over that of the usual number of passes of a first-order
 #: method. Beyond it that method goes first.
 FACTORING_COST = Route(1)

@@ -76,7 +76,7 @@ def test_the_methods_for_large_problems_need_no_rescue(loss, l1_ratio, storage, 
     """On data this small, factoring would otherwise be chosen, or mend their faults unseen."""
     choose = methods.choose_methods
     monkeypatch.setattr(methods, "choose_methods", lambda *arguments: choose(*arguments)[:1])
-    for route in (routes.LARGE_FACTOR, routes.DENSE_COPY):
+    for route in (routes.LARGE_FACTOR, routes.DENSE_COPY, routes.ROTATED_ROWS):
         monkeypatch.setattr(route, "limit", -np.inf)
     X, y = make_data(loss, "wide", storage, seed=2)
     factors = np.random.default_rng(2).uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) > 0)
@@ -92,6 +92,17 @@ def test_large_factors_need_no_rescue_either(loss, l1_ratio, monkeypatch):
     estimator = make_estimator(loss, l1_ratio, 0.05)
     fitted = estimator.fit(X, y)
     assert Oracle(estimator, X, y).excess(fitted) <= fitted.gap_ + 1e-12 <= 1e-6
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "squared_hinge", "hinge"])
+def test_a_wide_ridge_keeps_its_digits_in_the_span_of_the_rows(loss, monkeypatch):
+    X, y = make_data(loss, "wide", "dense", seed=5)
+    X[:, 7] *= 1e6
+    factors = np.random.default_rng(5).uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) != 1)
+    estimator = make_estimator(loss, 0, 1, penalty_factors=factors, tol=1e-10)
+    rotated = clone(estimator).fit(X, y)
+    monkeypatch.setattr(routes.ROTATED_ROWS, "limit", -np.inf)
+    np.testing.assert_allclose(rotated.coef_, estimator.fit(X, y).coef_, atol=1e-5)
 
 
 def test_a_hinge_intercept_that_is_not_unique_is_the_middle_of_its_interval():

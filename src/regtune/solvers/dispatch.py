@@ -21,6 +21,7 @@ from regtune.solvers.control import Control, new_halt, stop_if_halted
 from regtune.solvers.covariance import covariance_paths
 from regtune.solvers.direct.choice import direct_path, model_moments, uses_moments
 from regtune.solvers.formulation import Formulation, fitted_outputs, lane_capacity
+from regtune.solvers.row_space import is_worth_rotating
 from regtune.solvers.solution import Solution, join_grids, join_outputs
 
 #: Training sets. More would gain nothing, and delay the report of progress.
@@ -52,7 +53,7 @@ def solve_paths(
                 rows.with_class_weights(model), rows.scales(model), grids[k], starts and starts[k]
             )
             kind = id(rows.data), fitted_outputs(model, fit.rows), np.count_nonzero(grids[k])
-            alike[kind if _shares_rows(rows) else k].append((k, fit))
+            alike[kind if _can_share(model, rows) else k].append((k, fit))
         for places, fits in (zip(*group, strict=True) for group in alike.values()):
             solutions.update(zip(places, _solve(model, fits, control), strict=True))
 
@@ -72,7 +73,7 @@ def lockstep_size(model: Model, rows: Rows) -> int:
     """How many training sets like `rows` are best handed to `solve_paths` at once."""
     data = rows.data
     is_factored = model.is_ridge and routes.LARGE_FACTOR.admits(min(data.X.shape))
-    if is_factored or not _shares_rows(rows):
+    if is_factored or not _can_share(model, rows):
         return 1
     if not model.group_outputs and uses_moments(model, len(rows.rows), rows):
         return routes.HESSIAN_ENTRIES.count(16 * data.n_features**2, _MOST_IN_LOCKSTEP)
@@ -102,8 +103,11 @@ class _Fit:
     start: Any  # A Solution to resume from, if any.
 
 
-def _shares_rows(rows: Rows) -> bool:
-    X = rows.data.X
+def _can_share(model: Model, rows: Rows) -> bool:
+    """Whether these rows do well as a lane among others, and not on a copy of their own."""
+    X, has_own_ridge = rows.data.X, model.standardize and model.l1_ratio == 0
+    if has_own_ridge and not rows.data.is_sparse and is_worth_rotating(*X.shape):
+        return False
     return routes.LEFT_OUT.admits((1 - len(rows.rows) / X.shape[0]) * min(X.size / 2**14, 1))
 
 

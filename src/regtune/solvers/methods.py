@@ -24,6 +24,7 @@ from regtune.solvers.lone_columns import merge_lone_columns
 from regtune.solvers.matrix_free import MatrixFreeSteps
 from regtune.solvers.newton import newton_path
 from regtune.solvers.problem import Method, Problem, Trace
+from regtune.solvers.row_space import rotate_to_rows
 from regtune.solvers.screening import screened_path
 
 #: Passes over X at one strength: the least and the most that a quick method gets.
@@ -36,13 +37,21 @@ def iterate(
     problem: Problem, strengths: Floats, coef: Floats, dual: Floats
 ) -> Iterator[tuple[Indices, Trace]]:
     """Follow the lanes' paths from a first guess. Yields stretches, each with its features."""
-    n_rows, width = problem.X.shape
     is_large = not routes.UNSCREENED.admits(problem.size)
-    if is_large and (merged := merge_lone_columns(problem)):
-        stretches = iterate(merged.problem, strengths, merged.compress(coef), dual)
-        yield from itertools.starmap(merged.expand, stretches)
-    elif (
-        is_large and problem.penalty.selects.any() and (20 * width > n_rows or problem.size > 1000)
+    if smaller := rotate_to_rows(problem) or (is_large and merge_lone_columns(problem)):
+        stretches = _follow(smaller.problem, strengths, smaller.compress(coef), dual)
+        return itertools.starmap(smaller.expand, stretches)
+    return _follow(problem, strengths, coef, dual)
+
+
+def _follow(
+    problem: Problem, strengths: Floats, coef: Floats, dual: Floats
+) -> Iterator[tuple[Indices, Trace]]:
+    n_rows, width = problem.X.shape
+    # A tall X is read as a whole for less than it takes to copy its working sets.
+    is_tall = not routes.PARTIAL_HESSIAN.admits(n_rows / width)
+    if problem.penalty.selects.any() and not routes.UNSCREENED.admits(
+        problem.size / (1 + 2 * is_tall)
     ):
         yield from screened_path(problem, strengths, coef, dual, _first_that_converges)
     else:
@@ -81,7 +90,7 @@ def _first_that_converges(problem: Problem, trace: Trace) -> None:
 def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]:
     """From the quickest to the sturdiest, each with its budget."""
     family, penalty, is_dense = problem.family, problem.penalty, isinstance(problem.X, Dense)
-    order = expected_order(problem, trace)
+    (n_rows, width), order = problem.X.shape, expected_order(problem, trace)
     can_factor = routes.LARGE_FACTOR.admits(order if is_dense else problem.size)
     exact: list[tuple[Method, float]] = [(exact_path, np.inf)] * can_factor
 
@@ -94,11 +103,11 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
     stepper = CoordinateSteps if penalty.is_separable else GroupSteps
     quick: list[tuple[Method, float]] = []
     if penalty.is_smooth and family.is_piecewise and penalty.l2.any():
-        height = problem.X.shape[0] / problem.X.shape[1]
-        if not family.is_smooth and (not is_dense or routes.DENSE_DUAL.admits(height)):
-            quick.append((dual_descent_path, _BUDGETS[1]))
-        elif not is_dense and routes.DUAL_ROWS.admits(height):
-            quick.append((dual_descent_path, _BUDGETS[0]))
+        if family.is_smooth:
+            goes_by_rows = not is_dense and routes.DUAL_ROWS.admits(n_rows / width)
+        else:
+            goes_by_rows = not is_dense or routes.DENSE_DUAL.admits(n_rows / width)
+        quick += [(dual_descent_path, _BUDGETS[1])] * goes_by_rows
     if family.is_smooth or not (quick and can_factor):
         newton = partial(newton_path, MatrixFreeSteps if penalty.is_smooth else stepper)
         quick.append((newton, _BUDGETS[1]))
