@@ -4,7 +4,7 @@ BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 IRIS := sample:iris-sepal --model svm --penalize-intercept --no-standardize --grid 0.1:100:30 --seed 1
 
-.PHONY: demo test test-bounds test-generic lint check-real check-install bench
+.PHONY: demo docs test test-bounds test-generic lint check-real check-install bench
 
 demo: .venv/installed
 	@mkdir -p demo
@@ -17,6 +17,12 @@ demo: .venv/installed
 			--report demo/iris-$$pair.html --figures demo/iris-$$pair; \
 	done
 	@echo; echo "The reports and figures are in demo/."
+
+# From scratch each time, so that no warning hides in a cache and no page outlives its name.
+docs: .venv/installed-docs
+	rm -rf build/docs docs/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+	@echo "The manual is at build/docs/index.html."
 
 test: .venv/installed-dev
 	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
@@ -54,6 +60,10 @@ $(BIN)/python:
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
+
+.venv/installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
+	@touch .venv/installed $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"

@@ -1,6 +1,6 @@
 """Real data sets, each with the model that a user would try on it first.
 
-`EVERYDAY` reads the folder of public data. `FURTHER` reads the data that come with PyPI packages;
+`EVERYDAY` reads the folder of public data. `FURTHER` reads the data that come with Python packages;
 the solvers are never tuned on those.
 """
 

@@ -69,7 +69,7 @@ class QuantileRegressor(QuantileSwitches, SingleTargetModel):
 class LinearSVR(SVMSwitches, SingleTargetModel):
     """Support vector regression: minimizes C Σ w loss + ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2.
 
-    The loss is max(0, |y − Xβ − b| − epsilon), or its square.
+    The loss is max(0, abs(y − Xβ − b) − epsilon), or its square.
 
     Parameters
     ----------
