@@ -15,10 +15,11 @@ html_show_copyright = False
 html_copy_source = False
 
 myst_heading_anchors = 3  # The anchors of a git host, so that one link serves both.
-smartquotes = False  # It would turn the dashes of a flag into one.
+smartquotes_action = "D"  # Dashes only: quotes are mostly those of Python strings.
 default_role = "py:obj"
 autodoc_typehints = "none"  # The docstrings give the types, with their shapes.
-napoleon_use_ivar = True
+# Listed like parameters, attributes keep their final underscore and may share an entry.
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = False
 napoleon_use_rtype = False
 

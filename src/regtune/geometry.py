@@ -121,6 +121,8 @@ def ridge_spectrum(X: ArrayLike, alpha: float) -> RidgeSpectrum:
     Returns
     -------
     RidgeSpectrum
+        With the ``eigenvalues``, largest first; those ``shifted`` by alpha; their ratio
+        ``shrinkage`` and its sum ``df``; ``condition_before``, ``condition_after`` and ``plot()``.
 
     Examples
     --------
