@@ -100,8 +100,12 @@ def fold_scores(case):
     """Each score is exactly that of its split's fit, which is optimal."""
     tuning = _scores_like_the_oracles(case)
     for split, path in enumerate([] if case.options["offset"] else _optimal_fits(case)):
-        expected = [_score(case, fit, split) for fit in path]
-        np.testing.assert_allclose(tuning.scores[split], expected, 1e-7)
+        # A rare word can throw a held-out f beyond 250, where regtune keeps exp from overflowing.
+        test = case.splits_with_weight[split][1]
+        usable = [k for k, fit in enumerate(path) if abs(decide(case, *fit)[test]).max() < 250]
+        expected = [_score(case, path[k], split) for k in usable]
+        assert usable
+        np.testing.assert_allclose(tuning.scores[split, usable], expected, 1e-7)
 
 
 def kept_predictions(case):
@@ -127,7 +131,7 @@ def default_grid(case):
     if case.model.is_curved:
         np.testing.assert_allclose(path.grid, grid_of(case), 1e-4)
     if case.l1_ratio:
-        assert not path.coef[0][..., case.factors > 0].any()
+        assert not path.coef[0][..., case.factors > 0].any(), "the first fit is not empty"
 
 
 def _residual_targets(case):

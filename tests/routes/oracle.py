@@ -78,11 +78,17 @@ class Objective:
         return sum(cp.sum(cp.norm(terms[groups == g], axis=0)) for g in range(len(sizes)))
 
     def _solve(self):
-        problem = cp.Problem(cp.Minimize(self.expression))
-        with warnings.catch_warnings(action="ignore"):  # An inaccurate point shows in the checks.
-            problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, accept_unknown=True)
-        intercept = self.intercept.value[0] * self.case.options["fit_intercept"]
-        return self.coef.value.clip(self.lower, self.upper).T, intercept
+        """Where Clarabel stalls, it often gets through without its own scaling."""
+        problem, points = cp.Problem(cp.Minimize(self.expression)), []
+        options = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "accept_unknown": True}
+        for rescales in (True, False):
+            with warnings.catch_warnings(action="ignore"):  # A poor point shows in the checks.
+                problem.solve(cp.CLARABEL, warm_start=False, equilibrate_enable=rescales, **options)
+            intercept = self.intercept.value[0] * self.case.options["fit_intercept"]
+            points.append((self.coef.value.clip(self.lower, self.upper).T, intercept))
+            if problem.status == cp.OPTIMAL:
+                break
+        return min(points, key=lambda point: self.at(*point))
 
 
 @cache
