@@ -15,7 +15,7 @@ from regtune.estimators.convergence import warn_if_unconverged
 from regtune.notices import warn
 from regtune.selection import rules
 from regtune.selection.curve import Curve
-from regtune.selection.search import measure_exponent, search
+from regtune.selection.search import can_be_factored, measure_exponent, search
 from regtune.selection.validation import CrossValidation, Validation
 from regtune.solvers.direct.choice import OutOfReach
 
@@ -61,7 +61,9 @@ def choose(
             raise
         notes.append(_FOLDS_INSTEAD)
         warn(_FOLDS_INSTEAD, UserWarning)
-        options = replace(options, cv=5, random_state=options.random_state or 0)
+        # An iterative ridge would spend nearly all its time at the weak end, far past the best.
+        stops = options.stop_early or not can_be_factored(binding.whole)
+        options = replace(options, cv=5, random_state=options.random_state or 0, stop_early=stops)
         candidates = _candidates(binding, X, grid, options)
     if all(np.isnan(each.curve.mean).all() for each in candidates):
         raise plans.no_score(candidates[0].validation)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regtune import routes
 from regtune.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.selection import grids, metrics
@@ -12,7 +13,8 @@ from regtune.solvers.direct.choice import OutOfReach
 
 #: The grid grows while the score rises by this share of its range per decade.
 _WORTH_EXTENDING = 1e-8
-#: A path stops early once it has lost this share of what it gained, and more than noise.
+#: A path stops early once it has lost more than noise, and this share of what it gained or of a
+#: tenth of its score.
 _CLEAR_LOSS = 0.01
 #: With less than this share of the empty model's log loss left, the classes count as separated.
 _LOSS_LEFT = 1e-3
@@ -26,10 +28,9 @@ def search(
 ) -> Curve:
     """A grid may grow only if the strength of the `untuned` estimator is given, to compare with."""
     size = validation.stretch(len(strengths))
-    if stops_early:  # A ridge may factor its matrix anew for each stretch.
-        size = min(
-            size, max(len(strengths) // (3 if validation.procedure.model.is_ridge else 12), 2)
-        )
+    if stops_early:  # A ridge that is factored would be so anew for each stretch.
+        is_factored = validation.procedure.model.is_ridge and can_be_factored(validation.whole)
+        size = min(size, max(len(strengths) // (3 if is_factored else 12), 2))
     curve = validation.assess(strengths[:size])
     for start in range(size, len(strengths), size):
         if stops_early and is_past_best(curve):
@@ -39,6 +40,10 @@ def search(
         return curve
     curve = _grow(validation, curve)
     return _look_beyond(validation, curve, untuned)
+
+
+def can_be_factored(rows: Rows) -> bool:
+    return routes.LARGE_FACTOR.admits(min(len(rows.rows), rows.data.n_features))
 
 
 def is_past_best(curve: Curve) -> bool:
@@ -52,7 +57,7 @@ def is_past_best(curve: Curve) -> bool:
     # The splits differ far more than the values do, so each is compared with itself.
     losses = curve.scores[:, [best]] - curve.scores[:, -2:]
     noise = 2 * losses.std(axis=0) / np.sqrt(max(len(losses) - 1, 1))
-    gain = mean[best] - np.nanmin(mean[: best + 1])
+    gain = max(mean[best] - np.nanmin(mean[: best + 1]), abs(mean[best]) / 10)
     return bool((mean[best] - mean[-2:] > np.maximum(noise, _CLEAR_LOSS * gain)).all())
 
 
