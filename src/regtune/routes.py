@@ -29,6 +29,8 @@ SCALAR_LANES = Route(1)
 #: Entries of a sparse X for each stored one, allowing for a small table. Up to it, BLAS on a dense
 #: copy is faster.
 DENSE_COPY = Route(3)
+#: Share of a dense X that is not 0. Up to it, as for indicators, a sparse copy is faster.
+SPARSE_COPY = Route(0.15)
 #: Rows × outputs, over all the lanes in flight. More may fly if they take less room than X.
 LANE_ENTRIES = Route(2**19)
 #: The same for one step of Newton's method to cost little more than the calls that make it up. A

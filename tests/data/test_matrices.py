@@ -11,7 +11,8 @@ from regtune.data.matrices import Sparse
 
 @pytest.fixture(params=[np.asarray, sparse.csr_array])
 def storage(request, monkeypatch):
-    monkeypatch.setattr(routes.DENSE_COPY, "limit", -np.inf)
+    for route in (routes.DENSE_COPY, routes.SPARSE_COPY):
+        monkeypatch.setattr(route, "limit", -np.inf)
     return request.param
 
 

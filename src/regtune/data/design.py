@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from regtune import routes
 from regtune.arrays import Features, Floats, Indices
 from regtune.data.matrices import Dense, Matrix, as_matrix
 
@@ -23,6 +24,8 @@ class Design(NamedTuple):
 def build_design(X: Features, weight: Floats, fit_intercept: bool, free_intercept: bool) -> Design:
     n_rows, n_features = X.shape
     shift = np.zeros(n_features, X.dtype)
+    if isinstance(X, np.ndarray) and routes.SPARSE_COPY.admits(_density(X, weight)):
+        X = sparse.csr_array(X)
     if isinstance(X, np.ndarray):
         shift = _offsets(X[_probe(weight)]) if free_intercept else shift
         columns = np.empty((n_features + 1, n_rows), dtype=X.dtype)
@@ -46,6 +49,10 @@ def build_design(X: Features, weight: Floats, fit_intercept: bool, free_intercep
 def _probe(weight: Floats) -> Indices:
     rows = np.flatnonzero(weight)
     return rows[:: 1 + len(rows) // _PROBE_ROWS]
+
+
+def _density(X: Floats, weight: Floats) -> float:
+    return float(np.mean(X[_probe(weight)] != 0))
 
 
 def _offsets(probe: Floats) -> Floats:

@@ -24,6 +24,7 @@ _SETTLED_SHARPNESS = 1e4
 _MAX_SHARPNESS = 1e9  # Rounding in f reaches the multipliers σ times as large.
 #: A distance this many times the typical one is an outlier's.
 _OUTLYING = 30.0
+#: Of a typical distance. An interval of best intercepts this close to the fit is a point.
 _NEAR = 1e-5
 
 
@@ -87,7 +88,7 @@ class PiecewiseLoss(RowwiseLoss):
             _search(*self._pieces(), f, change, line, length)
         return length
 
-    def _pieces(self) -> tuple[Any, ...]:
+    def _pieces(self) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, float]:
         rows = self.y, self.weight, self.low, self.high, self.multipliers
         return *rows, self.sharpness, float(self.family.epsilon)
 
@@ -143,18 +144,11 @@ class PiecewiseLoss(RowwiseLoss):
             kinks, rises = np.hstack([kinks - epsilon, kinks + epsilon]), np.hstack([high, -low])
         order = kinks.argsort(axis=1)
         passed = np.take_along_axis(rises, order, axis=1).cumsum(axis=1)
-        slopes, points = (
-            (passed - high.sum(axis=1, keepdims=True)) / passed[:, -1:],
-            np.arange(len(kinks)),
-        )
-        level = 1e-15 * max(kinks.shape[1], 1000)  # The rounding of the sums.
-        first, last = (
-            ((slopes >= -level) & (passed > 0)).argmax(axis=1),
-            (slopes > level).argmax(axis=1),
-        )
-        return kinks[points, order[points, first]], kinks[
-            points, order[points, np.maximum(first, last)]
-        ]
+        slopes = (passed - high.sum(axis=1, keepdims=True)) / passed[:, -1:]
+        level, lanes = 1e-15 * max(kinks.shape[1], 1000), np.arange(len(kinks))  # Their rounding.
+        first = ((slopes >= -level) & (passed > 0)).argmax(axis=1)
+        last = np.maximum(first, (slopes > level).argmax(axis=1))
+        return kinks[lanes, order[lanes, first]], kinks[lanes, order[lanes, last]]
 
 
 def _medians(values: Floats, weight: Floats) -> Floats:

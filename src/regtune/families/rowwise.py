@@ -65,10 +65,8 @@ class RowwiseLoss(Loss):
         return np.minimum(room, np.maximum(self.weight, size, out=size), out=room)
 
     def reach(self, dual: Floats) -> Floats:
-        reach, (lanes, rows) = (
-            np.ones(len(dual)),
-            ((dual > self.high) | (dual < self.low)).nonzero(),
-        )
+        reach = np.ones(len(dual))
+        lanes, rows = ((dual > self.high) | (dual < self.low)).nonzero()
         theta = dual[lanes, rows]
         shares = np.where(theta > 0, self.high[lanes, rows], self.low[lanes, rows]) / theta
         np.minimum.at(reach, lanes[shares > 0], shares[shares > 0])

@@ -169,11 +169,9 @@ def _accelerate(
             space = lesser(space, lesser(at - load(model.floor, j), load(model.ceiling, j) - at))
         _nudge(model, j, if_positive(space, 0.0, -load(latest, j)), latest)
         _nudge(model, j, if_positive(space, 0.0, -load(earlier, j)), earlier)
-        u, v, pull = (
-            load(latest, j),
-            load(earlier, j),
-            if_positive(at - kink, up, down) - ridge * at,
-        )
+        u = load(latest, j)
+        v = load(earlier, j)
+        pull = if_positive(at - kink, up, down) - ridge * at
         uu, uv, vv = uu + ridge * u * u, uv + ridge * u * v, vv + ridge * v * v
         pull_u, pull_v = pull_u + pull * u, pull_v + pull * v
     for i in range(width, len(total)):
@@ -205,12 +203,10 @@ def _stop_at_kinks(model: Quadratic, order: Indices, total: Floats, move: Floats
     """Cut the move so that no coefficient crosses a kink; return what it adds to the objective."""
     width, change = len(model.kink), zeros_for(total)
     for j in order:
-        at, up, down, kink = (
-            load(total, j),
-            load(model.up, j),
-            load(model.down, j),
-            load(model.kink, j),
-        )
+        at = load(total, j)
+        up = load(model.up, j)
+        down = load(model.down, j)
+        kink = load(model.kink, j)
         wanted = at + load(move, j)
         on_face = if_positive(at - kink, greater(wanted, kink), lesser(wanted, kink))
         new = _within_bounds(model, j, if_positive(down - up, on_face, wanted))

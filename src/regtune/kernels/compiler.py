@@ -55,7 +55,7 @@ def kernel(function: Function, exact: bool = False) -> Function:
 def callee(function: Function, exact: bool = False) -> Function:
     """Compile `function` into each kernel that calls it."""
     options = (_EXACT if exact else _FAST) | {"no_cpython_wrapper": True, "forceinline": True}
-    return cast(Function, register_jitable(**options)(function))
+    return register_jitable(**options)(function)
 
 
 #: These round exactly as written, as compensated arithmetic needs.
@@ -78,7 +78,7 @@ def _compiled(function: Any, types: tuple[Any, ...], options: dict[str, Any]) ->
     with _COMPILING, _notice_if_slow():
         try:
             dispatcher = numba.njit(clone, cache=True, nogil=True, **options)
-            folder = Path(dispatcher.stats.cache_path)
+            folder = Path(str(dispatcher.stats.cache_path))
             dispatcher.compile(types)
         except Exception:  # Unwritable, full or damaged, the cache can fail in any way.
             _discard(folder, f"*.{clone.__qualname__}-*")

@@ -31,8 +31,8 @@ class Penalty:
     upper: Floats
 
     @cached_property
-    def arrays(self) -> tuple[Floats, ...]:
-        """As kernels take them."""
+    def arrays(self) -> Any:
+        """`l1` and `l2` with a row for each lane or one for all, and the bounds."""
         parts = np.atleast_2d(self.l1), np.atleast_2d(self.l2), self.lower, self.upper
         return tuple(np.require(part, np.float64, ["C", "W"]) for part in parts)
 
@@ -175,10 +175,8 @@ def _conjugate(
                 s = bound / abs(pull) if abs(coef[lane, j]) < _AT_BOUND * limit else s
         for j in range(coef.shape[1]):
             pull, ridge = correlation[lane, j], weight * l2[own, j]
-            excess, limit = (
-                s * abs(pull) - weight * l1[own, j],
-                upper[j] if pull > 0.0 else -lower[j],
-            )
+            excess = s * abs(pull) - weight * l1[own, j]
+            limit = upper[j] if pull > 0.0 else -lower[j]
             best = limit if abs(coef[lane, j]) >= _AT_BOUND * limit else 0.0
             best = (excess / ridge if excess < ridge * limit else limit) if ridge > 0.0 else best
             total += best * (excess - 0.5 * ridge * best) if excess > 0.0 else 0.0

@@ -89,7 +89,7 @@ class Certificate:
         imbalance = self.free.correlate(dual)
         if self.bounds.is_bounded.any():
             imbalance[self.bounds.is_held(imbalance, coef)] = 0.0
-        return imbalance, ~(imbalance * imbalance <= negligible).all(axis=1)
+        return imbalance, np.logical_not((imbalance * imbalance <= negligible).all(axis=1))
 
     def _repair(
         self, coef: Floats, dual: Floats, imbalance: Floats, lanes: Mask, negligible: Floats

@@ -40,7 +40,8 @@ class CoordinateSteps:
         columns = values.astype(self.dtype, copy=False), rows, starts
 
         n_own, is_coupled = problem.loss.residual.shape[1], problem.n_outputs > 1
-        n_image, n_bounds = n_own + n_rows * is_coupled + 1, size * problem.penalty.is_bounded.any()
+        n_image = n_own + n_rows * is_coupled + 1
+        n_bounds = size * bool(problem.penalty.is_bounded.any())
         lengths = n_own, n_own * is_coupled, n_image, *[size] * 6, n_bounds, n_bounds
         self.packs = []
         for lanes in simd.lane_groups(problem.n_lanes, self.dtype):

@@ -7,7 +7,6 @@ else, and whatever that cannot certify, goes to the iterative `methods`.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from regtune.solvers.solution import Solution, join_grids, join_outputs
 
 #: Training sets. More would gain nothing, and delay the report of progress.
 _MOST_IN_LOCKSTEP = 128
+_OVERFLOW = "The fit overflowed: X or y holds values too large or small to square."
 
 
 def solve_path(
@@ -49,9 +49,8 @@ def solve_paths(
     def solve() -> None:
         alike = defaultdict(list)
         for k, rows in enumerate(sets):
-            fit = _Fit(
-                rows.with_class_weights(model), rows.scales(model), grids[k], starts and starts[k]
-            )
+            start = starts[k] if starts else None
+            fit = _Fit(rows.with_class_weights(model), rows.scales(model), grids[k], start)
             kind = id(rows.data), fitted_outputs(model, fit.rows), np.count_nonzero(grids[k])
             alike[kind if _can_share(model, rows) else k].append((k, fit))
         for places, fits in (zip(*group, strict=True) for group in alike.values()):
@@ -63,9 +62,7 @@ def solve_paths(
     stop_if_halted(halt)
     for solution in solutions.values():
         if not np.isfinite(solution.intercept.sum() + solution.coef.sum()):
-            raise ValueError(
-                "The fit overflowed: X or y holds values too large or small to square."
-            )
+            raise ValueError(_OVERFLOW)
     return [solutions[k] for k in range(len(sets))]
 
 
@@ -89,10 +86,9 @@ def null_correlation(model: Model, rows: Rows, scales: Floats) -> Floats:
     penalty = model.penalty(scales)
     if not penalty.unpenalized[:-1].any() and uses_moments(model, len(rows.rows), rows):
         return np.pad(model_moments(model, rows).xy.T, ((0, 0), (0, 1)))
+    formulation = Formulation(model, [rows], penalty, Control(1e-12, 200, new_halt()))
     with np.errstate(all="ignore"):
-        return Formulation(
-            model, [rows], penalty, Control(1e-12, 200, new_halt())
-        ).null_correlation()
+        return formulation.null_correlation()
 
 
 @dataclass(frozen=True)
@@ -100,7 +96,7 @@ class _Fit:
     rows: Rows  # With the class weights.
     scales: Floats
     strengths: Floats
-    start: Any  # A Solution to resume from, if any.
+    start: Solution | None
 
 
 def _can_share(model: Model, rows: Rows) -> bool:
@@ -127,9 +123,7 @@ def _solve(model: Model, fits: Sequence[_Fit], control: Control) -> list[Solutio
         penalized = [replace(fit, strengths=fit.strengths[:count]) for fit in fits]
         parts.append(_by_best_route(model, penalized, penalty, control))
         if any(np.isnan(solution.gap).any() for solution in parts[0]):
-            raise ValueError(
-                "The fit overflowed: X or y holds values too large or small to square."
-            )
+            raise ValueError(_OVERFLOW)
         fits = [replace(fit, start=path) for fit, path in zip(fits, parts[0], strict=True)]
     if count < length:
         plain = [replace(fit, strengths=np.zeros(1)) for fit in fits]

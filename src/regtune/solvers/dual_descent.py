@@ -7,12 +7,11 @@ the method of multipliers: its coefficient is held near a centre that moves afte
 It gives up where it crawls, as on badly scaled columns, and leaves the rest to Newton's method.
 """
 
-from typing import Any
-
 import numpy as np
 
 from regtune.arrays import Floats
 from regtune.data.matrices import Sparse
+from regtune.families.piecewise import PiecewiseLoss
 from regtune.kernels import row_sweeps, simd
 from regtune.solvers.certificate import Certificate, quotient
 from regtune.solvers.problem import Problem, Trace
@@ -35,9 +34,10 @@ class _Descent:
     def __init__(self, problem: Problem, by_rows: Sparse, trace: Trace) -> None:
         self.problem, self.trace, self.certificate = problem, trace, Certificate(problem)
         self.X, self.by_rows = problem.X, by_rows
-        self.loss: Any = problem.loss
+        assert isinstance(problem.loss, PiecewiseLoss)
+        self.loss = problem.loss
         self.free = problem.penalty.unpenalized.nonzero()[0]
-        self.rows = problem.weight.any(axis=0).nonzero()[0].astype(np.uint32)
+        self.rows = np.flatnonzero(problem.weight.any(axis=0)).astype(np.uint32)
         self.margin = _NEAR_KINK * float(self.loss.unit.max())
 
         # Each coefficient moves by mobility / λ per unit of correlation.
@@ -56,7 +56,7 @@ class _Descent:
 
     def follow(self) -> None:
         trace, lanes = self.trace, np.arange(self.problem.n_lanes)
-        earlier, behind = trace.dual.copy(), np.zeros(len(lanes))
+        earlier, behind = trace.dual.copy(), np.zeros_like(trace.strength)
         for strength in np.ascontiguousarray(trace.strengths.T[trace.position.max() :]):
             ahead, dual = trace.fall_to(strength), trace.dual.copy()
             # Geometrically, since θ is constant at a strong penalty and follows λ at a weak one.
@@ -82,7 +82,7 @@ class _Descent:
         simd.pack(self.stiffness / strength[:, None], self.duals.stiffness)
         packed, estimate = simd.pack(coef), simd.packed(1, count)
         coefs = packed.reshape(len(packed), -1)[:, :count].T
-        mobility = simd.pack(mobility[:, [0, -1]] if self.is_uniform else mobility)
+        mobilities = simd.pack(mobility[:, [0, -1]] if self.is_uniform else mobility)
         fixed = self.by_rows.compressed, self.by_rows.constant, self.duals
         shape = float(self.loss.family.epsilon), self.margin
 
@@ -92,7 +92,7 @@ class _Descent:
         for n_passes in range(1, _PASSES_PER_STEP * control.max_iter + 1):
             row_sweeps.shuffle(rows, n_passes)
             before, work = coefs[:, self.free], work + len(rows) / len(self.rows)
-            rows = rows[: row_sweeps.sweep(*fixed, *shape, rows, mobility, packed, estimate)]
+            rows = rows[: row_sweeps.sweep(*fixed, *shape, rows, mobilities, packed, estimate)]
             coefs[:, self.free] += multiplier.step(coefs[:, self.free] - before)
             left = estimate.ravel()[:count] + self.margin * multiplier.cost()
             if (left <= goal).all():

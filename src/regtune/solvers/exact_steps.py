@@ -155,11 +155,9 @@ class _RowSteps(_ExactSteps):
             self.damp(due)
 
     def _update_rows(self, lane: int) -> None:
-        now, held, hessian = (
-            self.loss.curvature[lane],
-            self.curvature[lane],
-            self.models.hessians[lane],
-        )
+        now = self.loss.curvature[lane]
+        held = self.curvature[lane]
+        hessian = self.models.hessians[lane]
         rows = ((now > _STALE * held) | (held > _STALE * now)).nonzero()[0]
         # Starting again then costs little more, and sheds old rounding.
         if 2 * len(rows) >= np.count_nonzero(now > 0) or not len(rows):
@@ -169,10 +167,8 @@ class _RowSteps(_ExactSteps):
 
     def _build_blocks(self, lane: int) -> None:
         X, count = self.problem.X, self.problem.n_outputs
-        self.curvature[lane], rows = (
-            self.loss.curvature[lane],
-            self.problem.weight[lane].nonzero()[0],
-        )
+        self.curvature[lane] = self.loss.curvature[lane]
+        rows = self.problem.weight[lane].nonzero()[0]
         weights = self.pair_weights(slice(lane, lane + 1))[0]
         blocks = self.models.hessians[lane].reshape(count, X.shape[1], count, X.shape[1])
         for k, other in zip(*np.triu_indices(count), strict=True):

@@ -6,16 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from regtune import routes
-from regtune.arrays import Floats, Indices
+from regtune.arrays import Floats, Indices, Mask
 from regtune.data.rows import Rows
 from regtune.families.family import LOG_OF_ZERO
 from regtune.model import Model
 from regtune.penalties.separable import Penalty
+from regtune.solvers import conventions
 from regtune.solvers.certificate import NULL_SHARE
 from regtune.solvers.control import Control, stop_if_halted
 from regtune.solvers.methods import iterate
 from regtune.solvers.problem import Problem, Trace
 from regtune.solvers.solution import Solution, join_grids, join_outputs
+
+#: A fit of the unpenalized columns that is not this close cannot place a grid.
+_ROUGH_GAP = 1e-4
 
 
 def fitted_outputs(model: Model, rows: Rows) -> tuple[int, ...]:
@@ -63,9 +67,9 @@ class Formulation:
     def solve(self, strengths: Floats, starts: Sequence[Solution | None]) -> list[Solution]:
         """A path for each set. Its strengths are all positive, or else all 0."""
         n_outputs, is_plain = self.sets[0].data.n_outputs, not strengths.any()
-        if self.parts.size == 1 < n_outputs:  # One class is certain.
-            empty = np.zeros((strengths.shape[1], 1, 0))
-            return [self._with_absent_classes(Solution.exact(empty, empty.sum(2)))] * len(self.sets)
+        if len(outputs := self.parts.ravel()) == 1 < n_outputs:  # One class is certain.
+            path = conventions.constant_path(0.0, strengths.shape[1])
+            return [conventions.with_absent_classes(path, outputs, n_outputs)] * len(self.sets)
         penalty = self.penalty.lifted() if is_plain else self.penalty
         features = (penalty.lower < penalty.upper)[:-1].nonzero()[0]
         paths: list[Solution] = []
@@ -75,18 +79,20 @@ class Formulation:
         for k, rows in enumerate(self.sets):
             solution = join_outputs(paths[k * count : (k + 1) * count])
             if self.model.family.couples_outputs and n_outputs > 1:
-                _centre_classes(solution, penalty)
+                conventions.centre_classes(solution, penalty)
             if self.model.free_intercept:
-                self._fold_constants_into_intercept(solution, rows)
+                conventions.fold_constants_into_intercept(solution, rows, self.shift)
                 solution.intercept[:] = solution.intercept if self.model.fit_intercept else 0.0
             if is_plain and self.model.family.is_smooth:
                 solution.gap[:] = np.nan
-            is_whole = self.parts.size == n_outputs
-            solutions.append(solution if is_whole else self._with_absent_classes(solution))
+            solutions.append(conventions.with_absent_classes(solution, outputs, n_outputs))
         return solutions
 
     def null_correlation(self) -> Floats:
-        """Xᵀθ of the only set, as (outputs, columns), with everything penalized held at 0."""
+        """Xᵀθ of the only set, as (outputs, columns), with everything penalized held at 0.
+
+        It is NaN if that fit fails.
+        """
         free, correlations = self.penalty.unpenalized[:-1].nonzero()[0], []
         for lanes in self._batches():
             problem, baseline, _ = self._problem(lanes, self.penalty.lifted())
@@ -94,6 +100,8 @@ class Formulation:
             problem = replace(problem, X=X, penalty=problem.penalty.take(problem.positions(free)))
             coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
             ((_, trace),) = iterate(problem, np.ones((len(lanes), 1)), coef, dual)
+            # The gap is infinite where those columns separate the classes, and θ is then right.
+            trace.dual[(trace.gaps[:, 0] > _ROUGH_GAP) & (trace.gaps[:, 0] < np.inf)] = np.nan
             correlations.append(self.X.correlate(trace.dual).reshape(-1, self.X.shape[1]))
         return np.vstack(correlations)
 
@@ -113,19 +121,18 @@ class Formulation:
             y, offset = y if offset is None else y - offset, None
             level = _centre(y.reshape(*level.shape, -1), weight)
         penalty = penalty.lanes(sets).for_outputs(n_outputs)
-        problem = Problem(
-            self.X, family, y, weight, offset, penalty, self.control, np.empty(len(y))
-        )
+        floor = np.empty(len(y))
+        problem = Problem(self.X, family, y, weight, offset, penalty, self.control, floor)
         if self.model.free_intercept and not family.is_quadratic:
             baseline = problem.loss.best_constant()
             if offset is not None:
                 typical = _centre(offset.reshape(*level.shape, -1).copy(), weight)
                 baseline = baseline - typical * ~self._is_certain(baseline)[:, None]
         f = baseline.repeat(self.X.shape[0], axis=1)
-        problem.floor[:] = NULL_SHARE * problem.loss.value_at(f if offset is None else f + offset)
+        floor[:] = NULL_SHARE * problem.loss.value_at(f if offset is None else f + offset)
         return problem, baseline, level
 
-    def _is_certain(self, baseline: Floats) -> Indices:
+    def _is_certain(self, baseline: Floats) -> Mask:
         """Whether the intercept alone, run off to infinity, leaves no loss: one class, say."""
         return self.model.family.has_asymptote & (np.abs(baseline[:, 0]) == -LOG_OF_ZERO)
 
@@ -139,24 +146,17 @@ class Formulation:
     ) -> list[Solution]:
         problem, baseline, level = self._problem(lanes, penalty)
         if (is_certain := self._is_certain(baseline)).any():
-            arguments = penalty, features, strengths, starts
-            rest = iter(
-                self._solve_lanes(lanes[~is_certain], *arguments) if not is_certain.all() else []
-            )
-            empty, each = (
-                np.zeros((strengths.shape[1], 1, 0)),
-                zip(is_certain, baseline, strict=True),
-            )
-            return [
-                Solution.exact(empty, empty.sum(2) + b) if sure else next(rest) for sure, b in each
-            ]
+            paths = [conventions.constant_path(each, strengths.shape[1]) for each in baseline[:, 0]]
+            if len(rest := np.flatnonzero(~is_certain)):
+                solved = self._solve_lanes(lanes[rest], penalty, features, strengths, starts)
+                for k, path in zip(rest, solved, strict=True):
+                    paths[k] = path
+            return paths
         coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
         sets, parts = np.divmod(lanes, len(self.parts))
-        for k in range(len(lanes)) if any(starts) else ():
+        for k, outputs in enumerate(self.parts[parts]):
             if start := starts[sets[k]]:
-                self._resume(
-                    start, self.parts[parts[k]], level[k], problem.weight[k], coef[k], dual[k]
-                )
+                self._resume(start, outputs, level[k], problem.weight[k], coef[k], dual[k])
         problem.penalty.confine(coef)
         problem.loss.confine(dual)
 
@@ -181,10 +181,8 @@ class Formulation:
         coef[:, start.columns] = start.coef[-1, outputs]
         intercept = start.intercept[-1, outputs] - level + coef[:, :-1] @ self.shift
         coef[:, -1] = intercept * self.model.fit_intercept
-        if start.dual is not None and start.dual.shape == (
-            self.parts.size,
-            np.count_nonzero(weight),
-        ):
+        shape = self.parts.size, np.count_nonzero(weight)
+        if start.dual is not None and start.dual.shape == shape:
             dual[:, weight > 0] = start.dual[np.searchsorted(self.parts.ravel(), outputs)]
 
     def _unpack(
@@ -195,10 +193,9 @@ class Formulation:
         coefs = trace.coefs.reshape(*trace.gaps.shape, problem.n_outputs, -1)
         coef, intercept = coefs[..., :-1], coefs[..., -1].copy()
         if self.model.free_intercept and not problem.family.is_smooth:
-            intercept[..., 0] += _settling_shifts(problem.take(features), trace.coefs)
-        if problem.family.has_probabilities or problem.family.is_piecewise:
-            # In an empty model of balanced classes, the sign of the rounding would decide.
-            intercept[np.abs(intercept) < 1e-13 * (self.sets[0].data.n_classes > 0)] = 0.0
+            intercept[..., 0] += conventions.settling_shifts(problem.take(features), trace.coefs)
+        if self.sets[0].data.n_classes:  # If balanced, rounding would pick an empty model's class.
+            intercept[np.abs(intercept) < 1e-13] = 0.0
         intercept += level[:, None]
         if self.shift.any():
             intercept -= coef @ self.shift[columns]
@@ -212,21 +209,6 @@ class Formulation:
             proof = trace.gaps[k], converged[k], trace.n_iter[k], dual
             solutions.append(Solution(kept, own, intercept[k], *proof))
         return solutions
-
-    def _with_absent_classes(self, part: Solution) -> Solution:
-        shape = len(part), self.sets[0].data.n_outputs
-        coef, intercept = np.zeros((*shape, len(part.columns))), np.full(shape, LOG_OF_ZERO)
-        coef[:, self.parts[0]], intercept[:, self.parts[0]] = part.coef, part.intercept
-        return replace(part, coef=coef, intercept=intercept)
-
-    def _fold_constants_into_intercept(self, solution: Solution, rows: Rows) -> None:
-        """Make a constant column's coefficient exactly 0, keeping the predictions."""
-        value = rows.first_row()
-        suspects = solution.columns[((value != 0) | (self.shift != 0))[solution.columns]]
-        if len(constant := rows.constant_among(suspects)):
-            positions = np.searchsorted(solution.columns, constant)
-            solution.intercept[:] += solution.coef[:, :, positions] @ value[constant]
-            solution.coef[:, :, positions] = 0.0
 
 
 def _constant_model(problem: Problem, baseline: Floats) -> Floats:
@@ -242,17 +224,3 @@ def _centre(values: Floats, weight: Floats) -> Floats:
     rest = np.vecdot(values, weight[:, None]) / weight.sum(axis=1, keepdims=True)
     values -= rest[..., None]
     return first + rest
-
-
-def _settling_shifts(problem: Problem, coefs: Floats) -> Floats:
-    """Keep rounding from picking a free intercept. The objective never rises, so gaps hold."""
-    points = (np.ascontiguousarray(coefs[:, k]) for k in range(coefs.shape[1]))
-    return np.column_stack([problem.loss.settle(problem.predict(coef)) for coef in points])
-
-
-def _centre_classes(solution: Solution, penalty: Penalty) -> None:
-    """Where nothing is penalized, a term common to all classes has no effect: remove it."""
-    is_free = penalty.unpenalized & ~penalty.is_bounded
-    if is_free[solution.columns].any():
-        solution.coef[:] -= is_free[solution.columns] * solution.coef.mean(axis=1, keepdims=True)
-    solution.intercept[:] -= is_free[-1] * solution.intercept.mean(axis=1, keepdims=True)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 
+from regtune.families.piecewise import PiecewiseLoss
 from regtune.solvers.certificate import Certificate
 from regtune.solvers.problem import Problem, Trace
 
@@ -23,7 +24,8 @@ def linear_program_path(problem: Problem, trace: Trace) -> None:
 
 
 def _follow(problem: Problem, columns: Any, trace: Trace) -> None:
-    loss: Any = problem.loss
+    loss = problem.loss
+    assert isinstance(loss, PiecewiseLoss)
     penalty, certificate, control = problem.penalty, Certificate(problem), problem.control
     y = (problem.y if problem.offset is None else problem.y - problem.offset)[0]
     # The variables are the positive and the negative part of θ, where those have any room.

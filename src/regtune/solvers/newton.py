@@ -63,6 +63,7 @@ class Iterate:
         self.coef, self.dual = trace.coef.copy(), trace.dual
         self.f = problem.predict(self.coef)
         self.busy = trace.position < trace.length
+        self.size: Floats
         self.strength, self.size, self.gap, self.least_gap = np.ones((4, problem.n_lanes))
         self.n_iter, self.passes, self.idle = np.zeros((3, problem.n_lanes), dtype=np.int64)
         self.loss.value_at(self.f)

@@ -119,12 +119,8 @@ class Trace:
     ) -> "Trace":
         shape, n_lanes = strengths.shape, len(strengths)
         duals = np.zeros((n_lanes, shape[1] * keep_duals, dual.shape[1]))
-        path = (
-            np.zeros((*shape, coef.shape[1])),
-            duals,
-            np.full(shape, np.inf),
-            np.zeros(shape, int),
-        )
+        gaps, n_iter = np.full(shape, np.inf), np.zeros(shape, int)
+        path = np.zeros((*shape, coef.shape[1])), duals, gaps, n_iter
         latest = coef, dual, np.full(n_lanes, np.nan), np.zeros(coef.shape)
         return Trace(strengths, *path, np.zeros(n_lanes, int), *latest)
 

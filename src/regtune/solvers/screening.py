@@ -49,10 +49,9 @@ def screened_path(
             solve(problem.take(features), trace)
             stop_if_halted(problem.control.halt)
             if len(features) < len(demand):
-                demand, fails = _check(
-                    problem, trace.duals[:, first:], stretch[:, first:], features
-                )
-                lanes = fails.any(axis=1).nonzero()[0]
+                unchecked = trace.duals[:, first:], stretch[:, first:]
+                demand, fails = _check(problem, *unchecked, features)
+                lanes = np.flatnonzero(fails.any(axis=1))
                 _rewind(trace, lanes, first + fails[lanes].argmax(axis=1))
                 required[features] = True
         yield features, trace
@@ -69,14 +68,8 @@ def _check(
     """How near each feature is to entering, in any lane; and which points need another one."""
     width, fails = problem.X.shape[1], np.zeros(strengths.shape, dtype=bool)
     demand = np.zeros(width)
-    for k, strength in enumerate(strengths.T):
-        if isinstance(problem.X, Dense) and k % 4 == 0:  # A larger product is a faster one.
-            ahead = problem.X.correlate(np.ascontiguousarray(duals[:, k : k + 4]))
-        if isinstance(problem.X, Dense):
-            correlation = ahead[:, k % 4 * problem.size :][:, : problem.size]
-        else:
-            correlation = problem.X.correlate(np.ascontiguousarray(duals[:, k]))
-        each = problem.penalty.demand(correlation)
+    for k, correlation in enumerate(_correlations(problem, duals)):
+        strength, each = strengths[:, k], problem.penalty.demand(correlation)
         if problem.n_outputs > 1:
             each = each.reshape(len(each), -1, width).max(axis=1)
         is_last = k == strengths.shape[1] - 1
@@ -87,6 +80,14 @@ def _check(
         if fails[:, k].any() and not is_last:
             np.maximum(demand, (each / strength[:, None]).max(axis=0), out=demand)
     return demand[:-1], fails
+
+
+def _correlations(problem: Problem, duals: Floats) -> Iterator[Floats]:
+    """Point by point. With a dense X, a larger product is a faster one."""
+    together = 4 if isinstance(problem.X, Dense) else 1
+    for start in range(0, duals.shape[1], together):
+        product = problem.X.correlate(np.ascontiguousarray(duals[:, start : start + together]))
+        yield from product.reshape(len(duals), -1, problem.size).swapaxes(0, 1)
 
 
 def _working_set(problem: Problem, required: Mask, spare: int, demand: Floats) -> Indices:
