@@ -62,6 +62,8 @@ STORED_PRODUCTS = Route(2**17)
 PARTIAL_HESSIAN = Route(20)
 #: Order of a factor that grows row by row sooner than LAPACK can be called on it.
 ROWWISE_FACTOR = Route(150)
+#: Sweeps over a stored Hessian under a group penalty, after which factoring it is sooner.
+GROUP_SWEEPS = Route(100)
 #: Entries of the Hessians of all the lanes in flight, for them to stay near the cache.
 HESSIAN_ENTRIES = Route(2**21)
 

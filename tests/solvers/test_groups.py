@@ -16,9 +16,11 @@ from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
 
-@pytest.fixture(params=["factored", "matrix-free"])
+@pytest.fixture(params=["factored", "stored", "matrix-free"])
 def route(request, monkeypatch):
     monkeypatch.setattr(routes.FACTORING_COST, "limit", np.inf)
+    if request.param == "factored":
+        monkeypatch.setattr(routes.GROUP_SWEEPS, "limit", -np.inf)
     if request.param == "matrix-free":
         monkeypatch.setattr(routes.LARGE_FACTOR, "limit", -np.inf)
         monkeypatch.setattr(routes.SMALL_FACTOR, "limit", -np.inf)

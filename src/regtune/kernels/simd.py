@@ -92,6 +92,10 @@ def any_positive(test: Vector) -> bool:
     return bool(np.any(test > 0))
 
 
+def summed(vector: Vector) -> float:
+    return float(np.sum(vector))
+
+
 class _VectorType(types.Type):
     def __init__(self, element: Any, is_packed: bool) -> None:
         self.element, self.width = element, 8 * _LINE_BYTES // element.bitwidth if is_packed else 1
@@ -154,6 +158,16 @@ def _any_positive(builder: Any, test: Any) -> Any:
     return builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
+def _summed(builder: Any, vector: Any) -> Any:
+    if isinstance(vector.type, ir.VectorType):
+        while half := vector.type.count // 2:
+            kind = ir.VectorType(ir.IntType(32), half)
+            places = (kind(list(range(first, first + half))) for first in (0, half))
+            vector = builder.fadd(*[builder.shuffle_vector(vector, vector, at) for at in places])
+        vector = builder.extract_element(vector, ir.IntType(32)(0))
+    return builder.fpext(vector, ir.DoubleType())
+
+
 def _arithmetic(name: str) -> Callable[..., Any]:
     return lambda builder, *operands: getattr(builder, name)(*operands, flags=["contract"])
 
@@ -172,6 +186,7 @@ _define(greater, 2, _extreme(">"))
 _define(lesser, 2, _extreme("<"))
 _define(if_positive, 3, lambda builder, t, a, b: builder.select(_is_positive(builder, t), a, b))
 _define(any_positive, 1, _any_positive, types.boolean)
+_define(summed, 1, _summed, types.float64)
 type_callable(load)(lambda context: lambda array, i: _kind_of(array))
 type_callable(store)(lambda context: lambda array, i, vector: types.none)
 type_callable(zeros_for)(lambda context: lambda array: _kind_of(array))

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
+from regtune.kernels.compiler import kernel
 from regtune.penalties.separable import Penalty
 
 
@@ -34,19 +35,21 @@ class GroupPenalty(Penalty):
         return GroupPenalty(l1, penalty.l2, penalty.lower, penalty.upper, labels, joins_outputs)
 
     @cached_property
-    def _layout(self) -> tuple[Indices, Indices, Indices]:
+    def layout(self) -> tuple[Indices, Indices, Indices]:
         """An order that brings each group together, where they then start, and each one's group."""
         _, groups, sizes = np.unique(self.labels, return_inverse=True, return_counts=True)
         return groups.argsort(kind="stable"), sizes.cumsum() - sizes, groups
 
     def sums(self, values: Floats) -> Floats:
         """Over each group."""
-        order, starts, _ = self._layout
-        return np.add.reduceat(values.take(order, axis=-1), starts, axis=-1)
+        (_, starts, groups), flat = self.layout, values.reshape(-1, values.shape[-1])
+        out = np.zeros((len(flat), len(starts)))
+        _add_by_group(np.require(flat, np.float64, ["C", "W"]), groups, out)
+        return out.reshape(*values.shape[:-1], -1)
 
     def spread(self, by_group: Floats) -> Floats:
         """Each group's value, for each of its coefficients."""
-        return by_group.take(self._layout[2], axis=-1)
+        return by_group.take(self.layout[2], axis=-1)
 
     def norms(self, values: Floats) -> Floats:
         return np.sqrt(self.sums(values * values))
@@ -84,6 +87,10 @@ class GroupPenalty(Penalty):
         slope = growth.sum(axis=1) + np.vecdot(l2 * coef, step)
         return np.array([value, slope, np.vecdot(l2 * step, step)])
 
+    def value(self, coef: Floats) -> Floats:
+        l1, l2 = self._weights(len(coef))
+        return self.norms(l1 * coef).sum(axis=1) + np.vecdot(l2 * coef, coef) / 2
+
     def conjugate(
         self, correlation: Floats, coef: Floats, strength: Floats, scale: Floats
     ) -> Floats:
@@ -105,3 +112,10 @@ class GroupPenalty(Penalty):
         l1, l2 = self.arrays[:2]
         times = count // len(l1) if len(l1) > 1 else 1
         return (l1, l2) if times == 1 else (l1.repeat(times, axis=0), l2.repeat(times, axis=0))
+
+
+@kernel
+def _add_by_group(values: Floats, groups: Indices, out: Floats) -> None:
+    for j in range(len(groups)):
+        for lane in range(len(values)):
+            out[lane, groups[j]] += values[lane, j]

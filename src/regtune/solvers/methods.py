@@ -120,9 +120,6 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
     elif family.is_quadratic and penalty.is_pure_l1:
         renewals = 0.1
     factoring = renewals * renewal_cost(problem, order) + 2 * order**2
-    if not penalty.is_separable:
-        used = 30 + np.count_nonzero(trace.coef, axis=1).max()
-        factoring, usual = factoring + 3 * (used**3 / 80 + 5 * used**2), 5 * usual
     passes = problem.n_lanes * factoring / _pass_cost(problem, order)
     if routes.FACTORING_COST.admits(passes / usual):
         return exact
@@ -133,7 +130,9 @@ def _pass_cost(problem: Problem, order: int) -> float:
     """Nanoseconds for one pass of a quick method over all the lanes, roughly."""
     X, count, penalty = problem.X, problem.n_lanes, problem.penalty
     stored, vectors = X.n_stored * problem.n_outputs, X.shape[0] * problem.n_outputs + problem.size
-    if penalty.is_separable and not penalty.is_smooth:
+    if not penalty.is_separable:
+        each = count * stored * (0.1 if isinstance(X, Dense) else 1)
+    elif not penalty.is_smooth:
         each = len(lane_groups(count, sweep_precision(problem))) * 8 * stored * order / problem.size
     elif isinstance(X, Dense):
         each = 0.3 * X.n_stored + 0.04 * count * stored
