@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.special import logsumexp
 
 from regtune import CoxRegression
 from regtune.data.matrices import Dense
@@ -16,6 +15,7 @@ from regtune.model import Model
 from regtune.solvers.certificate import Certificate
 from regtune.solvers.control import Control, new_halt
 from regtune.solvers.problem import Problem
+from tests.families.partial_likelihood import terms, written_out
 
 KINDS = list(itertools.product([True, False], repeat=2))
 
@@ -25,25 +25,6 @@ def outcomes(random, n, late, n_times=25):
     stop = random.integers(1, n_times, n)
     start = np.where(late & (random.random(n) < 0.8), random.integers(0, stop), -np.inf)
     return np.column_stack([random.random(n) < 0.7, stop, start, random.integers(0, 2, n)])
-
-
-def terms(y, weight, is_efron):
-    """For each event: the mean weight of its ties, the rows in its sum, and the least sum."""
-    event, stop, start, stratum = y.T
-    for label, time in sorted({*zip(stratum, stop, strict=True)}):
-        at_risk = (stratum == label) & (start < time) & (time <= stop)
-        tied = at_risk & (stop == time) & (event * weight > 0)
-        for k in range(tied.sum()):
-            parts = weight * (at_risk - is_efron * k / tied.sum() * tied)
-            yield weight[tied].mean(), parts, parts[tied].sum()
-
-
-def written_out(y, weight, is_efron, f, log_sum=logsumexp):
-    logs = (
-        mean * log_sum(f[parts > 0] + np.log(parts[parts > 0] / least))
-        for mean, parts, least in terms(y, weight, is_efron)
-    )
-    return sum(logs) - (weight * y[:, 0]) @ f
 
 
 def lanes(random, is_efron, late, n=60):

@@ -39,6 +39,21 @@ def poisson(y, f):
     return special.kl_div(y[:, None], np.exp(f)).sum(), np.exp(f) - y[:, None]
 
 
+def cox(y, f):
+    """With Efron's ties, for columns of time and event, and counted from the saturated loss."""
+    order = np.argsort(y[:, 0])
+    (time, event), f = y[order].T, f[order, 0] - f.max()
+    times, risk = time[event > 0], np.exp(f)
+    first, end = (np.searchsorted(times, times, side) for side in ("left", "right"))
+    share = (np.arange(len(times)) - first) / (end - first)
+    sums = np.cumsum(risk[::-1])[::-1][np.searchsorted(time, times)]
+    sums -= share * np.bincount(first, risk[event > 0])[first]
+    hazard = np.append(0, np.cumsum(1 / sums))[np.searchsorted(times, time, "right")]
+    hazard[event > 0] -= np.bincount(first, share / sums)[first]
+    value = np.log(sums / (end - np.arange(len(times)))).sum() - event @ f
+    return value, (risk * hazard - event)[np.argsort(order), None]
+
+
 def penalty(coef, ratio):
     return ratio * np.abs(coef).sum() + (1 - ratio) * np.sum(coef**2) / 2
 

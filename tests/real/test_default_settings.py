@@ -52,7 +52,12 @@ COUNTS = {
     "poisson": Twin("PoissonRegressorCV", {}, "poisson", 0, POISSON),
     "poisson-l1": Twin("PoissonRegressorCV", {"l1_ratio": 1}, "poisson", 1, POISSON),
 }
+SURVIVAL = {
+    "cox": Twin("CoxRegressionCV", {}, "cox", 0, Smooth(solver.cox)),
+    "cox-l1": Twin("CoxRegressionCV", {"l1_ratio": 1}, "cox", 1, Smooth(solver.cox)),
+}
 TWINS = {
+    "cox": SURVIVAL,
     "squared": REGRESSORS,
     "logistic": CLASSIFIERS,
     "multinomial": CLASSIFIERS,

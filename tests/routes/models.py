@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 import regtune
+from tests.families.partial_likelihood import written_out
 
 PENALIZED_INTERCEPT = {"penalize_intercept": [False, True]}
 
@@ -171,6 +172,27 @@ def counts(signal, random):
     return random.poisson(np.exp(1 + signal / 3)).astype(float)
 
 
+def spells(signal, random):
+    """Start, stop and event, with ties."""
+    stop = np.digitize(-signal, np.quantile(-signal, np.arange(10) / 10))
+    start = random.integers(stop) * (random.random(len(stop)) < 0.3)
+    return np.column_stack([start, stop, random.random(len(stop)) < 0.5])
+
+
+def efron(y, f, weight, log_sum=cp.log_sum_exp):
+    columns = np.zeros((len(y), 4)) - [0, 0, np.inf, 0]
+    columns[:, : y.shape[1]] = y[:, ::-1]
+    return written_out(columns, weight, True, f[:, 0], log_sum)
+
+
+def added_deviance(y, f, weight, train, test):
+    before, after = (
+        efron(y[rows], f[rows], weight[rows], special.logsumexp)
+        for rows in (train, np.append(train, test))
+    )
+    return 2 * (before - after) / weight[test].sum()
+
+
 MODELS = {
     "ridge": Model(without_ratio("Ridge"), SQUARES, ERROR, "ridge", l1_ratios=(0,)),
     "ridge-targets": Model(without_ratio("Ridge"), SQUARES, ERROR, "ridge", two_targets, 2, (0,)),
@@ -202,6 +224,14 @@ MODELS = {
     "poisson": by_deviance(with_ratio("PoissonRegressor"), poisson, counts),
     "gamma": by_deviance(with_ratio("GammaRegressor"), gamma, amounts),
     "tweedie": by_deviance(with_ratio("TweedieRegressor", power=1.5), tweedie, claims),
+    "cox": Model(
+        lambda ratio, fit_intercept, **given: regtune.CoxRegression(l1_ratio=ratio, **given),
+        efron,
+        added_deviance,
+        "alpha",
+        spells,
+        options={"fit_intercept": [False]},
+    ),
     "quantile": Model(
         with_ratio("QuantileRegressor", quantile=0.3),
         weighted(pinball(0.3)),
