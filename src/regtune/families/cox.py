@@ -10,14 +10,16 @@ and a row that stops being at risk is never subtracted, so no spread of f costs 
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
 from regtune.families.family import Family, Loss
+from regtune.kernels import simd
 from regtune.kernels.compiler import kernel
-from regtune.kernels.networks import flow, raise_peaks
+from regtune.kernels.networks import flow, raise_peaks, round_trip
 
 #: The f of a row without weight, below any other.
 _ABSENT = -1e300
@@ -39,7 +41,7 @@ class Cox(Family):
 
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         loss = self.loss(y.T.reshape(1, -1), weight[None])
-        return self.deviance_per_loss * np.array([loss.sum_risks(at)[0] for at in _points(f)])
+        return self.deviance_per_loss * np.array([loss.value_alone(at)[0] for at in _points(f)])
 
     def rankings(self) -> Mapping[str, Callable[[Floats, Floats, Floats], float]]:
         return {"concordance": concordance}
@@ -52,7 +54,7 @@ class Cox(Family):
 
 def _points(f: Floats) -> Floats:
     """From (rows, grid, 1) to a single lane at each value of the grid."""
-    return f.transpose(1, 2, 0)
+    return np.ascontiguousarray(f.transpose(1, 2, 0))
 
 
 class EventTimes(NamedTuple):
@@ -73,7 +75,8 @@ def event_times(y: Floats) -> EventTimes:
         stratum.astype(np.int64) * span + len(times) - np.searchsorted(times, t, side="right")
         for t in (stop, start)
     )
-    keys = np.unique(latest[event > 0])
+    keys = np.sort(latest[event > 0])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
     runs = np.searchsorted(keys, latest), np.searchsorted(keys, earliest)
     return EventTimes(times[::-1][keys % span], keys // span, *runs)
 
@@ -103,7 +106,7 @@ class _Network:
         terms = self._nodes(np.ones(len(events), dtype=bool))
         self._edges += [(self.events[self.tied], own), (at_risk[self.time], terms)]
         self._edges.append((own, terms[self.tied]))
-        self.terms = slice(self.size - len(events), None)
+        self.rows, self.terms = slice(len(y)), slice(self.size - len(events), None)
         self.edges = tuple(
             np.concatenate(ends).astype(np.uint32) for ends in zip(*self._edges, strict=True)
         )
@@ -170,46 +173,61 @@ class _CoxLoss(Loss):
         self.factors[:, sources < n_rows] = weight[:, sources[sources < n_rows]]
         self.factors[:, len(sources) - len(network.tied) :] = -left_out[:, network.tied]
         self.absence, self.f = (weight == 0) * _ABSENT, np.zeros(weight.shape)
+        self.nodes, self.gains = np.zeros((n_lanes, network.size)), np.zeros(self.factors.shape)
         self.observed = weight * y[0, :n_rows]
         self.curvature = np.zeros((n_lanes, n_rows + len(network.events) + len(sources)))
 
     def best_constant(self) -> Floats:
         return np.zeros((len(self.weight), 1))
 
-    def sum_risks(self, f: Floats) -> Floats:
-        """Return the loss, and keep the gains and each term's S and unit."""
-        network, n_rows, gains = self.network, f.shape[1], self._parts(self.curvature)[2]
-        peaks, drops = np.full((len(f), network.size), _ABSENT), np.empty(gains.shape)
-        np.add(f, self.absence, out=peaks[:, :n_rows])
-        raise_peaks(*network.edges, peaks, drops)
-        np.exp(np.maximum(drops, -300.0, out=drops), out=drops)
-        self.gains = np.multiply(drops, self.factors, out=drops)
-        self.sums = self._to_terms(drops, np.ones((len(f), 1))) + self.idle
-        self.peaks = peaks[:, network.terms]
-        lag = self.peaks - f.take(network.events, axis=1)
-        logs = np.log(self.sums / self.least_sum)
+    def value_alone(self, f: Floats) -> Floats:
+        """It also sets the gains, and each term's S and unit."""
+        network, nodes, gains = self.network, self.nodes, self.gains
+        np.add(f, self.absence, out=nodes[:, network.rows])
+        nodes[:, network.rows.stop :] = _ABSENT
+        raise_peaks(*network.edges, nodes, gains)
+        self.peaks = nodes[:, network.terms].copy()
+        np.exp(np.maximum(gains, -300.0, out=gains), out=gains)
+        gains *= self.factors
+        nodes[:, network.rows], nodes[:, network.rows.stop :] = 1.0, 0.0
+        flow(*network.edges, gains, nodes, False)
+        self.sums = nodes[:, network.terms] + self.idle
+        logs, lag = np.log(self.sums / self.least_sum), self.peaks - f.take(network.events, axis=1)
         return np.vecdot(self.mean_weight, logs) + np.vecdot(self.event_weight, lag)
 
     def evaluate(self, f: Floats) -> None:
-        self.f, self.value = f, self.sum_risks(f)
-        expected, bends, gains = self._parts(self.curvature)
-        hazards = self.mean_weight / self.sums
-        gains[:], expected[:] = self.gains, self._to_rows(self.gains, hazards)
-        np.divide(hazards, self.sums, out=bends)
+        self.f, self.value = f, self.value_alone(f)
+        network, nodes, (expected, bends, gains) = (
+            self.network,
+            self.nodes,
+            self._parts(self.curvature),
+        )
+        nodes[:, : network.terms.start] = 0.0
+        hazards = np.divide(self.mean_weight, self.sums, out=nodes[:, network.terms])
+        flow(*network.edges, self.gains, nodes, True)
+        expected[:], bends[:], gains[:] = nodes[:, network.rows], hazards / self.sums, self.gains
         np.subtract(self.observed, expected, out=self.residual)
 
     def log_hazard(self, f: Floats) -> Floats:
-        self.sum_risks(f)
-        heads = self.network.heads
-        return (
-            np.log(np.add.reduceat(self.mean_weight / self.sums, heads, 1)) - self.peaks[:, heads]
-        )
+        self.value_alone(f)
+        steps = np.add.reduceat(self.mean_weight / self.sums, self.network.heads, axis=1)
+        return np.log(steps) - self.peaks[:, self.network.heads]
 
     def curve(self, curvature: Floats, vectors: Floats, lanes: slice = slice(None)) -> Floats:
-        expected, bends, gains = self._parts(curvature[lanes])
-        gains, product = np.ascontiguousarray(gains), expected * vectors
-        product -= self._to_rows(gains, bends * self._to_terms(gains, vectors))
-        return product
+        network, products = self.network, np.empty(vectors.shape)
+        (expected, bends, gains), count = self._parts(curvature[lanes]), len(vectors)
+        is_shared = len(gains) < count
+        groups = simd.lane_groups(count) if is_shared else [slice(k, k + 1) for k in range(count)]
+        for k, group in enumerate(groups):
+            lane, nodes = 0 if is_shared else k, self.packed if is_shared else self.nodes[0]
+            simd.pack(vectors[group], nodes[network.rows])
+            round_trip(*network.edges, gains[lane], expected[lane], bends[lane], nodes)
+            simd.unpack(nodes[network.rows], products[group])
+        return products
+
+    @cached_property
+    def packed(self) -> Floats:
+        return simd.packed(self.network.size, n_lanes=8)
 
     def diagonal(self, curvature: Floats, lanes: slice = slice(None)) -> Floats:
         return self._parts(curvature[lanes])[0]
@@ -229,18 +247,6 @@ class _CoxLoss(Loss):
 
     def _over_ties(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self.network.heads, axis=1).take(self.network.time, axis=1)
-
-    def _to_terms(self, gains: Floats, by_row: Floats) -> Floats:
-        nodes = np.zeros((len(by_row), self.network.size))
-        nodes[:, : self.weight.shape[1]] = by_row
-        flow(*self.network.edges, gains, nodes, False)
-        return nodes[:, self.network.terms]
-
-    def _to_rows(self, gains: Floats, by_term: Floats) -> Floats:
-        nodes = np.zeros((len(by_term), self.network.size))
-        nodes[:, self.network.terms] = by_term
-        flow(*self.network.edges, gains, nodes, True)
-        return nodes[:, : self.weight.shape[1]]
 
 
 def concordance(y: Floats, weight: Floats, f: Floats) -> float:

@@ -2,6 +2,7 @@
 
 from regtune.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
+from regtune.kernels.simd import load, store, zeros_for
 
 
 @kernel
@@ -17,15 +18,29 @@ def raise_peaks(sources: Indices, targets: Indices, peaks: Floats, drops: Floats
 
 @kernel
 def flow(sources: Indices, targets: Indices, gains: Floats, values: Floats, back: bool) -> None:
-    """Along each edge, add gain × source to the target. Going `back` is the transpose.
-
-    `gains` has a row for each row of `values`, or one for all.
-    """
+    """Along each edge, add gain × source to the target. Going `back` is the transpose."""
     for lane in range(len(values)):
-        own = lane * len(gains) // len(values)
         if back:
             for e in range(len(sources) - 1, -1, -1):
-                values[lane, sources[e]] += gains[own, e] * values[lane, targets[e]]
+                values[lane, sources[e]] += gains[lane, e] * values[lane, targets[e]]
         else:
             for e in range(len(sources)):
-                values[lane, targets[e]] += gains[own, e] * values[lane, sources[e]]
+                values[lane, targets[e]] += gains[lane, e] * values[lane, sources[e]]
+
+
+@kernel
+def round_trip(
+    sources: Indices, targets: Indices, gains: Floats, own: Floats, turn: Floats, nodes: Floats
+) -> None:
+    """For packed vectors v in the first nodes, which one network F takes to the last ones: replace
+    v by own × v − Fᵀ (turn × F v)."""
+    ends = len(nodes) - len(turn)
+    for i in range(len(own), len(nodes)):
+        store(nodes, i, zeros_for(nodes))
+    for e in range(len(sources)):
+        store(nodes, targets[e], load(nodes, targets[e]) + gains[e] * load(nodes, sources[e]))
+    for i in range(len(nodes)):
+        factor = own[i] if i < len(own) else 0.0 if i < ends else -turn[i - ends]
+        store(nodes, i, factor * load(nodes, i))
+    for e in range(len(sources) - 1, -1, -1):
+        store(nodes, sources[e], load(nodes, sources[e]) + gains[e] * load(nodes, targets[e]))

@@ -5,7 +5,7 @@ size of C can slow it down. The Hessian may go a little stale, which costs Newto
 steps and saves most of the work of building and factoring it.
 """
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ _STALE = 1.25
 _DRIFT = 0.25
 #: A coefficient gets a slot once its demand is this share of the strength.
 _NEAR = 0.96
+#: Of the columns that are made dense at once.
+_PROBED_ENTRIES = 2**17
 
 
 def exact_path(problem: Problem, trace: Trace) -> None:
@@ -31,12 +33,12 @@ def exact_path(problem: Problem, trace: Trace) -> None:
     stepper: type[_ExactSteps] = _RowSteps
     is_short = isinstance(problem.X, Dense) and routes.PARTIAL_HESSIAN.admits(n_rows / width)
     if problem.family.couples_rows:
-        stepper = _ColumnSteps
+        stepper = _ProbedSteps
     elif routes.STORED_PRODUCTS.admits(n_rows * problem.size**2 / problem.n_outputs):
         stepper = _ProductSteps
     elif is_short and problem.penalty.selects.any() and problem.penalty.is_separable:
         stepper = _ColumnSteps
-    order = expected_order(problem, trace) if stepper is _ColumnSteps else problem.size
+    order = expected_order(problem, trace) if issubclass(stepper, _ColumnSteps) else problem.size
     together = routes.HESSIAN_ENTRIES.count(order**2, problem.n_lanes)
     for start in range(0, problem.n_lanes, together):
         lanes = slice(start, start + together)
@@ -57,7 +59,10 @@ def expected_order(problem: Problem, trace: Trace) -> int:
 def renewal_cost(problem: Problem, order: Any) -> Any:
     """Nanoseconds to build and factor one Hessian, roughly."""
     X = problem.X
-    if isinstance(X, Dense) or problem.family.couples_rows:
+    if problem.family.couples_rows:
+        products = X.n_stored / (20 if isinstance(X, Dense) else 2)
+        return order * (3 * X.shape[0] + products) + order**3 / 80 + 4 * order**2
+    if isinstance(X, Dense):
         return X.shape[0] * order * (order / 40 + 2) + order**3 / 80 + 4 * order**2
     pairs = (X.n_stored * problem.n_outputs) ** 2 / X.shape[0]
     return pairs / 2 + order**3 / 80 + 5 * problem.size**2
@@ -177,12 +182,15 @@ class _RowSteps(_ExactSteps):
 
 
 class _ColumnSteps(_ExactSteps):
-    """For a short X, or coupled rows: the part of the Hessian for the coefficients in play."""
+    """For a short X: the part of the Hessian for the coefficients in play."""
 
     def __init__(self, problem: Problem, order: int) -> None:
         super().__init__(problem, order)
-        self.columns = problem.X.transposed()
         self.has_slot: Mask = np.zeros((problem.n_lanes, problem.size), dtype=bool)
+
+    @cached_property
+    def columns(self) -> Floats:
+        return self.problem.X.transposed()
 
     def update(self, point: Iterate, correlation: Floats) -> None:
         models, penalty, due = self.models, self.problem.penalty, self.due_for_renewal(point)
@@ -210,7 +218,7 @@ class _ColumnSteps(_ExactSteps):
         models.slots[lane, first:count], models.damping[lane, first:count] = new, damping[new]
         self.has_slot[lane, new] = True
         one, slots = slice(lane, lane + 1), models.slots[lane, :count]
-        if first or self.problem.family.couples_rows:
+        if first:
             block = models.hessians[lane, first:count, :count] = self._between(one, new, slots)
             models.hessians[lane, :first, first:count] = block[:, :first].T
         else:
@@ -241,3 +249,19 @@ class _ColumnSteps(_ExactSteps):
             np.negative(columns @ columns.T, out=out)
         for own, block in blocks:
             out[own, own] = block
+
+
+class _ProbedSteps(_ColumnSteps):
+    """For coupled rows: the Hessian's products with a few unit vectors at a time."""
+
+    def _between(self, lane: slice, some: Indices, others: Indices) -> Floats:
+        X, block = self.problem.X, np.empty((len(some), len(others)))
+        count = 8 * max(_PROBED_ENTRIES // X.shape[0] // 8, 1)
+        for part in (slice(start, start + count) for start in range(0, len(some), count)):
+            units = 1.0 * (some[part, None] == np.arange(X.shape[1]))
+            pushes = self.loss.curve(self.curvature, X.multiply(units), lane)
+            block[part] = X.correlate(pushes)[:, others]
+        return block
+
+    def _build(self, lane: slice, slots: Indices, out: Floats) -> None:
+        out[:] = self._between(lane, slots, slots)

@@ -16,6 +16,7 @@ from regtune.arrays import Floats, Indices
 from regtune.data.matrices import Dense
 from regtune.kernels.simd import lane_groups
 from regtune.solvers.coordinate_steps import CoordinateSteps, sweep_precision
+from regtune.solvers.coupled_steps import CoupledSteps
 from regtune.solvers.dual_descent import dual_descent_path
 from regtune.solvers.exact_steps import exact_path, expected_order, renewal_cost
 from regtune.solvers.group_steps import GroupSteps
@@ -100,7 +101,8 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
         pivots = can_factor and (is_dense or routes.PIVOTED_COLUMNS.admits(problem.size))
         return exact if pivots else [(linear_program_path, 1), *exact]
 
-    stepper = CoordinateSteps if penalty.is_separable else GroupSteps
+    by_columns = CoupledSteps if family.couples_rows else CoordinateSteps
+    stepper = by_columns if penalty.is_separable else GroupSteps
     quick: list[tuple[Method, float]] = []
     if penalty.is_smooth and family.is_piecewise and penalty.l2.any():
         if family.is_smooth:
