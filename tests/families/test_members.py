@@ -270,6 +270,18 @@ def test_a_held_out_row_that_would_overflow_loses_without_a_nan(member, scoring)
     assert tuning.best == tuning.one_se == 1e12
 
 
+@each(*LOG_LINKED)
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_offsets_far_apart_leave_the_gap_meaningful(member, on_dask):
+    offset = np.resize(np.linspace(0, 200, 30), N_ROWS)  # An exposure without its logarithm.
+    arrays = [da.from_array(each, 60) if on_dask else each for each in (X, member.y + 1, offset)]
+    with dask.config.set(scheduler="synchronous"):
+        model = member(1e100, tol=1e-12).fit(*arrays[:2], offset=arrays[2])
+    mean = model.predict(X, offset=offset)
+    balance = (member.y + 1) @ mean ** (1 - model.power) / np.sum(mean ** (2 - model.power))
+    assert balance == pytest.approx(1, abs=1e-4)
+
+
 @each("poisson", "tweedie")
 def test_folds_without_counts_have_finite_scores(member):
     y = np.where(np.arange(N_ROWS) < 10, member.y, 0)

@@ -28,7 +28,7 @@ def margin_paths(
 ) -> list[Solution]:
     """A path for each sample, along its own strengths."""
     control, shift = Control(model.tol, model.max_iter, halt), _shift(model, samples[0])
-    fits, plans, typical = [], {}, _typical_row(samples[0])
+    fits, plans, typical = [], {}, _typical_row(model, samples[0])
     for sample, strengths, start in zip(samples, grids, starts, strict=True):
         fits.append(_descents(model, sample, sample.scales(model), typical, control))
         for descent in fits[-1]:
@@ -44,7 +44,7 @@ def margin_paths(
 def null_correlation(model: Model, sample: SummedRows, scales: Floats) -> Floats:
     """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1)."""
     descents = _descents(
-        model, sample, scales, _typical_row(sample), Control(1e-10, 200, new_halt())
+        model, sample, scales, _typical_row(model, sample), Control(1e-10, 200, new_halt())
     )
     plans: dict[Descent, Floats] = {}
     for descent in descents:
@@ -84,16 +84,19 @@ def _descents(
     return descents
 
 
-def _typical_row(sample: SummedRows) -> Floats | None:
-    """The mean of numeric targets and of their offsets, from which the descents start."""
+def _typical_row(model: Model, sample: SummedRows) -> Floats | None:
+    """The mean of numeric targets and their typical offset, from which the descents start."""
     if sample.data.n_classes:
         return None
-    return sample.data.total("mean target", _sum_targets)["sum"] / sample.data.total_weight
+    sums = sample.data.total("mean target", partial(_sum_targets, model))
+    return sums["sum"] / sample.data.total_weight
 
 
-def _sum_targets(data: Data, folds: Indices) -> Sums:
-    offset = 0 * data.y if data.offset is None else data.offset
-    return Sums(sum=data.weight @ np.stack([data.y, offset]))
+def _sum_targets(model: Model, data: Data, folds: Indices) -> Sums:
+    total, offset = data.weight.sum(), np.zeros(data.n_outputs)
+    if data.offset is not None and total > 0:
+        offset = model.family.typical_offset(data.y.T, data.weight, data.offset.T)
+    return Sums(sum=np.stack([data.weight @ data.y, total * offset]))
 
 
 def _shift(model: Model, sample: SummedRows) -> Floats:

@@ -26,5 +26,5 @@ class SingleTargetModel(SingleTargetRegressor, PenalizedModel):
         return super()._read_targets(n_rows, column_or_1d(y, warn=True), sample_weight)
 
     def _settings(self) -> dict[str, Any]:
-        l1_ratio = check_number(self.l1_ratio, "l1_ratio", 0, 1)  # type: ignore[attr-defined]
+        l1_ratio = check_number(self.l1_ratio, "l1_ratio", 0, 1)
         return super()._settings() | {"family": self._family, "l1_ratio": l1_ratio}

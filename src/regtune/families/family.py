@@ -53,6 +53,10 @@ class Family:
         ½ by chance, or NaN where no two rows can be compared."""
         return {}
 
+    def typical_offset(self, y: Floats, weight: Floats, offset: Floats) -> Floats:
+        """What to take off the best constant where there is an offset. Rows are the last axis."""
+        return np.vecdot(offset, weight) / weight.sum(axis=-1)
+
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         """Over rows and outputs, at each value of the grid. `f` is (rows, grid, outputs)."""
         targets = y.T.reshape(1 if self.couples_outputs else y.shape[1], -1)

@@ -10,6 +10,7 @@ from regtune.families.log_link import LogLink, exp_and_excess, refuse_rows
 
 class Gamma(LogLink):
     default_scoring = "neg_mean_gamma_deviance"
+    power = 2.0
 
     def check(self, y: Floats) -> None:
         advice = "to allow zeros, use a Tweedie power between 1 and 2"

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 from regtune.arrays import Floats, Mask
 from regtune.families.family import LOG_OF_ZERO
@@ -14,6 +15,9 @@ _LEAST_EXPONENT = -700.0
 
 
 class LogLink(Rowwise):
+    #: The variance of y grows as its mean to this power.
+    power: float
+
     def mean(self, f: Floats) -> Floats:
         return np.exp(f.clip(_LEAST_EXPONENT, _LARGEST_EXPONENT))
 
@@ -23,6 +27,16 @@ class LogLink(Rowwise):
     def stiffness(self, y: Floats, weight: Floats) -> float:
         mean = weight @ y / weight.sum()
         return float(self.derivatives(mean, self.link(mean))[2][0])
+
+    def typical_offset(self, y: Floats, weight: Floats, offset: Floats) -> Floats:
+        """Exact. At the mean offset, the largest ones would make the empty model's loss vast."""
+        counts = np.where((weight * y).any(axis=-1, keepdims=True), weight * y, weight)
+        rising = _log_mean_exp((2 - self.power) * offset, weight)
+        return rising - _log_mean_exp((1 - self.power) * offset, counts)
+
+
+def _log_mean_exp(values: Floats, weight: Floats) -> Floats:
+    return logsumexp(values, axis=-1, b=weight / weight.sum(axis=-1, keepdims=True))
 
 
 def refuse_rows(y: Floats, is_invalid: Mask, demand: str) -> None:

@@ -10,7 +10,7 @@ from regtune.families.log_link import LogLink, exp_and_excess, log_or_zero, refu
 
 class Poisson(LogLink):
     default_scoring = "neg_mean_poisson_deviance"
-    has_asymptote = True
+    has_asymptote, power = True, 1.0
 
     def check(self, y: Floats) -> None:
         refuse_rows(y, y < 0, "not be negative in a Poisson regression")

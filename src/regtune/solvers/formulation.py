@@ -126,7 +126,8 @@ class Formulation:
         if self.model.free_intercept and not family.is_quadratic:
             baseline = problem.loss.best_constant()
             if offset is not None:
-                typical = _centre(offset.reshape(*level.shape, -1).copy(), weight)
+                by_output = offset.reshape(*level.shape, -1)
+                typical = family.typical_offset(y[:, None], weight[:, None], by_output)
                 baseline = baseline - typical * ~self._is_certain(baseline)[:, None]
         f = baseline.repeat(self.X.shape[0], axis=1)
         floor[:] = NULL_SHARE * problem.loss.value_at(f if offset is None else f + offset)
