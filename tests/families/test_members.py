@@ -190,6 +190,13 @@ def test_the_default_grid_suits_targets_in_any_units(member, l1_ratio, unit):
     assert scores[1] == pytest.approx(scores[0], abs=0.08)
 
 
+@each("poisson", "quantile")
+def test_adaptive_factors_ignore_the_units_of_y(member):
+    twin = member.twin(alphas=10, cv=3, l1_ratio=1, penalty_factors="adaptive", tol=1e-10)
+    plain, large = (twin.fit(X, unit * member.y).predict(X) / unit for unit in (1, 1e6))
+    assert_allclose(large, plain, atol=1e-3)
+
+
 @each()
 def test_a_twin_scores_as_refits_do_and_survives_saving(member, tmp_path):
     plain = member()

@@ -49,7 +49,8 @@ relaxed <- function(case, y, family) {
 
 # The factors come from each fold's own rows. glmnet rescales them to a mean of 1, so undo that.
 adaptive <- function(kept) {
-  ridge <- glmnet(x[kept, ], d$count[kept], "poisson", alpha = 0, lambda = 0.01)
+  pilot <- 0.01 * mean(d$count[kept])
+  ridge <- glmnet(x[kept, ], d$count[kept], "poisson", alpha = 0, lambda = pilot)
   scales <- apply(x[kept, ], 2, function(column) sqrt(mean((column - mean(column))^2)))
   factors <- 1 / abs(ridge$beta[, 1] * scales)
   glmnet(
