@@ -360,6 +360,7 @@ def with_row(y, value):
         (regtune.GammaRegressor(), with_row(AMOUNTS, 0), r"positive in a Gamma.* row 7 has 0"),
         (regtune.TweedieRegressor(1.5), with_row(COUNTS, -1), r"negative.* row 7 has -1"),
         (regtune.PoissonRegressorCV(), with_row(COUNTS, -1), r"negative.* row 7 has -1"),
+        (regtune.QuantileRegressor(), with_row(NUMBERS, np.nan), "NaN, first in row 7"),
         (regtune.PoissonRegressor(), 0 * COUNTS, "y is 0 in every row"),
         (regtune.PoissonRegressor(), np.abs(X[:, :2]), "1d array"),
         (regtune.TweedieRegressor(3), AMOUNTS, r"power=3 is not supported.* not convex"),

@@ -137,8 +137,11 @@ def check_numbers(values: Any, name: str) -> Floats:
     """A vector or a matrix of finite floats."""
     if not _is_plain(values, "biuf", 1, 2):
         with naming(name):
-            values = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+            values = check_array(values, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
     values = values.astype(np.float64, copy=False)
+    for place in map(tuple, np.argwhere(~np.isfinite(values))[:1]):
+        fault = "NaN" if np.isnan(values[place]) else "infinity"
+        raise ValueError(f"Input {name} contains {fault}, first in row {place[0]}.")
     check_values(values, name)
     return values
 
