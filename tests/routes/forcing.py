@@ -12,10 +12,9 @@ from regtune import routes
 
 TABLE = {name: route for name, route in vars(routes).items() if isinstance(route, routes.Route)}
 
-#: These keep rounding in check, or end a recursion. What they refuse must stay refused, so the data
-#: must pass them unforced.
+#: These keep rounding in check. What they refuse must stay refused, so the data must pass them
+#: unforced.
 GUARDS = {
-    "MERGED_COLUMNS",
     "SUBTRACTED_MOMENTS",
     "SQUARED_CONDITION",
     "PLAIN_SVD",

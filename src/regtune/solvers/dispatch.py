@@ -86,7 +86,9 @@ def null_correlation(model: Model, rows: Rows, scales: Floats) -> Floats:
     penalty = model.penalty(scales)
     if not penalty.unpenalized[:-1].any() and uses_moments(model, len(rows.rows), rows):
         return np.pad(model_moments(model, rows).xy.T, ((0, 0), (0, 1)))
-    formulation = Formulation(model, [rows], penalty, Control(1e-12, 200, new_halt()))
+    formulation = Formulation(
+        model, [rows], penalty, Control(model.tol, model.max_iter, new_halt())
+    )
     with np.errstate(all="ignore"):
         return formulation.null_correlation()
 

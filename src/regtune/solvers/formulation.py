@@ -95,15 +95,22 @@ class Formulation:
         """
         free, correlations = self.penalty.unpenalized[:-1].nonzero()[0], []
         for lanes in self._batches():
-            problem, baseline, _ = self._problem(lanes, self.penalty.lifted())
-            X = self.X.take_features(free, self.model.free_intercept)
-            problem = replace(problem, X=X, penalty=problem.penalty.take(problem.positions(free)))
-            coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
-            ((_, trace),) = iterate(problem, np.ones((len(lanes), 1)), coef, dual)
+            problem, baseline, _ = self._problem(lanes, self.penalty)
+            trace = self._fit_only(free, problem, baseline)
             # The gap is infinite where those columns separate the classes, and θ is then right.
             trace.dual[(trace.gaps[:, 0] > _ROUGH_GAP) & (trace.gaps[:, 0] < np.inf)] = np.nan
             correlations.append(self.X.correlate(trace.dual).reshape(-1, self.X.shape[1]))
         return np.vstack(correlations)
+
+    def _fit_only(self, features: Indices, problem: Problem, baseline: Floats) -> Trace:
+        """These, and a free intercept, without any penalty."""
+        X = self.X.take_features(features, self.model.free_intercept)
+        penalty = problem.penalty.take(problem.positions(features)).lifted()
+        control = self.control._replace(tol=1e-12, max_iter=200)
+        problem = replace(problem, X=X, penalty=penalty, control=control)
+        coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
+        ((_, trace),) = iterate(problem, np.ones((len(coef), 1)), coef, dual)
+        return trace
 
     def _batches(self) -> Iterator[Indices]:
         count = len(self.sets) * len(self.parts)
@@ -153,6 +160,9 @@ class Formulation:
                 for k, path in zip(rest, solved, strict=True):
                     paths[k] = path
             return paths
+        if problem.offset is not None and self.model.free_intercept and problem.family.is_smooth:
+            # From any other intercept, a column could slip into the empty model on the way.
+            baseline = self._fit_only(np.arange(0), problem, baseline).coef
         coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
         sets, parts = np.divmod(lanes, len(self.parts))
         for k, outputs in enumerate(self.parts[parts]):

@@ -95,9 +95,7 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
     can_factor = routes.LARGE_FACTOR.admits(order if is_dense else problem.size)
     exact: list[tuple[Method, float]] = [(exact_path, np.inf)] * can_factor
 
-    limits = np.append(penalty.lower, penalty.upper)
-    is_linear = not family.is_smooth and penalty.is_pure_l1 and penalty.is_separable
-    if is_linear and not limits[np.isfinite(limits)].any():
+    if not family.is_smooth and penalty.is_pure_l1 and penalty.is_separable:
         pivots = can_factor and (is_dense or routes.PIVOTED_COLUMNS.admits(problem.size))
         return exact if pivots else [(linear_program_path, 1), *exact]
 
