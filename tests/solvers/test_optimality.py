@@ -131,6 +131,16 @@ def test_svms_converge_on_unscaled_columns_at_large_c(loss, penalty):
     assert Oracle(fitted, X, y).excess(fitted) <= fitted.gap_ + 1e-12 <= 1e-6
 
 
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_column_in_huge_units_does_not_defeat_the_l1_certificate(loss):
+    """Its penalty is negligible, so the same column in small units, left free, is the oracle."""
+    X, y = make_data(loss, "tall", "dense")
+    free = make_estimator(loss, 1, 0.05, penalty_factors=np.array([0, 1, 1, 1, 1, 1]))
+    fitted = make_estimator(loss, 1, 0.05).fit(X * [1e12, 1, 1, 1, 1, 1], y)
+    fitted.coef_[..., 0] *= 1e12
+    assert Oracle(free, X, y).excess(fitted) <= fitted.gap_ + 1e-12 <= 1e-6
+
+
 def test_missing_tol_gives_one_warning_with_the_gap_and_a_remedy():
     X, y = make_data("hinge", "tall", "dense")
     with pytest.warns(ConvergenceWarning, match=r"gap reached is \d.*raise max_iter") as caught:

@@ -9,6 +9,7 @@ and respects the L1 bounds. `Certificate` takes any guess at θ and enforces the
 so the bound holds whatever a solver hands it.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,11 +66,36 @@ class Certificate:
             imbalance, is_off = self._balance(free_coef, dual, lanes)
             scale[is_off], doubt = 0.0, np.vecdot(np.abs(imbalance), np.abs(free_coef))
         correlation = problem.X.correlate(dual)
+        if problem.penalty.is_pure_l1:
+            doubt += self._forgive_rounding(correlation, strength, coef, dual)
         conjugate = problem.penalty.conjugate(correlation, coef, strength, scale)
         bound = loss.dual_value(dual, scale, lanes) - conjugate - scale * doubt
         if problem.offset is not None:
             bound -= scale * np.vecdot(dual, problem.offset)
         return bound, np.where(scale > 0, conjugate - scale * np.vecdot(correlation, coef), np.inf)
+
+    def _forgive_rounding(
+        self, correlation: Floats, strength: Floats, coef: Floats, dual: Floats
+    ) -> Floats | float:
+        """In large units, such as a timestamp's, rounding alone can exceed a column's L1 bound.
+
+        Like an unpenalized column's, that much of its correlation is dropped, and charged for.
+        """
+        noise = 16 * EPSILON * np.sqrt(np.vecdot(dual, dual))
+        if (noise * self._coarsest < 0.1 * self.problem.control.tol * strength).all():
+            return 0.0
+        noise = np.minimum(noise[:, None] * self._lengths, np.abs(correlation))
+        correlation -= np.copysign(noise, correlation)
+        return np.vecdot(noise, np.abs(coef))
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        X, weight = self.problem.X, self.problem.weight
+        return np.tile(np.sqrt(X.correlate(np.sign(weight), squared=True)), self.problem.n_outputs)
+
+    @cached_property
+    def _coarsest(self) -> Floats:
+        return self.problem.penalty.demand(self._lengths).max(axis=1)
 
     def _balance(self, coef: Floats, dual: Floats, lanes: Mask) -> tuple[Floats, Mask]:
         """Remove θ's correlation with the unpenalized columns; return what is left, and where that
