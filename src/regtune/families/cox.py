@@ -107,14 +107,13 @@ class _Network:
         self._edges += [(self.events[self.tied], own), (at_risk[self.time], terms)]
         self._edges.append((own, terms[self.tied]))
         self.rows, self.terms = slice(len(y)), slice(self.size - len(events), None)
-        self.edges = tuple(
-            np.concatenate(ends).astype(np.uint32) for ends in zip(*self._edges, strict=True)
-        )
+        sources, targets = (np.concatenate(ends) for ends in zip(*self._edges, strict=True))
+        self.edges: tuple[Indices, Indices] = sources.astype(np.uint32), targets.astype(np.uint32)
 
     def _nodes(self, wanted: Mask) -> Indices:
         """The numbers of new nodes, where they are wanted."""
         numbers = self.size - 1 + wanted.cumsum()
-        self.size += np.count_nonzero(wanted)
+        self.size += int(wanted.sum())
         return numbers
 
     def _risk_sets(self, strata: Indices, first: Indices, last: Indices) -> Indices:
@@ -172,7 +171,8 @@ class _CoxLoss(Loss):
         self.factors = np.ones((n_lanes, len(sources)))
         self.factors[:, sources < n_rows] = weight[:, sources[sources < n_rows]]
         self.factors[:, len(sources) - len(network.tied) :] = -left_out[:, network.tied]
-        self.absence, self.f = (weight == 0) * _ABSENT, np.zeros(weight.shape)
+        self.absence = (weight == 0) * _ABSENT
+        self.f: Floats = np.zeros(weight.shape)
         self.nodes, self.gains = np.zeros((n_lanes, network.size)), np.zeros(self.factors.shape)
         self.observed = weight * y[0, :n_rows]
         self.curvature = np.zeros((n_lanes, n_rows + len(network.events) + len(sources)))
