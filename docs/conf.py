@@ -13,6 +13,8 @@ html_theme = "furo"
 html_title = f"regtune {release}"
 html_show_copyright = False
 html_copy_source = False
+html_static_path = ["_static"]
+html_css_files = ["wide.css"]
 
 myst_heading_anchors = 3  # The anchors of a git host, so that one link serves both.
 smartquotes_action = "D"  # Dashes only: quotes are mostly those of Python strings.
