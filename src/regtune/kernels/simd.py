@@ -1,11 +1,13 @@
-"""Arithmetic on a cache line of lanes at once, for the sparse loops.
+"""Arithmetic on many lanes at once, for the sparse loops.
 
-Those wait on memory, so with the lanes of a row side by side, eight cost little more than one. A
-*packed* array is (size, 8) of float64 or (size, 16) of float32, or (size,) for a single lane: the
-same source serves all. LLVM splits the vectors to fit the processor. Without the compiler, they are
-NumPy's.
+Those wait on memory, so with the lanes of a row side by side in one cache line, eight cost little
+more than one. A *packed* array is (size, 8) of float64 or (size, 16) of float32, or (size,) for a
+single lane: the same source serves all. Eight float32 come as (size, 1, 8), because the compiler
+sees a type's axes but not their lengths. LLVM splits the vectors to fit the processor. Without the
+compiler, they are NumPy's.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -33,11 +35,11 @@ def lane_groups(count: int, dtype: Any = np.float64) -> list[slice]:
 
 def packed(size: int, n_lanes: int, dtype: Any = np.float64) -> Floats:
     """Zeros, aligned so that no vector straddles two cache lines."""
-    if n_lanes == 1:
-        return np.zeros(size, dtype)
-    space = np.zeros((size + 1) * _LINE_BYTES, np.uint8)
+    width = _LINE_BYTES // np.dtype(dtype).itemsize
+    vector = () if n_lanes == 1 else (1, 8) if n_lanes <= 8 < width else (width,)
+    space = np.zeros((size * math.prod(vector) + width) * np.dtype(dtype).itemsize, np.uint8)
     start = -space.ctypes.data % _LINE_BYTES
-    return space[start : start - _LINE_BYTES].reshape(size, _LINE_BYTES).view(dtype)
+    return space[start : start - _LINE_BYTES].view(dtype).reshape(size, *vector)
 
 
 def pack(lanes: Floats, out: Floats | None = None) -> Floats:
@@ -97,10 +99,10 @@ def summed(vector: Vector) -> float:
 
 
 class _VectorType(types.Type):
-    def __init__(self, element: Any, is_packed: bool) -> None:
-        self.element, self.width = element, 8 * _LINE_BYTES // element.bitwidth if is_packed else 1
+    def __init__(self, element: Any, width: int) -> None:
+        self.element, self.width = element, width
         scalar = ir.DoubleType() if element.bitwidth == 64 else ir.FloatType()
-        self.native = ir.VectorType(scalar, self.width) if is_packed else scalar
+        self.native = ir.VectorType(scalar, self.width) if width > 1 else scalar
         super().__init__(name=f"Vector({element}, {self.width})")
 
 
@@ -114,7 +116,9 @@ def _kind_of(*given: Any) -> _VectorType | None:
     """That of the first vector or packed array, if there is one."""
     for kind in given:
         if isinstance(kind, types.Array):
-            return _VectorType(kind.dtype, kind.ndim == 2)
+            return _VectorType(
+                kind.dtype, (1, 8 * _LINE_BYTES // kind.dtype.bitwidth, 8)[kind.ndim - 1]
+            )
         if isinstance(kind, _VectorType):
             return kind
     return None
@@ -195,7 +199,7 @@ type_callable(zeros_for)(lambda context: lambda array: _kind_of(array))
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind = signature.args[0]
     row = context.cast(builder, values[1], signature.args[1], types.intp)
-    array, index = context.make_array(kind)(context, builder, values[0]), [row, row.type(0)]
+    array, index = context.make_array(kind)(context, builder, values[0]), [row] + [row.type(0)] * 2
     pointer = cgutils.get_item_pointer(
         context, builder, kind, array, index[: kind.ndim], boundscheck=context.enable_boundscheck
     )

@@ -2,9 +2,6 @@
 
 Chosen when the active columns are too many to factor. With one output, a free intercept is
 eliminated, which centres the columns without touching them.
-
-With a ridge, the gap goes with the square of a step's error, so the sweeps run in single
-precision, which puts twice the lanes in a cache line. Under L1 alone it goes with the error itself.
 """
 
 from typing import Any
@@ -23,7 +20,12 @@ _NEAR = 0.9
 
 
 def sweep_precision(problem: Problem) -> Any:
-    return np.float32 if problem.penalty.l2.any() else np.float64
+    """The sweeps wait on memory, so they run in single precision unless it would cost a step.
+
+    Under L1 alone the gap goes with a step's error, not with its square, and for a loss of smooth
+    curvature one step is meant to be enough.
+    """
+    return np.float32 if problem.penalty.l2.any() or problem.family.is_piecewise else np.float64
 
 
 class CoordinateSteps:
