@@ -226,8 +226,8 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
     ) -> tuple[Any, ...]:
         """The path of one target without an intercept, as scikit-learn's ``enet_path`` gives it.
 
-        As there, `l1_ratio` is 0.5 by default, also on `Lasso`. The options are ``n_alphas`` and
-        the parameters of `ElasticNet`. `fit_path` does more.
+        As there, `l1_ratio` is 0.5 by default, also on `Lasso`, but 1 on `LassoCV`. The options are
+        ``n_alphas`` and the parameters of `ElasticNet`. `fit_path` does more.
 
         Returns
         -------
