@@ -232,6 +232,9 @@ class _CoxLoss(Loss):
     def diagonal(self, curvature: Floats, lanes: slice = slice(None)) -> Floats:
         return self._parts(curvature[lanes])[0]
 
+    def foresee(self, curvature: Floats, change: Floats) -> Floats:
+        return self.residual.copy()  # `confine` would discard a better guess.
+
     def confine(self, dual: Floats) -> None:
         dual[:] = self.residual
 

@@ -111,6 +111,11 @@ class Loss:
         """∇²L · vectors. For a single one of the `lanes` there may be many vectors."""
         return curvature[lanes] * vectors
 
+    def foresee(self, curvature: Floats, change: Floats) -> Floats:
+        """A guess at θ: the residual that the quadratic model predicts after the change."""
+        dual = self.curve(curvature, change)
+        return np.subtract(self.residual, dual, out=dual)
+
     def bend(self, change: Floats) -> Floats:
         return np.vecdot(change, self.curve(self.curvature, change))
 

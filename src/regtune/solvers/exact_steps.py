@@ -252,15 +252,17 @@ class _ColumnSteps(_ExactSteps):
 
 
 class _ProbedSteps(_ColumnSteps):
-    """For coupled rows: the Hessian's products with a few unit vectors at a time."""
+    """For coupled rows: from the loss's products with a few columns at a time."""
 
     def _between(self, lane: slice, some: Indices, others: Indices) -> Floats:
         X, block = self.problem.X, np.empty((len(some), len(others)))
         count = 8 * max(_PROBED_ENTRIES // X.shape[0] // 8, 1)
         for part in (slice(start, start + count) for start in range(0, len(some), count)):
-            units = 1.0 * (some[part, None] == np.arange(X.shape[1]))
-            pushes = self.loss.curve(self.curvature, X.multiply(units), lane)
-            block[part] = X.correlate(pushes)[:, others]
+            if isinstance(X, Dense):
+                columns = X.columns[some[part]]
+            else:
+                columns = X.multiply(1.0 * (some[part, None] == np.arange(X.shape[1])))
+            block[part] = X.correlate(self.loss.curve(self.curvature, columns, lane))[:, others]
         return block
 
     def _build(self, lane: slice, slots: Indices, out: Floats) -> None:

@@ -87,8 +87,7 @@ class Iterate:
         X, loss, control = self.problem.X, self.loss, self.problem.control
         step = stepper.propose(self, X.correlate(loss.residual))
         change = X.multiply(step)
-        self.dual = loss.curve(stepper.curvature, change)
-        np.subtract(loss.residual, self.dual, out=self.dual)
+        self.dual = loss.foresee(stepper.curvature, change)
         self.n_iter += 1
         self.passes += stepper.passes + 4
 
