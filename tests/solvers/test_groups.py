@@ -101,7 +101,7 @@ def test_the_grid_starts_where_the_first_group_is_about_to_enter(loss, shape):
     assert Oracle(path.estimator(15), X, y).excess(path.estimator(15)) <= path.gap[15] + 1e-12
 
 
-def test_an_excluded_column_is_as_good_as_dropped():
+def test_an_excluded_column_is_as_good_as_dropped(route):
     X, y = make_data("squared", "tall", "dense")
     groups, factors = np.array([0, 0, 0, 1, 1, 2]), [1, np.inf, 1, 1, 1, 1]
     fitted = regtune.Lasso(0.1, feature_groups=groups, penalty_factors=factors).fit(X, y)
@@ -110,6 +110,23 @@ def test_an_excluded_column_is_as_good_as_dropped():
     norms = np.sqrt(2) * (cp.norm(coef[:2]) + cp.norm(coef[2:4])) + cp.abs(coef[4])
     cp.Problem(cp.Minimize(loss + 0.1 * norms)).solve(cp.CLARABEL)
     np.testing.assert_allclose(fitted.coef_, np.insert(coef.value, 1, 0), atol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_units_beyond_single_precision_change_nothing(unit, route):
+    X, y = make_data("squared", "wide", "dense")
+    X[:, 4] = 0.0
+    lasso = regtune.Lasso(0.1, feature_groups=np.arange(X.shape[1]) // 4, tol=1e-10)
+    scaled = clone(lasso).set_params(alpha=0.1 * unit**2).fit(X * unit, y * unit)
+    np.testing.assert_allclose(scaled.coef_, lasso.fit(X, y).coef_, atol=1e-6)
+
+
+def test_a_group_of_nearly_equal_columns_of_very_different_sizes(route):
+    X, y = make_data("logistic", "tall", "dense")
+    copies = X[:, :1] + 0.01 * np.random.default_rng(0).normal(size=(len(X), 30))
+    X = np.column_stack([copies * np.geomspace(0.01, 100, 30), X[:, 1:]])
+    groups = np.maximum(np.arange(X.shape[1]), 29)
+    assert check(make_estimator("logistic", 1, 2, feature_groups=groups), X, y)[0, :30].all()
 
 
 def test_what_is_refused():
