@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import kernel
 from regtune.penalties.separable import Penalty
+
+_Values = TypeVar("_Values", Floats, Mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class GroupPenalty(Penalty):
         _add_by_group(np.require(flat, np.float64, ["C", "W"]), groups, out)
         return out.reshape(*values.shape[:-1], -1)
 
-    def spread(self, by_group: Floats) -> Floats:
+    def spread(self, by_group: _Values) -> _Values:
         """Each group's value, for each of its coefficients."""
         return by_group.take(self.layout[2], axis=-1)
 

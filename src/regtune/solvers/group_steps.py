@@ -69,7 +69,9 @@ class GroupSteps:
         X, (n_rows, width) = problem.X, problem.X.shape
         self.total_weight = problem.weight.sum(axis=1, keepdims=True)
         self.sizes = np.sqrt((problem.norms / self.total_weight).max(axis=0))
-        self.diagonal = np.zeros(0)
+        self.diagonal: Floats = np.zeros(0)
+        rows: Indices
+        starts: Indices
         if isinstance(X, Dense):
             height = -(-n_rows // _PACKED)
             values = self._by_rows(X.columns / self.sizes[:width, None]).reshape(-1, _PACKED)
@@ -116,7 +118,7 @@ class GroupSteps:
         bends = strength * problem.penalty.l2, self.diagonal, 1e-10 * problem.norms
         self.sweeps.pose(start, *forces, *(bend * to_bend for bend in bends))
         coef = start.copy()
-        for lane in point.busy.nonzero()[0]:
+        for lane in point.busy.nonzero()[0].tolist():
             X = group_sweeps.Columns(*self.columns, owns[lane], commons[lane])
             # A step after one that seemed enough must go on, since the estimate was too kind.
             enough = control.tol * 0.3 ** min(point.n_iter[lane], 4)
@@ -166,7 +168,7 @@ class GroupQuadratics(Quadratics):
             start, is_slow = coef.copy(), np.zeros(len(coef), dtype=bool)
             bound, ridge = strength[:, None] * self.penalty.l1, strength[:, None] * self.penalty.l2
             sweeps.pose(coef, correlation, bound, ridge, diagonal, self.damping)
-            for lane in lanes:
+            for lane in lanes.tolist():
                 count = sweeps.run(None, self.hessians[lane], lane, enough[lane], most, halt)
                 coef[lane, sweeps.order] = sweeps.coefs[-1]
                 correlation[lane] -= sweeps.images[-1]
