@@ -129,6 +129,21 @@ def test_a_group_of_nearly_equal_columns_of_very_different_sizes(route):
     assert check(make_estimator("logistic", 1, 2, feature_groups=groups), X, y)[0, :30].all()
 
 
+def test_cox_regression_is_optimal_under_groups(route):
+    """By the conditions for an optimum, with the gradient of Breslow's likelihood written out."""
+    random = np.random.default_rng(0)
+    X, groups, event = random.normal(size=(60, 90)), np.arange(90) // 3, random.random(60) < 0.7
+    time = random.exponential(np.exp(X[:, 0] - X[:, 7]))
+    cox = regtune.CoxRegression(0.03, l1_ratio=1, feature_groups=groups, tol=1e-9)
+    coef = cox.fit(X, np.column_stack([time, event])).coef_.reshape(-1, 3)
+    risk = (time >= time[event, None]) * np.exp(X @ coef.ravel())
+    pull = (X[event] - risk @ X / risk.sum(axis=1, keepdims=True)).sum(axis=0).reshape(-1, 3)
+    pull, used = pull / (60 * 0.03 * np.sqrt(3)), coef.any(axis=1)
+    heading = coef[used] / np.linalg.norm(coef[used], axis=1, keepdims=True)
+    np.testing.assert_allclose(pull[used], heading, atol=1e-4)
+    assert np.linalg.norm(pull[~used], axis=1).max() <= 1
+
+
 def test_what_is_refused():
     X, y = make_data("squared", "tall", "dense")
     with pytest.raises(ValueError, match="positive are not supported with a group penalty"):

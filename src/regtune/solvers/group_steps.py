@@ -3,13 +3,13 @@
     minimize over δ:   −cᵀδ + δᵀHδ / 2 + λ Ω(β + δ)
 
 The block coordinate descent of `kernels.group_sweeps` serves both a stored H and one that is known
-only through X. Where H is stored and the sweeps are slow, Newton's method finishes their work.
+only through X. Where they are slow, or cannot apply H, `group_newton` finishes their work.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from regtune import routes
 from regtune.arrays import Floats, Indices, Mask
@@ -17,16 +17,15 @@ from regtune.data.matrices import Dense, compressed
 from regtune.kernels import group_sweeps, simd
 from regtune.penalties.grouped import GroupPenalty
 from regtune.penalties.separable import Penalty
-from regtune.solvers.certificate import quotient
+from regtune.solvers.group_newton import refine, solve_by_factor, solve_by_products
 from regtune.solvers.newton import Iterate
 from regtune.solvers.problem import Problem
 from regtune.solvers.quadratics import DAMPING, Quadratics
 
-_MAX_STEPS = 100
-#: For one step on X. Newton's method then renews the model.
-_MAX_SWEEPS = 150
 #: Rows of a dense X in one vector.
 _PACKED = 16
+#: A bound that no pull overcomes.
+_IMMOVABLE = 1e100
 
 
 class _Sweeps:
@@ -40,18 +39,21 @@ class _Sweeps:
         self.traits = 30 * float(np.finfo(images.dtype).eps), bool(penalty.l2.any())
         self.coefs, moves = np.zeros((2, kept + 1, len(order)))
         self.scratch = moves, np.zeros((2, kept, kept + 1)), np.zeros(len(starts))
+        self.selects, self.is_empty = penalty.selects, np.zeros(n_lanes, dtype=bool)
         self.terms = np.zeros((n_lanes, len(order), 5))
 
     def pose(self, coef: Floats, pull: Floats, bound: Floats, *bends: Floats) -> None:
         """`bends` are the ridge, the diagonal of H, and the damping, a ridge about `coef`."""
-        (ridge, diagonal, damping), bound = bends, np.where(self.is_excluded, 1e100, bound)
+        (ridge, diagonal, damping), bound = bends, np.where(self.is_excluded, _IMMOVABLE, bound)
         terms = coef, pull + damping * coef, bound, ridge + damping, diagonal + damping
+        self.is_empty = ~(coef * self.selects).any(axis=1)
         for k, term in enumerate(terms):
             self.terms[..., k] = term.take(self.order, axis=1)
 
     def run(self, X: Any, H: Any, lane: int, enough: float, most: int, halt: Mask) -> int:
         """Returns the number of sweeps."""
-        self.images[-1] = 0.0
+        # A group that enters before the free columns have settled must have time to leave again.
+        self.images[-1], enough = 0.0, 0.0 if self.is_empty[lane] else enough
         model = X, H, self.terms[lane], *self.groups, self.stiffness[lane]
         space, goal = (self.coefs, self.images, *self.scratch), (enough, *self.traits, most)
         return group_sweeps.sweep(*model, *space, goal, halt)
@@ -62,6 +64,9 @@ class GroupSteps:
 
     In the kernel's units the objective, the largest curvature and each column have size 1.
     """
+
+    #: For one step. Newton's method then renews the model.
+    most_sweeps = 150
 
     def __init__(self, problem: Problem) -> None:
         assert isinstance(problem.penalty, GroupPenalty)
@@ -109,24 +114,23 @@ class GroupSteps:
 
         size = np.maximum(point.size[:, None], 1e-300)
         scale, strength = self.sizes * np.sqrt(largest / size), point.strength[:, None]
-        to_force, to_bend, start = (
-            1 / (size * scale),
-            1 / (largest * self.sizes**2),
-            point.coef * scale,
-        )
-        forces = correlation * to_force, strength * problem.penalty.l1 * to_force
+        to_force, to_bend = 1 / (size * scale), 1 / (largest * self.sizes**2)
+        start = point.coef * scale
+        bound = strength * problem.penalty.l1 * to_force
+        if problem.penalty.unpenalized[: problem.X.shape[1] - 1].any():
+            # The free columns settle first, or rounding would leave groups barely off 0.
+            is_first = (point.n_iter == 0) & ~(start * bound).any(axis=1)
+            bound[is_first[:, None] & problem.penalty.selects] = _IMMOVABLE
         bends = strength * problem.penalty.l2, self.diagonal, 1e-10 * problem.norms
-        self.sweeps.pose(start, *forces, *(bend * to_bend for bend in bends))
+        self.sweeps.pose(start, correlation * to_force, bound, *(bend * to_bend for bend in bends))
         coef = start.copy()
         for lane in point.busy.nonzero()[0].tolist():
             X = group_sweeps.Columns(*self.columns, owns[lane], commons[lane])
             # A step after one that seemed enough must go on, since the estimate was too kind.
             enough = control.tol * 0.3 ** min(point.n_iter[lane], 4)
-            count = self.sweeps.run(X, None, lane, enough, _MAX_SWEEPS, control.halt)
-            self.passes, coef[lane, self.sweeps.order] = (
-                max(self.passes, count),
-                self.sweeps.coefs[-1],
-            )
+            count = self.sweeps.run(X, None, lane, enough, self.most_sweeps, control.halt)
+            self.passes = max(self.passes, count)
+            coef[lane, self.sweeps.order] = self.sweeps.coefs[-1]
         return np.where(coef == 0, -point.coef, (coef - start) / scale)
 
     def _by_rows(self, vectors: Floats) -> Floats:
@@ -137,6 +141,28 @@ class GroupSteps:
         out = simd.packed(len(flat) * -(-n_rows // _PACKED), _PACKED, np.float32)
         out.reshape(len(flat), -1)[:, :n_rows] = flat
         return out.reshape(len(vectors), -1, _PACKED)
+
+
+class CoupledGroupSteps(GroupSteps):
+    """For coupled rows. The sweeps know only each row's own curvature, so they fall short; they
+    find the groups, and conjugate gradients go on with the true curvature."""
+
+    most_sweeps = 5
+
+    def propose(self, point: Iterate, correlation: Floats) -> Floats:
+        step, penalty = super().propose(point, correlation), self.problem.penalty
+        assert isinstance(penalty, GroupPenalty)
+        control, diagonal = self.problem.control, self.diagonal + 1e-6 * self.problem.norms
+        solve = partial(solve_by_products, penalty, self._times, diagonal, control)
+        coef, enough = point.coef + step, 0.3 * control.tol * point.size
+        start = point.strength, coef, correlation - self._times(step), enough, point.busy
+        refine(penalty, self._times, solve, diagonal, *start, control.halt, most_steps=2)
+        return coef - point.coef
+
+    def _times(self, vectors: Floats) -> Floats:
+        self.passes += 2
+        X = self.problem.X
+        return X.correlate(self.problem.loss.curve(self.curvature, X.multiply(vectors)))
 
 
 class GroupQuadratics(Quadratics):
@@ -160,10 +186,8 @@ class GroupQuadratics(Quadratics):
         halt: Mask,
     ) -> Floats:
         sweeps, steps = self.sweeps, np.zeros((*strengths.shape, coef.shape[1]))
-        diagonal, most = (
-            self.hessians.diagonal(axis1=1, axis2=2),
-            routes.GROUP_SWEEPS.count(1, 10_000),
-        )
+        diagonal = self.hessians.diagonal(axis1=1, axis2=2)
+        most = routes.GROUP_SWEEPS.count(1, 10_000)
         for k, strength in enumerate(strengths.T):
             start, is_slow = coef.copy(), np.zeros(len(coef), dtype=bool)
             bound, ridge = strength[:, None] * self.penalty.l1, strength[:, None] * self.penalty.l2
@@ -174,83 +198,15 @@ class GroupQuadratics(Quadratics):
                 correlation[lane] -= sweeps.images[-1]
                 is_slow[lane] = count == most
             if is_slow.any():
-                self._finish(strength, coef, correlation, enough, is_slow, halt)
+                solve = partial(solve_by_factor, self.penalty, self.hessians)
+                model = self.penalty, self._times, solve, diagonal + self.damping / DAMPING * 1e-6
+                refine(*model, strength, coef, correlation, enough, is_slow, halt)
             steps[:, k] = coef - start
             np.add(start, steps[:, k], out=coef)
         return steps
 
-    def _finish(
-        self,
-        strength: Floats,
-        coef: Floats,
-        correlation: Floats,
-        enough: Floats,
-        going: Mask,
-        halt: Mask,
-    ) -> None:
-        """Newton's method on the groups in use, which no conditioning can slow down.
-
-        Away from 0 a group's norm is smooth: straight along the group's direction, and curved
-        across it by 1 / norm. A group that is pulled off 0 starts in the direction of the pull, and
-        one that a step would reverse is set to 0. A step that does not lower the objective is tried
-        again with more damping, as in Levenberg and Marquardt's method.
-        """
-        penalty, weight = self.penalty, strength[:, None]
-        diagonal = self.hessians.diagonal(axis1=1, axis2=2) + self.damping / DAMPING * 1e-6
-        bound, ridge = weight * penalty.l1, weight * penalty.l2
-        inverse_bound, diagonal = quotient(np.ones(bound.shape), bound), diagonal + ridge
-        caution = np.zeros(len(coef))
-        for count in range(_MAX_STEPS):
-            force, norms = correlation - ridge * coef, penalty.norms(bound * coef)
-            is_used, demand = norms > 0, penalty.norms(force * inverse_bound)
-            # Far from the optimum, most groups that are pulled are not needed.
-            most = np.max(demand, axis=1, keepdims=True, where=~is_used, initial=0.0)
-            enters = ~is_used & (demand > np.maximum(0.8 * most, 1 + 1e-13))
-            length = np.where(is_used, norms, np.where(enters, demand, np.inf))
-            heading = np.where(penalty.spread(is_used), bound * coef, force * inverse_bound)
-            heading /= penalty.spread(length)
-            in_play = (penalty.spread(is_used | enters) | ~penalty.selects) & ~penalty.is_bounded
-            force = in_play * (force - bound * heading)
-            # The dual point must shrink by the worst violation.
-            gap = penalty.norms(force * inverse_bound).max(axis=1) * norms.sum(axis=1)
-            going = going & ((gap > enough) | (most[:, 0] > 1.001) | (count == 0)) & force.any(1)
-            if halt[0] or not going.any():
-                break
-
-            # An entering group bends as it would after a step of its own.
-            stiffness = penalty.sums(diagonal * (heading * inverse_bound) ** 2) * (
-                1 + caution[:, None]
-            )
-            norms = np.where(enters, quotient(demand - 1, stiffness), norms)
-            across = bound * penalty.spread(np.sqrt(quotient(np.ones(norms.shape), norms)))
-            shift = ridge + (1 + DAMPING) * across**2 + (caution[:, None] + DAMPING) * diagonal
-            step = self._solve(in_play & going[:, None], shift, across * heading, force)
-            is_reversed = penalty.spread(penalty.sums(heading * bound * (coef + step))) < 0
-            step = np.where(is_reversed, -coef, step)
-
-            response = (self.hessians @ step[..., None])[..., 0]
-            _, slope, bend = penalty.along(coef, step)
-            change = np.vecdot(response / 2 - correlation, step) + strength * (slope + bend / 2)
-            rounding = 1e-15 * np.vecdot(np.abs(correlation), np.abs(step))
-            is_better = (going & (change <= rounding) & step.any(axis=1))[:, None]
-            for array, move in ((coef, step), (correlation, -response)):
-                np.add(array, move, out=array, where=is_better)
-            caution = np.where(is_better[:, 0], caution / 20, np.maximum(20 * caution, 1e-3))
-            going = going & (caution < 1e8) & ~(is_better[:, 0] & (change > -rounding))
-
-    def _solve(self, in_play: Mask, shift: Floats, axis: Floats, force: Floats) -> Floats:
-        """(H + diag(shift) − Σ axis axisᵀ over the groups) δ = force, for those in play."""
-        steps = np.zeros(force.shape)
-        for lane in np.flatnonzero(in_play.any(axis=1)):
-            chosen = in_play[lane].nonzero()[0]
-            labels, own = self.penalty.labels[chosen], axis[lane, chosen]
-            matrix = self.hessians[lane].take(chosen, axis=0).take(chosen, axis=1)
-            rows, columns = (labels[:, None] == labels).nonzero()
-            bends = (rows == columns) * shift[lane, chosen[rows]] - own[rows] * own[columns]
-            matrix[rows, columns] += bends
-            _, solution, failure = lapack.dposv(matrix.T, force[lane, chosen], overwrite_a=True)
-            steps[lane, chosen] = 0.0 if failure else solution
-        return steps
+    def _times(self, vectors: Floats) -> Floats:
+        return (self.hessians @ vectors[..., None])[..., 0]
 
 
 def quadratics(hessians: Floats, penalty: Penalty) -> Quadratics:

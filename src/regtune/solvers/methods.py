@@ -19,7 +19,7 @@ from regtune.solvers.coordinate_steps import CoordinateSteps, sweep_precision
 from regtune.solvers.coupled_steps import CoupledSteps
 from regtune.solvers.dual_descent import dual_descent_path
 from regtune.solvers.exact_steps import exact_path, expected_order, renewal_cost
-from regtune.solvers.group_steps import GroupSteps
+from regtune.solvers.group_steps import CoupledGroupSteps, GroupSteps
 from regtune.solvers.linear_program import linear_program_path
 from regtune.solvers.lone_columns import merge_lone_columns
 from regtune.solvers.matrix_free import MatrixFreeSteps
@@ -100,7 +100,8 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
         return exact if pivots else [(linear_program_path, 1), *exact]
 
     by_columns = CoupledSteps if family.couples_rows else CoordinateSteps
-    stepper = by_columns if penalty.is_separable else GroupSteps
+    by_groups = CoupledGroupSteps if family.couples_rows else GroupSteps
+    stepper = by_columns if penalty.is_separable else by_groups
     quick: list[tuple[Method, float]] = []
     if penalty.is_smooth and family.is_piecewise and penalty.l2.any():
         if family.is_smooth:
