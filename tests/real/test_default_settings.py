@@ -77,6 +77,8 @@ RUNS = [
     pytest.param(name, twin, id=f"{name}-{label}", marks=[] if name in QUICK else pytest.mark.slow)
     for name, kind in KINDS.items()
     for label, twin in TWINS.get(kind, {}).items()
+    # On the other sets, a hundred values of these take from minutes to hours.
+    if label not in ("quantile", "svr") or name in (*QUICK, "houses")
 ]
 
 
