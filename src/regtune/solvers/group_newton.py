@@ -119,4 +119,5 @@ def solve_by_products(
         along = penalty.spread(gain * penalty.sums(scaled_axis * vectors))
         return inverse * vectors + scaled_axis * along
 
-    return conjugate_gradients(apply, precondition, force, in_play.any(axis=1), 1e-4, control)
+    lanes = np.count_nonzero(in_play, axis=1) > 0
+    return conjugate_gradients(apply, precondition, force, lanes, 1e-4, control)

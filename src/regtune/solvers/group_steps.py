@@ -46,7 +46,7 @@ class _Sweeps:
         """`bends` are the ridge, the diagonal of H, and the damping, a ridge about `coef`."""
         (ridge, diagonal, damping), bound = bends, np.where(self.is_excluded, _IMMOVABLE, bound)
         terms = coef, pull + damping * coef, bound, ridge + damping, diagonal + damping
-        self.is_empty = ~(coef * self.selects).any(axis=1)
+        self.is_empty[:] = ~(coef * self.selects).any(axis=1)
         for k, term in enumerate(terms):
             self.terms[..., k] = term.take(self.order, axis=1)
 
