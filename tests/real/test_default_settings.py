@@ -112,6 +112,13 @@ def test_the_tuning_is_certified_and_agrees_with_another_solver(name, twin, orde
         return twin.solver.value(y, X @ coef + intercept) + size
 
     scores = tuning.scores[:, list(tuning.grid).index(tuning.chosen)]
+    if len(scores) == len(y) and min(X.shape) > 5000:  # The peer would take as many minutes again.
+        signs, ridge = 2 * y - 1, linear_model.Ridge(tuning.chosen, tol=1e-12)
+        for row in (0, len(y) // 2, len(y) - 1):
+            others = np.arange(len(y)) != row
+            error = signs[row] - ridge.fit(X[others], signs[others]).predict(X[[row]])[0]
+            assert scores[row] == pytest.approx(-(error**2), 1e-6)
+        return
     if len(scores) == len(y):
         peer = linear_model.RidgeClassifierCV if is_classifier(fitted) else linear_model.RidgeCV
         assert scores.mean() == pytest.approx(peer([tuning.chosen]).fit(X, y).best_score_, 1e-6)

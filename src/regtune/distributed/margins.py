@@ -93,7 +93,8 @@ def _typical_row(model: Model, sample: SummedRows) -> Floats | None:
 
 
 def _sum_targets(model: Model, data: Data, folds: Indices) -> Sums:
-    total, offset = data.weight.sum(), np.zeros(data.n_outputs)
+    total = data.weight.sum()
+    offset: Floats = np.zeros(data.n_outputs)
     if data.offset is not None and total > 0:
         offset = model.family.typical_offset(data.y.T, data.weight, data.offset.T)
     return Sums(sum=np.stack([data.weight @ data.y, total * offset]))

@@ -31,7 +31,7 @@ class Penalty:
     upper: Floats
 
     @cached_property
-    def arrays(self) -> Any:
+    def arrays(self) -> tuple[Floats, ...]:
         """`l1` and `l2` with a row for each lane or one for all, and the bounds."""
         parts = np.atleast_2d(self.l1), np.atleast_2d(self.l2), self.lower, self.upper
         return tuple(np.require(part, np.float64, ["C", "W"]) for part in parts)
@@ -118,7 +118,7 @@ class Penalty:
         The L1 part is replaced by its chord, which is exact at both ends and has no kinks.
         """
         out = np.empty((3, len(coef)))
-        _along(*self.arrays[:2], coef, step, out)
+        _along(self.arrays[0], self.arrays[1], coef, step, out)
         return out
 
     def value(self, coef: Floats) -> Floats:
@@ -132,8 +132,8 @@ class Penalty:
         Bounds that `coef` does not press on are ignored, which only lowers the optimum. Unpenalized
         columns are skipped unless they are held: the caller must make their correlations vanish.
         """
-        out = np.empty(len(coef))
-        _conjugate(*self.arrays, correlation, coef, strength, scale, out)
+        (l1, l2, lower, upper), out = self.arrays, np.empty(len(coef))
+        _conjugate(l1, l2, lower, upper, correlation, coef, strength, scale, out)
         return out
 
 

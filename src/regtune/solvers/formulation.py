@@ -155,7 +155,7 @@ class Formulation:
         problem, baseline, level = self._problem(lanes, penalty)
         if (is_certain := self._is_certain(baseline)).any():
             paths = [conventions.constant_path(each, strengths.shape[1]) for each in baseline[:, 0]]
-            if len(rest := np.flatnonzero(~is_certain)):
+            if rest := np.flatnonzero(~is_certain).tolist():
                 solved = self._solve_lanes(lanes[rest], penalty, features, strengths, starts)
                 for k, path in zip(rest, solved, strict=True):
                     paths[k] = path

@@ -63,8 +63,8 @@ class Iterate:
         self.coef, self.dual = trace.coef.copy(), trace.dual
         self.f = problem.predict(self.coef)
         self.busy = trace.position < trace.length
-        self.size: Floats
-        self.strength, self.size, self.gap, self.least_gap = np.ones((4, problem.n_lanes))
+        self.strength, self.gap, self.least_gap = np.ones((3, problem.n_lanes))
+        self.size = problem.floor
         self.n_iter, self.passes, self.idle = np.zeros((3, problem.n_lanes), dtype=np.int64)
         self.loss.value_at(self.f)
 
