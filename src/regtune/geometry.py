@@ -24,6 +24,13 @@ class HatMatrix(LinearOperator):
         self.Q: Floats | None = None if R is None else read_only(basis)
         self.R: Floats | None = read_only(R)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HatMatrix, (self._basis, self._shrinkage, self.R)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For the pickles of 0.1, whose state a newer SciPy's operators cannot read."""
+        HatMatrix.__init__(self, state["_basis"], state["_shrinkage"], state["R"])
+
     def diagonal(self) -> Floats:
         """Each row's leverage. Their sum is the fit's degrees of freedom."""
         return self._basis**2 @ self._shrinkage

@@ -9,6 +9,8 @@ import warnings
 import cvxpy as cp
 import numpy as np
 from scipy import optimize, sparse, special
+from sklearn.metrics.pairwise import linear_kernel
+from sklearn.svm import SVC
 
 from tests.routes.models import signs
 
@@ -133,3 +135,17 @@ class Kinked:
         with warnings.catch_warnings(action="ignore"):  # An inaccurate point shows in the checks.
             problem.solve(cp.CLARABEL)
         return coef.value, intercept.value[0]
+
+
+class Hinge(Kinked):
+    """Under L2. With many columns, LIBSVM's dual method takes seconds where Clarabel takes hours."""
+
+    def solve(self, X, y, n_outputs, strength, ratio):
+        if X.shape[1] < 500:
+            return super().solve(X, y, n_outputs, strength, ratio)
+        kernel, classes = linear_kernel(X), range(y.max() + 1)[-n_outputs:]
+        svms = [
+            SVC(C=1 / strength, kernel="precomputed", tol=1e-7).fit(kernel, y == k) for k in classes
+        ]
+        coef = np.column_stack([svm.dual_coef_[0] @ X[svm.support_] for svm in svms])
+        return coef, np.concatenate([svm.intercept_ for svm in svms])

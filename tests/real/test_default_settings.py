@@ -46,7 +46,7 @@ CLASSIFIERS = {
     "logistic-l1": Twin("LogisticRegressionCV", {"l1_ratios": [1]}, "logistic", 1, LOGISTIC),
     "svm": Twin("LinearSVCCV", {}, "squared-hinge", 0, SQUARED_HINGE),
     "svm-l1": Twin("LinearSVCCV", {"penalty": "l1"}, "squared-hinge", 1, SQUARED_HINGE),
-    "hinge": Twin("LinearSVCCV", {"loss": "hinge"}, "hinge", 0, Kinked(MODELS["hinge"].loss)),
+    "hinge": Twin("LinearSVCCV", {"loss": "hinge"}, "hinge", 0, solver.Hinge(MODELS["hinge"].loss)),
 }
 COUNTS = {
     "poisson": Twin("PoissonRegressorCV", {}, "poisson", 0, POISSON),

@@ -306,14 +306,15 @@ def test_threads_keep_scikit_learns_configuration():
 @pytest.mark.parametrize("cap", [1, 3])
 def test_a_cap_on_blas_threads_is_never_raised_and_always_restored(cap, monkeypatch):
     def limits():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+        """The greatest, since some solvers bring a BLAS without threads."""
+        return max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
 
     monkeypatch.setattr("regtune.selection.runner.cpu_count", lambda: 4)
     with threadpool_limits(cap, "blas"):
         first, second = (Runner(2, False).map(limits, [(), ()]) for _ in range(2))
-        assert next(first) == next(second) == {min(cap, 2)}
+        assert next(first) == next(second) == min(cap, 2)
         assert len([*first, *second]) == 2  # The first to begin is the first to end.
-        assert limits() == {cap}
+        assert limits() == cap
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

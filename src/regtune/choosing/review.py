@@ -27,7 +27,9 @@ def review(name: str, grid: Grid, curve: Curve, validation: Validation) -> tuple
             "and a weaker penalty would only scale the coefficients up. Their size, and the "
             "probabilities, are not settled by the data. Check that no column gives y away."
         )
-        warn(notes[-1], UserWarning)
+        # With few columns it shows that y is free of noise; with many, any labels can be separated.
+        if validation.whole.data.n_features >= len(validation.whole.rows) / 2:
+            warn(notes[-1], UserWarning)
     elif end:
         edge = values[0 if end == "strong" else -1]
         beyond = "larger" if edge == values.max() else "smaller"

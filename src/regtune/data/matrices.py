@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from regtune import routes
-from regtune.arrays import Floats, Indices
+from regtune.arrays import Floats, Indices, Mask
 from regtune.kernels import products, simd
 
 _BLOCK_ENTRIES = 2**17
@@ -68,6 +68,10 @@ class Dense:
         columns = self.columns[np.append(features, -1)].astype(np.float64, copy=False)
         columns[-1] *= constant
         return Dense(columns)
+
+    def has_entries(self) -> Mask:
+        """Whether each feature may be other than 0."""
+        return np.ones(self.shape[1] - 1, dtype=bool)
 
     def transposed(self) -> Floats:
         return self.columns.astype(np.float64, copy=False)
@@ -140,6 +144,9 @@ class Sparse:
         return as_matrix(
             self.features if is_all else self.features[:, features], self.constant * constant
         )
+
+    def has_entries(self) -> Mask:
+        return np.bincount(self.features.indices, minlength=self.shape[1] - 1) > 0
 
     def transposed(self) -> Floats:
         return np.vstack([self.features.T.toarray("C"), np.full(self.shape[0], self.constant)])

@@ -24,8 +24,10 @@ def deviance_explained(model: Model, rows: Rows, path: Solution) -> Floats | Non
     if is_dense and uses_moments(model, len(rows.rows), rows):
         rows.moments()  # Class weights leave them unknown, and they cost less than predicting.
     if model.family.is_quadratic and (sums := rows.known_moments) is not None:
-        coef = path.coef_for(np.arange(len(sums.x_mean)))
-        deviance = sums.mean_squared_error(coef, path.intercept).sum(axis=1)
+        columns, size = np.arange(len(sums.x_mean)), 1 + _HELD_ENTRIES // sums.xy.size
+        parts = (path[k : k + size] for k in range(0, len(path), size))
+        errors = [sums.mean_squared_error(part.coef_for(columns), part.intercept) for part in parts]
+        deviance = np.concatenate(errors).sum(axis=1)
         null = (sums if model.fit_intercept else sums.about_zero()).yy.sum() / sums.total_weight
     elif isinstance(rows, Rows):
         deviance = _deviance(model, rows, path)
@@ -39,7 +41,10 @@ def deviance_explained(model: Model, rows: Rows, path: Solution) -> Floats | Non
 def _deviance(model: Model, rows: Rows, path: Solution) -> Floats:
     y, totals = rows.data.targets(rows.rows), []
     size = len(y) * rows.data.n_outputs
-    held, cached = max(_HELD_ENTRIES // size, 8), max(_CACHED_ENTRIES // size, 1)
+    held, cached = (
+        max(_HELD_ENTRIES // size, 8 // rows.data.n_outputs, 1),
+        max(_CACHED_ENTRIES // size, 1),
+    )
     cached = held if model.family.couples_rows else cached  # Each call sorts the rows.
     for f in (decide(path[k : k + held], rows) for k in range(0, len(path), held)):
         parts = (f[:, k : k + cached] for k in range(0, f.shape[1], cached))

@@ -26,7 +26,6 @@ class _MultinomialLoss(Loss):
         super().__init__(y, weight)
         self.is_true = self._by_class(y).clip(0)
         self.is_wrong = 1 - self.is_true
-        self.to_wrong = -self.is_wrong / np.maximum(weight, 1e-300)[:, None]
 
     def best_constant(self) -> Floats:
         logits = np.log(np.vecdot(self.is_true, self.weight[:, None]))
@@ -83,7 +82,9 @@ class _MultinomialLoss(Loss):
         return vectors.reshape(len(vectors), -1, self.weight.shape[1])
 
     def _wrong(self, dual: Floats) -> Floats:
-        return self._by_class(dual) * self.to_wrong
+        wrong = self._by_class(dual) * self.is_wrong
+        wrong *= -1 / np.maximum(self.weight, 1e-300)[:, None]
+        return wrong
 
     def _store_dual(self, wrong: Floats, out: Floats) -> None:
         shares = self.is_true * wrong.sum(axis=1, keepdims=True) - wrong

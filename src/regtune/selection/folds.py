@@ -90,6 +90,8 @@ class Folds:
     def batches(self, numbers: range, model: Model, n_workers: int) -> list[range]:
         """As few runs of the numbers as keep every worker busy, for `solve` to take at once."""
         size = dispatch.lockstep_size(model, self.whole) if self.are_alike else 1
+        if size > 1 and routes.INSTANT.admits(self.data.X.size):
+            n_workers = 1  # Threads would only divide the lanes that share the cost of each call.
         count = min(-(-len(numbers) // (size * n_workers)) * n_workers, len(numbers))
         edges = [len(numbers) * k // count for k in range(count + 1)]
         return [numbers[edges[k] : edges[k + 1]] for k in range(count)]

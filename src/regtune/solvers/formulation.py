@@ -71,7 +71,7 @@ class Formulation:
             path = conventions.constant_path(0.0, strengths.shape[1])
             return [conventions.with_absent_classes(path, outputs, n_outputs)] * len(self.sets)
         penalty = self.penalty.lifted() if is_plain else self.penalty
-        features = (penalty.lower < penalty.upper)[:-1].nonzero()[0]
+        features = np.flatnonzero((penalty.lower < penalty.upper)[:-1] & self.X.has_entries())
         paths: list[Solution] = []
         for lanes in self._batches():
             paths += self._solve_lanes(lanes, penalty, features, strengths + is_plain, starts)

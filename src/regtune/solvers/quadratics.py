@@ -55,8 +55,8 @@ class Quadratics:
         lane's Hessian first sets its `n_members` to 0.
         """
         if self.has_ridge:
-            ratio = self.factored_at / strengths[:, -1]
-            self.n_members[(ratio < 1) | (ratio > self.reach)] = 0
+            last = strengths[:, -1]
+            self.n_members[(self.factored_at < last) | (self.factored_at > self.reach * last)] = 0
             np.copyto(self.factored_at, strengths[:, 0], where=self.n_members == 0)
         if not routes.ROWWISE_FACTOR.admits(self.hessians.shape[1]):
             for lane in lanes[self.n_members[lanes] == 0]:
