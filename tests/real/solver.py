@@ -138,7 +138,7 @@ class Kinked:
 
 
 class Hinge(Kinked):
-    """Under L2. With many columns, LIBSVM's dual method takes seconds where Clarabel takes hours."""
+    """Under L2. With many columns, LIBSVM's dual method is far quicker than Clarabel."""
 
     def solve(self, X, y, n_outputs, strength, ratio):
         if X.shape[1] < 500:

@@ -181,7 +181,9 @@ class _Ridge:
             return Tile(np.sort(rows), values, f)
 
         if split_rows:
-            return [partial(predict, [run], slice(None)) for run in runs]
+            width = max(_TILE_ENTRIES // (height * data.n_outputs), 1)
+            starts = range(0, len(strengths), width)
+            return [partial(predict, [run], slice(k, k + width)) for run in runs for k in starts]
         width = max(max(_TILE_ENTRIES, data.X.size // 8) // (n_rows * data.n_outputs), 1)
         width = len(strengths) if len(groups) > 2 else width  # Or each is decomposed many times.
         return [
