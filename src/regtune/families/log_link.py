@@ -10,7 +10,7 @@ from regtune.families.family import LOG_OF_ZERO
 from regtune.families.rowwise import Rowwise
 
 #: Beyond this, exp goes on along its tangent: still convex and rising, and its square is finite.
-_LARGEST_EXPONENT = 250.0
+LARGEST_EXPONENT = 250.0
 _LEAST_EXPONENT = -700.0
 
 
@@ -19,7 +19,7 @@ class LogLink(Rowwise):
     power: float
 
     def mean(self, f: Floats) -> Floats:
-        return np.exp(f.clip(_LEAST_EXPONENT, _LARGEST_EXPONENT))
+        return np.exp(f.clip(_LEAST_EXPONENT, LARGEST_EXPONENT))
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean, out=np.full(mean.shape, LOG_OF_ZERO), where=mean > 0)
@@ -54,8 +54,8 @@ def exp_and_excess(exponent: Floats, level: Any, miss: Floats) -> tuple[Floats, 
     `miss` is exponent − log(level), and anything if the level is 0. Near a large level the terms of
     a deviance cancel, and only expm1 leaves the rest its digits.
     """
-    power = np.exp(exponent.clip(_LEAST_EXPONENT, _LARGEST_EXPONENT))
+    power = np.exp(exponent.clip(_LEAST_EXPONENT, LARGEST_EXPONENT))
     near = level * np.expm1(np.minimum(miss, 1))
     excess = np.where((level > 0) & (miss < 1), near, power - level)
-    is_beyond = exponent.max(initial=0) > _LARGEST_EXPONENT
-    return power, excess, power * np.maximum(exponent - _LARGEST_EXPONENT, 0) if is_beyond else 0.0
+    is_beyond = exponent.max(initial=0) > LARGEST_EXPONENT
+    return power, excess, power * np.maximum(exponent - LARGEST_EXPONENT, 0) if is_beyond else 0.0

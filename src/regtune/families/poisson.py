@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats
-from regtune.families.log_link import LogLink, exp_and_excess, log_or_zero, refuse_rows
+from regtune.arrays import Floats, Mask
+from regtune.families.family import Loss
+from regtune.families.log_link import LARGEST_EXPONENT, LogLink, log_or_zero, refuse_rows
+from regtune.families.rowwise import RowwiseLoss
+from regtune.kernels.compiler import kernel
+from regtune.kernels.elementary import exp_beyond_tangent, exp_negative, log_sum
 
 
 class Poisson(LogLink):
@@ -15,17 +19,82 @@ class Poisson(LogLink):
     def check(self, y: Floats) -> None:
         refuse_rows(y, y < 0, "not be negative in a Poisson regression")
 
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats, Floats]:
-        miss = f - log_or_zero(y)
-        mean, excess, beyond = exp_and_excess(f, y, miss)
-        return excess - y * miss + beyond, -excess, mean
-
-    def dual(self, y: Floats, theta: Floats) -> Floats:
-        """The least of ℓ + θ f lies at μ = y − θ."""
-        mean = y - theta
-        anchor = np.where(y > 0, y, np.maximum(mean, 1e-300))
-        growth = np.maximum(np.where(y > 0, -theta, 0) / anchor, 1e-16 - 1)
-        return theta * (np.log(anchor) - 1) - mean * np.log1p(growth)
+    def loss(self, y: Floats, weight: Floats) -> Loss:
+        return _CompiledLoss(self, y, weight)
 
     def dual_range(self, y: Floats) -> tuple[Any, Any]:
         return -np.inf, y
+
+    def stiffness(self, y: Floats, weight: Floats) -> float:
+        return float(self.mean(self.link(weight @ y / weight.sum()))[0])
+
+
+class _CompiledLoss(RowwiseLoss):
+    def __init__(self, family: Poisson, y: Floats, weight: Floats) -> None:
+        super().__init__(family, y, weight)
+        self.log_y = log_or_zero(y)
+
+    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
+        slope, out = np.zeros(len(f)), (self.value, self.residual, self.curvature)
+        _derive(self.high, self.weight, self.log_y, f, change, length, busy, *out, slope)
+        return slope, lambda: self.bend(change)
+
+    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
+        out = np.zeros(len(dual))
+        _least(self.high, self.weight, self.log_y, dual, scale, busy, out)
+        return out
+
+
+# `counts` is w y.
+
+
+@kernel
+def _derive(
+    counts: Floats,
+    weight: Floats,
+    log_y: Floats,
+    f: Floats,
+    change: Floats,
+    length: Floats,
+    busy: Mask,
+    value: Floats,
+    residual: Floats,
+    curvature: Floats,
+    slope: Floats,
+) -> None:
+    for lane in range(len(f)):
+        if busy[lane]:
+            total, along, t = 0.0, 0.0, length[lane]
+            for i in range(f.shape[1]):
+                at, count = f[lane, i] + t * change[lane, i], counts[lane, i]
+                exponent = at if at < LARGEST_EXPONENT else LARGEST_EXPONENT
+                mean, miss = weight[lane, i] * exp_negative(-exponent), at - log_y[lane, i]
+                # Near a large count the terms of the deviance cancel.
+                is_near, rest = (count > 0.0) & (abs(miss) < 0.3), count * exp_beyond_tangent(miss)
+                excess = count * miss + rest if is_near else mean - count
+                total += rest if is_near else excess - count * miss + mean * (at - exponent)
+                residual[lane, i], curvature[lane, i] = -excess, mean
+                along -= excess * change[lane, i]
+            value[lane], slope[lane] = total, along
+
+
+@kernel
+def _least(
+    counts: Floats,
+    weight: Floats,
+    log_y: Floats,
+    dual: Floats,
+    scale: Floats,
+    busy: Mask,
+    out: Floats,
+) -> None:
+    """Of the loss + θ f, which lies at w μ = w y − θ."""
+    for lane in range(len(dual)):
+        if busy[lane]:
+            total, s = 0.0, scale[lane]
+            for i in range(dual.shape[1]):
+                theta, count = s * dual[lane, i], counts[lane, i]
+                ratio = -theta / (count if count > 0.0 else weight[lane, i] + 1e-300)
+                growth = log_sum(1.0 if count > 0.0 else 0.0, ratio if ratio > -1.0 else -1.0)
+                total += theta * (log_y[lane, i] - 1.0) - (count - theta) * growth
+            out[lane] = total

@@ -9,14 +9,20 @@ _LN2 = 0.6931471805599453
 
 @callee
 def exp_negative(x: float) -> float:
-    """exp(−x) for x ≥ 0, as 2ᵏ times a Taylor polynomial on |r| ≤ ln 2 / 2."""
+    """exp(−x) for x ≥ −700, as 2ᵏ times a Taylor polynomial on |r| ≤ ln 2 / 2."""
     x = -x if x < 700.0 else -700.0
     k = np.floor(x * (1.0 / _LN2) + 0.5)
     r = x - k * _LN2
+    power = np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
+    return (1.0 + r + exp_beyond_tangent(r)) * power
+
+
+@callee
+def exp_beyond_tangent(r: float) -> float:
+    """exp(r) − 1 − r, for |r| ≤ ln 2 / 2."""
     series = 1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * (1 / 479001600)))
     series = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * series)))
-    series = 1.0 + r * (1.0 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * series))))
-    return series * np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
+    return r * r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * series)))
 
 
 @callee
