@@ -110,7 +110,7 @@ class Iterate:
         """The gap, and whether to stop."""
         problem, (primal, penalty) = self.problem, self._measure()
         if self.certificate is None:
-            gap = np.abs(foreseen) / np.maximum(self.size, 1e-300)
+            gap: Floats = np.abs(foreseen) / np.maximum(self.size, 1e-300)
             is_met = gap <= problem.control.tol * 1e-3
             if problem.family.has_asymptote and is_met.any():
                 # Long steps that gain nothing are on their way to an optimum at infinity.
