@@ -102,3 +102,21 @@ def test_ctrl_c_is_not_swallowed_by_the_compiler(tmp_path):
     assert (
         b"KeyboardInterrupt" in subprocess.run(command, env=environment, capture_output=True).stderr
     )
+
+
+def test_without_the_compiler_the_kernels_run_as_python_with_the_same_results():
+    script = """
+import numpy as np, regtune
+from regtune import routes
+from scipy import sparse
+X = np.random.default_rng(0).normal(size=(30, 4)).clip(0)
+y, model = X[:, 0] > X[::-1, 1], regtune.LogisticRegression(l1_ratio=0.5, tol=1e-12)
+for routes.LARGE_FACTOR.limit in (np.inf, -np.inf):
+    routes.DENSE_COPY.limit = routes.LARGE_FACTOR.limit
+    print(*regtune.tune(model, sparse.csr_array(X), y, grid=[1.0], cv=2).scores.ravel())
+"""
+    command, scores = [sys.executable, "-W", "error::RuntimeWarning", "-c", script], []
+    for is_off in "01":
+        printed = subprocess.check_output(command, env=os.environ | {"NUMBA_DISABLE_JIT": is_off})
+        scores += [list(map(float, line.split())) for line in printed.splitlines()]
+    assert scores[1:] == [pytest.approx(scores[0], abs=1e-5)] * 3
