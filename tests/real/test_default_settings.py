@@ -92,6 +92,8 @@ def read(name, folder):
 @pytest.mark.parametrize(("name", "twin"), RUNS)
 def test_the_tuning_is_certified_and_agrees_with_another_solver(name, twin, order, request):
     X, y = read(name, None if name in BUNDLED else request.getfixturevalue("shared") / "data")
+    if (name, twin.model) == ("mnist", "hinge"):  # Ten of these on all the rows take many minutes.
+        X, y = X[::3], y[::3]
     if order == "shuffled":
         rows = np.random.default_rng(0).permutation(len(y))
         X, y = X[rows], y[rows]
