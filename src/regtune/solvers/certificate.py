@@ -79,12 +79,14 @@ class Certificate:
     ) -> Floats | float:
         """In large units, such as a timestamp's, rounding alone can exceed a column's L1 bound.
 
-        Like an unpenalized column's, that much of its correlation is dropped, and charged for.
+        Like an unpenalized column's, that much of the excess is dropped, and charged for.
         """
         noise = 16 * EPSILON * np.sqrt(np.vecdot(dual, dual))
         if (noise * self._coarsest < 0.1 * self.problem.control.tol * strength).all():
             return 0.0
-        noise = np.minimum(noise[:, None] * self._lengths, np.abs(correlation))
+        demand = self.problem.penalty.demand(correlation)
+        excess = np.abs(correlation) * quotient((demand - strength[:, None]).clip(0), demand)
+        noise = np.minimum(noise[:, None] * self._lengths, excess)
         correlation -= np.copysign(noise, correlation)
         return np.vecdot(noise, np.abs(coef))
 
