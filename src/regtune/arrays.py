@@ -1,4 +1,4 @@
-"""Names for the array types that pass between the layers."""
+"""The array types that pass between the layers, and the helpers that all of them share."""
 
 from typing import Any, TypeAlias
 
@@ -12,6 +12,17 @@ Mask: TypeAlias = NDArray[np.bool_]
 Features: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+def quotient(a: Floats, b: Floats) -> Floats:
+    """a / b, or 0 where b is not positive."""
+    return np.divide(a, b, out=np.zeros(a.shape), where=b > 0)
+
+
+def as_argument(array: Floats) -> Floats:
+    """Contiguous and writeable float64, so that a kernel need not be compiled for another type."""
+    array = np.ascontiguousarray(array, np.float64)
+    return array if array.flags.writeable else array.copy()
 
 
 def is_partitioned(*values: Any) -> bool:

@@ -60,12 +60,15 @@ PIVOTED_COLUMNS = Route(600)
 STORED_PRODUCTS = Route(2**17)
 #: Rows for each dense column. Up to it, an L1 problem keeps only part of its Hessian.
 PARTIAL_HESSIAN = Route(20)
+#: Rows × coefficients of a joint model. Up to it, one product gives the Hessian sooner than one for
+#: each pair of outputs.
+STACKED_OUTPUTS = Route(2**19)
 #: Order of a factor that grows row by row sooner than LAPACK can be called on it.
 ROWWISE_FACTOR = Route(150)
 #: Sweeps over a stored Hessian under a group penalty, after which factoring it is sooner.
 GROUP_SWEEPS = Route(100)
-#: Entries of the Hessians of all the lanes in flight, for them to stay near the cache.
-HESSIAN_ENTRIES = Route(2**21)
+#: Entries of the Hessians of all the lanes in flight (64 MB).
+HESSIAN_ENTRIES = Route(2**23)
 
 # Factorizations and selection
 #: Share of X that is stored. Above it, XᵀX comes sooner from dense blocks.

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from regtune import routes
-from regtune.arrays import Floats, Indices, Mask
+from regtune.arrays import Floats, Indices, Mask, as_argument, quotient
 from regtune.kernels import products, simd
 
 _BLOCK_ENTRIES = 2**17
@@ -159,16 +159,43 @@ class Sparse:
         return self
 
     def _apply(self, product: Callable[..., None], lanes: Floats, size: int, result: int) -> Floats:
-        vectors = lanes.reshape(-1, size)
+        vectors = as_argument(lanes).reshape(-1, size)
         out = np.empty((len(vectors), result))
         for group in simd.lane_groups(len(vectors)):
-            packed = simd.packed(result, len(out[group]))
-            product(self.compressed, self.constant, simd.pack(vectors[group]), packed)
-            simd.unpack(packed, out[group])
+            packed = simd.packed(self.shape[1], len(out[group]))
+            product(self.compressed, self.constant, vectors[group], packed, out[group])
         return out.reshape(len(lanes), -1)
 
 
 Matrix: TypeAlias = Dense | Sparse
+
+
+class RoughColumns:
+    """Dense columns at unit length in single precision, which halves the time of a product."""
+
+    def __init__(self, columns: Floats) -> None:
+        self.lengths = np.sqrt(np.einsum("ji,ji->j", columns, columns, dtype=np.float64))
+        self.directions = _directions(columns, self.lengths)
+        #: The most that rounding can change a cosine by.
+        self.error = (columns.shape[1] + 4) * float(np.finfo(np.float32).eps)
+
+    def most_correlation(self, vectors: Floats) -> Floats:
+        """An upper bound on |Xᵀ vectors|, over their first axis. Rows are the last."""
+        lengths = np.sqrt(np.vecdot(vectors, vectors)).max(axis=0)
+        flat = _directions(vectors, lengths).reshape(-1, vectors.shape[-1])
+        most, size = np.empty((lengths.size, len(self.lengths))), max(2**18 // len(flat), 256)
+        for part in (slice(start, start + size) for start in range(0, len(self.lengths), size)):
+            cosines = (flat @ self.directions[part].T).reshape(len(vectors), lengths.size, -1)
+            most[:, part] = np.abs(cosines, out=cosines).max(axis=0)
+        most += self.error
+        most *= self.lengths
+        most *= lengths.reshape(-1, 1)
+        return most
+
+
+def _directions(vectors: Floats, lengths: Floats) -> Floats:
+    inverse, out = quotient(np.ones(lengths.shape), lengths), np.empty(vectors.shape, np.float32)
+    return np.multiply(vectors, inverse[..., None], out=out, casting="same_kind")
 
 
 def as_matrix(X: Any, constant: float) -> Matrix:

@@ -8,14 +8,13 @@ The sums are made by a network of additions, in units of each node's greatest f.
 and a row that stops being at risk is never subtracted, so no spread of f costs any digits.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.arrays import Floats, Indices, Mask, as_argument
 from regtune.families.family import Family, Loss
 from regtune.kernels import simd
 from regtune.kernels.compiler import kernel
@@ -41,7 +40,7 @@ class Cox(Family):
 
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         loss = self.loss(y.T.reshape(1, -1), weight[None])
-        return self.deviance_per_loss * np.array([loss.value_alone(at)[0] for at in _points(f)])
+        return self.deviance_per_loss * np.concatenate([loss.sum_up(at).value for at in _few(f)])
 
     def rankings(self) -> Mapping[str, Callable[[Floats, Floats, Floats], float]]:
         return {"concordance": concordance}
@@ -49,12 +48,13 @@ class Cox(Family):
     def log_hazard(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         """The steps of the cumulative hazard at f = 0, as (grid, `event_times`)."""
         loss = self.loss(y.T.reshape(1, -1), weight[None])
-        return np.array([loss.log_hazard(at)[0] for at in _points(f)])
+        return np.vstack([loss.log_hazard(at) for at in _few(f)])
 
 
-def _points(f: Floats) -> Floats:
-    """From (rows, grid, 1) to a single lane at each value of the grid."""
-    return np.ascontiguousarray(f.transpose(1, 2, 0))
+def _few(f: Floats) -> Iterator[Floats]:
+    """From (rows, grid, 1) to (rows, lanes), in pieces that stay near the cache."""
+    count = max(2**15 // len(f), 8)
+    return (f[:, k : k + count, 0] for k in range(0, f.shape[1], count))
 
 
 class EventTimes(NamedTuple):
@@ -146,88 +146,103 @@ class _Network:
         return np.flatnonzero(is_reached), nodes[is_reached]
 
 
+class _Sums(NamedTuple):
+    value: Floats
+    #: For each edge, and for each term its unit and its S.
+    gains: Floats
+    peaks: Floats
+    sums: Floats
+
+
 class _CoxLoss(Loss):
     """A curvature holds each row's expected events, each term's m / S², and the edges' gains.
 
     The only dual point is the residual r at the latest f, where −L*(−r) = L(f) + r · f. As L* is
-    convex and L ≥ 0, scaling r scales that bound.
+    convex and L ≥ 0, scaling r scales that bound. Within, the lanes are the last axis.
     """
 
     def __init__(self, y: Floats, weight: Floats, network: _Network) -> None:
         super().__init__(y, weight, weight.shape[1])
         self.network, (n_lanes, n_rows), sources = network, weight.shape, network.edges[0]
-        self.event_weight = weight.take(network.events, axis=1)
+        self.f: Floats = np.zeros(weight.shape)
+        self.observed, weight = weight * y[0, :n_rows], np.ascontiguousarray(weight.T)
+        self.event_weight = weight[network.events]
         counts = self.event_weight > 0
         n_tied, tied_weight = self._over_ties(counts * 1.0), self._over_ties(self.event_weight)
         self.mean_weight = counts * tied_weight / np.maximum(n_tied, 1)
-        before = counts.cumsum(axis=1) - counts
-        rank = before - before[:, network.heads[network.time]]
+        before = counts.cumsum(axis=0) - counts
+        rank = before - before[network.heads[network.time]]
         left_out = np.zeros(counts.shape)
-        left_out[:, network.tied] = (counts * rank / np.maximum(n_tied, 1))[:, network.tied]
+        left_out[network.tied] = (counts * rank / np.maximum(n_tied, 1))[network.tied]
         #: What S would be if the tied rows were alone at risk. By Jensen, none does better.
         self.least_sum = np.where(counts, (1 - left_out) * tied_weight, 1.0)
-        self.idle = ~counts * 1.0
+        self.idle, self.absence = ~counts * 1.0, (weight == 0) * _ABSENT
 
-        self.factors = np.ones((n_lanes, len(sources)))
-        self.factors[:, sources < n_rows] = weight[:, sources[sources < n_rows]]
-        self.factors[:, len(sources) - len(network.tied) :] = -left_out[:, network.tied]
-        self.absence = (weight == 0) * _ABSENT
-        self.f: Floats = np.zeros(weight.shape)
-        self.nodes, self.gains = np.zeros((n_lanes, network.size)), np.zeros(self.factors.shape)
-        self.observed = weight * y[0, :n_rows]
-        self.curvature = np.zeros((n_lanes, n_rows + len(network.events) + len(sources)))
+        self.factors = np.ones((len(sources), n_lanes))
+        self.factors[sources < n_rows] = weight[sources[sources < n_rows]]
+        self.factors[len(sources) - len(network.tied) :] = -left_out[network.tied]
+        self.curvature = np.zeros((n_rows + len(network.events) + len(sources), n_lanes)).T
 
     def best_constant(self) -> Floats:
         return np.zeros((len(self.weight), 1))
 
-    def value_alone(self, f: Floats) -> Floats:
-        """It also sets the gains, and each term's S and unit."""
-        network, nodes, gains = self.network, self.nodes, self.gains
-        np.add(f, self.absence, out=nodes[:, network.rows])
-        nodes[:, network.rows.stop :] = _ABSENT
+    def sum_up(self, f: Floats, gains: Floats | None = None) -> _Sums:
+        """At the (rows, lanes) f. A loss of one lane takes any number."""
+        network, nodes = self.network, np.empty((self.network.size, f.shape[1]))
+        gains = np.empty((len(self.factors), f.shape[1])) if gains is None else gains
+        np.add(f, self.absence, out=nodes[network.rows])
+        nodes[network.rows.stop :] = _ABSENT
         raise_peaks(*network.edges, nodes, gains)
-        self.peaks = nodes[:, network.terms].copy()
+        peaks = nodes[network.terms].copy()
         np.exp(np.maximum(gains, -300.0, out=gains), out=gains)
         gains *= self.factors
-        nodes[:, network.rows], nodes[:, network.rows.stop :] = 1.0, 0.0
-        flow(*network.edges, gains, nodes, False)
-        self.sums = nodes[:, network.terms] + self.idle
-        logs, lag = np.log(self.sums / self.least_sum), self.peaks - f.take(network.events, axis=1)
-        return np.vecdot(self.mean_weight, logs) + np.vecdot(self.event_weight, lag)
+        sums = self._forward(1.0, gains, nodes) + self.idle
+        logs, lag = np.log(sums / self.least_sum), peaks - f[network.events]
+        value = (self.mean_weight * logs + self.event_weight * lag).sum(axis=0)
+        return _Sums(value, gains, peaks, sums)
 
     def evaluate(self, f: Floats) -> None:
-        self.f, self.value = f, self.value_alone(f)
-        network, nodes, (expected, bends, gains) = (
-            self.network,
-            self.nodes,
-            self._parts(self.curvature),
-        )
-        nodes[:, : network.terms.start] = 0.0
-        hazards = np.divide(self.mean_weight, self.sums, out=nodes[:, network.terms])
-        flow(*network.edges, self.gains, nodes, True)
-        expected[:], bends[:], gains[:] = nodes[:, network.rows], hazards / self.sums, self.gains
+        network, (expected, bends, gains) = self.network, self._parts(self.curvature)
+        self.f, (self.value, _, _, sums) = f, self.sum_up(f.T, gains.T)
+        nodes = np.zeros((network.size, len(f)))
+        hazards = np.divide(self.mean_weight, sums, out=nodes[network.terms])
+        flow(*network.edges, gains.T, nodes, True)
+        expected.T[:], bends.T[:] = nodes[network.rows], hazards / sums
         np.subtract(self.observed, expected, out=self.residual)
 
     def log_hazard(self, f: Floats) -> Floats:
-        self.value_alone(f)
-        steps = np.add.reduceat(self.mean_weight / self.sums, self.network.heads, axis=1)
-        return np.log(steps) - self.peaks[:, self.network.heads]
+        (_, _, peaks, sums), heads = self.sum_up(f), self.network.heads
+        return (np.log(np.add.reduceat(self.mean_weight / sums, heads)) - peaks[heads]).T
 
     def curve(self, curvature: Floats, vectors: Floats, lanes: slice = slice(None)) -> Floats:
-        network, products = self.network, np.empty(vectors.shape)
-        (expected, bends, gains), count = self._parts(curvature[lanes]), len(vectors)
-        is_shared = len(gains) < count
-        groups = simd.lane_groups(count) if is_shared else [slice(k, k + 1) for k in range(count)]
-        for k, group in enumerate(groups):
-            lane, nodes = 0 if is_shared else k, self.packed if is_shared else self.nodes[0]
+        network, curvature = self.network, curvature[lanes]
+        if len(curvature) > 1:
+            expected, bends, gains = self._parts(curvature)
+            nodes, gains = np.empty((network.size, len(vectors))), as_argument(gains.T)
+            self._forward(vectors.T, gains, nodes)[:] *= bends.T
+            nodes[: network.terms.start] = 0.0
+            flow(*network.edges, gains, nodes, True)
+            return as_argument(expected * vectors - nodes[network.rows].T)
+        (expected, bends, gains), products = (
+            self._parts(as_argument(curvature)),
+            np.empty(vectors.shape),
+        )
+        for group in simd.lane_groups(len(vectors)):
+            nodes = simd.packed(network.size, len(vectors[group]))
             simd.pack(vectors[group], nodes[network.rows])
-            round_trip(*network.edges, gains[lane], expected[lane], bends[lane], nodes)
+            round_trip(*network.edges, gains[0], expected[0], bends[0], nodes)
             simd.unpack(nodes[network.rows], products[group])
         return products
 
-    @cached_property
-    def packed(self) -> Floats:
-        return simd.packed(self.network.size, n_lanes=8)
+    def bend(self, change: Floats) -> Floats:
+        expected, bends, gains = self._parts(self.curvature)
+        sums = self._forward(change.T, gains.T, np.empty((self.network.size, len(change))))
+        return np.vecdot(expected * change, change) - (bends.T * sums * sums).sum(axis=0)
+
+    def _forward(self, rows: Floats | float, gains: Floats, nodes: Floats) -> Floats:
+        nodes[self.network.rows], nodes[self.network.rows.stop :] = rows, 0.0
+        flow(*self.network.edges, gains, nodes, False)
+        return nodes[self.network.terms]
 
     def diagonal(self, curvature: Floats, lanes: slice = slice(None)) -> Floats:
         return self._parts(curvature[lanes])[0]
@@ -249,7 +264,7 @@ class _CoxLoss(Loss):
         return curvature[:, :a], curvature[:, a:b], curvature[:, b:]
 
     def _over_ties(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self.network.heads, axis=1).take(self.network.time, axis=1)
+        return np.add.reduceat(values, self.network.heads)[self.network.time]
 
 
 def concordance(y: Floats, weight: Floats, f: Floats) -> float:

@@ -142,6 +142,11 @@ class Loss:
         """Move θ into the conjugate's domain."""
         raise NotImplementedError
 
+    def centre(self, dual: Floats, negligible: Floats, busy: Mask) -> bool:
+        """Confine θ and bring its sum to 0, as a free intercept demands; or say that it has no
+        quick way. The square of a sum that is `negligible` is at most that share of ‖θ‖²."""
+        return False
+
     def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
         """A lower bound on −L*(−scale · θ), for a confined θ and a scale from 0 to 1."""
         raise NotImplementedError

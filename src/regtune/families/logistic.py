@@ -1,13 +1,11 @@
 """The logistic loss, log(1 + exp(−y f)), for y = ±1. A proportion p comes as y = 2p − 1."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import entr
 
 from regtune.arrays import Floats, Mask
 from regtune.families.family import LOG_OF_ZERO, Loss
-from regtune.families.rowwise import Rowwise, RowwiseLoss
+from regtune.families.rowwise import CompiledLoss, Rowwise
 from regtune.kernels.compiler import kernel
 from regtune.kernels.elementary import exp_negative, log_sum
 
@@ -17,7 +15,7 @@ class Logistic(Rowwise):
     has_probabilities = has_asymptote = True
 
     def loss(self, y: Floats, weight: Floats) -> Loss:
-        return _CompiledLoss(self, y, weight)
+        return _LogisticLoss(self, y, weight, _derive, _entropy)
 
     def dual_range(self, y: Floats) -> tuple[Floats, Floats]:
         return (y - 1) / 2, (y + 1) / 2
@@ -27,20 +25,10 @@ class Logistic(Rowwise):
         return super().total_deviance(y, weight, f) - 2 * saturated
 
 
-class _CompiledLoss(RowwiseLoss):
+class _LogisticLoss(CompiledLoss):
     def best_constant(self) -> Floats:
         sides = np.maximum([self.high.sum(axis=1), -self.low.sum(axis=1)], 1e-300)
         return np.clip(np.log(sides[0]) - np.log(sides[1]), LOG_OF_ZERO, -LOG_OF_ZERO)[:, None]
-
-    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
-        slope, out = np.zeros(len(f)), (self.value, self.residual, self.curvature)
-        _derive(self.low, self.high, f, change, length, busy, *out, slope)
-        return slope, lambda: self.bend(change)
-
-    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
-        out = np.zeros(len(dual))
-        _entropy(self.low, self.high, dual, scale, busy, out)
-        return out
 
 
 # `high` is a row's weight of successes, and `low` minus that of its failures.
@@ -57,20 +45,21 @@ def _derive(
     value: Floats,
     residual: Floats,
     curvature: Floats,
-    slope: Floats,
+    along: Floats,
 ) -> None:
     for lane in range(len(f)):
         if busy[lane]:
-            total, along, t = 0.0, 0.0, length[lane]
+            total, slope, bend, t = 0.0, 0.0, 0.0, length[lane]
             for i in range(f.shape[1]):
                 at, weight = f[lane, i] + t * change[lane, i], high[lane, i] - low[lane, i]
                 odds = exp_negative(abs(at))
                 likelier, against = 1.0 / (1.0 + odds), low[lane, i] if at > 0.0 else high[lane, i]
                 total += weight * log_sum(1.0, odds) - against * at
                 pull = against + (weight if at > 0.0 else -weight) * odds * likelier
-                residual[lane, i], curvature[lane, i] = pull, weight * odds * likelier * likelier
-                along += pull * change[lane, i]
-            value[lane], slope[lane] = total, along
+                bent, move = weight * odds * likelier * likelier, change[lane, i]
+                residual[lane, i], curvature[lane, i] = pull, bent
+                slope, bend = slope + pull * move, bend + bent * move * move
+            value[lane], along[0, lane], along[1, lane] = total, slope, bend
 
 
 @kernel

@@ -9,13 +9,13 @@ according to multipliers. Minimizing that, taking the residual as the new multip
 """
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from regtune.arrays import Floats, Mask
 from regtune.families.family import Loss
-from regtune.families.rowwise import Rowwise, RowwiseLoss
+from regtune.families.rowwise import CompiledLoss, Rowwise
 from regtune.kernels.compiler import callee, kernel
 
 _FIRST_SHARPNESS = 30.0
@@ -47,13 +47,15 @@ class Piecewise(Rowwise):
         return np.where(spread > 0, spread, 1.0)
 
 
-class PiecewiseLoss(RowwiseLoss):
+class PiecewiseLoss(CompiledLoss):
     family: Piecewise
 
     def __init__(self, family: Piecewise, y: Floats, weight: Floats) -> None:
-        super().__init__(family, y, weight)
+        super().__init__(family, y, weight, _derive, _dual_value)
         self.multipliers = np.zeros(y.shape)
         self.sharpness = np.full(len(y), 1 / (family.softness or 1.0))  # Until `relax` sets it.
+        self.sticks_at_zero, shape = family.epsilon > 0, (float(family.epsilon), family.softness)
+        self.given = y, weight, self.low, self.high, self.multipliers, self.sharpness, shape
 
     @cached_property
     def unit(self) -> Floats:
@@ -76,37 +78,15 @@ class PiecewiseLoss(RowwiseLoss):
             best += np.sign(pull)[:, None] * epsilon / 2**k
         return best
 
-    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
-        along, out = np.zeros((2, len(f))), (self.value, self.residual, self.curvature)
-        _derive(*self._pieces(), self.family.softness, f, change, length, busy, *out, along)
-        return along[0], lambda: along[1]
-
     def aim(self, f: Floats, change: Floats, line: Floats, busy: Mask) -> Floats:
         """Among sharp kinks a search takes many tries, which cost less in a kernel."""
         length = busy * 1.0
         if not self.family.is_smooth:
-            _search(*self._pieces(), f, change, line, length)
+            _search(*self.given, f, change, line, length)
         return length
-
-    def _pieces(self) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, float]:
-        rows = self.y, self.weight, self.low, self.high, self.multipliers
-        return *rows, self.sharpness, float(self.family.epsilon)
 
     def typical_curvature(self, curvature: Floats) -> Floats:
         return self.sharpness
-
-    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
-        value = np.vecdot(dual, self.y)
-        if self.family.epsilon:
-            value -= self.family.epsilon * np.abs(dual).sum(axis=1)
-        if self.family.is_smooth:
-            squares = np.vecdot(dual, dual / np.maximum(self.weight, 1e-300))
-            value -= scale * self.family.softness / 2 * squares
-        return scale * value
-
-    def room(self, dual: Floats) -> Floats:
-        room = super().room(dual)
-        return np.minimum(room, np.abs(dual)) if self.family.epsilon else room
 
     def relax(self, dual: Floats, lanes: Mask) -> bool:
         if not self.family.is_smooth:
@@ -116,7 +96,7 @@ class PiecewiseLoss(RowwiseLoss):
 
     def tighten(self, lanes: Mask) -> bool:
         if not self.family.is_smooth:
-            np.copyto(self.multipliers, self.residual, where=lanes[:, None])
+            self.multipliers[lanes] = self.residual[lanes]
             level = self.sharpness * self.unit
             level = np.minimum(level * np.where(level < _SETTLED_SHARPNESS, 2, 4), _MAX_SHARPNESS)
             np.copyto(self.sharpness, level / self.unit, where=lanes)
@@ -167,8 +147,7 @@ def _derive(
     high: Floats,
     multipliers: Floats,
     sharpness: Floats,
-    epsilon: float,
-    softness: float,
+    shape: tuple[float, float],
     f: Floats,
     change: Floats,
     length: Floats,
@@ -178,6 +157,7 @@ def _derive(
     curvature: Floats,
     along: Floats,
 ) -> None:
+    epsilon, softness = shape
     for lane in range(len(f)):
         if busy[lane]:
             total, slope, bend, t, sigma = 0.0, 0.0, 0.0, length[lane], sharpness[lane]
@@ -203,13 +183,14 @@ def _search(
     high: Floats,
     multipliers: Floats,
     sharpness: Floats,
-    epsilon: float,
+    shape: tuple[float, float],
     f: Floats,
     change: Floats,
     line: Floats,
     length: Floats,
 ) -> None:
     """Newton's method on the slope, within a bracket, from a `length` of 1."""
+    epsilon = shape[0]
     for lane in range(len(f)):
         t, near, far, sigma = length[lane], 0.0, 1.0, sharpness[lane]
         for attempt in range(40 if t > 0.0 else 0):
@@ -230,6 +211,30 @@ def _search(
             if not near < t < far:
                 t = np.sqrt(near * far) if near > 0.0 else far / (4 << attempt)
         length[lane] = t
+
+
+@kernel
+def _dual_value(
+    y: Floats,
+    weight: Floats,
+    low: Floats,
+    high: Floats,
+    multipliers: Floats,
+    sharpness: Floats,
+    shape: tuple[float, float],
+    dual: Floats,
+    scale: Floats,
+    busy: Mask,
+    out: Floats,
+) -> None:
+    epsilon, softness = shape
+    for lane in range(len(dual)):
+        linear = squares = 0.0
+        for i in range(dual.shape[1] if busy[lane] else 0):
+            theta = dual[lane, i]
+            linear += theta * y[lane, i] - epsilon * abs(theta)
+            squares += theta * (theta / (weight[lane, i] + 1e-300)) if softness > 0.0 else 0.0
+        out[lane] = scale[lane] * (linear - scale[lane] * softness / 2 * squares)
 
 
 @callee

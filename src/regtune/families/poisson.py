@@ -7,7 +7,7 @@ import numpy as np
 from regtune.arrays import Floats, Mask
 from regtune.families.family import Loss
 from regtune.families.log_link import LARGEST_EXPONENT, LogLink, log_or_zero, refuse_rows
-from regtune.families.rowwise import RowwiseLoss
+from regtune.families.rowwise import CompiledLoss
 from regtune.kernels.compiler import kernel
 from regtune.kernels.elementary import exp_beyond_tangent, exp_negative, log_sum
 
@@ -20,29 +20,15 @@ class Poisson(LogLink):
         refuse_rows(y, y < 0, "not be negative in a Poisson regression")
 
     def loss(self, y: Floats, weight: Floats) -> Loss:
-        return _CompiledLoss(self, y, weight)
+        loss = CompiledLoss(self, y, weight, _derive, _least)
+        loss.given = loss.high, weight, log_or_zero(y)
+        return loss
 
     def dual_range(self, y: Floats) -> tuple[Any, Any]:
         return -np.inf, y
 
     def stiffness(self, y: Floats, weight: Floats) -> float:
         return float(self.mean(self.link(weight @ y / weight.sum()))[0])
-
-
-class _CompiledLoss(RowwiseLoss):
-    def __init__(self, family: Poisson, y: Floats, weight: Floats) -> None:
-        super().__init__(family, y, weight)
-        self.log_y = log_or_zero(y)
-
-    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
-        slope, out = np.zeros(len(f)), (self.value, self.residual, self.curvature)
-        _derive(self.high, self.weight, self.log_y, f, change, length, busy, *out, slope)
-        return slope, lambda: self.bend(change)
-
-    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
-        out = np.zeros(len(dual))
-        _least(self.high, self.weight, self.log_y, dual, scale, busy, out)
-        return out
 
 
 # `counts` is w y.
@@ -60,11 +46,11 @@ def _derive(
     value: Floats,
     residual: Floats,
     curvature: Floats,
-    slope: Floats,
+    along: Floats,
 ) -> None:
     for lane in range(len(f)):
         if busy[lane]:
-            total, along, t = 0.0, 0.0, length[lane]
+            total, slope, bend, t = 0.0, 0.0, 0.0, length[lane]
             for i in range(f.shape[1]):
                 at, count = f[lane, i] + t * change[lane, i], counts[lane, i]
                 exponent = at if at < LARGEST_EXPONENT else LARGEST_EXPONENT
@@ -74,8 +60,9 @@ def _derive(
                 excess = count * miss + rest if is_near else mean - count
                 total += rest if is_near else excess - count * miss + mean * (at - exponent)
                 residual[lane, i], curvature[lane, i] = -excess, mean
-                along -= excess * change[lane, i]
-            value[lane], slope[lane] = total, along
+                slope -= excess * change[lane, i]
+                bend += mean * change[lane, i] * change[lane, i]
+            value[lane], along[0, lane], along[1, lane] = total, slope, bend
 
 
 @kernel

@@ -94,6 +94,7 @@ def minimize(
                 if inside[members[position]] == 0.0:
                     size -= 1
                     _remove(factor, members, position, size, direction, scratch)
+            n_factored = size
             while not is_blocked:
                 best = 0
                 for j in range(count):
@@ -106,10 +107,8 @@ def minimize(
                     break
                 urge[best], inside[best], members[size] = 0.0, 1.0, best
                 factored[best] = strength * l2[own, slots[best]]
-                _append(
-                    factor, members, size, hessian[best], factored[best] + damping[best] + 1e-300
-                )
                 size += 1
+            _extend(factor, members, n_factored, size, hessian, factored, damping)
 
             for position in range(size):
                 direction[position] = pull[members[position]]
@@ -173,15 +172,38 @@ def _update_rest(
 
 
 @callee
-def _append(factor: Floats, members: Indices, size: int, entries: Floats, shift: float) -> None:
-    row = factor[size]
-    for k in range(size + 1):
-        row[k] = entries[members[k]]
-    _forward(factor, size, row)
-    pivot = row[size]
-    for k in range(size):
-        pivot -= row[k] * row[k]
-    row[size] = 1.0 / np.sqrt(shift + (pivot if pivot > 0.0 else 0.0))
+def _extend(
+    factor: Floats,
+    members: Indices,
+    first: int,
+    size: int,
+    hessian: Floats,
+    ridge: Floats,
+    damping: Floats,
+) -> None:
+    """Add the rows from `first` on. Reading the factor takes the time, so four share a reading."""
+    for i in range(first, size):
+        row, entries = factor[i], hessian[members[i]]
+        for k in range(i + 1):
+            row[k] = entries[members[k]]
+    done = 0
+    for i in range(first, size):
+        if (i - first) % 4 == 0:
+            done = i if i + 4 <= size else 0
+            for k in range(done):
+                a = b = c = d = 0.0
+                for m in range(k):
+                    entry = factor[k, m]
+                    a, b = a + entry * factor[i, m], b + entry * factor[i + 1, m]
+                    c, d = c + entry * factor[i + 2, m], d + entry * factor[i + 3, m]
+                for offset, total in enumerate((a, b, c, d)):
+                    factor[i + offset, k] = (factor[i + offset, k] - total) * factor[k, k]
+        row, pivot = factor[i], factor[i, i]
+        _forward(factor, done, i, row)
+        for k in range(i):
+            pivot -= row[k] * row[k]
+        shift = ridge[members[i]] + damping[members[i]] + 1e-300
+        row[i] = 1.0 / np.sqrt(shift + (pivot if pivot > 0.0 else 0.0))
 
 
 @callee
@@ -204,9 +226,9 @@ def _remove(
 
 
 @callee
-def _forward(factor: Floats, size: int, vector: Floats) -> None:
-    """vector ← L⁻¹ vector."""
-    for i in range(size):
+def _forward(factor: Floats, done: int, size: int, vector: Floats) -> None:
+    """vector ← L⁻¹ vector, of which the first entries are done."""
+    for i in range(done, size):
         total = 0.0
         for k in range(i):
             total += factor[i, k] * vector[k]
@@ -216,7 +238,7 @@ def _forward(factor: Floats, size: int, vector: Floats) -> None:
 @callee
 def _solve(factor: Floats, size: int, vector: Floats) -> None:
     """vector ← (L Lᵀ)⁻¹ vector."""
-    _forward(factor, size, vector)
+    _forward(factor, 0, size, vector)
     for i in range(size - 1, -1, -1):
         value = vector[i] = vector[i] * factor[i, i]
         for k in range(i):

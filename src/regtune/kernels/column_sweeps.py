@@ -35,6 +35,8 @@ from regtune.kernels.simd import (
 _MAX_SWEEPS = 40
 #: Where the model has proved rough, a step cuts its gap only by this factor.
 _ROUGH = 0.03
+#: Once a gap has fallen by this factor, rounding in the move so far would mislead the acceleration.
+_RESOLVED = 3e-3
 
 
 class Quadratic(NamedTuple):
@@ -56,17 +58,18 @@ class Quadratic(NamedTuple):
 def minimize(
     model: Quadratic, orders: Indices, moves: Floats, gauges: Floats, tol: float, halt: Mask
 ) -> int:
-    """Leave the step in `moves[0]`, and return the number of sweeps.
+    """Leave the step in `moves[0]`, and the kinks as seen from there; return the number of sweeps.
 
     `orders` lists the coefficients to visit, twice. `gauges[0]` has the gap that each lane's last
     step at this strength began with. The first step, where that is infinite, hopes to be the last.
     A later one goes the further, the more the step before it achieved. The rest is for `_measure`.
     """
-    total, trial, latest, earlier = moves[0], moves[1], moves[2], moves[3]
+    step, total, trial, latest, earlier = moves[0], moves[1], moves[2], moves[3], moves[4]
     earlier_gap, zero = load(gauges, 0), zeros_for(total)
-    is_first, start, gap, first_gap = earlier_gap - 1e30, 0, zero, zero
+    is_first, start, gap, first_gap, mark = earlier_gap - 1e30, 0, zero, zero, zero
     for i in range(len(total)):
-        store(total, i, zero)
+        store(step, i, zero)
+        store(latest, i, load(earlier, i))
         store(earlier, i, zero)
     _measure(model, orders[0], load(gauges, 1), load(gauges, 2), load(gauges, 3))
     for j in orders[0]:
@@ -83,15 +86,37 @@ def minimize(
         goal = if_positive(is_first, 0.4 * tol, 0.1 * lesser(first_gap, tol))
         goal = greater(lesser(first_gap / earlier_gap, _ROUGH) * first_gap, goal)
         is_done = halt[0] | (sweep == _MAX_SWEEPS - 1) | (not any_positive(gap - goal))
-        if is_back | is_done:
+        if is_back & (not is_done):
             for i in range(len(total)):
                 store(latest, i, load(total, i) - load(latest, i))
+            _accelerate(model, orders[0], total, trial, latest, earlier)
+        mark = gap if sweep == 0 else mark
+        if is_done | (is_back & any_positive(_RESOLVED * mark - gap)):
+            _recentre(model, orders[0], total, step, not is_done)
+            mark = gap
         if is_done:
             break
-        if is_back:
-            _accelerate(model, orders[0], total, trial, latest, earlier)
     store(gauges, 0, first_gap)
     return sweep + 1
+
+
+@callee
+def _recentre(model: Quadratic, order: Indices, total: Floats, step: Floats, goes_on: bool) -> None:
+    """Add `total` to the step, and state the model about that point."""
+    for j in order:
+        move = load(total, j)
+        if goes_on:
+            force = load(model.ridge, j) * move + _response(model, j, total)
+            store(model.up, j, load(model.up, j) - force)
+            store(model.down, j, load(model.down, j) - force)
+        store(step, j, load(step, j) + move)
+        store(model.kink, j, load(model.kink, j) - move)
+        if len(model.floor):
+            store(model.floor, j, load(model.floor, j) - move)
+            store(model.ceiling, j, load(model.ceiling, j) - move)
+    store(step, len(step) - 1, load(step, len(step) - 1) + load(total, len(step) - 1))
+    for i in range(len(total)):
+        store(total, i, zeros_for(total))
 
 
 @callee

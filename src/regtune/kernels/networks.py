@@ -1,4 +1,7 @@
-"""Passes over a network whose edges come in order: all that enter a node, before any that leave."""
+"""Passes over a network whose edges come in order: all that enter a node, before any that leave.
+
+Each addition waits for the one before, so the lanes are the last axis and wait together.
+"""
 
 from regtune.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
@@ -8,24 +11,27 @@ from regtune.kernels.simd import load, store, zeros_for
 @kernel
 def raise_peaks(sources: Indices, targets: Indices, peaks: Floats, drops: Floats) -> None:
     """Give each node the greatest value upstream, and each edge its source's less its target's."""
-    for lane in range(len(peaks)):
-        for e in range(len(sources)):
-            new, old = peaks[lane, sources[e]], peaks[lane, targets[e]]
-            peaks[lane, targets[e]] = new if new > old else old
-        for e in range(len(sources)):
-            drops[lane, e] = peaks[lane, sources[e]] - peaks[lane, targets[e]]
+    for e in range(len(sources)):
+        source, target = peaks[sources[e]], peaks[targets[e]]
+        for lane in range(len(source)):
+            target[lane] = source[lane] if source[lane] > target[lane] else target[lane]
+    for e in range(len(sources)):
+        source, target = peaks[sources[e]], peaks[targets[e]]
+        for lane in range(len(source)):
+            drops[e, lane] = source[lane] - target[lane]
 
 
 @kernel
 def flow(sources: Indices, targets: Indices, gains: Floats, values: Floats, back: bool) -> None:
     """Along each edge, add gain × source to the target. Going `back` is the transpose."""
-    for lane in range(len(values)):
-        if back:
-            for e in range(len(sources) - 1, -1, -1):
-                values[lane, sources[e]] += gains[lane, e] * values[lane, targets[e]]
-        else:
-            for e in range(len(sources)):
-                values[lane, targets[e]] += gains[lane, e] * values[lane, sources[e]]
+    for k in range(len(sources)):
+        e = len(sources) - 1 - k if back else k
+        source, target = (
+            values[(targets if back else sources)[e]],
+            values[(sources if back else targets)[e]],
+        )
+        for lane in range(len(source)):
+            target[lane] += gains[e, lane] * source[lane]
 
 
 @kernel

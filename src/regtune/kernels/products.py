@@ -9,39 +9,46 @@ import numpy as np
 
 from regtune.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
-from regtune.kernels.simd import load, store, zeros_for
+from regtune.kernels.simd import any_positive, gather, load, scatter, store, zeros_for
 
 #: Values, their indices, and where each row or column begins.
 Compressed: TypeAlias = tuple[Floats, Indices, Indices]
 
 
 @kernel
-def multiply(X: Compressed, constant: float, coef: Floats, out: Floats) -> None:
-    """out = X coef, on packed lanes."""
+def multiply(X: Compressed, constant: float, coef: Floats, packed: Floats, out: Floats) -> None:
+    """out = X coef, in each lane. `packed` has room for the coefficients."""
     (values, columns, starts), one = X, np.uint64(1)
-    intercept = constant * load(coef, len(coef) - 1)
-    for i in range(len(out)):
+    for j in range(len(packed)):
+        store(packed, j, gather(packed, j, coef))
+    intercept = constant * load(packed, len(packed) - 1)
+    for i in range(out.shape[1]):
         # Two sums, so that an addition need not wait for the one before.
-        k, stop, even, odd = starts[i], starts[i + 1], intercept, zeros_for(out)
+        k, stop, even, odd = starts[i], starts[i + 1], intercept, zeros_for(packed)
         while k + one < stop:
-            even = even + values[k] * load(coef, columns[k])
-            odd = odd + values[k + one] * load(coef, columns[k + one])
+            even = even + values[k] * load(packed, columns[k])
+            odd = odd + values[k + one] * load(packed, columns[k + one])
             k += one + one
         if k < stop:
-            even = even + values[k] * load(coef, columns[k])
-        store(out, i, even + odd)
+            even = even + values[k] * load(packed, columns[k])
+        scatter(out, i, even + odd)
 
 
 @kernel
-def correlate(X: Compressed, constant: float, vectors: Floats, out: Floats) -> None:
-    """out += Xᵀ vectors, on packed lanes."""
-    (values, columns, starts), total = X, zeros_for(out)
-    for i in range(len(vectors)):
-        vector = load(vectors, i)
+def correlate(X: Compressed, constant: float, vectors: Floats, packed: Floats, out: Floats) -> None:
+    """out = Xᵀ vectors, in each lane."""
+    (values, columns, starts), total = X, zeros_for(packed)
+    for j in range(len(packed)):
+        store(packed, j, total)
+    for i in range(vectors.shape[1]):
+        vector = gather(packed, i, vectors)
         total = total + vector
-        for k in range(starts[i], starts[i + 1]):
-            store(out, columns[k], load(out, columns[k]) + values[k] * vector)
-    store(out, len(out) - 1, constant * total)
+        if any_positive(abs(vector)):
+            for k in range(starts[i], starts[i + 1]):
+                store(packed, columns[k], load(packed, columns[k]) + values[k] * vector)
+    store(packed, len(packed) - 1, constant * total)
+    for j in range(len(packed)):  # A row of NaN was skipped, but must show.
+        scatter(out, j, load(packed, j) + 0.0 * total)
 
 
 @kernel

@@ -1,10 +1,10 @@
 """Arithmetic on many lanes at once, for the sparse loops.
 
 Those wait on memory, so with the lanes of a row side by side in one cache line, eight cost little
-more than one. A *packed* array is (size, 8) of float64 or (size, 16) of float32, or (size,) for a
-single lane: the same source serves all. Eight float32 come as (size, 1, 8), because the compiler
-sees a type's axes but not their lengths. LLVM splits the vectors to fit the processor. Without the
-compiler, they are NumPy's.
+more than one. A *packed* array is (size, 16), or (size,) for a single lane, of float64 or float32:
+the same source serves all. Eight lanes come as (size, 1, 8), because the compiler sees a type's
+axes but not their lengths. LLVM splits the vectors to fit the processor. Without the compiler, they
+are NumPy's.
 """
 
 import math
@@ -19,51 +19,64 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from regtune import routes
-from regtune.arrays import Floats
+from regtune.arrays import Floats, as_argument
 from regtune.kernels.compiler import kernel
 
 _LINE_BYTES = 64
+#: The most lanes in a vector.
+_WIDEST = 16
+_PLACE = ir.IntType(32)
 #: A number for each lane.
 Vector: TypeAlias = Any
 
 
-def lane_groups(count: int, dtype: Any = np.float64) -> list[slice]:
+def lane_groups(count: int) -> list[slice]:
     """The lanes that are packed together."""
-    width = 1 if routes.SCALAR_LANES.admits(count) else _LINE_BYTES // np.dtype(dtype).itemsize
-    return [slice(start, min(start + width, count)) for start in range(0, count, width)]
+    width = 1 if routes.SCALAR_LANES.admits(count) else _WIDEST
+    n_groups = -(-count // width)
+    return [slice(count * k // n_groups, count * (k + 1) // n_groups) for k in range(n_groups)]
 
 
 def packed(size: int, n_lanes: int, dtype: Any = np.float64) -> Floats:
-    """Zeros, aligned so that no vector straddles two cache lines."""
-    width = _LINE_BYTES // np.dtype(dtype).itemsize
-    vector = () if n_lanes == 1 else (1, 8) if n_lanes <= 8 < width else (width,)
-    space = np.zeros((size * math.prod(vector) + width) * np.dtype(dtype).itemsize, np.uint8)
+    vector = () if n_lanes == 1 else (1, 8) if n_lanes <= 8 else (_WIDEST,)
+    return aligned((size, *vector), dtype)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Floats:
+    """Uninitialized, and starting on a cache line, so that no vector straddles two."""
+    space = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _LINE_BYTES, np.uint8)
     start = -space.ctypes.data % _LINE_BYTES
-    return space[start : start - _LINE_BYTES].view(dtype).reshape(size, *vector)
+    return space[start : start - _LINE_BYTES].view(dtype).reshape(shape)
 
 
 def pack(lanes: Floats, out: Floats | None = None) -> Floats:
     """From (lanes, size)."""
     out = packed(lanes.shape[1], len(lanes)) if out is None else out
-    _transpose(np.require(lanes, np.float64, ["C", "W"]), out.reshape(len(out), -1), True)
+    _transpose(as_argument(lanes), out, True)
     return out
 
 
 def unpack(vectors: Floats, out: Floats) -> None:
-    _transpose(out, vectors.reshape(len(vectors), -1), False)
+    _transpose(out, vectors, False)
 
 
 @kernel
 def _transpose(lanes: Floats, vectors: Floats, packs: bool) -> None:
-    for start in range(0, len(vectors), 64):
-        for lane in range(len(lanes)):
-            row, tile = lanes[lane, start : start + 64], vectors[start : start + 64]
-            if packs:
-                for i in range(len(row)):
-                    tile[i, lane] = row[i]
-            else:
-                for i in range(len(row)):
-                    row[i] = tile[i, lane]
+    for i in range(len(vectors)):
+        if packs:
+            store(vectors, i, gather(vectors, i, lanes))
+        else:
+            scatter(lanes, i, load(vectors, i))
+
+
+def gather(like: Floats, i: Any, lanes: Floats) -> Vector:
+    """Entry i of (lanes, size), as a vector of `like`. The last lane fills what places are left."""
+    places = np.arange(math.prod(like.shape[1:])).reshape(like.shape[1:])
+    return lanes[:, i].take(places, mode="clip").astype(like.dtype)
+
+
+def scatter(lanes: Floats, i: Any, vector: Vector) -> None:
+    lanes[:, i] = np.ravel(vector)[: len(lanes)]
 
 
 def load(array: Floats, i: Any) -> Vector:
@@ -116,9 +129,7 @@ def _kind_of(*given: Any) -> _VectorType | None:
     """That of the first vector or packed array, if there is one."""
     for kind in given:
         if isinstance(kind, types.Array):
-            return _VectorType(
-                kind.dtype, (1, 8 * _LINE_BYTES // kind.dtype.bitwidth, 8)[kind.ndim - 1]
-            )
+            return _VectorType(kind.dtype, (1, _WIDEST, 8)[kind.ndim - 1])
         if isinstance(kind, _VectorType):
             return kind
     return None
@@ -131,7 +142,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> A
     value = context.cast(builder, value, kind, wanted.element)
     vector = ir.Constant(wanted.native, None)
     for lane in range(wanted.width if wanted.width > 1 else 0):
-        vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
+        vector = builder.insert_element(vector, value, _PLACE(lane))
     return vector if wanted.width > 1 else value
 
 
@@ -165,10 +176,10 @@ def _any_positive(builder: Any, test: Any) -> Any:
 def _summed(builder: Any, vector: Any) -> Any:
     if isinstance(vector.type, ir.VectorType):
         while half := vector.type.count // 2:
-            kind = ir.VectorType(ir.IntType(32), half)
+            kind = ir.VectorType(_PLACE, half)
             places = (kind(list(range(first, first + half))) for first in (0, half))
             vector = builder.fadd(*[builder.shuffle_vector(vector, vector, at) for at in places])
-        vector = builder.extract_element(vector, ir.IntType(32)(0))
+        vector = builder.extract_element(vector, _PLACE(0))
     return builder.fpext(vector, ir.DoubleType())
 
 
@@ -193,17 +204,33 @@ _define(any_positive, 1, _any_positive, types.boolean)
 _define(summed, 1, _summed, types.float64)
 type_callable(load)(lambda context: lambda array, i: _kind_of(array))
 type_callable(store)(lambda context: lambda array, i, vector: types.none)
+type_callable(gather)(lambda context: lambda like, i, lanes: _kind_of(like))
+type_callable(scatter)(lambda context: lambda lanes, i, vector: types.none)
 type_callable(zeros_for)(lambda context: lambda array: _kind_of(array))
 
 
+def _entry(context: Any, builder: Any, kind: Any, array: Any, index: list[Any]) -> Any:
+    view, checks = context.make_array(kind)(context, builder, array), context.enable_boundscheck
+    return cgutils.get_item_pointer(context, builder, kind, view, index, boundscheck=checks)
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind = signature.args[0]
-    row = context.cast(builder, values[1], signature.args[1], types.intp)
-    array, index = context.make_array(kind)(context, builder, values[0]), [row] + [row.type(0)] * 2
-    pointer = cgutils.get_item_pointer(
-        context, builder, kind, array, index[: kind.ndim], boundscheck=context.enable_boundscheck
-    )
+    kind, row = signature.args[0], context.cast(builder, values[1], signature.args[1], types.intp)
+    pointer = _entry(context, builder, kind, values[0], [row] + [row.type(0)] * (kind.ndim - 1))
     return builder.bitcast(pointer, context.get_value_type(_kind_of(kind)).as_pointer())
+
+
+def _by_lane(context: Any, builder: Any, signature: Any, values: Any, lanes: int) -> list[Any]:
+    """Where argument `lanes` has its entry for each place in a vector."""
+    kind, array = signature.args[lanes], values[lanes]
+    column = context.cast(builder, values[1], signature.args[1], types.intp)
+    count = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 0)
+    last, width = builder.sub(count, count.type(1)), _kind_of(signature.args[2 - lanes]).width
+    rows = (
+        builder.select(builder.icmp_signed("<", k, count), k, last)
+        for k in map(count.type, range(width))
+    )
+    return [_entry(context, builder, kind, array, [row, column]) for row in rows]
 
 
 @lower_builtin(load, types.Array, types.Integer)
@@ -214,6 +241,25 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @lower_builtin(store, types.Array, types.Integer, _VectorType)
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     builder.store(values[2], _address(context, builder, signature, values), align=4)
+    return context.get_dummy_value()
+
+
+@lower_builtin(gather, types.Array, types.Integer, types.Array)
+def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = signature.return_type
+    vector = ir.Constant(kind.native, None)
+    for k, pointer in enumerate(_by_lane(context, builder, signature, values, lanes=2)):
+        value = context.cast(builder, builder.load(pointer), types.float64, kind.element)
+        vector = builder.insert_element(vector, value, _PLACE(k)) if kind.width > 1 else value
+    return vector
+
+
+@lower_builtin(scatter, types.Array, types.Integer, _VectorType)
+def _scatter(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind, pointers = signature.args[2], _by_lane(context, builder, signature, values, lanes=0)
+    for k in reversed(range(kind.width)):  # The last lane is written over the spare places.
+        value = builder.extract_element(values[2], _PLACE(k)) if kind.width > 1 else values[2]
+        builder.store(context.cast(builder, value, kind.element, types.float64), pointers[k])
     return context.get_dummy_value()
 
 

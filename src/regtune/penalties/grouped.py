@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.arrays import Floats, Indices, Mask, as_argument
 from regtune.kernels.compiler import kernel
 from regtune.penalties.separable import Penalty
 
@@ -46,7 +46,7 @@ class GroupPenalty(Penalty):
         """Over each group."""
         (_, starts, groups), flat = self.layout, values.reshape(-1, values.shape[-1])
         out = np.zeros((len(flat), len(starts)))
-        _add_by_group(np.require(flat, np.float64, ["C", "W"]), groups, out)
+        _add_by_group(as_argument(flat), groups, out)
         return out.reshape(*values.shape[:-1], -1)
 
     def spread(self, by_group: _Values) -> _Values:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.arrays import Floats, Indices, Mask, as_argument
 from regtune.kernels.compiler import kernel
 
 
@@ -31,10 +31,10 @@ class Penalty:
     upper: Floats
 
     @cached_property
-    def arrays(self) -> tuple[Floats, ...]:
+    def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
         """`l1` and `l2` with a row for each lane or one for all, and the bounds."""
-        parts = np.atleast_2d(self.l1), np.atleast_2d(self.l2), self.lower, self.upper
-        return tuple(np.require(part, np.float64, ["C", "W"]) for part in parts)
+        l1, l2 = (as_argument(np.atleast_2d(part)) for part in (self.l1, self.l2))
+        return l1, l2, as_argument(self.lower), as_argument(self.upper)
 
     @cached_property
     def selects(self) -> Mask:
@@ -56,6 +56,10 @@ class Penalty:
     @cached_property
     def is_pure_l1(self) -> bool:
         return bool(self.selects.any() and not self.l2.any())
+
+    @cached_property
+    def _lacks_a_ridge(self) -> bool:
+        return bool((self.selects & (self.arrays[1][0] == 0)).any())
 
     def take(self, coefficients: Indices) -> Self:
         parts = ("l1", "l2", "lower", "upper")
@@ -106,11 +110,8 @@ class Penalty:
 
     def stop_at_kinks(self, coef: Floats, step: Floats) -> None:
         """Shorten the step so that no coefficient crosses or leaves a kink."""
-        if self.selects.any():
-            np.negative(coef, out=step, where=self.selects & (coef * (coef + step) <= 0))
-        if self.is_bounded.any():
-            step *= self.is_between_kinks(coef)
-            np.clip(step, self.lower - coef, self.upper - coef, out=step)
+        if not self.is_smooth:
+            _stop_at_kinks(self.arrays[0][0], *self.arrays[2:], coef, step)
 
     def along(self, coef: Floats, step: Floats) -> Floats:
         """Ω(coef), and the slope and curvature of a bound on Ω(coef + t · step), for 0 ≤ t ≤ 1.
@@ -132,12 +133,22 @@ class Penalty:
         Bounds that `coef` does not press on are ignored, which only lowers the optimum. Unpenalized
         columns are skipped unless they are held: the caller must make their correlations vanish.
         """
-        (l1, l2, lower, upper), out = self.arrays, np.empty(len(coef))
-        _conjugate(l1, l2, lower, upper, correlation, coef, strength, scale, out)
+        out = np.empty(len(coef))
+        _conjugate(*self.arrays, self._lacks_a_ridge, correlation, coef, strength, scale, out)
         return out
 
 
 _AT_BOUND = 1 - 1e-12
+
+
+@kernel
+def _stop_at_kinks(l1: Floats, lower: Floats, upper: Floats, coef: Floats, step: Floats) -> None:
+    for lane in range(len(coef)):
+        for j in range(len(l1)):
+            x, move, least, most = coef[lane, j], step[lane, j], lower[j], upper[j]
+            move = -x if (l1[j] > 0.0) & (x * (x + move) <= 0.0) else move
+            move = least - x if move < least - x else (most - x if move > most - x else move)
+            step[lane, j] = move if (least < x) & (x < most) else 0.0
 
 
 @kernel
@@ -160,6 +171,7 @@ def _conjugate(
     l2: Floats,
     lower: Floats,
     upper: Floats,
+    may_shrink: bool,
     correlation: Floats,
     coef: Floats,
     strength: Floats,
@@ -168,15 +180,14 @@ def _conjugate(
 ) -> None:
     for lane in range(len(coef)):
         own, weight, s, total = lane * len(l1) // len(coef), strength[lane], scale[lane], 0.0
-        for j in range(coef.shape[1]):
+        for j in range(coef.shape[1] if may_shrink else 0):
             pull, bound = correlation[lane, j], weight * l1[own, j]
             if (s * abs(pull) > bound) & (l2[own, j] == 0.0) & (bound > 0.0):
                 limit = upper[j] if pull > 0.0 else -lower[j]
                 s = bound / abs(pull) if abs(coef[lane, j]) < _AT_BOUND * limit else s
         for j in range(coef.shape[1]):
-            pull, ridge = correlation[lane, j], weight * l2[own, j]
-            excess = s * abs(pull) - weight * l1[own, j]
-            limit = upper[j] if pull > 0.0 else -lower[j]
+            pull, ridge, least, most = correlation[lane, j], weight * l2[own, j], lower[j], upper[j]
+            excess, limit = s * abs(pull) - weight * l1[own, j], most if pull > 0.0 else -least
             best = limit if abs(coef[lane, j]) >= _AT_BOUND * limit else 0.0
             best = (excess / ridge if excess < ridge * limit else limit) if ridge > 0.0 else best
             total += best * (excess - 0.5 * ridge * best) if excess > 0.0 else 0.0

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import linalg
 
 from regtune import routes
-from regtune.arrays import EPSILON, Floats, Mask
+from regtune.arrays import EPSILON, Floats, Mask, quotient
 from regtune.solvers.problem import Problem
 
 #: The gap is relative to the objective, but to no less than this share of the empty model's.
@@ -40,6 +40,7 @@ class Certificate:
         self.bounds = problem.penalty.take(self.positions)
         norms = self.free.correlate(np.sign(problem.weight), squared=True)
         self.has_free = norms.any()
+        self.is_centred = self.has_free and len(self.positions) == 1
         # A sum over rows that are sorted by class errs in one direction, so rounding grows with n.
         self.rounding = (
             np.tile(norms, problem.n_outputs) * (EPSILON * max(len(problem.weight.T), 50)) ** 2
@@ -59,15 +60,18 @@ class Certificate:
     ) -> tuple[Floats, Floats]:
         """D(θ), and what it and λ Ω(β) together leave of the penalty's share of the gap."""
         problem, loss = self.problem, self.problem.loss
-        loss.confine(dual)
-        scale, doubt = np.ones(len(coef)), np.zeros(len(coef))
-        if self.has_free:
-            free_coef = coef[:, self.positions]
-            imbalance, is_off = self._balance(free_coef, dual, lanes)
-            scale[is_off], doubt = 0.0, np.vecdot(np.abs(imbalance), np.abs(free_coef))
-        correlation = problem.X.correlate(dual)
+        coef_of_free, imbalance = coef[:, self.positions], None
+        if not (self.is_centred and loss.centre(dual, self.rounding[:, 0] / 16, lanes)):
+            loss.confine(dual)
+            imbalance = (
+                self._balance(coef_of_free, dual, lanes) if self.has_free else 0 * coef_of_free
+            )
+        correlation, squares = problem.X.correlate(dual), np.vecdot(dual, dual)
+        imbalance = correlation[:, -1:] if imbalance is None else imbalance
+        scale = 1.0 * _is_within(imbalance, self.rounding * squares[:, None])
+        doubt = np.vecdot(np.abs(imbalance), np.abs(coef_of_free))
         if problem.penalty.is_pure_l1:
-            doubt += self._forgive_rounding(correlation, strength, coef, dual)
+            doubt += self._forgive_rounding(correlation, strength, coef, np.sqrt(squares))
         conjugate = problem.penalty.conjugate(correlation, coef, strength, scale)
         bound = loss.dual_value(dual, scale, lanes) - conjugate - scale * doubt
         if problem.offset is not None:
@@ -75,13 +79,13 @@ class Certificate:
         return bound, np.where(scale > 0, conjugate - scale * np.vecdot(correlation, coef), np.inf)
 
     def _forgive_rounding(
-        self, correlation: Floats, strength: Floats, coef: Floats, dual: Floats
+        self, correlation: Floats, strength: Floats, coef: Floats, length: Floats
     ) -> Floats | float:
         """In large units, such as a timestamp's, rounding alone can exceed a column's L1 bound.
 
         Like an unpenalized column's, that much of the excess is dropped, and charged for.
         """
-        noise = 16 * EPSILON * np.sqrt(np.vecdot(dual, dual))
+        noise = 16 * EPSILON * length
         if (noise * self._coarsest < 0.1 * self.problem.control.tol * strength).all():
             return 0.0
         demand = self.problem.penalty.demand(correlation)
@@ -99,30 +103,30 @@ class Certificate:
     def _coarsest(self) -> Floats:
         return self.problem.penalty.demand(self._lengths).max(axis=1)
 
-    def _balance(self, coef: Floats, dual: Floats, lanes: Mask) -> tuple[Floats, Mask]:
-        """Remove θ's correlation with the unpenalized columns; return what is left, and where that
-        is more than rounding."""
+    def _balance(self, coef: Floats, dual: Floats, lanes: Mask) -> Floats:
+        """Remove θ's correlation with the unpenalized columns, and return what is left."""
         loss = self.problem.loss
         for attempt in range(_MAX_REPAIRS + 1):
             negligible = self.rounding * np.vecdot(dual, dual)[:, None]
-            imbalance, is_off = self._imbalance(coef, dual, negligible)
-            if attempt == _MAX_REPAIRS or not (is_off & lanes).any():
+            imbalance = self._imbalance(coef, dual)
+            is_off = lanes & ~_is_within(imbalance, negligible)
+            if attempt == _MAX_REPAIRS or not is_off.any():
                 break
-            self._repair(coef, dual, imbalance, is_off & lanes, negligible / 4)
+            self._repair(coef, dual, imbalance, is_off, negligible / 4)
             dual *= loss.reach(dual)[:, None]
             loss.confine(dual)
-        return imbalance, is_off
+        return imbalance
 
-    def _imbalance(self, coef: Floats, dual: Floats, negligible: Floats) -> tuple[Floats, Mask]:
+    def _imbalance(self, coef: Floats, dual: Floats) -> Floats:
         imbalance = self.free.correlate(dual)
         if self.bounds.is_bounded.any():
             imbalance[self.bounds.is_held(imbalance, coef)] = 0.0
-        return imbalance, np.logical_not((imbalance * imbalance <= negligible).all(axis=1))
+        return imbalance
 
     def _repair(
         self, coef: Floats, dual: Floats, imbalance: Floats, lanes: Mask, negligible: Floats
     ) -> None:
-        """By conjugate gradients, which move the rows that have room. An intercept takes one.
+        """By conjugate gradients, which move the rows that have room.
 
         Once they have cost as much as a factor would, they start again with its help.
         """
@@ -146,8 +150,8 @@ class Certificate:
             length = lanes * quotient(np.vecdot(imbalance, direction), np.vecdot(change, push))
             push *= length[:, None]
             dual -= push
-            imbalance, is_off = self._imbalance(coef, dual, negligible)
-            lanes, previous = lanes & is_off & (length > 0), size
+            imbalance = self._imbalance(coef, dual)
+            lanes, previous = lanes & ~_is_within(imbalance, negligible) & (length > 0), size
             if not lanes.any():
                 break
 
@@ -159,6 +163,6 @@ class Certificate:
         return linalg.lapack.dpotrf(gram)[0], False
 
 
-def quotient(a: Floats, b: Floats) -> Floats:
-    """a / b, or 0 where b is not positive."""
-    return np.divide(a, b, out=np.zeros(a.shape), where=b > 0)
+def _is_within(imbalance: Floats, negligible: Floats) -> Mask:
+    """`negligible` is a square. NaN is never within it."""
+    return (imbalance * imbalance <= negligible).all(axis=1)

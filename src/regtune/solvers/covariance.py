@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regtune.arrays import EPSILON, Floats
+from regtune.arrays import EPSILON, Floats, as_argument
 from regtune.data.moments import Moments
 from regtune.penalties.separable import Penalty
 from regtune.solvers.certificate import NULL_SHARE, relative_gap
@@ -34,7 +34,7 @@ def covariance_paths(
     xx = sets[0].xx[None] if len(sets) == 1 else np.stack([moments.xx for moments in sets])
     xy = np.stack([moments.xy[:, target] for moments in sets])
     yy = np.array([moments.yy[target] for moments in sets])
-    models = quadratics(np.require(xx, np.float64, ["C", "W"]), penalty)
+    models = quadratics(as_argument(xx), penalty)
     squares = xx.diagonal(axis1=1, axis2=2)
     models.damping[:] = DAMPING * np.where(squares > 0, squares, 1.0)
     coef = coef * (squares > 0)

@@ -73,7 +73,8 @@ def lockstep_size(model: Model, rows: Rows) -> int:
     if is_factored or not _can_share(model, rows):
         return 1
     if not model.group_outputs and uses_moments(model, len(rows.rows), rows):
-        return routes.HESSIAN_ENTRIES.count(16 * data.n_features**2, _MOST_IN_LOCKSTEP)
+        # These share no products, only the cost of calls, and do better near the cache.
+        return routes.HESSIAN_ENTRIES.count(64 * data.n_features**2, _MOST_IN_LOCKSTEP)
     entries = data.X.shape[0] * (data.n_outputs if model.is_joint else 1)
     return lane_capacity(entries, data.X.size, _MOST_IN_LOCKSTEP)
 

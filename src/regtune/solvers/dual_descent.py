@@ -9,11 +9,11 @@ It gives up where it crawls, as on badly scaled columns, and leaves the rest to 
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.arrays import Floats, quotient
 from regtune.data.matrices import Sparse
 from regtune.families.piecewise import PiecewiseLoss
 from regtune.kernels import row_sweeps, simd
-from regtune.solvers.certificate import Certificate, quotient
+from regtune.solvers.certificate import Certificate
 from regtune.solvers.problem import Problem, Trace
 
 #: A pass costs far less than a Newton step, which is what `max_iter` counts.
@@ -55,7 +55,7 @@ class _Descent:
         self.duals = row_sweeps.Duals(*map(simd.pack, fields))
 
     def follow(self) -> None:
-        trace, lanes = self.trace, np.arange(self.problem.n_lanes)
+        trace, lanes = self.trace, np.ones(self.problem.n_lanes, dtype=bool)
         earlier, behind = trace.dual.copy(), np.zeros_like(trace.strength)
         for strength in np.ascontiguousarray(trace.strengths.T[trace.position.max() :]):
             ahead, dual = trace.fall_to(strength), trace.dual.copy()
@@ -67,7 +67,7 @@ class _Descent:
             self.loss.confine(dual)
             if not (point := self._solve(strength, dual)):
                 return
-            trace.record(lanes, *point)
+            trace.record(lanes, strength, *point)
             behind = ahead
 
     def _solve(self, strength: Floats, dual: Floats) -> tuple[Floats, Floats, Floats, int] | None:

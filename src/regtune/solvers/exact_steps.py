@@ -13,6 +13,7 @@ import numpy as np
 from regtune import routes
 from regtune.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Dense
+from regtune.kernels.vectors import moved_entries, relative_distance
 from regtune.solvers.group_steps import quadratics
 from regtune.solvers.newton import Iterate, newton_path
 from regtune.solvers.problem import Problem, Trace
@@ -36,7 +37,9 @@ def exact_path(problem: Problem, trace: Trace) -> None:
         stepper = _ProbedSteps
     elif routes.STORED_PRODUCTS.admits(n_rows * problem.size**2 / problem.n_outputs):
         stepper = _ProductSteps
-    elif is_short and problem.penalty.selects.any() and problem.penalty.is_separable:
+    elif (is_short and problem.penalty.selects.any() and problem.penalty.is_separable) or (
+        problem.n_outputs > 1 and routes.STACKED_OUTPUTS.admits(n_rows * problem.size)
+    ):
         stepper = _ColumnSteps
     order = expected_order(problem, trace) if issubclass(stepper, _ColumnSteps) else problem.size
     together = routes.HESSIAN_ENTRIES.count(order**2, problem.n_lanes)
@@ -101,7 +104,7 @@ class _ExactSteps:
             step_cost = (problem.X.n_stored / 2 + 25 * problem.X.shape[0]) * problem.n_outputs
             self.wasted += (point.n_iter > 0) * (step_cost + 2 * order**2)
             now, held = loss.diagonal(loss.curvature), loss.diagonal(self.curvature)
-            drift = np.abs(now - held).sum(axis=1) / now.sum(axis=1)
+            drift = relative_distance(now, held)
             is_costly = self.wasted > renewal_cost(problem, self.models.n_slots)
             is_due = is_due | is_costly | (drift > _DRIFT) | (point.n_iter >= 4)
         due = (is_due & point.busy).nonzero()[0]
@@ -160,15 +163,19 @@ class _RowSteps(_ExactSteps):
             self.damp(due)
 
     def _update_rows(self, lane: int) -> None:
-        now = self.loss.curvature[lane]
-        held = self.curvature[lane]
-        hessian = self.models.hessians[lane]
-        rows = ((now > _STALE * held) | (held > _STALE * now)).nonzero()[0]
+        now, held = self.loss.curvature[lane], self.curvature[lane]
+        hessian, rows, moves = (
+            self.models.hessians[lane],
+            np.empty(len(now), int),
+            np.empty(len(now)),
+        )
+        count = moved_entries(now, held, _STALE, rows, moves)
+        rows, moves = rows[:count], moves[:count]
         # Starting again then costs little more, and sheds old rounding.
-        if 2 * len(rows) >= np.count_nonzero(now > 0) or not len(rows):
-            hessian[:], held[:], rows = 0.0, 0.0, (now > 0).nonzero()[0]
-        hessian += self.problem.X.gram(rows, now[rows] - held[rows])
-        held[rows] = now[rows]
+        if not count or 2 * count >= np.count_nonzero(now > 0):
+            hessian[:], held[:], rows = 0.0, now, (now > 0).nonzero()[0]
+            moves = now[rows]
+        hessian += self.problem.X.gram(rows, moves)
 
     def _build_blocks(self, lane: int) -> None:
         X, count = self.problem.X, self.problem.n_outputs

@@ -12,9 +12,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from regtune.arrays import Floats, Mask
+from regtune.arrays import Floats, Mask, quotient
 from regtune.penalties.grouped import GroupPenalty
-from regtune.solvers.certificate import quotient
 from regtune.solvers.control import Control
 from regtune.solvers.matrix_free import conjugate_gradients
 from regtune.solvers.quadratics import DAMPING

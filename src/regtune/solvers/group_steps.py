@@ -139,7 +139,8 @@ class GroupSteps:
             return vectors.astype(np.float32)
         flat = vectors.reshape(-1, n_rows := self.problem.X.shape[0])
         out = simd.packed(len(flat) * -(-n_rows // _PACKED), _PACKED, np.float32)
-        out.reshape(len(flat), -1)[:, :n_rows] = flat
+        padded = out.reshape(len(flat), -1)
+        padded[:, :n_rows], padded[:, n_rows:] = flat, 0.0
         return out.reshape(len(vectors), -1, _PACKED)
 
 

@@ -55,4 +55,4 @@ def _follow(problem: Problem, columns: Any, trace: Trace) -> None:
         gap, _ = certificate.gap(np.array([strength]), coef, dual)
         if control.halt[0] or (control.budget < np.inf and not gap[0] <= control.tol):
             return
-        trace.record(np.zeros(1, dtype=np.int64), coef, dual, gap, 1)
+        trace.record(np.ones(1, dtype=bool), np.array([strength]), coef, dual, gap, 1)

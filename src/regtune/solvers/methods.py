@@ -15,7 +15,7 @@ from regtune import routes
 from regtune.arrays import Floats, Indices
 from regtune.data.matrices import Dense
 from regtune.kernels.simd import lane_groups
-from regtune.solvers.coordinate_steps import CoordinateSteps, sweep_precision
+from regtune.solvers.coordinate_steps import CoordinateSteps
 from regtune.solvers.coupled_steps import CoupledSteps
 from regtune.solvers.dual_descent import dual_descent_path
 from regtune.solvers.exact_steps import exact_path, expected_order, renewal_cost
@@ -134,7 +134,8 @@ def _pass_cost(problem: Problem, order: int) -> float:
     if not penalty.is_separable:
         each = count * stored * (0.1 if isinstance(X, Dense) else 1)
     elif not penalty.is_smooth:
-        each = len(lane_groups(count, sweep_precision(problem))) * 8 * stored * order / problem.size
+        each = len(lane_groups(count)) * 8 * stored * order / problem.size
+        each *= 1 + (problem.n_outputs > 1)
     elif isinstance(X, Dense):
         each = 0.3 * X.n_stored + 0.04 * count * stored
     else:

@@ -15,6 +15,7 @@ from typing import Protocol
 import numpy as np
 
 from regtune.arrays import Floats, Mask
+from regtune.kernels.vectors import add_scaled
 from regtune.solvers.certificate import Certificate, relative_gap
 from regtune.solvers.problem import Problem, Trace
 
@@ -46,10 +47,7 @@ def newton_path(make_stepper: Callable[[Problem], Stepper], problem: Problem, tr
             if (point.busy & has_failed & ~(point.gap <= control.tol)).any():
                 return
         if finished.any():
-            done = finished.nonzero()[0]
-            trace.record(
-                done, point.coef[done], point.dual[done], point.gap[done], point.n_iter[done]
-            )
+            trace.record(finished, point.strength, point.coef, point.dual, point.gap, point.n_iter)
             point.busy = trace.position < trace.length
             finished &= point.busy
 
@@ -170,7 +168,7 @@ class Iterate:
             crawls = (earlier > 0) & (slope > 0.3 * earlier)
             guess = np.where((low < guess) & (guess < high) & ~crawls, guess, middle)
             length, earlier = np.where(searching, guess, length), slope
-        self.coef += length[:, None] * step
+        add_scaled(self.coef, length, step)
         self.problem.penalty.confine(self.coef)
-        self.f += change if (length == 1.0).all() else length[:, None] * change
+        add_scaled(self.f, length, change)
         return length, -first

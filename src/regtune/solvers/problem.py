@@ -12,9 +12,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Matrix
 from regtune.families.family import Family, Loss
+from regtune.kernels import vectors
 from regtune.penalties.separable import Penalty
 from regtune.solvers.control import Control
 
@@ -132,23 +133,23 @@ class Trace:
         """For a slice, a view."""
         return Trace(*(array[lanes] for array in vars(self).values()))
 
-    def fall_to(self, strength: Floats, lanes: Any = slice(None)) -> Floats:
+    def fall_to(self, strength: Floats) -> Floats:
         """Of log(strength) since the latest point, or 0 where there is none."""
-        return np.fmax(np.log(self.strength[lanes] / strength), 0.0)
+        return np.fmax(np.log(self.strength / strength), 0.0)
 
-    def record(self, lanes: Indices, coef: Floats, dual: Floats, gap: Floats, n_iter: Any) -> None:
-        """Add a point to these lanes. The arguments cover them alone."""
-        at = lanes, self.position[lanes]
-        self.coefs[at], self.gaps[at] = coef, gap
-        self.n_iter[at] += n_iter
+    def record(
+        self, lanes: Mask, strength: Floats, coef: Floats, dual: Floats, gap: Floats, n_iter: Any
+    ) -> None:
+        """Add a point to these lanes. The arguments cover all."""
+        fall, some = self.fall_to(strength), lanes.nonzero()[0]
+        vectors.advance(lanes, coef, fall, self.coef, self.trend, self.coefs, self.position)
+        at = some, self.position[some]
+        self.gaps[at], self.strength[some] = gap[some], strength[some]
+        self.n_iter[at] += (lanes * n_iter)[some]
+        self.dual[some] = dual = dual if len(some) == len(dual) else dual[some]
         if self.duals.size:
             self.duals[at] = dual
-        strength = self.strengths[at]
-        fall = self.fall_to(strength, lanes)
-        moved = fall > 0
-        self.trend[lanes[moved]] = (coef - self.coef[lanes])[moved] / fall[moved, None]
-        self.coef[lanes], self.dual[lanes], self.strength[lanes] = coef, dual, strength
-        self.position[lanes] += 1
+        self.position[some] += 1
 
 
 #: Advances every lane to the end of its path, unless it runs out of budget.

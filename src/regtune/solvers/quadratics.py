@@ -5,7 +5,7 @@ from scipy.linalg import lapack
 
 from regtune import routes
 from regtune.arrays import Floats, Indices, Mask
-from regtune.kernels import active_set
+from regtune.kernels import active_set, simd
 from regtune.penalties.separable import Penalty
 
 #: Of each column's square norm: a little above the rounding of a Hessian's entries.
@@ -19,13 +19,13 @@ class Quadratics:
 
     def __init__(self, hessians: Floats, penalty: Penalty) -> None:
         n_lanes, capacity = hessians.shape[:2]
-        self.hessians, self.factors, self.penalty = hessians, np.zeros(hessians.shape), penalty
+        self.hessians, self.factors, self.penalty = hessians, _rows(hessians.shape), penalty
         self.layout = np.zeros((n_lanes, 3, len(penalty.lower) + 2), dtype=np.int64)
         self.diagonals = np.zeros((n_lanes, 2, len(penalty.lower)))
         self.slots, self.members = self.layout[:, 0], self.layout[:, 1]
         self.n_slots, self.n_members = self.layout[:, 2, 0], self.layout[:, 2, 1]
         self.damping = self.diagonals[:, 0]
-        self.work = np.zeros((active_set.N_WORK, len(penalty.lower) + 1))
+        self.work = _rows((active_set.N_WORK, len(penalty.lower) + 1))
         self.factored_at, self.has_ridge = np.zeros(n_lanes), penalty.l2.any()
         is_large = not routes.ROWWISE_FACTOR.admits(3 * capacity)
         #: By what factor the strength may fall before a factor is renewed.
@@ -36,9 +36,12 @@ class Quadratics:
         """Make room for this many slots in a lane."""
         if (held := self.hessians.shape[1]) < count:
             capacity = min(count * 3 // 2, len(self.penalty.lower))
-            larger = np.zeros((2, len(self.hessians), capacity, capacity))
-            larger[0, :, :held, :held], larger[1, :, :held, :held] = self.hessians, self.factors
-            self.hessians, self.factors = larger
+            shape, old = (len(self.hessians), capacity, capacity), (self.hessians, self.factors)
+            self.hessians, self.factors = np.zeros(shape), _rows(shape)
+            self.hessians[:, :held, :held], self.factors[:, :held, :held] = (
+                old[0],
+                old[1][..., :held],
+            )
 
     def minimize(
         self,
@@ -83,3 +86,8 @@ class Quadratics:
         factor[:] = upper.T[:size, :size]
         np.fill_diagonal(factor, 1 / factor.diagonal())
         self.members[lane, :size], self.n_members[lane] = members[:size], size
+
+
+def _rows(shape: tuple[int, ...]) -> Floats:
+    """Uninitialized. Long rows are padded to whole cache lines."""
+    return simd.aligned((*shape[:-1], shape[-1] + -shape[-1] % (8 if shape[-1] > 32 else 1)))

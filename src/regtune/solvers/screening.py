@@ -3,23 +3,26 @@
 A stretch of the path is solved on the columns most likely to matter in any lane. Matrix products
 then check all its dual points against every column, which costs little more than checking one.
 Where no other column exceeds its bound, the dual point is feasible for the whole problem, and the
-gap of the small problem is the true gap. A lane resumes from its first point that fails.
+gap of the small problem is the true gap. A lane resumes from its first point that fails. For a
+dense X, a bound in single precision first clears all but a few columns.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from regtune.arrays import Floats, Indices, Mask
-from regtune.data.matrices import Dense
+from regtune.data.matrices import Dense, RoughColumns
+from regtune.penalties.separable import Penalty
 from regtune.solvers.control import stop_if_halted
 from regtune.solvers.problem import Method, Problem, Trace
 
 _MAX_POINTS = 16
 #: A stretch ends at no less than this share of its first strength. A long one needs more columns,
 #: but a dense X checks many points almost as quickly as one.
-_SPARSE_REACH, _DENSE_REACH = 0.78, 0.55
+_SPARSE_REACH, _DENSE_REACH = 0.78, 0.6
 _SPARE_COLUMNS = 100
 
 
@@ -28,7 +31,8 @@ def screened_path(
 ) -> Iterator[tuple[Indices, Trace]]:
     """Yield consecutive stretches, each with the features that its coefficients belong to."""
     problem.loss.value_at(problem.predict(coef))
-    demand, _ = _check(problem, problem.loss.residual[:, None], strengths[:, :1], np.arange(0))
+    check = _Checker(problem)
+    demand, _ = check(slice(None), problem.loss.residual[:, None], strengths[:, :1], np.arange(0))
     always = ~problem.penalty.selects[: len(demand)]
     reach = _DENSE_REACH if isinstance(problem.X, Dense) else _SPARSE_REACH
     features: Indices = np.arange(len(demand))
@@ -42,17 +46,24 @@ def screened_path(
         required, is_used = always.copy(), _used_features(trace, features)
         required[features] |= is_used.any(axis=0)
         while (trace.position < count).any():  # The set only grows, so this ends.
-            spare = _SPARE_COLUMNS + int(_used_features(trace, features).sum(axis=1).max())
+            most_used = _used_features(trace, features).sum(axis=1).max()
+            spare = int(_SPARE_COLUMNS + most_used + required.sum() // 2)
             chosen = _working_set(problem, required, spare, demand)
             trace, features = _moved(trace, features, chosen), chosen
-            first = trace.position.min()
+            first, lanes = trace.position.min(), (trace.position < count).nonzero()[0]
             solve(problem.take(features), trace)
             stop_if_halted(problem.control.halt)
             if len(features) < len(demand):
-                unchecked = trace.duals[:, first:], stretch[:, first:]
-                demand, fails = _check(problem, *unchecked, features)
-                lanes = np.flatnonzero(fails.any(axis=1))
-                _rewind(trace, lanes, first + fails[lanes].argmax(axis=1))
+                latest, fails = check(
+                    lanes, trace.duals[lanes, first:], stretch[lanes, first:], features
+                )
+                demand = (
+                    latest
+                    if first == 0 and len(lanes) == len(stretch)
+                    else np.maximum(demand, latest)
+                )
+                failed = fails.any(axis=1)
+                _rewind(trace, lanes[failed], first + fails[failed].argmax(axis=1))
                 required[features] = True
         yield features, trace
 
@@ -62,32 +73,48 @@ def _used_features(trace: Trace, features: Indices) -> Mask:
     return (trace.coef != 0).reshape(len(trace.coef), -1, len(features) + 1)[..., :-1].any(axis=1)
 
 
-def _check(
-    problem: Problem, duals: Floats, strengths: Floats, features: Indices
-) -> tuple[Floats, Mask]:
-    """How near each feature is to entering, in any lane; and which points need another one."""
-    width, fails = problem.X.shape[1], np.zeros(strengths.shape, dtype=bool)
-    demand = np.zeros(width)
-    for k, correlation in enumerate(_correlations(problem, duals)):
-        strength, each = strengths[:, k], problem.penalty.demand(correlation)
-        if problem.n_outputs > 1:
-            each = each.reshape(len(each), -1, width).max(axis=1)
-        is_last = k == strengths.shape[1] - 1
-        if is_last:
-            np.maximum(demand, (each / strength[:, None]).max(axis=0), out=demand)
-        each[:, features] = each[:, -1] = 0.0
-        fails[:, k] = each.max(axis=1) > strength
-        if fails[:, k].any() and not is_last:
-            np.maximum(demand, (each / strength[:, None]).max(axis=0), out=demand)
-    return demand[:-1], fails
+class _Checker:
+    """Checks dual points against the columns outside a working set."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, X = problem, problem.X
+        self.rough = RoughColumns(X.columns) if isinstance(X, Dense) else None
+
+    def __call__(
+        self, lanes: Any, duals: Floats, strengths: Floats, features: Indices
+    ) -> tuple[Floats, Mask]:
+        """How near each feature is to entering, in any lane; and which points need another one."""
+        X, penalty, n_outputs = (
+            self.problem.X,
+            self.problem.penalty.lanes(lanes),
+            self.problem.n_outputs,
+        )
+        suspects = np.arange(X.shape[1] - 1)
+        is_outside, nearness = np.isin(suspects, features, invert=True), np.zeros(len(suspects))
+        if self.rough is not None:
+            relative = (duals / strengths[..., None]).reshape(*strengths.shape, n_outputs, -1)
+            most = self.rough.most_correlation(relative.swapaxes(0, 1)).reshape(len(duals), -1)
+            signed = (most, -most) if penalty.is_bounded.any() else (most,)
+            nearness = np.max(
+                [_by_feature(penalty, each, n_outputs).max(axis=0) for each in signed], axis=0
+            )
+            suspects = penalty.completed(is_outside & ~(nearness <= 1)).nonzero()[0]
+            X, penalty = X.take_features(suspects), penalty.take(self.problem.positions(suspects))
+        fails, nearness[suspects] = np.zeros(strengths.shape, dtype=bool), 0.0
+        for k, strength in enumerate(strengths.T if len(suspects) else ()):
+            demand = _by_feature(penalty, X.correlate(duals[:, k]), n_outputs)
+            demand /= strength[:, None]
+            largest = demand.max(axis=0)
+            fails[:, k] = (demand[:, (largest > 1) & is_outside[suspects]] > 1).any(axis=1)
+            if fails[:, k].any() or k == strengths.shape[1] - 1:
+                nearness[suspects] = np.maximum(nearness[suspects], largest)
+        return nearness, fails
 
 
-def _correlations(problem: Problem, duals: Floats) -> Iterator[Floats]:
-    """Point by point. With a dense X, a larger product is a faster one."""
-    together = 4 if isinstance(problem.X, Dense) else 1
-    for start in range(0, duals.shape[1], together):
-        product = problem.X.correlate(np.ascontiguousarray(duals[:, start : start + together]))
-        yield from product.reshape(len(duals), -1, problem.size).swapaxes(0, 1)
+def _by_feature(penalty: Penalty, correlation: Floats, n_outputs: int) -> Floats:
+    """The greatest demand of each feature's coefficients, as (lanes, features)."""
+    demand = penalty.demand(correlation).reshape(len(correlation), n_outputs, -1)
+    return (demand[:, 0] if n_outputs == 1 else demand.max(axis=1))[:, :-1]
 
 
 def _working_set(problem: Problem, required: Mask, spare: int, demand: Floats) -> Indices:

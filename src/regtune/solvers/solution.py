@@ -79,9 +79,14 @@ def join_grids(parts: Sequence[Solution]) -> Solution:
     if len(parts) == 1:
         return parts[0]
     columns, dfs = _all_columns(parts), [part.df for part in parts if part.df is not None]
+    ends = np.cumsum([0, *map(len, parts)])
+    coef = np.zeros((ends[-1], parts[0].coef.shape[1], len(columns)))
+    for part, start, stop in zip(parts, ends, ends[1:], strict=False):
+        places = np.searchsorted(columns, part.columns)
+        coef[start:stop, :, slice(None) if len(places) == len(columns) else places] = part.coef
     return Solution(
         columns,
-        np.concatenate([part.coef_for(columns) for part in parts]),
+        coef,
         np.concatenate([part.intercept for part in parts]),
         np.concatenate([part.gap for part in parts]),
         np.concatenate([part.converged for part in parts]),
