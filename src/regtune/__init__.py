@@ -1,5 +1,7 @@
 """Regularized linear models, tuned along the whole path and certified by a duality gap."""
 
+import gc
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -121,12 +123,31 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name == "plot":
-        return import_module("regtune.plot")
+        return _load("plot")
     for module, names in _EXPORTS.items():
         if name in names:
-            return getattr(import_module(f"regtune.{module}"), name)
+            return getattr(_load(module), name)
     raise AttributeError(f"module 'regtune' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+def _load(module: str) -> Any:
+    """Import with the garbage collector paused.
+
+    It would search all that scikit-learn and Numba define, again and again, which takes a tenth of
+    a small fit's process.
+    """
+    name = f"regtune.{module}"
+    if name in sys.modules or not gc.isenabled():
+        return import_module(name)
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        if not gc.get_freeze_count():  # The pair moves all to the oldest generation, unsearched.
+            gc.freeze()
+            gc.unfreeze()
+        gc.enable()

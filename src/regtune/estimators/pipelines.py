@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -148,6 +147,8 @@ def _follow(step: Any, names: Any, sources: dict[str, Any] | None) -> dict[str, 
 
 def _inputs_behind(step: Any, inputs: list[str], outputs: Any) -> list[Any]:
     """For each output, the name of the one input that it is made from, if there is such a one."""
+    from sklearn.compose import ColumnTransformer  # It loads all of scikit-learn's linear models.
+
     if hasattr(step, "get_feature_sources"):
         return list(step.get_feature_sources())
     if isinstance(step, OneHotEncoder):
