@@ -11,7 +11,8 @@ from regtune.choosing import Candidate, Options, choose
 from regtune.estimators.arguments import check_choice
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import worst_gap
-from regtune.path import Path
+from regtune.estimators.docstrings import documented
+from regtune.path import Path, fit_path
 from regtune.results import Result, Summary, Table, spread_rows
 from regtune.selection import rules
 
@@ -167,6 +168,7 @@ class Tuning(Result):
         return Summary(title, columns, [extent, *self.notes])
 
 
+@documented(like=fit_path)
 def tune(
     estimator: Any,
     X: Any,
@@ -197,9 +199,6 @@ def tune(
     ----------
     estimator : estimator, or a Pipeline that ends in one
         It is left unchanged. A pipeline's earlier steps are fitted once per training fold.
-    X : array, sparse matrix or data frame of shape (n_samples, n_features)
-        Or whatever the pipeline accepts.
-    y : array-like of shape (n_samples,) or (n_samples, n_targets)
     grid : int or sequence of float, default=100
         Values to try, or how many to make from the data. Such a grid grows by up to six decades
         while the score still improves at an end; a given one is used as it is.

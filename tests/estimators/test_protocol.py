@@ -29,6 +29,9 @@ pytestmark = any_edge
 
 ONE_OF_EACH = ["ridge", "lasso", "elastic_net", "ridge_classifier", "logistic_l2", "one_vs_rest"]
 WEIGHT, GROUPS = np.linspace(0.3, 3, 60), np.arange(60) // 4
+DOCUMENTED = [
+    kind for name in regtune.__all__ if hasattr(kind := getattr(regtune, name), "_decide")
+]
 
 
 @pytest.fixture(params=[False, True], ids=["routing off", "routing on"])
@@ -123,11 +126,19 @@ def test_groups_reach_a_nested_twin(kind, inner, routing):
         assert_allclose(fit.tuning_.scores, expected.tuning_.scores)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if "CV" not in kind.__name__])
+@pytest.mark.parametrize("kind", DOCUMENTED)
 def test_the_docstring_describes_each_parameter_once(kind):
     section = kind.__doc__.split("Parameters\n----------\n")[1].split("\n\n")[0]
     heads = [line.split(" : ")[0] for line in section.splitlines() if not line.startswith(" ")]
     assert sorted(", ".join(heads).split(", ")) == sorted(kind().get_params())
+
+
+def test_a_twin_describes_its_own_attributes_and_those_that_it_takes_on():
+    section = regtune.ElasticNetCV.__doc__.split("Attributes\n----------\n")[1].split("\n\n")[0]
+    heads = [line.split(" : ")[0] for line in section.splitlines() if not line.startswith(" ")]
+    fitted = regtune.ElasticNetCV([1.0], cv=2).fit(np.eye(4), [1.0, 2, 3, 5])
+    found = {name for name in vars(fitted) if name.endswith("_")}
+    assert set(", ".join(heads).split(", ")) == found - {"n_features_in_", "uses_offset_"}
 
 
 def test_a_family_is_one_small_class_and_checks_its_targets():

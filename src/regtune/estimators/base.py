@@ -214,10 +214,22 @@ class PenalizedModel(Penalized, LinearModel):
 
     Parameters
     ----------
+    alpha : float, default=1.0
+        At least 0.
+    C : float, default=1.0
+        Positive.
+    l1_ratio : float, default={default}
+        ρ, from 0 to 1.
     warm_start : bool, default=False
         Start an iterative fit from the previous one.
     random_state : optional
         Accepted as in scikit-learn, and without effect: the fit is deterministic.
+
+    Attributes
+    ----------
+    gap_ : float
+        The objective is within this share of its minimum; NaN without a penalty.
+    n_iter_ : int
     """
 
     _unit: ClassVar[Unit]

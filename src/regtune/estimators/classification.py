@@ -1,6 +1,6 @@
 """Logistic regression, linear support vector machines and the ridge classifier."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,8 +12,8 @@ from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_flag, check_number
-from regtune.estimators.base import PenalizedClassifier
-from regtune.estimators.docstrings import documented
+from regtune.estimators.base import LinearModel, PenalizedClassifier
+from regtune.estimators.docstrings import documented, estimator_class
 from regtune.estimators.predictors import LogisticClassifier, MultilabelClassifier
 from regtune.estimators.switches import LogisticSwitches, RidgeSwitches, SVMSwitches
 from regtune.families.hinge import Hinge, SquaredHinge
@@ -25,8 +25,7 @@ _SVM_LOSSES = {"squared_hinge": SquaredHinge(), "hinge": Hinge()}
 _L1_RATIOS = {"l1": 1.0, "l2": 0.0}
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifier):
     """Logistic regression: minimizes C Σ w logloss + ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2.
 
@@ -36,8 +35,6 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
     ----------
     C : float, default=1.0
         Positive; ``inf`` for no penalty.
-    l1_ratio : float, default=0.0
-        ρ, from 0 to 1.
     alpha : float, optional
         1 / C, as scikit-learn 1.10 states the penalty. If it is set, grids are in alpha too.
     group_classes : bool, default=False
@@ -47,11 +44,6 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
-    intercept_ : ndarray of shape (n_classes,) or (1,)
-    gap_ : float
-        The objective is within this share of its minimum; NaN without a penalty.
     n_iter_ : ndarray of shape (1,)
 
     Examples
@@ -71,6 +63,7 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
     group_classes: bool = False
     penalty: str | None = "deprecated"
 
+    @documented(like=LinearModel.fit)
     def fit(
         self,
         X: ArrayLike,
@@ -84,19 +77,12 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
             Labels or, with `trials`, counts of successes.
-        sample_weight : array-like of shape (n_samples,), optional
-            A weight of k counts as k copies of the row.
         offset : array-like of shape (n_samples,), or (n_samples, n_classes) beyond two, optional
             A known part of each row's Xβ + b. Predictions then need one too.
         trials : float or array-like of shape (n_samples,), optional
             The classes are then 0 for failure and 1 for success. ``trials=1`` fits proportions.
-
-        Returns
-        -------
-        self
         """
         return self._fit(X, y, sample_weight, offset=offset, trials=trials)
 
@@ -150,8 +136,7 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
         return (coef, intercept) if self._present is None else super()._shaped(coef, intercept)
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LinearSVC(SVMSwitches, PenalizedClassifier):
     """A linear support vector machine: minimizes C Σ w loss + ‖β‖₁, or + ‖β‖² / 2.
 
@@ -162,8 +147,6 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
     penalty : {"l2", "l1"}, default="l2"
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         All four pairs are supported.
-    C : float, default=1.0
-        Positive.
     penalize_intercept : bool, default=False
         Treat the intercept as a penalized constant feature, as LIBLINEAR and scikit-learn do.
     intercept_scaling : float, default=1
@@ -175,12 +158,8 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
-    intercept_ : ndarray of shape (n_classes,) or (1,)
     gap_ : float
         The objective is within this share of its minimum, for every class.
-    n_iter_ : int
 
     Examples
     --------
@@ -218,24 +197,16 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
         return False
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class RidgeClassifier(RidgeSwitches, MultilabelClassifier, PenalizedClassifier):
     """Ridge regression on targets of ±1: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
 
     Beyond two classes, each is fitted against the rest. y may also be a matrix of 0 and 1 with a
     column for each label.
 
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
-
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (n_classes, n_features), or (n_features,) for two classes
-    intercept_ : ndarray of shape (n_classes,) or (1,)
     gap_ : float
         The objective is within this share of its minimum; 0 after a direct solve.
     n_iter_ : ndarray of shape (n_classes,) or (1,)

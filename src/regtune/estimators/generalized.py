@@ -12,7 +12,7 @@ from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_number
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.single_target import SingleTargetModel, SingleTargetRegressor
 from regtune.estimators.switches import GeneralizedSwitches
 from regtune.families.gamma import Gamma
@@ -81,15 +81,7 @@ class GeneralizedRegressor(GeneralizedSwitches, SingleTargetRegressor):
 
 @dataclass(eq=False, repr=False)
 class _GeneralizedModel(GeneralizedRegressor, SingleTargetModel):
-    """A plain generalized linear model.
-
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
-    l1_ratio : float, default=0.0
-        ρ, from 0 to 1.
-    """
+    """A plain generalized linear model."""
 
     _unit = units.LASSO_ALPHA
 
@@ -100,27 +92,13 @@ class _GeneralizedModel(GeneralizedRegressor, SingleTargetModel):
         return data
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class PoissonRegressor(_GeneralizedModel):
     """Poisson regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
     It predicts μ = exp(Xβ + b + offset), for counts or rates y ≥ 0. A row's deviance is
     2 (y log(y / μ) − y + μ), and W is the sum of the weights. For counts over unequal exposures,
     pass ``offset=log(exposure)``.
-
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,)
-    intercept_ : float
-    gap_ : float
-        The objective is within this share of its minimum; NaN without a penalty.
-    n_iter_ : int
 
     Examples
     --------
@@ -134,26 +112,12 @@ class PoissonRegressor(_GeneralizedModel):
     l1_ratio: float = 0.0
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class GammaRegressor(_GeneralizedModel):
     """Gamma regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
     It predicts μ = exp(Xβ + b + offset), for amounts y > 0 whose spread grows with their size. A
     row's deviance is 2 (log(μ / y) + y / μ − 1), and W is the sum of the weights.
-
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,)
-    intercept_ : float
-    gap_ : float
-        The objective is within this share of its minimum; NaN without a penalty.
-    n_iter_ : int
 
     Examples
     --------
@@ -167,8 +131,7 @@ class GammaRegressor(_GeneralizedModel):
     l1_ratio: float = 0.0
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class TweedieRegressor(_GeneralizedModel):
     """Tweedie regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
@@ -181,14 +144,6 @@ class TweedieRegressor(_GeneralizedModel):
         amount, as an insurance claim is. No other power gives a convex problem.
     link : {"auto", "identity", "log"}, default="auto"
         The identity for a power of 0 and otherwise the logarithm. The other pairs are refused.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,)
-    intercept_ : float
-    gap_ : float
-        The objective is within this share of its minimum; NaN without a penalty.
-    n_iter_ : int
 
     Examples
     --------

@@ -1,24 +1,28 @@
 """Lasso and elastic net for several targets that use the same columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
 from regtune.data.rows import Data
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.regression import ElasticNet
 from regtune.solvers.solution import Solution
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class MultiTaskElasticNet(ElasticNet):
     """Minimizes Σ w ‖y − Bx − b‖² / 2W + alpha (ρ Σⱼ ‖βⱼ‖₂ + (1 − ρ) ‖B‖² / 2).
 
     βⱼ holds column j's coefficients for all the targets, so a column is used for all or for none.
-    The attributes are those of `ElasticNet`, with one `n_iter_` and `dual_gap_` for all targets.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_targets, n_features)
+    dual_gap_, n_iter_ : float and int
+        As for `ElasticNet`, but one for all targets.
 
     Examples
     --------
@@ -51,8 +55,7 @@ class MultiTaskElasticNet(ElasticNet):
         return tags
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class MultiTaskLasso(MultiTaskElasticNet):
     """Minimizes Σ w ‖y − Bx − b‖² / 2W + alpha Σⱼ ‖βⱼ‖₂: `MultiTaskElasticNet` with ρ = 1.
 

@@ -132,6 +132,14 @@ def multiply(X: Features, coef: Floats) -> Floats:
 
 
 class Regressor(RegressorMixin, Predictor):
+    """It predicts one target or several.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    """
+
     score = Predictor.score
 
     def __sklearn_tags__(self) -> Any:
@@ -154,6 +162,12 @@ class Classifier(ClassifierMixin, Predictor):
     ----------
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows. "balanced" gives each class the same total.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : ndarray of shape (n_classes,) or (1,)
     """
 
     class_weight: dict[Any, float] | str | None = None

@@ -1,6 +1,6 @@
 """Least squares, ridge, lasso and elastic net."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -17,7 +17,7 @@ from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_count, check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.convergence import warn_if_unconverged
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.inference import Inference, Uncertainty
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
@@ -31,8 +31,7 @@ from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
     """Least squares by pivoted QR: minimizes Σ w (y − Xβ − b)².
 
@@ -48,8 +47,6 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-    intercept_ : float or ndarray of shape (n_targets,)
     rank_ : int
     singular_ : ndarray
         The rank and singular values of X, weighted and centred; absent if X was not factored.
@@ -131,8 +128,7 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
         return self._is_flat
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class Ridge(RidgeSwitches, Regressor, PenalizedModel):
     """Ridge regression: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
 
@@ -143,8 +139,6 @@ class Ridge(RidgeSwitches, Regressor, PenalizedModel):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-    intercept_ : float or ndarray of shape (n_targets,)
     gap_ : float
         The objective is within this share of its minimum; 0 after a direct solve.
     n_iter_ : ndarray of shape (n_targets,)
@@ -164,25 +158,15 @@ class Ridge(RidgeSwitches, Regressor, PenalizedModel):
         self.n_iter_, self.solver_ = np.full(fit.coef.shape[1], self.n_iter_), "auto"
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
     """Elastic net: minimizes Σ w (y − Xβ − b)² / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
     W is the sum of the weights. Several targets are fitted independently.
 
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
-    l1_ratio : float, default=0.5
-        ρ, from 0 to 1.
-
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     sparse_coef_ : sparse matrix of shape (n_targets, n_features)
-    intercept_ : float or ndarray of shape (n_targets,)
     gap_ : float
         The objective is within this share of its minimum.
     dual_gap_ : float or ndarray of shape (n_targets,)
@@ -280,17 +264,11 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
             self.n_iter_ = [self.n_iter_] * len(self.coef_)
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class Lasso(ElasticNet):
     """The lasso: minimizes Σ w (y − Xβ − b)² / 2W + alpha ‖β‖₁.
 
-    W is the sum of the weights. It is `ElasticNet` with ``l1_ratio=1``, with the same attributes.
-
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
+    W is the sum of the weights. It is `ElasticNet` with ``l1_ratio=1``.
 
     Examples
     --------

@@ -1,12 +1,12 @@
 """Quantile regression and support vector regression, which a few wild targets barely move."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 from regtune.arrays import Floats
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_flag, check_number
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.single_target import SingleTargetModel
 from regtune.estimators.switches import QuantileSwitches, SVMSwitches
 from regtune.families.insensitive import Insensitive, SquaredInsensitive
@@ -19,8 +19,7 @@ _SVR_LOSSES = {
 }
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class QuantileRegressor(QuantileSwitches, SingleTargetModel):
     """Quantile regression: minimizes Σ w pinball / W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
@@ -31,18 +30,11 @@ class QuantileRegressor(QuantileSwitches, SingleTargetModel):
     ----------
     quantile : float, default=0.5
         q, strictly between 0 and 1.
-    alpha : float, default=1.0
-        At least 0.
-    l1_ratio : float, default=1.0
-        ρ, from 0 to 1.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
-    intercept_ : float
     gap_ : float
         The objective is within this share of its minimum, also without a penalty.
-    n_iter_ : int
 
     Examples
     --------
@@ -64,8 +56,7 @@ class QuantileRegressor(QuantileSwitches, SingleTargetModel):
         return Quantile(quantile)
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LinearSVR(SVMSwitches, SingleTargetModel):
     """Support vector regression: minimizes C Σ w loss + ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2.
 
@@ -73,13 +64,9 @@ class LinearSVR(SVMSwitches, SingleTargetModel):
 
     Parameters
     ----------
-    C : float, default=1.0
-        Positive.
     epsilon : float, default=0.0
         Errors up to this size, in y's units, cost nothing.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
-    l1_ratio : float, default=0.0
-        ρ, from 0 to 1.
     penalize_intercept : bool, default=False
         Treat the intercept as a penalized constant feature, as LIBLINEAR and scikit-learn do.
     intercept_scaling : float, default=1.0
@@ -87,11 +74,9 @@ class LinearSVR(SVMSwitches, SingleTargetModel):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
     intercept_ : ndarray of shape (1,)
     gap_ : float
         The objective is within this share of its minimum.
-    n_iter_ : int
 
     Examples
     --------

@@ -12,6 +12,14 @@ from regtune.estimators.predictors import Regressor
 
 
 class SingleTargetRegressor(Regressor):
+    """It takes y as a vector.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    """
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False

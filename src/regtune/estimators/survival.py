@@ -13,8 +13,8 @@ from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_number
-from regtune.estimators.base import PenalizedModel
-from regtune.estimators.docstrings import documented
+from regtune.estimators.base import LinearModel, PenalizedModel
+from regtune.estimators.docstrings import documented, estimator_class
 from regtune.estimators.predictors import Predictor
 from regtune.families.cox import Cox, concordance, event_times
 from regtune.model import Model
@@ -119,8 +119,7 @@ class SurvivalPredictor(Predictor):
         return index
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class CoxRegression(SurvivalPredictor, PenalizedModel):
     """Cox regression: minimizes −log partial likelihood / W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
@@ -129,10 +128,6 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
 
     Parameters
     ----------
-    alpha : float, default=1.0
-        At least 0.
-    l1_ratio : float, default=0.0
-        ρ, from 0 to 1.
     ties : {"efron", "breslow"}, default="efron"
         The rule for events at exactly the same time.
 
@@ -147,7 +142,6 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
     gap_ : float
         The objective, counted from the saturated likelihood, is within this share of its minimum;
         NaN without a penalty.
-    n_iter_ : int
 
     Examples
     --------
@@ -164,6 +158,7 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
     l1_ratio: float = 0.0
     ties: str = "efron"
 
+    @documented(like=LinearModel.fit)
     def fit(
         self,
         X: ArrayLike,
@@ -177,7 +172,6 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
         y : array-like of shape (n_samples, 2) or (n_samples, 3), or a structured array
             The columns (time, event) or (start, stop, event), or scikit-survival's array. An event
             is 1, and 0 is censored. A row is at risk after its start, up to and at its stop.
@@ -188,10 +182,6 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
             A known part of each row's f. Predictions then need one too.
         strata : array-like of shape (n_samples,), optional
             Labels. Each has a baseline hazard of its own.
-
-        Returns
-        -------
-        self
         """
         return self._fit(X, y, sample_weight, offset=offset, strata=strata)
 

@@ -1,6 +1,6 @@
 """scikit-learn's parameters that only steer its solvers: accepted, and without effect."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -54,10 +54,3 @@ class GeneralizedSwitches:
 class QuantileSwitches:
     solver: str = "highs"
     solver_options: Any = None
-
-
-_KINDS = (
-    *(LeastSquaresSwitches, RidgeSwitches, RidgeCVSwitches),
-    *(LassoSwitches, LogisticSwitches, SVMSwitches, GeneralizedSwitches, QuantileSwitches),
-)
-SWITCHES = {field.name for kind in _KINDS for field in fields(kind)}

@@ -21,12 +21,32 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def one_panel(ax: Axes | None, height: float = 4.2) -> Axes:
-    """Return the given axes, or those of a new pyplot figure."""
+    """Return the given axes, or those of a new pyplot figure.
+
+    Parameters
+    ----------
+    ax : Axes, optional
+        Where to draw; a new figure by default.
+
+    Returns
+    -------
+    Axes
+    """
     return new_figure(6.4, height).add_subplot() if ax is None else ax
 
 
 def two_panels(axes: AxesPair | None) -> NDArray[np.object_]:
-    """Return the given pair of axes as an array, or the pair of a new pyplot figure."""
+    """Return the given pair of axes as an array, or the pair of a new pyplot figure.
+
+    Parameters
+    ----------
+    axes : pair of Axes, optional
+        Where to draw; a new figure by default.
+
+    Returns
+    -------
+    ndarray of two Axes
+    """
     if axes is None:
         return new_figure(10, 4.2).subplots(1, 2, sharey=True)
     pair = np.asarray(axes, dtype=object).ravel()

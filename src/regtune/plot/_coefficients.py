@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import FigureBase
 from numpy.typing import NDArray
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import GridAxis, count_on_top, legend_beside, new_figure, one_panel
 from regtune.plot._text import literal_legend, set_literal, shorten
 from regtune.results import column_names
@@ -24,6 +25,7 @@ _MOST_DRAWN = 300  # more lines only fill the band around zero
 _MOST_PANELS = 15
 
 
+@documented(like=one_panel)
 def coefficient_path(
     path: Path | Tuning,
     *,
@@ -51,10 +53,6 @@ def coefficient_path(
         One for each column; by default the path's ``feature_names``.
     output : class label or int, optional
         Draw only this class, or the target at this position.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------

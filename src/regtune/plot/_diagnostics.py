@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import one_panel
 from regtune.plot._text import literal_ticks
 
@@ -15,6 +16,7 @@ _MOST_CLASSES = 15
 _BINS = 10
 
 
+@documented(like=one_panel)
 def residuals(y: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw each row's error against its prediction.
 
@@ -22,11 +24,6 @@ def residuals(y: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> 
     ----------
     y, predicted : array-like of shape (n_samples,)
         Beyond 5,000 rows, a sample is drawn.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -42,6 +39,7 @@ def residuals(y: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> 
     return ax
 
 
+@documented(like=one_panel)
 def confusion_matrix(
     y: ArrayLike,
     predicted: ArrayLike,
@@ -56,11 +54,6 @@ def confusion_matrix(
     y, predicted : array-like of shape (n_samples,)
         Beyond 15 classes, the commonest are drawn.
     sample_weight : array-like of shape (n_samples,), optional
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -91,6 +84,7 @@ def confusion_matrix(
     return ax
 
 
+@documented(like=one_panel)
 def roc_curve(
     y: ArrayLike,
     score: ArrayLike,
@@ -107,11 +101,6 @@ def roc_curve(
     score : array-like of shape (n_samples,)
         Higher for the positive class.
     sample_weight : array-like of shape (n_samples,), optional
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -127,6 +116,7 @@ def roc_curve(
     return ax
 
 
+@documented(like=one_panel)
 def calibration(
     y: ArrayLike,
     probability: ArrayLike,
@@ -142,11 +132,6 @@ def calibration(
         Two classes, of which the second in order is the positive one.
     probability : array-like of shape (n_samples,)
     sample_weight : array-like of shape (n_samples,), optional
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -169,6 +154,7 @@ def calibration(
     return ax
 
 
+@documented(like=one_panel)
 def importance(names: Sequence[object], sizes: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw a horizontal bar for each name, the first on top.
 
@@ -176,11 +162,6 @@ def importance(names: Sequence[object], sizes: ArrayLike, *, ax: Axes | None = N
     ----------
     names : sequence
     sizes : array-like, one for each name
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import one_panel
 from regtune.plot._text import label_score, literal_ticks, set_literal, shorten
 from regtune.score_names import readable
@@ -16,18 +17,13 @@ if TYPE_CHECKING:
     from regtune import Assessment, Comparison, Stability
 
 
+@documented(like=one_panel)
 def outer_scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     """Draw each outer split's score beside the baseline's, and their means.
 
     Parameters
     ----------
     assessment : Assessment
-    ax : Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -54,18 +50,13 @@ def outer_scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@documented(like=one_panel)
 def differences(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Draw how far each model falls short of the best, with the 95% interval.
 
     Parameters
     ----------
     comparison : Comparison
-    ax : Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -88,20 +79,15 @@ def differences(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@documented(like=one_panel)
 def frequencies(stability: Stability, *, ax: Axes | None = None, top: int = 20) -> Axes:
     """Draw the columns that the halves select most often, against the threshold.
 
     Parameters
     ----------
     stability : Stability
-    ax : Axes, optional
-        Where to draw; a new figure by default.
     top : int, default=20
         How many columns to draw.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import legend_beside, one_panel
 
 _ROLES = {"unused": "0.92", "training": "#aec7e8", "held out": "C1"}
@@ -17,6 +18,7 @@ _UNUSED, _TRAINING, _HELD_OUT = range(3)
 _MOST_ROWS = 2000  # about as many as there are pixels
 
 
+@documented(like=one_panel)
 def folds(
     cv: Any,
     X: Any,
@@ -37,12 +39,6 @@ def folds(
         Class labels, for stratified splits.
     groups : array-like of shape (n_samples,), optional
         Group labels, for grouped splits.
-    ax : Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------

@@ -4,9 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import AxesPair, two_panels
 
 
+@documented(like=two_panels)
 def penalty_geometry(
     least_squares: ArrayLike = (2.0, 0.7),
     correlation: float = 0.3,
@@ -26,12 +28,6 @@ def penalty_geometry(
         The correlation of the two columns, strictly between −1 and 1. It tilts the contours.
     radius : float
         The bound on the norm. A smaller one is a stronger penalty.
-    axes : pair of Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    ndarray of two Axes
 
     Examples
     --------

@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import AxesPair, legend_beside, one_panel, two_panels
 from regtune.plot._text import literal_legend, set_literal, shorten
 
@@ -23,6 +24,7 @@ _MOST_POINTS = 5000
 _MARKERS = "os^Dv<>"  # seven, against ten colours, so that seventy classes all look different
 
 
+@documented(like=one_panel)
 def decision_regions(estimator: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Colour the plane by a classifier's prediction, under the labelled rows.
 
@@ -33,12 +35,6 @@ def decision_regions(estimator: Any, X: Any, y: ArrayLike, *, ax: Axes | None = 
         A data frame's column names label the axes. Beyond 5,000 rows, a sample is drawn.
     y : array-like of shape (n_samples,)
         The true classes.
-    ax : Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -88,6 +84,7 @@ def decision_regions(estimator: Any, X: Any, y: ArrayLike, *, ax: Axes | None = 
     return ax
 
 
+@documented(like=two_panels)
 def compare_regions(
     study: ScalingStudy, X: Any, y: ArrayLike, *, axes: AxesPair | None = None
 ) -> NDArray[np.object_]:
@@ -100,12 +97,6 @@ def compare_regions(
     X : array, sparse matrix or data frame of shape (n_samples, 2)
     y : array-like of shape (n_samples,)
         The data of the study.
-    axes : pair of Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    ndarray of two Axes
 
     Examples
     --------

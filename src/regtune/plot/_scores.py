@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import AxesPair, GridAxis, count_on_top, one_panel, two_panels
 from regtune.plot._text import label_score
 from regtune.score_names import readable
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from regtune import ScalingStudy, Tuning
 
 
+@documented(like=one_panel)
 def cv_curve(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
     """Draw the mean tuning score against the penalty, in a band of one standard error.
 
@@ -28,12 +30,6 @@ def cv_curve(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
     ----------
     tuning : Tuning
         The result of `tune`, or the ``tuning_`` of a tuned estimator.
-    ax : Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -70,6 +66,7 @@ def cv_curve(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@documented(like=two_panels)
 def study_panels(study: ScalingStudy, *, axes: AxesPair | None = None) -> NDArray[np.object_]:
     """Draw a scaling study's scores against C, and against C × n_train.
 
@@ -82,12 +79,6 @@ def study_panels(study: ScalingStudy, *, axes: AxesPair | None = None) -> NDArra
     ----------
     study : ScalingStudy
         The result of `scaling_study`.
-    axes : pair of Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    ndarray of two Axes
 
     Examples
     --------

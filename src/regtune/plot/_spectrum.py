@@ -8,12 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import one_panel
 
 if TYPE_CHECKING:
     from regtune.geometry import RidgeSpectrum
 
 
+@documented(like=one_panel)
 def spectrum(result: RidgeSpectrum, *, ax: Axes | None = None) -> Axes:
     """Draw the eigenvalues of XᵀX before and after ridge adds alpha to each.
 
@@ -23,12 +25,6 @@ def spectrum(result: RidgeSpectrum, *, ax: Axes | None = None) -> Axes:
     ----------
     result : RidgeSpectrum
         The result of `ridge_spectrum`.
-    ax : Axes, optional
-        Where to draw; a new figure by default.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------

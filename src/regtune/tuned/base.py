@@ -11,8 +11,9 @@ from regtune.arrays import Indices
 from regtune.choosing import Candidate, Options, choose
 from regtune.data.inputs import WrongKindError
 from regtune.estimators.arguments import check_number
-from regtune.estimators.base import Penalized, PenalizedModel
+from regtune.estimators.base import LinearModel, Penalized, PenalizedModel
 from regtune.estimators.binding import Binding
+from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import Predictor
 from regtune.tuning import Tuning
 
@@ -25,12 +26,29 @@ class TunedModel(Penalized, Predictor):
 
     Parameters
     ----------
+    alphas : int or sequence of float, default=100
+        Values to try, or how many to make from the data.
+    Cs : int or sequence of float, default={default}
+        Values to try, or how many to make from the data.
+    l1_ratio : float or sequence of float, default={default}
+        Several are compared on the same folds. The one with the best score wins, and `rule` then
+        picks its alpha or C.
     cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
         As for `tune`.
     repeats, scoring, rule, size_exponent, subsample, relax, stop_early, keep_predictions
         As for `tune`.
     random_state, n_jobs, progress
         As for `tune`.
+
+    Attributes
+    ----------
+    alpha_, alphas_ : float, and ndarray of shape (n_alphas,)
+        The value chosen, and all those tried.
+    C_, Cs_ : float, and ndarray of shape (n_Cs,)
+        The value chosen, and all those tried.
+    l1_ratio_ : float
+        The ratio that won, which `tuning_` describes.
+    tuning_ : Tuning
     """
 
     _plain: ClassVar[type[PenalizedModel]]
@@ -48,6 +66,7 @@ class TunedModel(Penalized, Predictor):
     n_jobs: int | None = None
     progress: bool = False
 
+    @documented(like=LinearModel.fit)
     def fit(
         self,
         X: ArrayLike,
@@ -62,21 +81,13 @@ class TunedModel(Penalized, Predictor):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,), or (n_samples, n_targets) for a regression
         sample_weight : array-like of shape (n_samples,), optional
             A weight of k counts as k copies of the row, in the fits and in the scores.
         groups : array-like of shape (n_samples,), optional
             Rows of one group stay on one side of each split.
-        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), optional
-            A known part of each row's Xβ + b. Predictions then need one too.
         **params
             Whatever else the plain estimator's ``fit`` takes for each row, such as ``trials`` or
             ``strata``; and metadata that the splitter or the scorer requests.
-
-        Returns
-        -------
-        self
         """
         plain, params = self._plain_estimator(), params | {"offset": offset}
         by_row = {name: params.pop(name, None) for name in {"offset", *plain._row_arguments}}

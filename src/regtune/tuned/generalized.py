@@ -1,10 +1,10 @@
 """Tuned generalized linear models."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 from numpy.typing import ArrayLike
 
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.generalized import (
     GammaRegressor,
     GeneralizedRegressor,
@@ -14,25 +14,9 @@ from regtune.estimators.generalized import (
 from regtune.tuned.base import TunedModel
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class PoissonRegressorCV(GeneralizedRegressor, TunedModel):
     """`PoissonRegressor`, with alpha chosen by cross-validation, by default of the deviance.
-
-    Parameters
-    ----------
-    alphas : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
-    l1_ratio : float or sequence of float, default=0.0
-        Several are compared on the same folds.
-
-    Attributes
-    ----------
-    alpha_, l1_ratio_ : float
-    alphas_ : ndarray of shape (n_alphas,)
-    tuning_ : Tuning
-    coef_, intercept_, gap_, n_iter_
-        As for `PoissonRegressor`.
 
     Examples
     --------
@@ -50,25 +34,9 @@ class PoissonRegressorCV(GeneralizedRegressor, TunedModel):
     l1_ratio: float | ArrayLike = 0.0
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class GammaRegressorCV(GeneralizedRegressor, TunedModel):
     """`GammaRegressor`, with alpha chosen by cross-validation, by default of the deviance.
-
-    Parameters
-    ----------
-    alphas : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
-    l1_ratio : float or sequence of float, default=0.0
-        Several are compared on the same folds.
-
-    Attributes
-    ----------
-    alpha_, l1_ratio_ : float
-    alphas_ : ndarray of shape (n_alphas,)
-    tuning_ : Tuning
-    coef_, intercept_, gap_, n_iter_
-        As for `GammaRegressor`.
 
     Examples
     --------
@@ -86,27 +54,9 @@ class GammaRegressorCV(GeneralizedRegressor, TunedModel):
     l1_ratio: float | ArrayLike = 0.0
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class TweedieRegressorCV(GeneralizedRegressor, TunedModel):
     """`TweedieRegressor`, with alpha chosen by cross-validation, by default of the deviance.
-
-    Parameters
-    ----------
-    power, link
-        As for `TweedieRegressor`.
-    alphas : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
-    l1_ratio : float or sequence of float, default=0.0
-        Several are compared on the same folds.
-
-    Attributes
-    ----------
-    alpha_, l1_ratio_ : float
-    alphas_ : ndarray of shape (n_alphas,)
-    tuning_ : Tuning
-    coef_, intercept_, gap_, n_iter_
-        As for `TweedieRegressor`.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_number
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet, Lasso
@@ -24,8 +24,6 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
 
     Parameters
     ----------
-    alphas : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
     eps : float, default=1e-3
         A grid from the data first runs down to this share of the alpha that empties the model.
         By default it goes on from there if columns in small units are still out of reach.
@@ -53,25 +51,14 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
             self.mse_path_ = errors[0] if len(errors) == 1 else errors
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LassoCV(_TunedLasso):
     """`Lasso`, with alpha chosen by cross-validation.
 
-    Parameters
-    ----------
-    alphas : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
-
     Attributes
     ----------
-    alpha_ : float
-    alphas_ : ndarray of shape (n_alphas,)
     mse_path_ : ndarray of shape (n_alphas, n_splits)
         Present when the score is the squared error, as it is by default.
-    tuning_ : Tuning
-    coef_, intercept_, gap_, dual_gap_, n_iter_
-        As for `Lasso`.
 
     Examples
     --------
@@ -85,26 +72,15 @@ class LassoCV(_TunedLasso):
     path = staticmethod(partial(ElasticNet.path, l1_ratio=1.0))
 
 
-@documented
-@dataclass(eq=False, repr=False, kw_only=True)
+@estimator_class
 class ElasticNetCV(_TunedLasso):
     """`ElasticNet`, with alpha, and `l1_ratio` from a list, chosen by cross-validation.
 
-    Parameters
-    ----------
-    l1_ratio : float or sequence of float, default=0.5
-        Several are compared on the same folds. The one with the best score wins, and `rule` then
-        picks its alpha.
-
     Attributes
     ----------
-    l1_ratio_ : float
-    alphas_, mse_path_
-        With several ratios they gain a first axis; `alphas_` only if made from the data.
-    tuning_ : Tuning
-        Of the winning ratio.
-    others
-        As for `LassoCV`.
+    alpha_, alphas_, mse_path_
+        As for `LassoCV`. With several ratios the last two gain a first axis; `alphas_` only if made
+        from the data.
 
     Examples
     --------
@@ -116,6 +92,7 @@ class ElasticNetCV(_TunedLasso):
     _plain = ElasticNet
     path = staticmethod(ElasticNet.path)
 
+    _: KW_ONLY
     l1_ratio: float | ArrayLike = 0.5
 
 
@@ -126,17 +103,15 @@ class _MultiTask:
         return tags
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class MultiTaskLassoCV(_MultiTask, LassoCV):
-    """`MultiTaskLasso`, with alpha chosen by cross-validation, and the attributes of `LassoCV`."""
+    """`MultiTaskLasso`, with alpha chosen by cross-validation."""
 
     _plain = MultiTaskLasso
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class MultiTaskElasticNetCV(_MultiTask, ElasticNetCV):
-    """`MultiTaskElasticNet`, tuned as `ElasticNetCV` is, and with the same attributes."""
+    """`MultiTaskElasticNet`, tuned as `ElasticNetCV` is."""
 
     _plain = MultiTaskElasticNet

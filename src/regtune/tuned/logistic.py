@@ -1,6 +1,6 @@
 """Tuned logistic regression."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.classification import LogisticRegression
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import LogisticClassifier
 from regtune.estimators.switches import LogisticSwitches
 from regtune.estimators.units import inverse
@@ -18,21 +18,16 @@ from regtune.solvers.solution import join_grids
 from regtune.tuned.base import TunedModel, aligned, check_ratios
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     """`LogisticRegression`, with C, and `l1_ratio` from a list, chosen by cross-validation.
 
     Parameters
     ----------
-    Cs : int or sequence of float, default=10
-        Values to try, or how many to make from the data.
     l1_ratios : sequence of float, optional
         Several are compared on the same folds. By default the penalty is L2.
     alphas : int or sequence of float, optional
         The grid as values of alpha, which is 1 / C, in place of `Cs`.
-    penalty, group_classes
-        As for `LogisticRegression`.
     refit : bool, default=True
         If False, the coefficients, `C_` and `l1_ratio_` are the means of each split's own best, as
         in scikit-learn, and `gap_` is NaN. `tuning_` is the same either way.
@@ -43,16 +38,12 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     ----------
     C_, alpha_, l1_ratio_ : float
     Cs_, alphas_, l1_ratios_ : ndarray
-        `Cs_` and `alphas_` are the grid of the winning ratio.
+        `Cs_` and `alphas_` are the grid of the winning ratio, which `tuning_` describes.
     grids_ : ndarray of shape (n_l1_ratios, n_Cs)
         Each ratio has its own values of C. A grid that is shorter repeats its first value.
     scores_, n_iter_ : ndarray of shape (n_splits, n_l1_ratios, n_Cs)
     coefs_paths_ : ndarray of shape (n_splits, n_l1_ratios, n_Cs, n_outputs, n_features + 1)
         The intercept comes last, if there is one.
-    tuning_ : Tuning
-        Of the winning ratio.
-    classes_, coef_, intercept_, gap_
-        As for `LogisticRegression`.
 
     Examples
     --------

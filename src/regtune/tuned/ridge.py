@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.classification import RidgeClassifier
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import MultilabelClassifier, Regressor
 from regtune.estimators.regression import Ridge
 from regtune.estimators.switches import RidgeCVSwitches
@@ -23,13 +23,19 @@ class _TunedRidge(TunedModel):
 
     Parameters
     ----------
-    alphas : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
     cv : default="loo"
         As for `tune`. Where exact leave-one-out is out of reach, it uses folds and warns. With
         `positive` or `bounds` it refits for each row; on many rows pass a count.
     store_cv_results : bool, default=False
         Keep `cv_results_`. It needs leave-one-out in closed form, or GCV.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : float
+        The chosen value and its tuning score; under `alpha_per_target`, arrays by target.
+    alphas_ : ndarray of shape (n_alphas,)
+    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
+        Weighted squared leave-one-out errors or, if `scoring` is set, the predictions.
     """
 
     alphas: int | ArrayLike = 100
@@ -64,8 +70,7 @@ class _TunedRidge(TunedModel):
         return every_row[:, 0] if is_flat else every_row
 
 
-@documented
-@dataclass(eq=False, repr=False, kw_only=True)
+@estimator_class
 class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
     """`Ridge`, with alpha chosen by exact leave-one-out.
 
@@ -73,17 +78,6 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
     ----------
     alpha_per_target : bool, default=False
         Choose an alpha for each target. `tuning_` still describes their average.
-
-    Attributes
-    ----------
-    alpha_, best_score_ : float, or ndarray of shape (n_targets,)
-        The chosen value and its tuning score.
-    alphas_ : ndarray of shape (n_alphas,)
-    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
-        Weighted squared leave-one-out errors or, if `scoring` is set, the predictions.
-    tuning_ : Tuning
-    coef_, intercept_, gap_
-        As for `Ridge`.
 
     Examples
     --------
@@ -94,6 +88,7 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
 
     _plain = Ridge
 
+    _: KW_ONLY
     alpha_per_target: bool = False
 
     def _options(self) -> dict[str, Any]:
@@ -116,12 +111,9 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
         self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class RidgeClassifierCV(MultilabelClassifier, _TunedRidge):
     """`RidgeClassifier`, with alpha chosen by exact leave-one-out.
-
-    It has the attributes of `RidgeCV`, and `classes_`.
 
     Parameters
     ----------

@@ -1,38 +1,22 @@
 """The tuned linear support vector machine."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 from numpy.typing import ArrayLike
 
 from regtune.estimators.classification import LinearSVC
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import Classifier
 from regtune.estimators.switches import SVMSwitches
 from regtune.tuned.base import TunedModel
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
     """`LinearSVC`, with C chosen by cross-validation.
 
     By default C × n is the same in the folds as on the full data; see `size_exponent`. The
     default score is accuracy.
-
-    Parameters
-    ----------
-    penalty, loss, penalize_intercept, intercept_scaling, multi_class
-        As for `LinearSVC`.
-    Cs : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
-
-    Attributes
-    ----------
-    C_ : float
-    Cs_ : ndarray of shape (n_Cs,)
-    tuning_ : Tuning
-    classes_, coef_, intercept_, gap_, n_iter_
-        As for `LinearSVC`.
 
     Examples
     --------
