@@ -69,6 +69,8 @@ def test_a_spectrum_is_immutable_prints_and_pickles():
     with pytest.raises(ValueError, match="read-only"):
         spectrum.shifted[0] = 0
     assert f"df {spectrum.df:.4g}" in repr(spectrum)
+    assert f"df {spectrum.df:.4g}" in spectrum._repr_html_()
+    assert spectrum.to_frame()["shifted"].to_list() == spectrum.shifted.tolist()
 
 
 @pytest.mark.parametrize("function", [hat_matrix, ridge_spectrum])

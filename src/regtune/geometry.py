@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from regtune.arrays import Floats
-from regtune.data.inputs import check_features
+from regtune.data.inputs import check_features, library_of
 from regtune.data.rows import Data
 from regtune.estimators.arguments import check_number
-from regtune.results import Result, format_table, read_only, spread_rows
+from regtune.results import Result, Summary, Table, read_only, spread_rows
 from regtune.solvers.direct.triangular import graded_svd, rank_tolerance, reveal_rank, triangularize
 
 
@@ -98,6 +98,7 @@ class RidgeSpectrum(Result):
     condition_before: float
     condition_after: float
     df: float
+    _library: str = "polars"
 
     def plot(self, ax: Any = None) -> Any:
         """Draw both sets of eigenvalues, and return the Matplotlib axes."""
@@ -105,15 +106,16 @@ class RidgeSpectrum(Result):
 
         return spectrum(self, ax=ax)
 
-    def __repr__(self) -> str:
+    def _columns(self) -> Table:
+        return {name: getattr(self, name) for name in ("eigenvalues", "shifted", "shrinkage")}
+
+    def _summary(self) -> Summary:
         rows = spread_rows(len(self.eigenvalues))
-        names = ("eigenvalues", "shifted", "shrinkage")
-        return format_table(
-            f"Ridge spectrum at alpha = {self.alpha:.4g}: df {self.df:.4g}",
-            {"k": rows} | {name: getattr(self, name)[rows] for name in names},
-            f"condition number {self.condition_before:.3g} before, "
-            f"{self.condition_after:.3g} after",
-        )
+        shown = {name: np.take(values, rows) for name, values in self._columns().items()}
+        title = f"Ridge spectrum at alpha = {self.alpha:.4g}: df {self.df:.4g}"
+        before, after = self.condition_before, self.condition_after
+        note = f"condition number {before:.3g} before, {after:.3g} after"
+        return Summary(title, {"k": rows} | shown, [note])
 
 
 def ridge_spectrum(X: ArrayLike, alpha: float) -> RidgeSpectrum:
@@ -145,8 +147,6 @@ def ridge_spectrum(X: ArrayLike, alpha: float) -> RidgeSpectrum:
     eigenvalues = np.pad(singular**2, (0, n_features - len(singular)))
     shifted = eigenvalues + alpha
     shrinkage = eigenvalues / np.where(shifted > 0, shifted, 1.0)
-    conditions = (float(e[0] / e[-1]) if e[-1] > 0 else np.inf for e in (eigenvalues, shifted))
-    before, after = conditions
-    return RidgeSpectrum(
-        alpha, eigenvalues, shifted, shrinkage, before, after, float(shrinkage.sum())
-    )
+    before, after = (float(e[0] / e[-1]) if e[-1] > 0 else np.inf for e in (eigenvalues, shifted))
+    df = float(shrinkage.sum())
+    return RidgeSpectrum(alpha, eigenvalues, shifted, shrinkage, before, after, df, library_of(X))

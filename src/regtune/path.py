@@ -14,13 +14,11 @@ from regtune.arrays import Floats, Indices
 from regtune.data.inputs import check_features
 from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding, Grid
-from regtune.estimators.convergence import warn_if_unconverged, worst_gap
+from regtune.estimators.convergence import worst_gap
 from regtune.estimators.deviance import deviance_explained
 from regtune.estimators.predictors import logits
-from regtune.estimators.training import upgrade_path
 from regtune.kernels.interrupts import interruptibly
 from regtune.results import Result, Summary, Table, column_names, make_frame, read_only, spread_rows
-from regtune.solvers.control import halting
 from regtune.solvers.solution import Solution
 
 
@@ -135,21 +133,11 @@ class Path(Result):
         Between two values of the grid the coefficients are interpolated, linearly in alpha or
         1 / C, and ``gap_`` is NaN.
         """
-        unit = self._final._unit
-        if unit.check(value, "value").ndim:
-            raise ValueError(f"value must be one number; got {value!r}.")
-        strengths, strength = unit.to_strength(self.grid, 1.0), unit.to_strength(value, 1.0)
-        for k in np.flatnonzero(np.isclose(strengths, strength, rtol=1e-12, atol=0))[:1]:
+        k, share = self._final._unit.locate(value, self.grid)
+        if share == 0:
             return self.estimator(k)
-        if not strengths[-1] < strength < strengths[0]:
-            raise ValueError(
-                f"{self.parameter} = {value:g} lies outside the grid, which runs from "
-                f"{self.grid[0]:g} to {self.grid[-1]:g}."
-            )
-        k = np.searchsorted(-strengths, -strength)
-        share, ends = (strength - strengths[k]) / (strengths[k - 1] - strengths[k]), [k - 1, k]
         between = {
-            name: np.tensordot([[share, 1 - share]], values[ends], axes=1)
+            name: np.tensordot([[share, 1 - share]], values[[k - 1, k]], axes=1)
             for name in ("coef", "intercept", "nuisance")
             if (values := getattr(self._solution, name)) is not None
         }
@@ -227,7 +215,10 @@ class Path(Result):
         return stored | {"_df": self.df}
 
     def __setstate__(self, state: Any) -> None:
-        super().__setstate__(upgrade_path(state))
+        state = dict(state)
+        if template := state.pop("_template", None):  # In a pickle of version 0.1.
+            state |= {"_estimator": template.estimator, "_names": template.feature_names}
+        super().__setstate__(state)
 
     def _columns(self) -> Table:
         columns = {self.parameter: self.grid, "nonzero": self.n_nonzero, "df": self.df}
@@ -285,9 +276,4 @@ def fit_path(
         estimator, X, y, sample_weight, offset=offset, trials=trials, strata=strata
     )
     points = binding.make_grid(binding.check_grid(grid))
-    with halting() as halt:
-        solution = binding.solve(points.strengths, halt)
-    warn_if_unconverged(
-        binding.model, binding.unit, points.values, solution.gap, solution.converged
-    )
-    return Path._of(binding, points, solution)
+    return Path._of(binding, points, binding.fit_path(points))

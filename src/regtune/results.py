@@ -22,7 +22,10 @@ class Summary(NamedTuple):
     notes: Sequence[str] = ()
 
     def text(self) -> str:
-        return format_table(self.title, self.columns, *self.notes)
+        cells = [[name, *map(_format_cell, values)] for name, values in self.columns.items()]
+        aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
+        rows = ("  ".join(row).rstrip() for row in zip(*aligned, strict=True))
+        return "\n".join([self.title, *rows, *self.notes])
 
     def html(self) -> str:
         def row(tag: str, cells: Any) -> str:
@@ -93,13 +96,6 @@ def spread_rows(count: int, *required: int) -> Indices:
     """A few evenly spaced positions, and the required ones."""
     even = np.linspace(0, count - 1, _SHOWN_ROWS).round().astype(int)
     return np.unique([*even, *required])
-
-
-def format_table(title: str, columns: Table, *notes: str) -> str:
-    cells = [[name, *map(_format_cell, values)] for name, values in columns.items()]
-    aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
-    rows = ("  ".join(row).rstrip() for row in zip(*aligned, strict=True))
-    return "\n".join([title, *rows, *notes])
 
 
 def _format_cell(value: Any) -> str:

@@ -26,7 +26,6 @@ from regtune.selection.runner import Runner
 from regtune.selection.search import search
 from regtune.selection.splits import as_seed, shuffle_splits
 from regtune.selection.validation import CrossValidation, Procedure
-from regtune.solvers.control import halting
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -244,8 +243,7 @@ def scaling_study(
     scaled = inverse(strengths) * n_train[:, None]
     peaks = np.arange(len(shares)), np.array([curve.index("best") for curve in curves])
     recommended = _carry(unit, scaled[peaks], n_train, total, size_exponent)
-    with halting() as halt:
-        fit = binding.solve(binding.strengths_of([recommended]), halt)
+    fit = binding.solve(binding.strengths_of([recommended]))
 
     gap = np.max([curve.gap for curve in curves], axis=0)
     converged = np.all([curve.converged for curve in curves], axis=0)
@@ -291,12 +289,8 @@ def _carry(unit: Unit, best_scaled: Floats, n_train: Floats, n: float, exponent:
 
 def _check_fractions(fractions: Any) -> Floats:
     shares = as_array(fractions)
-    if (
-        shares.ndim != 1
-        or shares.dtype.kind != "f"
-        or not len(shares)
-        or not ((shares > 0) & (shares < 1)).all()
-    ):
+    is_vector = shares.ndim == 1 and shares.size and shares.dtype.kind == "f"
+    if not (is_vector and ((shares > 0) & (shares < 1)).all()):
         raise ValueError(
             f"fractions must be a sequence of shares between 0 and 1; got {fractions!r}."
         )

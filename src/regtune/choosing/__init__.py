@@ -6,16 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regtune import routes
-from regtune.arrays import Floats
+from regtune.arrays import Floats, Indices
 from regtune.choosing import plans
-from regtune.choosing.options import Options
-from regtune.choosing.review import review
+from regtune.choosing.plans import Options
 from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import warn_if_unconverged
 from regtune.notices import warn
 from regtune.selection import rules
 from regtune.selection.curve import Curve
-from regtune.selection.search import can_be_factored, measure_exponent, search
+from regtune.selection.grids import GridEdgeWarning
+from regtune.selection.search import (
+    can_be_factored,
+    is_separated,
+    measure_exponent,
+    open_end,
+    search,
+)
 from regtune.selection.validation import CrossValidation, Validation
 from regtune.solvers.direct.choice import OutOfReach
 
@@ -23,6 +29,8 @@ _FOLDS_INSTEAD = (
     "Exact leave-one-out is out of reach for these data, so 5 shuffled folds were used instead. "
     "Pass cv=5, or another count, to ask for folds."
 )
+#: A score that still rises by this share of its range per decade deserves a warning.
+_WORTH_A_WARNING = 1e-4
 
 
 class Candidate(NamedTuple):
@@ -42,11 +50,16 @@ class Candidate(NamedTuple):
             again = validation.assess(curve.strengths[[k]])
             curve, k = next(c for c in (again, *again.relaxed) if c.blend == curve.blend), 0
         rows = tested.rows if tested.data is data else np.flatnonzero(data.weight)[tested.rows]
-        f: Floats = np.zeros((len(data.weight), data.n_outputs))
-        np.add.at(f, rows, curve.predictions[:, k])  # type: ignore[index]
-        counts = np.bincount(rows, minlength=len(f))[:, None]
-        f = self.binding.final._widen(f / np.where(counts > 0, counts, np.nan))
+        assert curve.predictions is not None
+        f = self.binding.final._widen(mean_by_row(curve.predictions[:, k], rows, len(data.weight)))
         return f[:, 0] if f.shape[1] == 1 else f
+
+
+def mean_by_row(f: Floats, rows: Indices, n_rows: int) -> Floats:
+    """The mean of each row's predictions, (n_rows, outputs), or NaN if it has none."""
+    counts = np.bincount(rows, minlength=n_rows)
+    sums = np.column_stack([np.bincount(rows, output, n_rows) for output in f.T])
+    return sums / np.where(counts, counts, np.nan)[:, None]
 
 
 def choose(
@@ -70,19 +83,17 @@ def choose(
     fits = ((each.grid.values, each.curve.gap, each.curve.converged) for each in candidates)
     warn_if_unconverged(binding.model, binding.unit, *map(np.concatenate, zip(*fits, strict=True)))
     winner = candidates[_best([each.curve for each in candidates], options.rule)]
-    return candidates, winner._replace(notes=(*notes, *review(binding.unit.name, *winner[1:4])))
+    return candidates, winner._replace(notes=(*notes, *_review(winner)))
 
 
 def _candidates(binding: Binding, X: Any, grid: int | Grid, options: Options) -> list[Candidate]:
     shared, candidates = plans.plan(binding, X, options), []
-    is_auto, count = (
-        options.size_exponent == "auto",
-        grid if isinstance(grid, int) else len(grid.values),
-    )
+    is_auto = options.size_exponent == "auto"
     if isinstance(shared, CrossValidation):
         again = is_auto, options.stop_early, options.l1_ratios[1:], isinstance(grid, int)
         shared.folds.is_revisited = any(again)
     if options.keep_predictions:
+        count = grid if isinstance(grid, int) else len(grid.values)
         size = len(shared.held_out().rows) * count * binding.rows.n_outputs
         if routes.KEPT_PREDICTIONS.admits(size):
             shared = shared.doing(keeps_predictions=True)
@@ -99,14 +110,8 @@ def _candidates(binding: Binding, X: Any, grid: int | Grid, options: Options) ->
             validation = validation.doing(size_exponent=exponent)
         curve = search(validation, points.strengths, untuned, options.stop_early)
         blends = [curve, *curve.relaxed]
-        candidates.append(
-            Candidate(
-                variant,
-                _reached(variant, points, curve),
-                blends[_best(blends, options.rule)],
-                validation,
-            )
-        )
+        best = blends[_best(blends, options.rule)]
+        candidates.append(Candidate(variant, _reached(variant, points, curve), best, validation))
     return candidates
 
 
@@ -121,3 +126,46 @@ def _best(curves: list[Curve], rule: str) -> int:
         return 0
     tops = np.array([np.fmax.reduce(curve.judged_by(rule)) for curve in curves])
     return 0 if np.isnan(tops).all() else rules.best_index(tops)
+
+
+def _review(winner: Candidate) -> tuple[str, ...]:
+    """Warn of whatever makes the choice doubtful, and return the notes to keep."""
+    name, grid, curve, validation = winner.binding.unit.name, *winner[1:4]
+    values, scorer, notes = grid.values, validation.procedure.scorers[0], []
+    if count := np.isnan(curve.usable).sum() - np.isnan(curve.mean).sum():
+        notes.append(f"Values of {name} passed over because a fit did not converge: {count}.")
+
+    end = open_end(curve, _WORTH_A_WARNING)
+    if end == "weak" and is_separated(validation, curve):
+        notes.append(
+            f"The classes are separable: at {name} = {values[-1]:.4g} the training loss is gone, "
+            "and a weaker penalty would only scale the coefficients up. Their size, and the "
+            "probabilities, are not settled by the data. Check that no column gives y away."
+        )
+        # With few columns it shows that y is free of noise; with many, any labels can be separated.
+        if validation.whole.data.n_features >= len(validation.whole.rows) / 2:
+            warn(notes[-1], UserWarning)
+    elif end:
+        edge = values[0 if end == "strong" else -1]
+        beyond = "larger" if edge == values.max() else "smaller"
+        warn(
+            f"The best {name}, {edge:.4g}, is at the edge of the grid, where the score is still "
+            f"improving. Pass a grid with {beyond} values.",
+            GridEdgeWarning,
+        )
+    elif len(values) > 1 and curve.path.coef.any() and rules.ties_with_best(curve.mean).all():
+        notes.append("The curve is flat: all values tie, and the strongest penalty wins.")
+    if scorer.is_ranking and grid.is_from_data and _is_shrunk_for_nothing(curve):
+        notes.append(
+            f"{scorer.name} sees only the order of the rows, and it is best, or ties, where the "
+            "model is nearly empty and may predict one class for every row. For labels or "
+            "probabilities, tune by another score."
+        )
+        warn(notes[-1], UserWarning)
+    return tuple(notes)
+
+
+def _is_shrunk_for_nothing(curve: Curve) -> bool:
+    tied = np.flatnonzero(rules.ties_with_best(curve.usable))[[0, -1]]
+    first, last = np.abs(curve.path.coef[tied]).sum(axis=(1, 2))
+    return bool(first > 0 and (tied[0] == 0 or first < last / 5))

@@ -1,24 +1,90 @@
-"""From the options to the validation that they ask for: its rows, splits and scorers."""
+"""What a tuning is asked for, and the validation that follows: its rows, splits and scorers."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from regtune.arrays import Indices
-from regtune.choosing.options import Options
 from regtune.data import inputs
 from regtune.data.rows import Rows
+from regtune.estimators.arguments import check_choice, check_count, check_flag, check_number
 from regtune.estimators.binding import Binding
-from regtune.selection import leave_one_out
+from regtune.selection import leave_one_out, rules
 from regtune.selection.runner import Runner
-from regtune.selection.splits import Splits, choose_subsample, make_splits
+from regtune.selection.splits import Splits, as_seed, choose_subsample
 from regtune.selection.validation import CrossValidation, Procedure, RowValidation, Validation
 from regtune.solvers.direct.choice import OutOfReach
 
 _FEWER_FOLDS = "Use fewer folds, or stratified ones"
 _NOT_ON_DASK = ("subsample", "relax", "keep_predictions", "store_cv_results")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Choices:
+    """The options that `tune` and the tuned estimators share.
+
+    Parameters
+    ----------
+    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
+        As for `tune`.
+    repeats, scoring, rule, size_exponent, subsample, relax, stop_early, keep_predictions
+        As for `tune`.
+    random_state, n_jobs, progress
+        As for `tune`.
+    """
+
+    cv: Any = 5
+    repeats: int = 1
+    scoring: Any = None
+    rule: str = "best"
+    size_exponent: Any = None
+    subsample: float | None = None
+    relax: bool = False
+    stop_early: bool = False
+    keep_predictions: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
+    progress: bool = False
+
+
+@dataclass(kw_only=True)
+class Options(Choices):
+    """With the groups, and with what only the tuned estimators ask for."""
+
+    groups: Any
+    #: Values of `l1_ratio` to compare on the same splits, in place of the estimator's own.
+    l1_ratios: Sequence[float] = ()
+    #: The last value of an L1 grid from the data, as a share of the first.
+    depth: float | None = None
+    keep_paths: bool = False
+    store_cv_results: bool = False
+    by_target: bool = False
+    #: Further arguments for a scorer.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def checked(self, default_exponent: float) -> Self:
+        """With a list of scores, and with nothing that changes from one reading to the next."""
+        for name in ("relax", "stop_early", "keep_predictions", "progress", "store_cv_results"):
+            check_flag(getattr(self, name), name)
+        check_choice(self.rule, "rule", rules.RULES)
+        check_count(self.repeats, "repeats")
+        exponent, cv = self.size_exponent, self.cv
+        if isinstance(exponent, str):
+            check_choice(exponent, "size_exponent", ["auto"])
+        if exponent is None or (isinstance(exponent, str) and self.subsample is None):
+            exponent = default_exponent
+        if not isinstance(exponent, str):
+            exponent = check_number(exponent, "size_exponent")
+        elif np.iterable(cv) and iter(cv) is cv:
+            cv = list(cv)
+        scoring = list(self.scoring) if isinstance(self.scoring, list | tuple) else [self.scoring]
+        if not scoring:
+            raise ValueError("scoring must hold at least one score.")
+        seed = as_seed(self.random_state)
+        return replace(self, cv=cv, scoring=scoring, size_exponent=exponent, random_state=seed)
 
 
 def plan(binding: Binding, X: Any, options: Options) -> Validation:
@@ -46,7 +112,7 @@ def one_full_split(binding: Binding, X: Any, options: Options, like: Validation)
     """The last of the splits that `cv` makes of all the rows. In time, that is the largest."""
     data, cv = binding.rows, 5 if isinstance(options.cv, str) else options.cv
     groups = inputs.check_groups(options.groups, len(data.weight))
-    splits = make_splits(cv, X, binding.labels(data.y), data, groups, None, options.random_state)
+    splits = binding.splits(cv, X, groups, options.random_state)
     folds = binding.folds(Splits([splits[-1]], data.weight), X)
     return CrossValidation(like.procedure, folds, like.runner)
 
@@ -66,18 +132,15 @@ def _in_memory(
         )
     is_plain_ridge = binding.model.is_ridge and binding.source is None and groups is None
     may_use_folds = isinstance(cv, str) and cv == "loo" and not options.store_cv_results
-    if (
-        is_plain_ridge
-        and may_use_folds
-        and not leave_one_out.is_within_reach(binding.model, _sample(binding, rows))
-    ):
+    is_optional = is_plain_ridge and may_use_folds
+    if is_optional and not leave_one_out.is_within_reach(binding.model, _sample(binding, rows)):
         raise OutOfReach
     if is_one_fit:
         sample, runner = _sample(binding, rows), replace(runner, label="Leaving one out")
         procedure = _pooled(procedure, options.rule, 1, 2)
         return RowValidation(procedure, cv, binding.whole, sample, runner)
 
-    splits = make_splits(cv, X, binding.labels(data.y), data, groups, rows, seed, options.repeats)
+    splits = binding.splits(cv, X, groups, seed, rows, options.repeats)
     procedure = _pooled(procedure, options.rule, splits.smallest_test, len(splits))
     for scorer in procedure.scorers:
         scorer.check_test_sets(splits, data, _FEWER_FOLDS)
@@ -96,9 +159,8 @@ def _on_dask(
             f"On Dask collections, cv must be a number of folds, at least 2, such as cv=5; got "
             f"{options.cv!r}. random_state shuffles them, and groups keeps rows together."
         )
-    for name in [name for name in _NOT_ON_DASK if getattr(options, name)] + ["repeats"] * (
-        options.repeats > 1
-    ):
+    asked = [name for name in _NOT_ON_DASK if getattr(options, name)]
+    for name in asked + ["repeats"] * (options.repeats > 1):
         raise ValueError(
             f"{name} is not supported on Dask collections. Leave it out, or tune on a sample of "
             "the rows in memory."

@@ -63,10 +63,9 @@ def count_partition(
     y, weight, labels = targets
     strata, spread = y if has_classes else np.zeros(len(y), dtype=np.intp), None
     if not has_classes and weight.any():
-        table = y.reshape(len(y), -1)
-        rest = (
-            table if offset is None else table - read_offset(offset, len(y), table.shape[1], False)
-        )
+        table = rest = y.reshape(len(y), -1)
+        if offset is not None:
+            rest = table - read_offset(offset, len(y), table.shape[1], False)
         spread = Spread.of(np.hstack([table, rest])[weight > 0], weight[weight > 0])
     counts, weights = np.bincount(strata), np.bincount(strata, weight).astype(np.float64)
     found = counts, weights, targets.fingerprint()[0], spread, y[weight > 0].min(initial=y.max())
@@ -85,10 +84,8 @@ def read_successes(y: Any, trials: Any, weight: Any) -> tuple[Any, Any]:
         check_same_rows(len(values) if np.ndim(values) else len(y), len(y), name)
     if not len(y):
         return y, None
-    weight, trials = (
-        inputs.check_weights(weight, len(y)),
-        inputs.check_weights(trials, len(y), "trials"),
-    )
+    weight = inputs.check_weights(weight, len(y))
+    trials = inputs.check_weights(trials, len(y), "trials")
     # A partition, unlike the whole, may have no weight.
     shares = inputs.check_successes(np.append(y, 0), np.append(trials, 1), None, len(y) + 1)[0]
     return 2 * shares[:-1] - 1, weight * trials

@@ -1,12 +1,26 @@
-"""What `regtune.solvers.dispatch` does, for rows that are known only by their sums."""
+"""What `regtune.solvers.dispatch` does, for rows that are known only by their sums.
+
+The squared loss goes to the in-memory solvers, on a few rows that have the same sums. A square root
+of the cross-products serves the whole grid. Where forming them has lost digits that the penalty is
+too weak to make up for, one more pass merges QR factors, which keep them all.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+from scipy import linalg
+
+from regtune import routes
 from regtune.arrays import Floats, Mask
-from regtune.distributed import margins, squares
+from regtune.data.moments import Moments
+from regtune.data.rows import Data, Rows
+from regtune.distributed import margins
 from regtune.distributed.sums import SummedRows
 from regtune.model import Model
+from regtune.solvers import dispatch as in_memory
+from regtune.solvers.direct.triangular import reveal_rank
 from regtune.solvers.solution import Solution
 
 
@@ -23,7 +37,7 @@ def solve_paths(
     if not model.family.is_quadratic:
         return margins.margin_paths(model, sets, strengths, halt, starts, track)
     each = track(zip(sets, strengths, starts, strict=True), len(sets))
-    return [squares.solve_path(model, rows, grid, halt, start) for rows, grid, start in each]
+    return [_squares_path(model, rows, grid, halt, start) for rows, grid, start in each]
 
 
 def solve_path(
@@ -33,5 +47,74 @@ def solve_path(
 
 
 def null_correlation(model: Model, rows: SummedRows, scales: Floats) -> Floats:
-    solver = squares if model.family.is_quadratic else margins
-    return solver.null_correlation(model, rows, scales)
+    if not model.family.is_quadratic:
+        return margins.null_correlation(model, rows, scales)
+    few = condense(model, rows, scales, 1e100)
+    return in_memory.null_correlation(few.model, few, scales)
+
+
+@dataclass(eq=False, kw_only=True)
+class Condensed(Rows):
+    """They stand for centred rows, so they are fitted without an intercept."""
+
+    model: Model
+    x_mean: Floats
+    y_mean: Floats
+    true_scales: Floats
+
+    def scales(self, model: Model) -> Floats:
+        return self.true_scales
+
+
+def _squares_path(
+    model: Model, rows: SummedRows, strengths: Floats, halt: Mask, start: Solution | None
+) -> Solution:
+    few = condense(model, rows, rows.scales(model), strengths[-1])
+    start = start and replace(start, intercept=0 * start.intercept, dual=None)
+    fit = in_memory.solve_path(few.model, few, strengths, halt, start)
+    return replace(fit, intercept=few.y_mean - fit.coef @ few.x_mean[fit.columns], dual=None)
+
+
+def condense(model: Model, rows: SummedRows, scales: Floats, weakest: float) -> Condensed:
+    """Rows that are accurate down to the strength `weakest`."""
+    rows = rows.with_class_weights(model)
+    sums = rows.known_moments if model.fit_intercept else rows.known_moments.about_zero()
+    known: Moments | None = replace(sums, x_mean=0 * sums.x_mean, y_mean=0 * sums.y_mean)
+    if weakest == 0 or (root := _square_root(model, sums, scales, weakest)) is None:
+        triangle = rows.triangle()
+        Q, R = reveal_rank(triangle.R, triangle.tolerance)
+        root, known = (R, Q.T @ triangle.z), None
+    # One more row holds the part of y that no column explains.
+    unexplained = np.sqrt(np.maximum(sums.yy - np.square(root[1]).sum(axis=0), 0))
+    X, y = np.pad(root[0], ((0, 1), (0, 0))), np.vstack([root[1], unexplained])
+    data = Data(X, y, np.ones(len(X)))
+    return Condensed(
+        data,
+        np.arange(len(X)),
+        data.weight,
+        known,
+        model=replace(model, fit_intercept=False, class_weight=None),
+        x_mean=sums.x_mean,
+        y_mean=sums.y_mean,
+        true_scales=scales,
+    )
+
+
+def _square_root(
+    model: Model, sums: Moments, scales: Floats, weakest: float
+) -> tuple[Floats, Floats] | None:
+    """R and z, with RᵀR = XᵀX and Rᵀz = Xᵀy, if a pivoted Cholesky factor has the digits."""
+    norms, penalty = np.sqrt(sums.xx.diagonal()), model.penalty(scales)
+    units = np.where(norms > 0, norms, 1.0)
+    factor, order, rank, _ = linalg.lapack.dpstrf(sums.xx / np.outer(units, units))
+    factor, order = np.triu(factor), order - 1
+    factor[rank:] = 0.0
+    # What holds each coefficient: the part of its column that the others lack, and its penalty.
+    size = np.sqrt(sums.yy.max()) or 1.0
+    held = weakest * (penalty.l2[:-1] / units + penalty.l1[:-1] / size) / units + (norms == 0)
+    if (factor.diagonal() ** 2 + held[order]).min() * routes.SQUARED_CONDITION.limit < 1:
+        return None
+    z = np.zeros(sums.xy.shape)
+    leading = (sums.xy / units[:, None])[order[:rank]]
+    z[:rank] = linalg.solve_triangular(factor[:rank, :rank], leading, trans="T")
+    return factor[:, np.argsort(order)] * norms, z

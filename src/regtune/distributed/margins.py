@@ -43,9 +43,8 @@ def margin_paths(
 
 def null_correlation(model: Model, sample: SummedRows, scales: Floats) -> Floats:
     """Xᵀθ at the model that uses only the unpenalized columns, as (outputs, features + 1)."""
-    descents = _descents(
-        model, sample, scales, _typical_row(model, sample), Control(1e-10, 200, new_halt())
-    )
+    control = Control(1e-10, 200, new_halt())
+    descents = _descents(model, sample, scales, _typical_row(model, sample), control)
     plans: dict[Descent, Floats] = {}
     for descent in descents:
         descent.held |= ~descent.penalty.unpenalized
@@ -54,9 +53,8 @@ def null_correlation(model: Model, sample: SummedRows, scales: Floats) -> Floats
         plans[descent] = np.zeros(int(moving.any() or not sample.data.n_classes))
     for _ in _advance(model, _shift(model, sample), plans):
         pass
-    return np.concatenate([each.reading.correlation for each in descents]).reshape(
-        -1, len(scales) + 1
-    )
+    correlations = [descent.reading.correlation for descent in descents]
+    return np.concatenate(correlations).reshape(-1, len(scales) + 1)
 
 
 def _descents(

@@ -145,9 +145,8 @@ class _Visit:
         if self.dealer is None:
             return self.measure(data, np.zeros_like(classes))
         if groups is None:
-            return self.measure(
-                data, self.dealer.of_rows(classes, self.counts[:number].sum(axis=0))
-            )
+            before = self.counts[:number].sum(axis=0)
+            return self.measure(data, self.dealer.of_rows(classes, before))
         census.check_same_rows(len(groups), len(y), "groups")
         return self.measure(data, self.dealer.of_groups(groups))
 
@@ -188,11 +187,8 @@ def _of_numbers(entries: list[census.Entry]) -> tuple[Any, Any, Any]:
         raise ValueError("sample_weight must not be zero for every row.")
     spread, lowest = add_up(entry.spread for entry in entries), min(e.lowest for e in entries)
     sd, is_single = np.sqrt(spread.variance), len(spread.mean) == 2
-    below = (
-        (spread.mean[0] - lowest) / sd[0]
-        if is_single and sd[0] and spread.mean[0] > lowest
-        else 1.0
-    )
+    has_room = is_single and sd[0] and spread.mean[0] > lowest
+    below = (spread.mean[0] - lowest) / sd[0] if has_room else 1.0
     y, rest = np.hsplit(spread.mean + np.outer([-below, 1 / below], sd), 2)
     y[0] = lowest if is_single else y[0]
     return y[:, 0] if entries[0].is_flat else y, np.array([1, below**2]), y - rest

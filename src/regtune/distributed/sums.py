@@ -35,8 +35,8 @@ def _cells(data: Data, folds: Indices, by_class: bool) -> Iterator[tuple[int, in
 class FoldSums:
     """One kind of sum, each time by class: for every fold, for its complement, and for all."""
 
-    def __init__(self, by_fold: Sums) -> None:
-        self.tests = dict(sorted(by_fold.items()))
+    def __init__(self, by_fold: dict[int, Sums]) -> None:
+        self.tests: dict[Any, Sums] = dict(sorted(by_fold.items()))
 
     @cached_property
     def trains(self) -> dict[int | None, Sums]:
@@ -74,12 +74,7 @@ class Ledger:
     def spreads(self) -> FoldSums:
         if not self.model.family.is_quadratic:
             return self._gather("means and variances", Rows.spread)
-        return FoldSums(
-            Sums(
-                (fold, Sums((k, _diagonal(each)) for k, each in by_class.items()))
-                for fold, by_class in self.moments.tests.items()
-            )
-        )
+        return FoldSums({fold: _diagonals(each) for fold, each in self.moments.tests.items()})
 
     def average(self, measure: Callable[[int, Rows], Floats], by_class: bool) -> list[Floats]:
         """For each fold, in one pass, a mean over its rows; or the mean of its classes' means."""
@@ -106,11 +101,8 @@ class Ledger:
 
     def _gather(self, purpose: str, summarize: Callable[[Rows], Any]) -> FoldSums:
         self._check_size()
-        return FoldSums(
-            self.rows.total(
-                purpose, partial(_by_fold, lambda _, rows: summarize(rows), self.by_class)
-            )
-        )
+        measure = partial(_by_fold, lambda _, rows: summarize(rows), self.by_class)
+        return FoldSums(self.rows.total(purpose, measure))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +147,8 @@ class SummedRows:
     def by_class(self) -> Rows:
         """A sample in memory without columns, in which one row stands for each class."""
         totals = self.class_totals()
-        return Data(
-            np.empty((len(totals), 0)), np.arange(len(totals)), totals, len(totals)
-        ).sample()
+        count = len(totals)
+        return Data(np.empty((count, 0)), np.arange(count), totals, count).sample()
 
     def with_class_weights(self, model: Model) -> "SummedRows":
         if model.class_weight is None or self.factors is not None:
@@ -178,11 +169,8 @@ class SummedRows:
         return Rows.scales(self, model)  # type: ignore[arg-type]
 
     def _merged(self, sums: FoldSums) -> Any:
-        by_class, factors = (
-            (sums.tests if self.is_test else sums.trains)[self.held_out],
-            self.factors,
-        )
-        if factors is None:
+        by_class = (sums.tests if self.is_test else sums.trains)[self.held_out]
+        if (factors := self.factors) is None:
             return add_up(by_class.values())
         return add_up(_times(each, factors[k]) for k, each in by_class.items() if factors[k])
 
@@ -204,8 +192,8 @@ def _triangle(centred: bool, sample: Rows) -> Triangle:
     return triangularize(sample.blocks(dense=True), centred)
 
 
-def _diagonal(moments: Moments) -> Spread:
-    return Spread(moments.total_weight, moments.x_mean, np.diag(moments.xx))
+def _diagonals(by_class: Sums) -> Sums:
+    return Sums({k: Spread(m.total_weight, m.x_mean, np.diag(m.xx)) for k, m in by_class.items()})
 
 
 def _times(sums: Any, factor: float) -> Any:

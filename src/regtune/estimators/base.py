@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.utils.validation import column_or_1d
 
 from regtune.arrays import Floats, Indices, is_partitioned
 from regtune.data import inputs
@@ -16,8 +17,9 @@ from regtune.data.rows import Data, Rows
 from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.columns import Columns, adaptive_factors
 from regtune.estimators.convergence import warn_if_unconverged
-from regtune.estimators.predictors import Classifier, Predictor
-from regtune.estimators.units import Unit
+from regtune.estimators.predictors import Classifier, Predictor, SingleTargetRegressor
+from regtune.estimators.units import SVM_C, Unit
+from regtune.families.family import Family
 from regtune.families.squared import Squared
 from regtune.model import Model
 from regtune.selection.folds import solvers_for
@@ -30,7 +32,7 @@ _NEVER = -1e6
 
 
 class LinearModel(Predictor):
-    """A subclass adds its family to `_settings`, and may `_read_targets` in its own way."""
+    """A subclass names its `_family`. It may add to `_settings`, and `_read_targets` its way."""
 
     #: The arguments of `fit` that hold an entry for each row, beside y and the weights.
     _row_arguments: ClassVar[tuple[str, ...]] = ("offset",)
@@ -88,21 +90,26 @@ class LinearModel(Predictor):
     def _bind(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> tuple[Model, Any]:
         """The model, and all the rows: in memory, or on Dask."""
         if not is_partitioned(X, y, sample_weight):
-            rows = self._checked(self._read(X, y, sample_weight, **by_row)).sample()
+            data = self._read(X, y, sample_weight, **by_row)
+            self._check_targets(data)
+            rows = data.sample()
             return self._model(rows), rows
         from regtune.distributed.rows import PartitionedRows
         from regtune.distributed.sums import Ledger, SummedRows
 
-        data = PartitionedRows(self._read, is_classifier(self), X, y, sample_weight, **by_row)
+        parts = PartitionedRows(self._read, is_classifier(self), X, y, sample_weight, **by_row)
         model = self._model()
-        data.check = model.family.check
-        return model, SummedRows(Ledger(data, model))
+        parts.check = model.family.check
+        return model, SummedRows(Ledger(parts, model))
 
-    def _checked(self, data: Data) -> Data:
+    @property
+    def _column_names(self) -> Any:
+        return getattr(self, "feature_names_in_", self._column_labels)
+
+    def _check_targets(self, data: Data) -> None:
         """Call it on all the rows as given, so that the family's error names the right one."""
         if not data.n_classes:
             self._settings()["family"].check(data.y)
-        return data
 
     def _read(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Data:
         """Validate the data, and remember their columns and classes."""
@@ -139,11 +146,15 @@ class LinearModel(Predictor):
 
     # The model
 
+    @property
+    def _family(self) -> Family:
+        return Squared()
+
     def _settings(self) -> dict[str, Any]:
         """The fields of the `Model` that hold for any rows and columns."""
         flags = ("fit_intercept", "standardize", "positive")
         return {
-            "family": Squared(),
+            "family": self._family,
             "tol": check_number(self.tol, "tol", low=0),
             "max_iter": 1000 if self.max_iter is None else check_count(self.max_iter, "max_iter"),
             **{name: check_flag(getattr(self, name), name) for name in flags},
@@ -241,9 +252,15 @@ class PenalizedModel(Penalized, LinearModel):
     def _is_adaptive(self) -> bool:
         return isinstance(self.penalty_factors, str) and self.penalty_factors == "adaptive"
 
+    def _l1_ratio(self) -> float:
+        return check_number(getattr(self, "l1_ratio", 0.0), "l1_ratio", 0, 1)
+
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings() | {"l1_ratio": self._l1_ratio()}
+
     def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
-        names = getattr(self, "feature_names_in_", self._column_labels)
-        columns, model = columns or Columns(self.n_features_in_, names), super()._model(rows)
+        columns = columns or Columns(self.n_features_in_, self._column_names)
+        model = super()._model(rows)
         by_column: dict[str, Any] = {}
         if self.bounds is not None:
             by_column["bounds"] = columns.bounds(self.bounds)
@@ -296,6 +313,35 @@ class PenalizedModel(Penalized, LinearModel):
         setattr(fitted, self._unit.name, value)
         fitted._adopt(fit)
         return fitted
+
+
+class SingleTargetModel(SingleTargetRegressor, PenalizedModel):
+    def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
+        return super()._read_targets(n_rows, column_or_1d(y, warn=True), sample_weight)
+
+
+class SupportVectorModel(PenalizedModel):
+    """What `LinearSVC` and `LinearSVR` share.
+
+    Parameters
+    ----------
+    penalize_intercept : bool, default=False
+        Treat the intercept as a penalized constant feature, as LIBLINEAR and scikit-learn do.
+    intercept_scaling : float, default={default}
+        The value of that feature.
+    """
+
+    _unit = SVM_C
+
+    def _settings(self) -> dict[str, Any]:
+        scaling = None
+        if check_flag(self.penalize_intercept, "penalize_intercept") and self.fit_intercept:
+            scaling = check_number(self.intercept_scaling, "intercept_scaling", low=1e-50)
+        return super()._settings() | {"intercept_scaling": scaling}
+
+    def _adopt(self, fit: Solution) -> None:
+        super()._adopt(fit)
+        self._dual = fit.dual  # Coefficients alone do not determine it, and a warm start needs it.
 
 
 @dataclass(eq=False, repr=False)

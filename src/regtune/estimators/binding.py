@@ -14,19 +14,21 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from regtune.arrays import Floats, Mask, is_partitioned
+from regtune.arrays import Floats, Indices, is_partitioned
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators import pipelines
 from regtune.estimators.arguments import check_count
 from regtune.estimators.base import PenalizedModel, StandIns
 from regtune.estimators.columns import Columns
+from regtune.estimators.convergence import warn_if_unconverged
 from regtune.estimators.units import Unit
 from regtune.model import Model
 from regtune.selection.folds import Folds, solvers_for
 from regtune.selection.grids import data_grid
 from regtune.selection.scoring import Scorer, make_scorer
-from regtune.selection.splits import Splits
+from regtune.selection.splits import Splits, make_splits
+from regtune.solvers.control import halting
 from regtune.solvers.direct.leverage import degrees_of_freedom
 from regtune.solvers.solution import Solution
 
@@ -68,9 +70,8 @@ class Binding:
                 "first; in place of StandardScaler, pass standardize=True."
             )
         if steps:
-            rows = final._checked(
-                final._read_rows(inputs.count_rows(X), y, sample_weight, **by_row)
-            )
+            rows = final._read_rows(inputs.count_rows(X), y, sample_weight, **by_row)
+            final._check_targets(rows)
             source = pipelines.TransformedRows(steps, X, final._labels(rows.y), rows)
             whole, columns = source.fit(steps, rows.sample(), final)
             model, names = final._model(whole, columns), columns.names
@@ -112,8 +113,12 @@ class Binding:
         estimator = pipelines.ending_in(self.estimator, final)
         return replace(self, estimator=estimator, model=replace(self.model, l1_ratio=l1_ratio))
 
-    def labels(self, y: Any) -> Any:
-        return self.final._labels(y)
+    def splits(
+        self, cv: Any, X: Any, groups: Any, seed: Any, rows: Indices | None = None, repeats: int = 1
+    ) -> Splits:
+        """Of all the rows as given, or of some."""
+        labels = self.final._labels(self.rows.y)
+        return make_splits(cv, X, labels, self.rows, groups, rows, seed, repeats)
 
     def scorer(self, scoring: Any) -> Scorer:
         return make_scorer(scoring, self.model, self.rows.n_classes, self.stand_ins)
@@ -130,6 +135,9 @@ class Binding:
         values = self.unit.check(grid, name)
         if values.ndim == 0:
             raise ValueError(f"{name} must be a count or a sequence of values; got {grid!r}.")
+        return self.given_grid(values)
+
+    def given_grid(self, values: Floats) -> Grid:
         strengths = self.strengths_of(values)
         order = np.argsort(-strengths, kind="stable")
         return Grid(values[order], strengths[order], is_from_data=False)
@@ -148,15 +156,20 @@ class Binding:
     def strengths_of(self, values: Any) -> Floats:
         return self.unit.to_strength(values, self.whole.total_weight)
 
-    def solve(self, strengths: Floats, halt: Mask) -> Solution:
-        return solvers_for(self.whole).solve_path(self.model, self.whole, strengths, halt)
+    def solve(self, strengths: Floats) -> Solution:
+        with halting() as halt:
+            return solvers_for(self.whole).solve_path(self.model, self.whole, strengths, halt)
+
+    def fit_path(self, grid: Grid) -> Solution:
+        """It warns of the fits that miss `tol`, which `solve` leaves to its caller."""
+        path = self.solve(grid.strengths)
+        warn_if_unconverged(self.model, self.unit, grid.values, path.gap, path.converged)
+        return path
 
     def degrees_of_freedom(self, solution: Solution, strengths: Floats) -> Any:
         model, rows = self.model, self.whole
         if not isinstance(rows, Rows) and solution.df is None and model.l1_ratio < 1:
-            rows = solvers_for(rows).squares.condense(
-                model, rows, rows.scales(model), strengths[-1]
-            )
+            rows = solvers_for(rows).condense(model, rows, rows.scales(model), strengths[-1])
             model = rows.model
         return degrees_of_freedom(model, rows, solution, strengths)
 
@@ -167,8 +180,7 @@ class Binding:
 
 
 def _fold_model(final: PenalizedModel, train: Rows, names: Any, sources: Any) -> Model:
-    if names is None:
-        names = getattr(final, "feature_names_in_", final._column_labels)
+    names = final._column_names if names is None else names
     return final._model(train, Columns(train.data.n_features, names, sources, is_fold=True))
 
 

@@ -11,8 +11,8 @@ from regtune.arrays import Floats
 from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units
-from regtune.estimators.arguments import check_choice, check_flag, check_number
-from regtune.estimators.base import LinearModel, PenalizedClassifier
+from regtune.estimators.arguments import check_choice, check_flag
+from regtune.estimators.base import LinearModel, PenalizedClassifier, SupportVectorModel
 from regtune.estimators.docstrings import documented, estimator_class
 from regtune.estimators.predictors import LogisticClassifier, MultilabelClassifier
 from regtune.estimators.switches import LogisticSwitches, RidgeSwitches, SVMSwitches
@@ -103,30 +103,27 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
     def _labels(self, y: Any) -> Any:
         return super()._labels(y) if y.ndim == 1 else (y[:, 0] + 1) / 2
 
+    def _l1_ratio(self) -> float:
+        check_choice(self.penalty, "penalty", (*_L1_RATIOS, "elasticnet", None, "deprecated"))
+        if self.penalty in _L1_RATIOS:
+            return _L1_RATIOS[self.penalty]
+        is_unset = self.l1_ratio is None and self.penalty != "elasticnet"
+        return 0.0 if is_unset else super()._l1_ratio()
+
     def _settings(self) -> dict[str, Any]:
         if self.alpha is not None and not np.array_equal(self.C, 1.0):
             raise ValueError("Set either alpha or C, which is 1 / alpha, but not both.")
-        penalty = check_choice(
-            self.penalty, "penalty", (*_L1_RATIOS, "elasticnet", None, "deprecated")
-        )
-        if penalty in _L1_RATIOS:
-            l1_ratio = _L1_RATIOS[penalty]
-        elif self.l1_ratio is None and penalty != "elasticnet":
-            l1_ratio = 0.0
-        else:
-            l1_ratio = check_number(self.l1_ratio, "l1_ratio", 0, 1)
-        is_binary = len(self._modelled_classes()) == 2
-        settings = {"family": Logistic() if is_binary else Multinomial(), "l1_ratio": l1_ratio}
-        if check_flag(self.group_classes, "group_classes") and not is_binary:
-            settings["group_outputs"] = True
-        return super()._settings() | settings
+        is_grouped = check_flag(self.group_classes, "group_classes")
+        if len(self._modelled_classes()) == 2:
+            return super()._settings() | {"family": Logistic()}
+        return super()._settings() | {"family": Multinomial(), "group_outputs": is_grouped}
 
     def _value(self) -> Any:
         if isinstance(self.C, str):
             raise ValueError(
                 f"C must be a number; got {self.C!r}. Did you mean penalty={self.C!r}?"
             )
-        return self._unit.from_strength(0.0, 1.0) if self.penalty is None else super()._value()
+        return self._unit.unpenalized if self.penalty is None else super()._value()
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
@@ -137,7 +134,7 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
 
 
 @estimator_class
-class LinearSVC(SVMSwitches, PenalizedClassifier):
+class LinearSVC(SVMSwitches, PenalizedClassifier, SupportVectorModel):
     """A linear support vector machine: minimizes C Σ w loss + ‖β‖₁, or + ‖β‖² / 2.
 
     Beyond two classes, each is fitted against the rest.
@@ -147,10 +144,6 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
     penalty : {"l2", "l1"}, default="l2"
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         All four pairs are supported.
-    penalize_intercept : bool, default=False
-        Treat the intercept as a penalized constant feature, as LIBLINEAR and scikit-learn do.
-    intercept_scaling : float, default=1
-        The value of that feature.
     multi_class : {"ovr"}, default="ovr"
         Crammer and Singer's joint loss is not supported.
     class_weight : dict or "balanced", optional
@@ -168,8 +161,6 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
     (array([[1.]]), array([-2.]))
     """
 
-    _unit = units.SVM_C
-
     penalty: str = "l2"
     loss: str = "squared_hinge"
     C: float = 1.0
@@ -178,20 +169,13 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
     intercept_scaling: float = 1
     multi_class: str = "ovr"
 
+    def _l1_ratio(self) -> float:
+        return _L1_RATIOS[check_choice(self.penalty, "penalty", _L1_RATIOS)]
+
     def _settings(self) -> dict[str, Any]:
         check_choice(self.multi_class, "multi_class", ("ovr",))
-        scaling = None
-        if check_flag(self.penalize_intercept, "penalize_intercept") and self.fit_intercept:
-            scaling = check_number(self.intercept_scaling, "intercept_scaling", low=1e-50)
-        return super()._settings() | {
-            "family": _SVM_LOSSES[check_choice(self.loss, "loss", _SVM_LOSSES)],
-            "l1_ratio": _L1_RATIOS[check_choice(self.penalty, "penalty", _L1_RATIOS)],
-            "intercept_scaling": scaling,
-        }
-
-    def _adopt(self, fit: Solution) -> None:
-        super()._adopt(fit)
-        self._dual = fit.dual  # Coefficients alone do not determine it, and a warm start needs it.
+        family = _SVM_LOSSES[check_choice(self.loss, "loss", _SVM_LOSSES)]
+        return super()._settings() | {"family": family}
 
     def _has_flat_coef(self, n_outputs: int) -> bool:
         return False

@@ -41,11 +41,9 @@ def deviance_explained(model: Model, rows: Rows, path: Solution) -> Floats | Non
 def _deviance(model: Model, rows: Rows, path: Solution) -> Floats:
     y, totals = rows.data.targets(rows.rows), []
     size = len(y) * rows.data.n_outputs
-    held, cached = (
-        max(_HELD_ENTRIES // size, 8 // rows.data.n_outputs, 1),
-        max(_CACHED_ENTRIES // size, 1),
-    )
-    cached = held if model.family.couples_rows else cached  # Each call sorts the rows.
+    held = max(_HELD_ENTRIES // size, 8 // rows.data.n_outputs, 1)
+    # Where the loss couples the rows, each call sorts them.
+    cached = held if model.family.couples_rows else max(_CACHED_ENTRIES // size, 1)
     for f in (decide(path[k : k + held], rows) for k in range(0, len(path), held)):
         parts = (f[:, k : k + cached] for k in range(0, f.shape[1], cached))
         totals += [model.family.total_deviance(y, rows.weight, part) for part in parts]

@@ -12,8 +12,9 @@ from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_number
+from regtune.estimators.base import SingleTargetModel
 from regtune.estimators.docstrings import estimator_class
-from regtune.estimators.single_target import SingleTargetModel, SingleTargetRegressor
+from regtune.estimators.predictors import SingleTargetRegressor
 from regtune.estimators.switches import GeneralizedSwitches
 from regtune.families.gamma import Gamma
 from regtune.families.poisson import Poisson
@@ -81,8 +82,6 @@ class GeneralizedRegressor(GeneralizedSwitches, SingleTargetRegressor):
 
 @dataclass(eq=False, repr=False)
 class _GeneralizedModel(GeneralizedRegressor, SingleTargetModel):
-    """A plain generalized linear model."""
-
     _unit = units.LASSO_ALPHA
 
     def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:

@@ -106,8 +106,7 @@ class Uncertainty:
                 f"{self.rank}.{advice if self.n_rows > self.rank else ''}"
             )
         coef, has_intercept = estimator.coef_, len(self.variances) > estimator.n_features_in_
-        names = getattr(estimator, "feature_names_in_", estimator._column_labels)
-        terms = tuple(map(str, column_names(names, coef.shape[-1])))
+        terms = tuple(map(str, column_names(estimator._column_names, coef.shape[-1])))
         if has_intercept:
             coef, terms = np.insert(coef, 0, estimator.intercept_, axis=-1), ("intercept", *terms)
         targets = 0 if coef.ndim == 1 else slice(None)

@@ -8,12 +8,20 @@ from sklearn.utils import Tags
 
 from regtune.data.rows import Data
 from regtune.estimators.docstrings import estimator_class
+from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet
 from regtune.solvers.solution import Solution
 
 
+class MultiTaskRegressor(Regressor):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.single_output = False
+        return tags
+
+
 @estimator_class
-class MultiTaskElasticNet(ElasticNet):
+class MultiTaskElasticNet(MultiTaskRegressor, ElasticNet):
     """Minimizes Σ w ‖y − Bx − b‖² / 2W + alpha (ρ Σⱼ ‖βⱼ‖₂ + (1 − ρ) ‖B‖² / 2).
 
     βⱼ holds column j's coefficients for all the targets, so a column is used for all or for none.
@@ -48,11 +56,6 @@ class MultiTaskElasticNet(ElasticNet):
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
         self.n_iter_, self.dual_gap_ = self.n_iter_[0], float(np.sum(self.dual_gap_))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.single_output = False
-        return tags
 
 
 @estimator_class

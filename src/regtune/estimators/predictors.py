@@ -154,6 +154,21 @@ class Regressor(RegressorMixin, Predictor):
         return float(r2_score(y, self._predict_from(f), sample_weight=sample_weight))
 
 
+class SingleTargetRegressor(Regressor):
+    """It takes y as a vector.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, Predictor):
     """It predicts the class with the highest score.

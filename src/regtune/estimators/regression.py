@@ -16,6 +16,7 @@ from regtune.data.rows import Data, Rows
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_count, check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
+from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.inference import Inference, Uncertainty
@@ -23,8 +24,6 @@ from regtune.estimators.predictors import Regressor
 from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
-from regtune.selection.grids import data_grid
-from regtune.solvers.control import halting
 from regtune.solvers.direct.choice import can_triangularize
 from regtune.solvers.direct.least_squares import LeastSquares, qr_least_squares
 from regtune.solvers.dispatch import solve_path
@@ -225,28 +224,23 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
             options.pop(hint, None)
         count = options.pop("n_alphas", 100)
         net = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, **options)
-        rows, unit = net._read(X, y, None).sample(), net._unit
-        if not net._is_flat:
+        binding = Binding.of(net, X, y, None)
+        if not binding.final._is_flat:
             raise ValueError("y must be a vector. For several targets, use fit_path.")
-        model, alphas = net._model(rows), count if alphas is None else alphas
+        alphas = count if alphas is None else alphas
         if isinstance(alphas, Integral):
             depth = check_number(eps, "eps", 1e-100, 1)
-            strengths = data_grid(model, rows, check_count(alphas, "alphas"), depth)
-            alphas = unit.from_strength(strengths, rows.total_weight)
-        alphas = -np.sort(-unit.check(alphas, "alphas"), axis=None)
-        with halting() as halt:
-            fit = solve_path(model, rows, unit.to_strength(alphas, rows.total_weight), halt)
-        warn_if_unconverged(model, unit, alphas, fit.gap, fit.converged)
-        coefs = fit.coef_for(np.arange(net.n_features_in_))[:, 0].T
-        path = alphas, coefs, fit.gap * net._null_objective
+            grid = binding.make_grid(check_count(alphas, "alphas"), depth)
+        else:
+            grid = binding.given_grid(binding.unit.check(alphas, "alphas").ravel())
+        fit, final = binding.fit_path(grid), binding.final
+        coefs = fit.coef_for(np.arange(final.n_features_in_))[:, 0].T
+        path = grid.values, coefs, fit.gap * final._null_objective
         return (*path, fit.n_iter.tolist()) if return_n_iter else path
 
     @property
     def sparse_coef_(self) -> Any:
         return sparse.csr_matrix(self.coef_)
-
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"l1_ratio": check_number(self.l1_ratio, "l1_ratio", 0, 1)}
 
     def _read_rows(self, *arguments: Any, **by_row: Any) -> Data:
         data = super()._read_rows(*arguments, **by_row)

@@ -1,17 +1,15 @@
 """Quantile regression and support vector regression, which a few wild targets barely move."""
 
 from dataclasses import KW_ONLY
-from typing import Any
 
 from regtune.arrays import Floats
 from regtune.estimators import units
-from regtune.estimators.arguments import check_choice, check_flag, check_number
+from regtune.estimators.arguments import check_choice, check_number
+from regtune.estimators.base import SingleTargetModel, SupportVectorModel
 from regtune.estimators.docstrings import estimator_class
-from regtune.estimators.single_target import SingleTargetModel
 from regtune.estimators.switches import QuantileSwitches, SVMSwitches
 from regtune.families.insensitive import Insensitive, SquaredInsensitive
 from regtune.families.quantile import Quantile
-from regtune.solvers.solution import Solution
 
 _SVR_LOSSES = {
     "epsilon_insensitive": Insensitive,
@@ -57,7 +55,7 @@ class QuantileRegressor(QuantileSwitches, SingleTargetModel):
 
 
 @estimator_class
-class LinearSVR(SVMSwitches, SingleTargetModel):
+class LinearSVR(SVMSwitches, SingleTargetModel, SupportVectorModel):
     """Support vector regression: minimizes C Σ w loss + ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2.
 
     The loss is max(0, abs(y − Xβ − b) − epsilon), or its square.
@@ -67,10 +65,6 @@ class LinearSVR(SVMSwitches, SingleTargetModel):
     epsilon : float, default=0.0
         Errors up to this size, in y's units, cost nothing.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
-    penalize_intercept : bool, default=False
-        Treat the intercept as a penalized constant feature, as LIBLINEAR and scikit-learn do.
-    intercept_scaling : float, default=1.0
-        The value of that feature.
 
     Attributes
     ----------
@@ -85,8 +79,6 @@ class LinearSVR(SVMSwitches, SingleTargetModel):
     (array([2.]), array([1.]))
     """
 
-    _unit = units.SVM_C
-
     C: float = 1.0
     epsilon: float = 0.0
     loss: str = "epsilon_insensitive"
@@ -99,16 +91,6 @@ class LinearSVR(SVMSwitches, SingleTargetModel):
     def _family(self) -> Insensitive:
         kind = _SVR_LOSSES[check_choice(self.loss, "loss", _SVR_LOSSES)]
         return kind(check_number(self.epsilon, "epsilon", low=0))
-
-    def _settings(self) -> dict[str, Any]:
-        scaling = None
-        if check_flag(self.penalize_intercept, "penalize_intercept") and self.fit_intercept:
-            scaling = check_number(self.intercept_scaling, "intercept_scaling", low=1e-50)
-        return super()._settings() | {"intercept_scaling": scaling}
-
-    def _adopt(self, fit: Solution) -> None:
-        super()._adopt(fit)
-        self._dual = fit.dual  # Coefficients alone do not determine it, and a warm start needs it.
 
     def _shaped(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
         return coef[:, 0], intercept if self.fit_intercept else intercept[:, 0]

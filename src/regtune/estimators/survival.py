@@ -12,7 +12,7 @@ from regtune.arrays import Floats, is_partitioned
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators import units
-from regtune.estimators.arguments import check_choice, check_number
+from regtune.estimators.arguments import check_choice
 from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.docstrings import documented, estimator_class
 from regtune.estimators.predictors import Predictor
@@ -188,10 +188,6 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
     @property
     def _family(self) -> Cox:
         return Cox(check_choice(self.ties, "ties", ("efron", "breslow")) == "efron")
-
-    def _settings(self) -> dict[str, Any]:
-        l1_ratio = check_number(self.l1_ratio, "l1_ratio", 0, 1)
-        return super()._settings() | {"family": self._family, "l1_ratio": l1_ratio}
 
     def _bind(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> tuple[Model, Any]:
         _refuse_dask(X, y, sample_weight)

@@ -8,10 +8,3 @@ class Template:
 
     estimator: Any
     feature_names: Any
-
-
-def upgrade_path(state: dict[str, Any]) -> dict[str, Any]:
-    if "_template" not in state:
-        return state
-    template = (state := dict(state)).pop("_template")
-    return state | {"_estimator": template.estimator, "_names": template.feature_names}

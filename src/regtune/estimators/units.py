@@ -18,6 +18,10 @@ class Unit:
     #: Whether the objective averages the loss, so that λ is the value times the total weight.
     is_per_weight: bool = False
 
+    @property
+    def unpenalized(self) -> float:
+        return np.inf if self.is_inverse else 0.0
+
     def to_strength(self, value: Any, total_weight: Any) -> Floats:
         value = np.asarray(value, dtype=np.float64)
         return 1 / value if self.is_inverse else value * total_weight**self.is_per_weight
@@ -35,6 +39,21 @@ class Unit:
             allowed = "positive" if self.is_inverse else "finite and at least 0"
             raise ValueError(f"{argument} must be {allowed}; got {given[~valid].flat[0]}.")
         return given.astype(np.float64)
+
+    def locate(self, value: Any, grid: Floats) -> tuple[int, float]:
+        """The first position k at or past the value, and its share of the way back to k − 1."""
+        if self.check(value, "value").ndim:
+            raise ValueError(f"value must be one number; got {value!r}.")
+        strengths, strength = self.to_strength(grid, 1.0), self.to_strength(value, 1.0)
+        if (is_close := np.isclose(strengths, strength, rtol=1e-12, atol=0)).any():
+            return int(is_close.argmax()), 0.0
+        if not strengths[-1] < strength < strengths[0]:
+            raise ValueError(
+                f"{self.name} = {value:g} lies outside the grid, which runs from "
+                f"{grid[0]:g} to {grid[-1]:g}."
+            )
+        k = int(np.searchsorted(-strengths, -strength))
+        return k, float((strength - strengths[k]) / (strengths[k - 1] - strengths[k]))
 
 
 def inverse(value: Any) -> Floats:

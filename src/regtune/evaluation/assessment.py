@@ -1,6 +1,6 @@
 """Nested cross-validation: tune on each outer training set, and score on rows kept out of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,11 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from regtune.arrays import Floats, Indices, Mask
+from regtune.choosing import mean_by_row
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.convergence import worst_gap
 from regtune.estimators.predictors import logits
-from regtune.evaluation.nesting import Nesting
-from regtune.evaluation.outer_folds import BASELINE, TUNED, OuterFolds
-from regtune.evaluation.task import Task
+from regtune.evaluation.nesting import BASELINE, TUNED, Nesting, OuterFolds, Task
 from regtune.results import Result, Summary, Table, spread_rows
 from regtune.score_names import readable
 from regtune.selection.runner import Runner
@@ -179,11 +178,12 @@ def assess(
     """
     task = Task.of(estimator, X, y, options)
     nesting = Nesting.of(task.binding, X, outer, cv, groups, as_seed(random_state))
-    return assess_on(nesting, task)
+    return assess_on(nesting, task, options.get("scoring"), "Outer splits")
 
 
-def assess_on(nesting: Nesting, task: Task, label: str = "Outer splits") -> Assessment:
-    binding, splits, scoring = task.binding, nesting.outer, task.options.get("scoring")
+def assess_on(nesting: Nesting, task: Task, scoring: Any, label: str) -> Assessment:
+    task = replace(task, options=task.options | {"scoring": scoring})
+    binding, splits = task.binding, nesting.outer
     scorers = [
         binding.scorer(each).for_test_sets_of(splits.smallest_test)
         for each in (scoring if isinstance(scoring, list | tuple) and scoring else [scoring])
@@ -203,6 +203,7 @@ def assess_on(nesting: Nesting, task: Task, label: str = "Outer splits") -> Asse
     names, fit = [scorer.name for scorer in scorers], curve.fold_paths[0]
     chosen, n_nonzero, gaps = map(np.array, zip(*folds.choices, strict=True))
     assert curve.predictions is not None
+    f = mean_by_row(curve.predictions[:, TUNED], folds.held_out().rows, splits.n_rows)
     return Assessment(
         scoring=names[0],
         scores=scores[:, TUNED],
@@ -216,14 +217,7 @@ def assess_on(nesting: Nesting, task: Task, label: str = "Outer splits") -> Asse
         chosen=chosen,
         n_nonzero=n_nonzero,
         max_gap=worst_gap(gaps),
-        predictions=_by_row(curve.predictions[:, TUNED], folds.held_out().rows, splits.n_rows),
+        predictions=f[:, 0] if f.shape[1] == 1 else f,
         _final=binding.stand_ins.stand_in(fit.coef[0, :, :1], fit.intercept[0]),
         _library=binding.library,
     )
-
-
-def _by_row(f: Floats, rows: Indices, n_rows: int) -> Floats:
-    """The mean of each row's predictions."""
-    counts = np.bincount(rows, minlength=n_rows)
-    means = [np.bincount(rows, output, n_rows) / np.where(counts, counts, np.nan) for output in f.T]
-    return means[0] if len(means) == 1 else np.column_stack(means)

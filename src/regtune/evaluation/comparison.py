@@ -13,8 +13,7 @@ from sklearn.metrics import get_scorer_names
 from regtune.arrays import Floats, Mask
 from regtune.estimators.binding import Binding
 from regtune.evaluation.assessment import Assessment, assess_on
-from regtune.evaluation.nesting import Nesting
-from regtune.evaluation.task import Task
+from regtune.evaluation.nesting import Nesting, Task
 from regtune.results import Result, Summary, Table
 from regtune.score_names import readable
 from regtune.selection import rules
@@ -152,8 +151,7 @@ def compare(
     scoring = _common_scoring(bindings, scoring)
     nesting = Nesting.of(bindings[0], X, outer, cv, groups, as_seed(random_state))
     found = {
-        name: assess_on(nesting, task.with_options(scoring=scoring), f"Assessing {name}")
-        for name, task in tasks.items()
+        name: assess_on(nesting, task, scoring, f"Assessing {name}") for name, task in tasks.items()
     }
     names, each = tuple(found), list(found.values())
     mean = np.array([one.mean for one in each])

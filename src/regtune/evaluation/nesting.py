@@ -1,17 +1,33 @@
-"""Two loops of splits, one within the other, which keep the same groups and order of time."""
+"""Two loops of splits, one within the other, which keep the same groups and order of time.
+
+An outer fold's fit is a whole tuning, which the loop over splits scores like any other fit.
+"""
 
 import copy
-from dataclasses import dataclass
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
-from regtune.arrays import Indices
+from regtune.arrays import Floats, Indices, Mask, is_partitioned
 from regtune.data import inputs
+from regtune.data.rows import Rows
+from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding
-from regtune.selection.splits import Splits, make_splits
+from regtune.model import Model
+from regtune.selection.folds import Fold, Folds
+from regtune.selection.splits import Split, Splits
+from regtune.solvers.dispatch import solve_path
+from regtune.solvers.solution import Solution, join_grids
+from regtune.tuning import Tuning, tune
+
+BY_ROW = ("sample_weight", "offset", "trials", "strata")
+#: The two points of each fold's path.
+TUNED, BASELINE = range(2)
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,7 @@ class Nesting:
 
         def split(given: Any, argument: str = "outer") -> Splits:
             with inputs.naming(argument):
-                return split_rows(given, binding, X, groups, seed)
+                return binding.splits(given, X, groups, seed)
 
         if isinstance(outer, Integral) and not isinstance(cv, Integral | str):
             inner = split(cv, "cv")
@@ -54,11 +70,6 @@ class Nesting:
             if not cv:
                 raise ValueError("cv has no split that lies within this training set.")
         return {"cv": cv, "groups": groups, "random_state": self.seed}
-
-
-def split_rows(cv: Any, binding: Binding, X: Any, groups: Any, seed: int | None) -> Splits:
-    labels = binding.labels(binding.rows.y)
-    return make_splits(cv, X, labels, binding.rows, groups, None, seed)
 
 
 def runs_forward(splits: Splits, groups: Any) -> bool:
@@ -84,3 +95,108 @@ def _forward_like(cv: Any, count: int) -> Any:
 
 def _names_rows(cv: Any) -> bool:
     return isinstance(cv, PredefinedSplit) or (np.iterable(cv) and not isinstance(cv, str))
+
+
+@dataclass(frozen=True)
+class Task:
+    """An estimator, its data and the options of `tune`, to repeat on parts of the rows."""
+
+    estimator: Any
+    X: Any
+    y: Any
+    options: dict[str, Any]
+    binding: Binding
+
+    @staticmethod
+    def of(estimator: Any, X: Any, y: Any, options: dict[str, Any]) -> "Task":
+        """All the rows are checked here, so that an error names a row as the user numbers it."""
+        for name in options.keys() - inspect.signature(tune).parameters.keys():
+            raise TypeError(f"Unknown option {name!r}: it is no argument of tune.")
+        if is_partitioned(X, y):
+            raise ValueError("X and y must be in memory. Call compute() on them, or on a sample.")
+        binding = Binding.of(estimator, X, y, **{name: options.get(name) for name in BY_ROW})
+        return Task(estimator, X, y, options, binding)
+
+    def tune_on(self, train: Indices, nesting: Nesting) -> Tuning:
+        rows, options = self.binding.rows.sample(train).rows, dict(self.options)
+        options["progress"] = False  # The outer loop has the bar.
+        if np.bincount(train).max() > 1:
+            # Copies of a row, as in a bootstrap, would fall on both sides of an inner split.
+            weight = inputs.check_weights(options.get("sample_weight"), nesting.outer.n_rows)
+            options["sample_weight"] = weight * np.bincount(train, minlength=len(weight))
+        for name in BY_ROW:
+            if np.ndim(options.get(name, 0)):
+                options[name] = inputs.take_rows(options[name], rows)
+        X, y = (inputs.take_rows(given, rows) for given in (self.X, self.y))
+        return tune(self.estimator, X, y, **options, **nesting.options_within(rows))
+
+
+class Choice(NamedTuple):
+    value: float
+    n_nonzero: int
+    max_gap: float
+
+
+@dataclass(eq=False, kw_only=True)
+class OuterFolds(Folds):
+    """Making a fold tunes it, since its columns are those of the tuned pipeline."""
+
+    task: Task
+    nesting: Nesting
+    #: Whether one-row test sets are scored together.
+    is_pooled: bool
+    choices: list[Choice] = field(default_factory=list)
+    _pending: tuple[Solution, Rows] = field(init=False)
+
+    @property
+    def are_alike(self) -> bool:
+        return False
+
+    def __getitem__(self, number: int) -> Fold:
+        split = self.splits[number]
+        try:
+            tuning = self.task.tune_on(split.train, self.nesting)
+        except ValueError as error:
+            raise ValueError(f"In the training rows of outer split {number}: {error}") from error
+        fit = self._solution_of(pipelines.last_step(tuning.estimator))
+        self.choices.append(Choice(tuning.chosen, int(fit.coef.any(axis=1).sum()), tuning.max_gap))
+        # A constant fitted without a row leans away from it, which gives a pooled AUC of 0.
+        self._pending = fit, self.data.sample(None if self.is_pooled else split.train)
+        return self._as_seen_by(pipelines.earlier_steps(tuning.estimator), split)
+
+    def solve(
+        self, model: Model, folds: Sequence[Fold], strengths: Floats, halt: Mask, starts: Any
+    ) -> list[Solution]:
+        fit, train = self._pending
+        blank = replace(self.data, X=np.zeros((self.splits.n_rows, 1)))
+        # A loss that compares rows with each other is the same at any intercept.
+        has_intercept = model.fit_intercept or not model.family.couples_rows
+        empty = Model(model.family, fit_intercept=has_intercept, tol=1e-10)
+        baseline = solve_path(empty, Rows(blank, train.rows, train.weight), np.ones(1), halt)
+        return [join_grids([fit, baseline])]
+
+    def _as_seen_by(self, steps: list[Any], split: Split) -> Fold:
+        if not steps:
+            frame = self.task.X if hasattr(self.task.X, "columns") else None
+            return Fold(self.data.sample(split.train), self.data.sample(split.test), frame=frame)
+        used = self.data.sample(np.union1d(*split))
+        X = pipelines.transform(steps, inputs.take_rows(self.task.X, used.rows))
+        data = replace(pipelines._part(used), X=inputs.check_features(X))
+        train, test = (
+            data.sample(np.searchsorted(used.rows, side[self.data.weight[side] > 0]))
+            for side in split
+        )
+        return Fold(train, test, frame=X if hasattr(X, "columns") else None)
+
+    def _solution_of(self, final: Any) -> Solution:
+        binding, coef = self.task.binding, np.atleast_2d(final.coef_)
+        intercept = np.broadcast_to(final.intercept_, len(coef))
+        if self.data.n_classes > len(getattr(final, "classes_", ())):
+            # Some class is too rare to be in every training set.
+            wide = copy.copy(final)
+            wide.classes_ = binding.final._labels(np.arange(self.data.n_classes))
+            wide._present = np.searchsorted(wide.classes_, final.classes_)
+            # Least squares would fit its target, −1, exactly; other losses fall without end.
+            absent = {"absent": -1.0} if binding.model.family.is_quadratic else {}
+            coef, intercept = wide._widen(coef.T, 0.0).T, wide._widen(intercept, **absent)
+        return Solution.exact(coef[None], intercept[None])

@@ -13,8 +13,7 @@ from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.binding import Binding, Grid
 from regtune.evaluation.false_selections import Bound
 from regtune.evaluation.halves import draw_halves, first_to_enter, in_blocks
-from regtune.evaluation.nesting import split_rows
-from regtune.evaluation.task import BY_ROW, Task
+from regtune.evaluation.nesting import BY_ROW, Task
 from regtune.results import Result, Summary, Table, column_names
 from regtune.selection.runner import Runner
 from regtune.selection.splits import as_seed
@@ -176,11 +175,9 @@ def stability(
         weakest = binding.strengths_of(tune(estimator, X, y, **shared, **options).chosen)
         strengths = np.append(strengths[strengths > weakest], weakest)
         if not isinstance(cv, str):
-            groups = in_blocks(split_rows(cv, binding, X, groups, seed), groups)
+            groups = in_blocks(binding.splits(cv, X, groups, seed), groups)
     halves = draw_halves(binding.rows, groups, n_pairs, seed or 0)
-    found = [
-        list(each) for each in first_to_enter(binding, halves, strengths, units, limit, runner)
-    ]
+    found = list(map(list, first_to_enter(binding, halves, strengths, units, limit, runner)))
 
     counts = np.bincount(np.concatenate(found).astype(int), minlength=len(units))
     frequency = counts / len(found)

@@ -12,12 +12,9 @@ from regtune.plot._diagnostics import (
     residuals,
     roc_curve,
 )
-from regtune.plot._evaluation import differences, frequencies, outer_scores
-from regtune.plot._folds import folds
-from regtune.plot._geometry import penalty_geometry
+from regtune.plot._explanations import folds, penalty_geometry, spectrum
 from regtune.plot._regions import compare_regions, decision_regions
-from regtune.plot._scores import cv_curve, study_panels
-from regtune.plot._spectrum import spectrum
+from regtune.plot._scores import cv_curve, differences, frequencies, outer_scores, study_panels
 
 __all__ = [
     "calibration",

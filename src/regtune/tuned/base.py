@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from regtune.arrays import Indices
-from regtune.choosing import Candidate, Options, choose
+from regtune.choosing import Candidate, choose
+from regtune.choosing.plans import Choices, Options
 from regtune.data.inputs import WrongKindError
 from regtune.estimators.arguments import check_number
 from regtune.estimators.base import LinearModel, Penalized, PenalizedModel
@@ -19,7 +20,7 @@ from regtune.tuning import Tuning
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TunedModel(Penalized, Predictor):
+class TunedModel(Choices, Penalized, Predictor):
     """A twin names its `_plain` estimator, and declares that one's own parameters and its grid.
 
     The grid is `alphas` or `Cs`. An `l1_ratio` may be a list, and is then tuned too.
@@ -33,12 +34,6 @@ class TunedModel(Penalized, Predictor):
     l1_ratio : float or sequence of float, default={default}
         Several are compared on the same folds. The one with the best score wins, and `rule` then
         picks its alpha or C.
-    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
-        As for `tune`.
-    repeats, scoring, rule, size_exponent, subsample, relax, stop_early, keep_predictions
-        As for `tune`.
-    random_state, n_jobs, progress
-        As for `tune`.
 
     Attributes
     ----------
@@ -52,19 +47,6 @@ class TunedModel(Penalized, Predictor):
     """
 
     _plain: ClassVar[type[PenalizedModel]]
-
-    cv: Any = 5
-    repeats: int = 1
-    scoring: Any = None
-    rule: str = "best"
-    size_exponent: float | str | None = None
-    subsample: float | None = None
-    relax: bool = False
-    stop_early: bool = False
-    keep_predictions: bool = False
-    random_state: Any = None
-    n_jobs: int | None = None
-    progress: bool = False
 
     @documented(like=LinearModel.fit)
     def fit(
@@ -94,7 +76,8 @@ class TunedModel(Penalized, Predictor):
         binding = Binding.of(plain, X, y, sample_weight, **by_row)
         name = f"{binding.unit.name}s"
         grid = binding.check_grid(self._given_grid(name), name)
-        own = {key: getattr(self, key) for key in _OPTIONS} | self._routed(X, y, groups, params)
+        own = {key: getattr(self, key) for key in _parameters(Choices)}
+        own |= self._routed(X, y, groups, params)
         options = Options(groups=groups, **own | self._options())
         candidates, winner = choose(binding, X, grid, options)
         tuning = Tuning._of(winner, options)
@@ -160,9 +143,6 @@ class TunedModel(Penalized, Predictor):
 
 def _parameters(kind: Any) -> set[str]:
     return {field.name for field in fields(kind)}
-
-
-_OPTIONS = _parameters(TunedModel) & _parameters(Options)
 
 
 def _requests(consumer: Any, method: str) -> dict[str, str]:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
 from regtune.choosing import Candidate
 from regtune.estimators.arguments import check_number
 from regtune.estimators.docstrings import estimator_class
-from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso
+from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso, MultiTaskRegressor
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet, Lasso
 from regtune.estimators.switches import LassoSwitches
@@ -96,22 +95,15 @@ class ElasticNetCV(_TunedLasso):
     l1_ratio: float | ArrayLike = 0.5
 
 
-class _MultiTask:
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.target_tags.single_output = False
-        return tags
-
-
 @estimator_class
-class MultiTaskLassoCV(_MultiTask, LassoCV):
+class MultiTaskLassoCV(MultiTaskRegressor, LassoCV):
     """`MultiTaskLasso`, with alpha chosen by cross-validation."""
 
     _plain = MultiTaskLasso
 
 
 @estimator_class
-class MultiTaskElasticNetCV(_MultiTask, ElasticNetCV):
+class MultiTaskElasticNetCV(MultiTaskRegressor, ElasticNetCV):
     """`MultiTaskElasticNet`, tuned as `ElasticNetCV` is."""
 
     _plain = MultiTaskElasticNet

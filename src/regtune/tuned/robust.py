@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY
 from numpy.typing import ArrayLike
 
 from regtune.estimators.docstrings import estimator_class
+from regtune.estimators.predictors import SingleTargetRegressor
 from regtune.estimators.robust import LinearSVR, QuantileRegressor
-from regtune.estimators.single_target import SingleTargetRegressor
 from regtune.estimators.switches import QuantileSwitches, SVMSwitches
 from regtune.tuned.base import TunedModel
 
