@@ -21,6 +21,9 @@ from regtune import (
     LinearSVCCV,
     LogisticRegression,
     LogisticRegressionCV,
+    MultiTaskElasticNet,
+    MultiTaskLasso,
+    PoissonRegressor,
     Ridge,
     RidgeClassifier,
     RidgeCV,
@@ -33,6 +36,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::regtune.GridEdgeWarning")
 # A gap of 1e-12 puts both sides' coefficients within about 1e-6 of the optimum.
 TOL, CLOSE = 1e-12, {"rtol": 1e-5, "atol": 1e-5}
 FREE = [0, 1, 2, 1, 0, 0.5]
+PAIRS = [0, 0, 1, 1, 2, 2]
 
 
 def assert_same_tuning(found, expected, X):
@@ -78,6 +82,40 @@ def test_a_cluster_tunes_uneven_partitions_with_huge_means(client, cut, problem,
     options = {"grid": [0.02, 0.01], "cv": 3, "size_exponent": 0.5}
     found = tune(estimator, cut(X), cut(y), sample_weight=cut(weight), **options)
     assert_same_tuning(found, tune(estimator, X, y, sample_weight=weight, **options), X)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "kind"),
+    [
+        (Lasso(feature_groups=PAIRS), "number"),
+        (ElasticNet(feature_groups=PAIRS, penalty_factors=[0, 0, 1, 1, 2, 2]), "numbers"),
+        (MultiTaskLasso(), "numbers"),
+        (MultiTaskElasticNet(feature_groups=PAIRS, standardize=True), "numbers"),
+        (PoissonRegressor(l1_ratio=1, feature_groups=PAIRS), "number"),
+        (LogisticRegression(l1_ratio=1, feature_groups=PAIRS), "binary"),
+        (LogisticRegression(l1_ratio=1, group_classes=True, standardize=True), "classes"),
+        (LinearSVC("l1", feature_groups=PAIRS), "classes"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else type(each).__name__,
+)
+def test_group_penalties_tune_as_in_memory(in_process, cut, problem, estimator, kind):
+    X, y, weight = problem(kind, mean=5.0)
+    y = np.abs(y) if kind == "number" else y
+    estimator, options = clone(estimator).set_params(tol=TOL), {"grid": 5, "cv": 3}
+    found = tune(estimator, cut(X), cut(y), sample_weight=cut(weight), **options)
+    expected = tune(estimator, X, y, sample_weight=weight, **options)
+    assert_same_tuning(found, expected, X)
+    assert_array_equal(found.path.n_nonzero, expected.path.n_nonzero)
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (60, 3)], ids=["wide", "one column"])
+@pytest.mark.parametrize("estimator", [PoissonRegressor(0), LogisticRegression(np.inf)], ids=str)
+def test_a_fit_without_a_finite_optimum_warns_of_separation(in_process, cut, estimator, shape):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=shape), rng.integers(0, 2, shape[0])
+    X[:, 0] = (y == 0) & (X[:, 1] > 0)
+    with pytest.warns(ConvergenceWarning, match="separation"):
+        estimator.fit(cut(X), cut(y))
 
 
 def test_a_cluster_reads_parquet_files_some_of_which_are_filtered_away(client, problem, tmp_path):

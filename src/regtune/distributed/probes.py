@@ -5,7 +5,7 @@ gap, the sums of a dual point: the residual that the quadratic model predicts th
 loss's domain. For the end of the last step it also gets the gradient and the Hessian.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,8 @@ class Probe(NamedTuple):
 class Reading:
     correlation: Floats  # Xᵀ residual, which is minus the gradient.
     hessian: Floats
+    #: The most that the last step moves the f of a row with weight.
+    reach: float
     # The rest have an entry for each step.
     values: Floats
     #: −L*(−sθ) for each of `SCALES`, and Xᵀθ, apart for θ > 0 and θ < 0 if there is one output.
@@ -44,7 +46,8 @@ class Reading:
     dual_squares: Floats  # Σ θ² / w
 
     def __add__(self, other: "Reading") -> "Reading":
-        return Reading(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        return Reading(**sums | {"reach": max(self.reach, other.reach)})
 
 
 def read_probes(
@@ -91,6 +94,7 @@ def _read(loss: Loss, columns: Floats, offset: Floats, probe: Probe, scratch: Fl
     return Reading(
         (loss.residual.reshape(count, n_rows) @ columns.T).ravel(),
         _hessian(loss, columns, scratch),
+        np.abs(changes[-1].reshape(count, n_rows)).max(where=loss.weight > 0, initial=0.0),
         values,
         np.array([[bounds(side) for side in each] for each in sides]),
         (sides.reshape(-1, n_rows) @ columns.T).reshape(*sides.shape[:2], -1),
