@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from regtune.arrays import Floats, Indices
 from regtune.data.inputs import check_features
@@ -16,7 +15,6 @@ from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import worst_gap
 from regtune.estimators.deviance import deviance_explained
-from regtune.estimators.predictors import logits
 from regtune.kernels.interrupts import interruptibly
 from regtune.results import Result, Summary, Table, column_names, make_frame, read_only, spread_rows
 from regtune.solvers.solution import Solution
@@ -177,7 +175,7 @@ class Path(Result):
         """For logistic regression, probabilities of shape (n_values, n_samples, n_classes)."""
         if not hasattr(self._final, "predict_proba"):
             raise ValueError(f"{type(self._final).__name__} gives no probabilities.")
-        return special.softmax(logits(self._decide(X, offset)[1]), axis=-1)
+        return self._final._proba_from(self._decide(X, offset)[1])
 
     def score(
         self,

@@ -29,9 +29,8 @@ pytestmark = any_edge
 
 ONE_OF_EACH = ["ridge", "lasso", "elastic_net", "ridge_classifier", "logistic_l2", "one_vs_rest"]
 WEIGHT, GROUPS = np.linspace(0.3, 3, 60), np.arange(60) // 4
-DOCUMENTED = [
-    kind for name in regtune.__all__ if hasattr(kind := getattr(regtune, name), "_decide")
-]
+EXPORTED = [getattr(regtune, name) for name in regtune.__all__]
+DOCUMENTED = [kind for kind in EXPORTED if hasattr(kind, "get_params") and hasattr(kind, "predict")]
 
 
 @pytest.fixture(params=[False, True], ids=["routing off", "routing on"])

@@ -30,7 +30,9 @@ class Choices:
     ----------
     cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
         As for `tune`.
-    repeats, scoring, rule, size_exponent, subsample, relax, stop_early, keep_predictions
+    scoring : str, scorer or a list of them, optional
+        As for `tune`.
+    repeats, rule, size_exponent, subsample, relax, stop_early, keep_predictions
         As for `tune`.
     random_state, n_jobs, progress
         As for `tune`.

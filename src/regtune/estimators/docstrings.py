@@ -12,6 +12,7 @@ from regtune.estimators import switches
 Kind = TypeVar("Kind", bound=type)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_WITHOUT_EFFECT = "Accepted as in scikit-learn, without effect."
 _ORDER = ("Parameters", "Attributes", "Returns", "Raises", "Notes", "Examples")
 _HEADING = re.compile(r"\n\n(\w+)\n-+\n")
 _ENTRY = re.compile(r"^\**(\w+(?:, \w+)*).*(?:\n .*)*", re.MULTILINE)
@@ -28,9 +29,7 @@ def estimator_class(kind: Kind) -> Kind:
     inert = (base for base in kind.__mro__ if base.__module__ == switches.__name__)
     names = {name for base in inert for name in base.__annotations__}
     if names := names.difference(*(described for described, _ in _entries(parameters))):
-        parameters += (
-            f"\n{', '.join(sorted(names))}\n    Accepted as in scikit-learn, without effect."
-        )
+        parameters += f"\n{', '.join(sorted(names))}\n    {_WITHOUT_EFFECT}"
     attributes = _attributes(kind, signature, sources)
     return _rewritten(kind, Parameters=parameters, Attributes=attributes)
 

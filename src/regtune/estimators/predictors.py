@@ -229,12 +229,12 @@ class LogisticClassifier(Classifier):
     @lazy_on_dask
     def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
         """The probability of each of `classes_`, of shape (n_samples, n_classes)."""
-        return special.softmax(logits(self._decide(X, offset)), axis=1)
+        return self._proba_from(self._decide(X, offset))
 
     @lazy_on_dask
     def predict_log_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0."""
-        return special.log_softmax(logits(self._decide(X, offset)), axis=1)
+        return special.log_softmax(_logits(self._decide(X, offset)), axis=1)
 
     def score(
         self,
@@ -250,6 +250,9 @@ class LogisticClassifier(Classifier):
             return super().score(X, y, sample_weight, offset=offset)
         return self._score_from(self._decide(X, offset), y, sample_weight, trials)
 
+    def _proba_from(self, f: Floats) -> Floats:
+        return special.softmax(_logits(f), axis=-1)
+
     def _score_from(self, f: Floats, y: Any, sample_weight: Any, trials: Any = None) -> float:
         if trials is None:
             return super()._score_from(f, y, sample_weight)
@@ -257,6 +260,6 @@ class LogisticClassifier(Classifier):
         return float(np.average(np.where(f[:, 0] > 0, share, 1 - share), weights=weight))
 
 
-def logits(f: Floats) -> Floats:
+def _logits(f: Floats) -> Floats:
     """A score for each class, on the last axis."""
     return np.concatenate([np.zeros_like(f), f], axis=-1) if f.shape[-1] == 1 else f

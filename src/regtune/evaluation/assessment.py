@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from regtune.arrays import Floats, Indices, Mask
 from regtune.choosing import mean_by_row
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.convergence import worst_gap
-from regtune.estimators.predictors import logits
 from regtune.evaluation.nesting import BASELINE, TUNED, Nesting, OuterFolds, Task
 from regtune.results import Result, Summary, Table, spread_rows
 from regtune.score_names import readable
@@ -85,7 +83,7 @@ class Assessment(Result):
     def probabilities(self) -> Floats | None:
         if not hasattr(self._final, "predict_proba"):
             return None
-        return np.asarray(special.softmax(logits(self._held_out_f()), axis=1))
+        return self._final._proba_from(self._held_out_f())
 
     def _held_out_f(self) -> Floats:
         return self.predictions.reshape(len(self.predictions), -1)[self.held_out]

@@ -134,9 +134,8 @@ class _Curves:
         self.chosen: float | None = getattr(result, "chosen", None)
         final, solution = self.path._final, self.path._solution
         self.columns, self.coef = solution.columns, solution.coef
-        self.names = column_names(
-            self.path._names if names is None else names, final.n_features_in_
-        )
+        names = self.path._names if names is None else names
+        self.names = column_names(names, final.n_features_in_)
         if len(self.names) != final.n_features_in_:
             raise ValueError(f"got {len(self.names)} names for {final.n_features_in_} columns")
         spread = self.path.column_sd
