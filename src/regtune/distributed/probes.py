@@ -47,7 +47,8 @@ class Reading:
 
     def __add__(self, other: "Reading") -> "Reading":
         sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
-        return Reading(**sums | {"reach": max(self.reach, other.reach)})
+        sums["reach"] = max(self.reach, other.reach)
+        return Reading(**sums)
 
 
 def read_probes(
