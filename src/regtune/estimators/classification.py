@@ -1,6 +1,6 @@
 """Logistic regression, linear support vector machines and the ridge classifier."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,9 +11,9 @@ from regtune.arrays import Floats
 from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units
-from regtune.estimators.arguments import check_choice, check_flag, check_number
-from regtune.estimators.base import PenalizedClassifier
-from regtune.estimators.docstrings import documented
+from regtune.estimators.arguments import check_choice, check_flag
+from regtune.estimators.base import LinearModel, PenalizedClassifier, SupportVectorModel
+from regtune.estimators.docstrings import documented, estimator_class
 from regtune.estimators.predictors import LogisticClassifier, MultilabelClassifier
 from regtune.estimators.switches import LogisticSwitches, RidgeSwitches, SVMSwitches
 from regtune.families.hinge import Hinge, SquaredHinge
@@ -25,8 +25,7 @@ _SVM_LOSSES = {"squared_hinge": SquaredHinge(), "hinge": Hinge()}
 _L1_RATIOS = {"l1": 1.0, "l2": 0.0}
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifier):
     """Logistic regression: minimizes C Σ w logloss + ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2.
 
@@ -36,8 +35,6 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
     ----------
     C : float, default=1.0
         Positive; ``inf`` for no penalty.
-    l1_ratio : float, default=0.0
-        ρ, from 0 to 1.
     alpha : float, optional
         1 / C, as scikit-learn 1.10 states the penalty. If it is set, grids are in alpha too.
     group_classes : bool, default=False
@@ -47,11 +44,6 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
-    intercept_ : ndarray of shape (n_classes,) or (1,)
-    gap_ : float
-        The objective is within this share of its minimum; NaN without a penalty.
     n_iter_ : ndarray of shape (1,)
 
     Examples
@@ -71,6 +63,7 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
     group_classes: bool = False
     penalty: str | None = "deprecated"
 
+    @documented(like=LinearModel.fit)
     def fit(
         self,
         X: ArrayLike,
@@ -84,19 +77,12 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
             Labels or, with `trials`, counts of successes.
-        sample_weight : array-like of shape (n_samples,), optional
-            A weight of k counts as k copies of the row.
         offset : array-like of shape (n_samples,), or (n_samples, n_classes) beyond two, optional
             A known part of each row's Xβ + b. Predictions then need one too.
         trials : float or array-like of shape (n_samples,), optional
             The classes are then 0 for failure and 1 for success. ``trials=1`` fits proportions.
-
-        Returns
-        -------
-        self
         """
         return self._fit(X, y, sample_weight, offset=offset, trials=trials)
 
@@ -117,30 +103,27 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
     def _labels(self, y: Any) -> Any:
         return super()._labels(y) if y.ndim == 1 else (y[:, 0] + 1) / 2
 
+    def _l1_ratio(self) -> float:
+        check_choice(self.penalty, "penalty", (*_L1_RATIOS, "elasticnet", None, "deprecated"))
+        if self.penalty in _L1_RATIOS:
+            return _L1_RATIOS[self.penalty]
+        is_unset = self.l1_ratio is None and self.penalty != "elasticnet"
+        return 0.0 if is_unset else super()._l1_ratio()
+
     def _settings(self) -> dict[str, Any]:
         if self.alpha is not None and not np.array_equal(self.C, 1.0):
             raise ValueError("Set either alpha or C, which is 1 / alpha, but not both.")
-        penalty = check_choice(
-            self.penalty, "penalty", (*_L1_RATIOS, "elasticnet", None, "deprecated")
-        )
-        if penalty in _L1_RATIOS:
-            l1_ratio = _L1_RATIOS[penalty]
-        elif self.l1_ratio is None and penalty != "elasticnet":
-            l1_ratio = 0.0
-        else:
-            l1_ratio = check_number(self.l1_ratio, "l1_ratio", 0, 1)
-        is_binary = len(self._modelled_classes()) == 2
-        settings = {"family": Logistic() if is_binary else Multinomial(), "l1_ratio": l1_ratio}
-        if check_flag(self.group_classes, "group_classes") and not is_binary:
-            settings["group_outputs"] = True
-        return super()._settings() | settings
+        is_grouped = check_flag(self.group_classes, "group_classes")
+        if len(self._modelled_classes()) == 2:
+            return super()._settings() | {"family": Logistic()}
+        return super()._settings() | {"family": Multinomial(), "group_outputs": is_grouped}
 
     def _value(self) -> Any:
         if isinstance(self.C, str):
             raise ValueError(
                 f"C must be a number; got {self.C!r}. Did you mean penalty={self.C!r}?"
             )
-        return self._unit.from_strength(0.0, 1.0) if self.penalty is None else super()._value()
+        return self._unit.unpenalized if self.penalty is None else super()._value()
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
@@ -150,9 +133,8 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
         return (coef, intercept) if self._present is None else super()._shaped(coef, intercept)
 
 
-@documented
-@dataclass(eq=False, repr=False)
-class LinearSVC(SVMSwitches, PenalizedClassifier):
+@estimator_class
+class LinearSVC(SVMSwitches, PenalizedClassifier, SupportVectorModel):
     """A linear support vector machine: minimizes C Σ w loss + ‖β‖₁, or + ‖β‖² / 2.
 
     Beyond two classes, each is fitted against the rest.
@@ -162,12 +144,6 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
     penalty : {"l2", "l1"}, default="l2"
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         All four pairs are supported.
-    C : float, default=1.0
-        Positive.
-    penalize_intercept : bool, default=False
-        Treat the intercept as a penalized constant feature, as LIBLINEAR and scikit-learn do.
-    intercept_scaling : float, default=1
-        The value of that feature.
     multi_class : {"ovr"}, default="ovr"
         Crammer and Singer's joint loss is not supported.
     class_weight : dict or "balanced", optional
@@ -175,12 +151,8 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
-    intercept_ : ndarray of shape (n_classes,) or (1,)
     gap_ : float
         The objective is within this share of its minimum, for every class.
-    n_iter_ : int
 
     Examples
     --------
@@ -188,8 +160,6 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
     >>> model.coef_.round(3), model.intercept_.round(3)
     (array([[1.]]), array([-2.]))
     """
-
-    _unit = units.SVM_C
 
     penalty: str = "l2"
     loss: str = "squared_hinge"
@@ -199,43 +169,28 @@ class LinearSVC(SVMSwitches, PenalizedClassifier):
     intercept_scaling: float = 1
     multi_class: str = "ovr"
 
+    def _l1_ratio(self) -> float:
+        return _L1_RATIOS[check_choice(self.penalty, "penalty", _L1_RATIOS)]
+
     def _settings(self) -> dict[str, Any]:
         check_choice(self.multi_class, "multi_class", ("ovr",))
-        scaling = None
-        if check_flag(self.penalize_intercept, "penalize_intercept") and self.fit_intercept:
-            scaling = check_number(self.intercept_scaling, "intercept_scaling", low=1e-50)
-        return super()._settings() | {
-            "family": _SVM_LOSSES[check_choice(self.loss, "loss", _SVM_LOSSES)],
-            "l1_ratio": _L1_RATIOS[check_choice(self.penalty, "penalty", _L1_RATIOS)],
-            "intercept_scaling": scaling,
-        }
-
-    def _adopt(self, fit: Solution) -> None:
-        super()._adopt(fit)
-        self._dual = fit.dual  # Coefficients alone do not determine it, and a warm start needs it.
+        family = _SVM_LOSSES[check_choice(self.loss, "loss", _SVM_LOSSES)]
+        return super()._settings() | {"family": family}
 
     def _has_flat_coef(self, n_outputs: int) -> bool:
         return False
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class RidgeClassifier(RidgeSwitches, MultilabelClassifier, PenalizedClassifier):
     """Ridge regression on targets of ±1: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
 
     Beyond two classes, each is fitted against the rest. y may also be a matrix of 0 and 1 with a
     column for each label.
 
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
-
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (n_classes, n_features), or (n_features,) for two classes
-    intercept_ : ndarray of shape (n_classes,) or (1,)
     gap_ : float
         The objective is within this share of its minimum; 0 after a direct solve.
     n_iter_ : ndarray of shape (n_classes,) or (1,)

@@ -1,24 +1,36 @@
 """Lasso and elastic net for several targets that use the same columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
 from regtune.data.rows import Data
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
+from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet
 from regtune.solvers.solution import Solution
 
 
-@documented
-@dataclass(eq=False, repr=False)
-class MultiTaskElasticNet(ElasticNet):
+class MultiTaskRegressor(Regressor):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.single_output = False
+        return tags
+
+
+@estimator_class
+class MultiTaskElasticNet(MultiTaskRegressor, ElasticNet):
     """Minimizes Σ w ‖y − Bx − b‖² / 2W + alpha (ρ Σⱼ ‖βⱼ‖₂ + (1 − ρ) ‖B‖² / 2).
 
     βⱼ holds column j's coefficients for all the targets, so a column is used for all or for none.
-    The attributes are those of `ElasticNet`, with one `n_iter_` and `dual_gap_` for all targets.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_targets, n_features)
+    dual_gap_, n_iter_ : float and int
+        As for `ElasticNet`, but one for all targets.
 
     Examples
     --------
@@ -45,14 +57,8 @@ class MultiTaskElasticNet(ElasticNet):
         super()._adopt(fit)
         self.n_iter_, self.dual_gap_ = self.n_iter_[0], float(np.sum(self.dual_gap_))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.single_output = False
-        return tags
 
-
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class MultiTaskLasso(MultiTaskElasticNet):
     """Minimizes Σ w ‖y − Bx − b‖² / 2W + alpha Σⱼ ‖βⱼ‖₂: `MultiTaskElasticNet` with ρ = 1.
 

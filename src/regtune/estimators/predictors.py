@@ -132,6 +132,14 @@ def multiply(X: Features, coef: Floats) -> Floats:
 
 
 class Regressor(RegressorMixin, Predictor):
+    """It predicts one target or several.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    """
+
     score = Predictor.score
 
     def __sklearn_tags__(self) -> Any:
@@ -146,6 +154,21 @@ class Regressor(RegressorMixin, Predictor):
         return float(r2_score(y, self._predict_from(f), sample_weight=sample_weight))
 
 
+class SingleTargetRegressor(Regressor):
+    """It takes y as a vector.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, Predictor):
     """It predicts the class with the highest score.
@@ -154,6 +177,12 @@ class Classifier(ClassifierMixin, Predictor):
     ----------
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows. "balanced" gives each class the same total.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : ndarray of shape (n_classes,) or (1,)
     """
 
     class_weight: dict[Any, float] | str | None = None
@@ -200,12 +229,12 @@ class LogisticClassifier(Classifier):
     @lazy_on_dask
     def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
         """The probability of each of `classes_`, of shape (n_samples, n_classes)."""
-        return special.softmax(logits(self._decide(X, offset)), axis=1)
+        return self._proba_from(self._decide(X, offset))
 
     @lazy_on_dask
     def predict_log_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0."""
-        return special.log_softmax(logits(self._decide(X, offset)), axis=1)
+        return special.log_softmax(_logits(self._decide(X, offset)), axis=1)
 
     def score(
         self,
@@ -221,6 +250,9 @@ class LogisticClassifier(Classifier):
             return super().score(X, y, sample_weight, offset=offset)
         return self._score_from(self._decide(X, offset), y, sample_weight, trials)
 
+    def _proba_from(self, f: Floats) -> Floats:
+        return special.softmax(_logits(f), axis=-1)
+
     def _score_from(self, f: Floats, y: Any, sample_weight: Any, trials: Any = None) -> float:
         if trials is None:
             return super()._score_from(f, y, sample_weight)
@@ -228,6 +260,6 @@ class LogisticClassifier(Classifier):
         return float(np.average(np.where(f[:, 0] > 0, share, 1 - share), weights=weight))
 
 
-def logits(f: Floats) -> Floats:
+def _logits(f: Floats) -> Floats:
     """A score for each class, on the last axis."""
     return np.concatenate([np.zeros_like(f), f], axis=-1) if f.shape[-1] == 1 else f

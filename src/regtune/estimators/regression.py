@@ -1,6 +1,6 @@
 """Least squares, ridge, lasso and elastic net."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -16,23 +16,21 @@ from regtune.data.rows import Data, Rows
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_count, check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
+from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged
-from regtune.estimators.docstrings import documented
+from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.inference import Inference, Uncertainty
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
-from regtune.selection.grids import data_grid
-from regtune.solvers.control import halting
 from regtune.solvers.direct.choice import can_triangularize
 from regtune.solvers.direct.least_squares import LeastSquares, qr_least_squares
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
     """Least squares by pivoted QR: minimizes Σ w (y − Xβ − b)².
 
@@ -48,8 +46,6 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-    intercept_ : float or ndarray of shape (n_targets,)
     rank_ : int
     singular_ : ndarray
         The rank and singular values of X, weighted and centred; absent if X was not factored.
@@ -131,8 +127,7 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
         return self._is_flat
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class Ridge(RidgeSwitches, Regressor, PenalizedModel):
     """Ridge regression: minimizes Σ w (y − Xβ − b)² + alpha ‖β‖².
 
@@ -143,8 +138,6 @@ class Ridge(RidgeSwitches, Regressor, PenalizedModel):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-    intercept_ : float or ndarray of shape (n_targets,)
     gap_ : float
         The objective is within this share of its minimum; 0 after a direct solve.
     n_iter_ : ndarray of shape (n_targets,)
@@ -164,25 +157,15 @@ class Ridge(RidgeSwitches, Regressor, PenalizedModel):
         self.n_iter_, self.solver_ = np.full(fit.coef.shape[1], self.n_iter_), "auto"
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
     """Elastic net: minimizes Σ w (y − Xβ − b)² / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
     W is the sum of the weights. Several targets are fitted independently.
 
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
-    l1_ratio : float, default=0.5
-        ρ, from 0 to 1.
-
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     sparse_coef_ : sparse matrix of shape (n_targets, n_features)
-    intercept_ : float or ndarray of shape (n_targets,)
     gap_ : float
         The objective is within this share of its minimum.
     dual_gap_ : float or ndarray of shape (n_targets,)
@@ -241,28 +224,23 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
             options.pop(hint, None)
         count = options.pop("n_alphas", 100)
         net = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, **options)
-        rows, unit = net._read(X, y, None).sample(), net._unit
-        if not net._is_flat:
+        binding = Binding.of(net, X, y, None)
+        if not binding.final._is_flat:
             raise ValueError("y must be a vector. For several targets, use fit_path.")
-        model, alphas = net._model(rows), count if alphas is None else alphas
+        alphas = count if alphas is None else alphas
         if isinstance(alphas, Integral):
             depth = check_number(eps, "eps", 1e-100, 1)
-            strengths = data_grid(model, rows, check_count(alphas, "alphas"), depth)
-            alphas = unit.from_strength(strengths, rows.total_weight)
-        alphas = -np.sort(-unit.check(alphas, "alphas"), axis=None)
-        with halting() as halt:
-            fit = solve_path(model, rows, unit.to_strength(alphas, rows.total_weight), halt)
-        warn_if_unconverged(model, unit, alphas, fit.gap, fit.converged)
-        coefs = fit.coef_for(np.arange(net.n_features_in_))[:, 0].T
-        path = alphas, coefs, fit.gap * net._null_objective
+            grid = binding.make_grid(check_count(alphas, "alphas"), depth)
+        else:
+            grid = binding.given_grid(binding.unit.check(alphas, "alphas").ravel())
+        fit, final = binding.fit_path(grid), binding.final
+        coefs = fit.coef_for(np.arange(final.n_features_in_))[:, 0].T
+        path = grid.values, coefs, fit.gap * final._null_objective
         return (*path, fit.n_iter.tolist()) if return_n_iter else path
 
     @property
     def sparse_coef_(self) -> Any:
         return sparse.csr_matrix(self.coef_)
-
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"l1_ratio": check_number(self.l1_ratio, "l1_ratio", 0, 1)}
 
     def _read_rows(self, *arguments: Any, **by_row: Any) -> Data:
         data = super()._read_rows(*arguments, **by_row)
@@ -280,17 +258,11 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
             self.n_iter_ = [self.n_iter_] * len(self.coef_)
 
 
-@documented
-@dataclass(eq=False, repr=False)
+@estimator_class
 class Lasso(ElasticNet):
     """The lasso: minimizes Σ w (y − Xβ − b)² / 2W + alpha ‖β‖₁.
 
-    W is the sum of the weights. It is `ElasticNet` with ``l1_ratio=1``, with the same attributes.
-
-    Parameters
-    ----------
-    alpha : float, default=1.0
-        At least 0.
+    W is the sum of the weights. It is `ElasticNet` with ``l1_ratio=1``.
 
     Examples
     --------

@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import FigureBase
 from numpy.typing import NDArray
 
+from regtune.estimators.docstrings import documented
 from regtune.plot._axes import GridAxis, count_on_top, legend_beside, new_figure, one_panel
 from regtune.plot._text import literal_legend, set_literal, shorten
 from regtune.results import column_names
@@ -24,6 +25,7 @@ _MOST_DRAWN = 300  # more lines only fill the band around zero
 _MOST_PANELS = 15
 
 
+@documented(like=one_panel)
 def coefficient_path(
     path: Path | Tuning,
     *,
@@ -51,10 +53,6 @@ def coefficient_path(
         One for each column; by default the path's ``feature_names``.
     output : class label or int, optional
         Draw only this class, or the target at this position.
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -136,9 +134,8 @@ class _Curves:
         self.chosen: float | None = getattr(result, "chosen", None)
         final, solution = self.path._final, self.path._solution
         self.columns, self.coef = solution.columns, solution.coef
-        self.names = column_names(
-            self.path._names if names is None else names, final.n_features_in_
-        )
+        names = self.path._names if names is None else names
+        self.names = column_names(names, final.n_features_in_)
         if len(self.names) != final.n_features_in_:
             raise ValueError(f"got {len(self.names)} names for {final.n_features_in_} columns")
         spread = self.path.column_sd

@@ -8,46 +8,47 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from regtune.arrays import Indices
-from regtune.choosing import Candidate, Options, choose
+from regtune.choosing import Candidate, choose
+from regtune.choosing.plans import Choices, Options
 from regtune.data.inputs import WrongKindError
 from regtune.estimators.arguments import check_number
-from regtune.estimators.base import Penalized, PenalizedModel
+from regtune.estimators.base import LinearModel, Penalized, PenalizedModel
 from regtune.estimators.binding import Binding
+from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import Predictor
 from regtune.tuning import Tuning
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TunedModel(Penalized, Predictor):
+class TunedModel(Choices, Penalized, Predictor):
     """A twin names its `_plain` estimator, and declares that one's own parameters and its grid.
 
     The grid is `alphas` or `Cs`. An `l1_ratio` may be a list, and is then tuned too.
 
     Parameters
     ----------
-    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
-        As for `tune`.
-    repeats, scoring, rule, size_exponent, subsample, relax, stop_early, keep_predictions
-        As for `tune`.
-    random_state, n_jobs, progress
-        As for `tune`.
+    alphas : int or sequence of float, default=100
+        Values to try, or how many to make from the data.
+    Cs : int or sequence of float, default={default}
+        Values to try, or how many to make from the data.
+    l1_ratio : float or sequence of float, default={default}
+        Several are compared on the same folds. The one with the best score wins, and `rule` then
+        picks its alpha or C.
+
+    Attributes
+    ----------
+    alpha_, alphas_ : float, and ndarray of shape (n_alphas,)
+        The value chosen, and all those tried.
+    C_, Cs_ : float, and ndarray of shape (n_Cs,)
+        The value chosen, and all those tried.
+    l1_ratio_ : float
+        The ratio that won, which `tuning_` describes.
+    tuning_ : Tuning
     """
 
     _plain: ClassVar[type[PenalizedModel]]
 
-    cv: Any = 5
-    repeats: int = 1
-    scoring: Any = None
-    rule: str = "best"
-    size_exponent: float | str | None = None
-    subsample: float | None = None
-    relax: bool = False
-    stop_early: bool = False
-    keep_predictions: bool = False
-    random_state: Any = None
-    n_jobs: int | None = None
-    progress: bool = False
-
+    @documented(like=LinearModel.fit)
     def fit(
         self,
         X: ArrayLike,
@@ -62,28 +63,21 @@ class TunedModel(Penalized, Predictor):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,), or (n_samples, n_targets) for a regression
         sample_weight : array-like of shape (n_samples,), optional
             A weight of k counts as k copies of the row, in the fits and in the scores.
         groups : array-like of shape (n_samples,), optional
             Rows of one group stay on one side of each split.
-        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), optional
-            A known part of each row's Xβ + b. Predictions then need one too.
         **params
             Whatever else the plain estimator's ``fit`` takes for each row, such as ``trials`` or
             ``strata``; and metadata that the splitter or the scorer requests.
-
-        Returns
-        -------
-        self
         """
         plain, params = self._plain_estimator(), params | {"offset": offset}
         by_row = {name: params.pop(name, None) for name in {"offset", *plain._row_arguments}}
         binding = Binding.of(plain, X, y, sample_weight, **by_row)
         name = f"{binding.unit.name}s"
         grid = binding.check_grid(self._given_grid(name), name)
-        own = {key: getattr(self, key) for key in _OPTIONS} | self._routed(X, y, groups, params)
+        own = {key: getattr(self, key) for key in _parameters(Choices)}
+        own |= self._routed(X, y, groups, params)
         options = Options(groups=groups, **own | self._options())
         candidates, winner = choose(binding, X, grid, options)
         tuning = Tuning._of(winner, options)
@@ -149,9 +143,6 @@ class TunedModel(Penalized, Predictor):
 
 def _parameters(kind: Any) -> set[str]:
     return {field.name for field in fields(kind)}
-
-
-_OPTIONS = _parameters(TunedModel) & _parameters(Options)
 
 
 def _requests(consumer: Any, method: str) -> dict[str, str]:
