@@ -110,10 +110,12 @@ class Iterate:
         if self.certificate is None:
             gap: Floats = np.abs(foreseen) / np.maximum(self.size, 1e-300)
             is_met = gap <= problem.control.tol * 1e-3
-            if problem.family.has_asymptote and is_met.any():
-                # Long steps that gain nothing are on their way to an optimum at infinity.
+            if problem.family.has_asymptote and (is_met | (self.n_iter >= problem.control.max_iter)).any():
+                # Long steps that gain nothing are on their way to an optimum at infinity. After
+                # many, the damping shortens them.
                 moves = np.abs(change).reshape(len(gap), problem.n_outputs, -1).max(axis=1)
-                gap[((moves > 0.1) & (problem.weight > 0)).any(axis=1)] = np.inf
+                long = np.where(self.n_iter < 30, 0.1, 0.3 / self.n_iter)[:, None]
+                gap[((moves > long) & (problem.weight > 0)).any(axis=1)] = np.inf
             return gap, is_met
         bound, slack = self.certificate.lower_bound(self.strength, self.coef, self.dual, due)
         gap = relative_gap(primal, bound, problem.floor)
