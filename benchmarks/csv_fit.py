@@ -1,7 +1,8 @@
 """`regtune fit` on a large numeric CSV file, against pandas and scikit-learn's `LassoCV`.
 
 Each run is a new process, timed from start to exit, with the same five shuffled folds and 100
-strengths. Memory is the process's peak resident size.
+strengths. Memory is the process's peak resident size. The default file is tall; for a wide one,
+of 43 MB, pass `--rows 100 --columns 50000`.
 """
 
 import argparse

@@ -23,6 +23,16 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "polars", "sklearn", "numba", "matplotlib"}
 
 
+def test_a_fit_imports_neither_pandas_nor_matplotlib_but_leaves_them_importable(homes, tmp_path):
+    script = (
+        "import sys; from regtune.cli import main\n"
+        "assert main(['fit', 'homes.csv', '--alpha', '1']) == 0\n"
+        "assert not sys.modules.keys() & {'pandas', 'matplotlib', 'dask'}\n"
+        "import pandas"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
 @posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_while_writing_leaves_the_old_file_and_no_other(regtune, homes, number):

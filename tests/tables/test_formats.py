@@ -246,6 +246,8 @@ GOOD = "a,b,y\n" + "1.5,2,3\n4,5.5,6\n" * 3
         ("a,b\n", "no rows"),
         (GOOD + "7,8\n" + "1,1,1\n", "line 8 has 2 fields where the table has 3"),
         (GOOD + "7,8,9,10\n", "line 8 has 4 fields"),
+        (GOOD + "7,8\n" + "9,1,1,1\n", "line 8 has 2 fields"),
+        (GOOD + "7,8,9,10\n" + "1,1\n", "line 8 has 4 fields"),
         ("a,y\n1,5,2\n3,5,4\n", "line 2 has a value in field 3"),
         (GOOD + '1,2,"3\n4,5,6\n', "line 8 opens a quotation mark"),
         (GOOD + "Total,22.5,27\n", "line 8 looks like a row of totals"),
@@ -281,3 +283,9 @@ def test_a_typed_cell_is_never_parsed_as_text(read, decimal, cell, value):
 
 def test_a_workbook_footer_is_skipped_on_request(read):
     assert_is_the_table(read(workbook([HEADER, *ROWS, [], HEADER, ROWS[0]]), skip_footer=2)[0])
+
+
+def test_the_target_and_the_weights_do_not_keep_the_table_in_memory(read):
+    data, _ = read(GOOD, weight="b")
+    for values in (data.y, data.weights):
+        assert values.flags.writeable  # A view of the table would be read-only.

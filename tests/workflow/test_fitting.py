@@ -1,12 +1,13 @@
 """`regtune.fit` from Python. The command's own tests check the numbers."""
 
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from regtune import fit, load, save
+from regtune import TableEncoder, fit, load, save
 
 
 @pytest.mark.parametrize(
@@ -61,3 +62,16 @@ def test_many_levels_give_the_same_model_sparse_as_dense(homes, monkeypatch, mod
             *analysis.to_dict()["coef"].values(),
         ]
     assert found[True] == pytest.approx(found[False], rel=1e-3, abs=1e-5)
+
+
+def test_a_table_is_freed_once_it_is_encoded(homes, monkeypatch):
+    tables, encode = [], TableEncoder.fit
+
+    def spy(encoder, X, **keywords):
+        tables.append(weakref.ref(X))
+        return encode(encoder, X, **keywords)
+
+    monkeypatch.setattr(TableEncoder, "fit", spy)
+    analysis = fit(homes, "price")
+    assert analysis.model is not None
+    assert [table() for table in tables] == [None]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -60,13 +61,28 @@ def _with_flags(*wanted: str, but: Sequence[str] = ()) -> Callable[..., Any]:
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         *own, _ = inspect.signature(command).parameters.values()
-        shown = functools.wraps(command)(lambda **values: command(**values))
+
+        @functools.wraps(command)
+        def shown(**values: Any) -> None:
+            _import_sklearn_alone()
+            command(**values)
+
         signature = inspect.Signature([*own, *_flags(wanted, but)])
         shown.__signature__ = signature  # type: ignore[attr-defined]
         shown.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
         return shown
 
     return decorate
+
+
+def _import_sklearn_alone() -> None:
+    """scikit-learn would import pandas and PyArrow if they are installed: 60 MB that go unused."""
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            import sklearn  # noqa: F401
+        finally:
+            del sys.modules["pandas"]
 
 
 def _flags(wanted: Sequence[str], but: Sequence[str]) -> Iterable[inspect.Parameter]:
@@ -184,10 +200,7 @@ def predict(
     """Write a saved model's predictions as CSV, one row for each row of the data."""
     from regtune.cli.predict import run_predict
 
-    file = Options(**keywords)
-    run_predict(
-        model, data, file, out, proba=proba, keep=keep or [], name=name, threshold=threshold
-    )
+    run_predict(model, data, Options(**keywords), out, proba, keep or [], name, threshold)
 
 
 @app.command(cls=_Command)

@@ -27,11 +27,10 @@ def run_predict(
     source: str,
     file: Options,
     out: Path | None,
-    *,
     proba: bool,
     keep: Sequence[str],
     name: str,
-    threshold: float | None = None,
+    threshold: float | None,
 ) -> None:
     check_outputs({"--out": out}, [source, model_file])
     model = load(model_file)
@@ -47,10 +46,9 @@ def run_predict(
     ):
         kept = rows.names.find_all(keep, "--keep")
         for position, batch in enumerate(rows.batches(kept)):
-            cells = batch.cells
-            columns = [as_copied(cells[column]) for column in kept]
-            columns += _predictions(model, batch, name, proba, threshold)
-            _refuse_overflow(columns[len(kept) :], cells[LINE])
+            predictions = _predictions(model, batch, name, proba, threshold)
+            _refuse_overflow(predictions, batch.cells[LINE])
+            columns = [as_copied(batch.cells[column]) for column in kept] + predictions
             if position == 0:
                 output.write(_csv([pl.Series([column]) for column in _distinct_names(columns)]))
             output.write(_csv(columns))

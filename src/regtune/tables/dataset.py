@@ -53,7 +53,7 @@ class Dataset:
     target: Column
     origin: Origin
     description: str
-    missing: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
@@ -61,7 +61,17 @@ class Dataset:
     events: np.ndarray | None = None
     strata: np.ndarray | None = None
     lines: np.ndarray | None = None
-    left_out: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> Any:
+        """What a fit takes as y."""
+        return self.y if self.events is None else np.column_stack([self.y, self.events])
+
+    @property
+    def row_keywords(self) -> dict[str, Any]:
+        """What a fit takes for each row, beside X and y."""
+        given = {"offset": self.offsets, "strata": self.strata}
+        return {"sample_weight": self.weights} | {k: v for k, v in given.items() if v is not None}
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the rows at the given positions."""
@@ -90,9 +100,7 @@ def load_dataset(source: Source, options: ReadOptions, roles: Roles, notes: list
         if isinstance(opened, LibsvmFile):
             return _from_libsvm(opened, options, roles, notes)
         notes += opened.notes
-        return _from_table(
-            opened, options, roles.resolve(opened.columns, notes, opened.opaque), notes
-        )
+        return read_table(opened, options, roles.resolve(opened, notes), notes)
 
 
 def _from_libsvm(file: LibsvmFile, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
@@ -114,51 +122,41 @@ def _from_libsvm(file: LibsvmFile, options: ReadOptions, roles: Roles, notes: li
     return Dataset(select_indices(X, indices), y, (), target, origin, file.description)
 
 
-def _from_table(table: Table, options: ReadOptions, roles: Roles, notes: list[str]) -> Dataset:
-    assert roles.target is not None
+def read_table(
+    table: Table, options: ReadOptions, roles: Roles, notes: list[str], *, is_sample: bool = False
+) -> Dataset:
+    """Read by roles that are resolved. A sample only settles what each column is."""
     reader = NumberReader(options.decimal, options.missing, table.separator, table.decimal)
     names = roles.candidates(table.columns)
     cells = load_columns(
         table, list(dict.fromkeys(names + roles.special())), roles.labels(), reader
     )
 
-    target_column = declare_column(cells[roles.target], roles, options.missing)
+    target = declare_column(cells[str(roles.target)], roles, options.missing)
     # Rows without a target go first, so that their other cells cannot sway the columns' types.
-    if not (present := rows_with_target(cells, target_column, reader, notes)).all():
+    if not (present := rows_with_target(cells, target, reader, [] if is_sample else notes)).all():
         cells = cells.filter(present)
     if options.skip_footer is None:
         refuse_totals(cells)
         notes += subtotal_notes(cells)
     candidates = [declare_column(cells[name], roles, options.missing) for name in names]
-    reader.observe(cells[roles.target], target_column.unit)
-    columns, X, left_out = read_features(cells, candidates, roles, reader, notes, table.row_names)
-    y = read_target(cells, target_column, reader)
-    if target_column.kind == "category":
+    reader.observe(cells[target.name], target.unit)
+    columns, X, left_out = read_features(
+        cells, candidates, roles, reader, notes, table.row_names, is_sample
+    )
+    y = read_target(cells, target, reader)
+    if target.kind == "category":
         notes += spelling_notes(y)
     numbers = [values for values in X if values.dtype == pl.Float64]
     if options.skip_footer is None:
-        refuse_sums([*numbers, y] if y.dtype == pl.Float64 else numbers, cells[LINE])
+        refuse_sums([*numbers, y], cells[LINE])
 
-    data = Dataset(
-        X=X,
-        y=y.to_numpy(),
-        columns=columns,
-        target=target_column,
-        origin=origin_of(table, options, roles, reader),
-        description=table.description,
-        missing=options.missing,
-        left_out=left_out,
-        **read_special(cells, roles, reader, options.date_format),
-    )
-    notes += reader.notes() + missing_notes(
-        {values.name: values.null_count() for values in numbers}
-    )
-    return data if data.times is None else data.take(np.argsort(data.times, kind="stable"))
-
-
-def origin_of(table: Table, options: ReadOptions, roles: Roles, reader: NumberReader) -> Origin:
-    return Origin(
-        str(roles.target),
+    special = {} if is_sample else read_special(cells, roles, reader, options.date_format)
+    notes += reader.notes()
+    if not is_sample:
+        notes += missing_notes({values.name: values.null_count() for values in numbers})
+    origin = Origin(
+        target.name,
         reader.file_mark,
         () if table.has_header else (*table.columns,),
         offset=roles.offset,
@@ -166,18 +164,19 @@ def origin_of(table: Table, options: ReadOptions, roles: Roles, reader: NumberRe
         encoding=table.encoding,
         **{name: getattr(options, name) for name in REMEMBERED},
     )
+    values = y.to_numpy(writable=True)  # A view would keep every column of the file in memory.
+    data = Dataset(X, values, columns, target, origin, table.description, left_out, **special)
+    return data if data.times is None else data.take(np.argsort(data.times, kind="stable"))
 
 
 def rows_with_target(
     cells: pl.DataFrame, target: Column, reader: NumberReader, notes: list[str] | None = None
 ) -> pl.Series:
     """Tell which rows have a target, and count the others in a note if notes are kept."""
-    values = cells[target.name]
-    absent = (
-        reader.is_missing(values)
-        if target.kind == "number"
-        else as_labels(values, reader.missing).is_null()
-    )
+    if target.kind == "number":
+        absent = reader.is_missing(cells[target.name])
+    else:
+        absent = as_labels(cells[target.name], reader.missing).is_null()
     if notes is not None and absent.any():
         line = cells[LINE].filter(absent)[0]
         where = f"a value of {quoted(target.name)}, the first on line {line}"

@@ -7,7 +7,7 @@ block goes to the standard library's slower reader, which is checked row by row.
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -20,7 +20,7 @@ from regtune.tables import textfile
 from regtune.tables.layout import Layout, Row, find_layout
 from regtune.tables.numbers import looks_like_number
 from regtune.tables.separators import WHITESPACE, Dialect, find_dialect, split_rows
-from regtune.tables.table import Grid, NoRows, ReadOptions, Table
+from regtune.tables.table import Grid, NoRows, ReadOptions, Table, line_numbers
 from regtune.tables.textfile import TextFile
 from regtune.tables.wording import counted
 
@@ -43,30 +43,29 @@ def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Ta
     end = _footer_line(text, separator, options.skip_footer) if options.skip_footer else None
     rows = [row for row in split_rows(head, dialect) if end is None or row.line < end]
     layout = find_layout(rows, options, notes, row_names=separator in (WHITESPACE, "\t"))
-    table = Table(
-        description=f"{dialect}, {text.encoding}",
-        columns=list(layout.names.values()),
-        batches=lambda _: iter(()),
-        n_rows=text.estimate_count("\n"),
-        has_header=layout.has_header,
-        is_text=True,
-        row_names=layout.row_names,
-        separator=separator,
-        encoding=text.code_page,
-        blank_lines=layout.blank_lines,
-        notes=notes,
-    )
 
     def between(start: _Place, end: int | None) -> Table:
         grids = partial(_read_blocks, text, dialect, layout, start, end)
-        return replace(table, batches=lambda names: (g.frame(names) for g in grids()), grids=grids)
+        return Table(
+            description=f"{dialect}, {text.encoding}",
+            columns=list(layout.names.values()),
+            batches=lambda names: (grid.frame(names) for grid in grids()),
+            grids=grids,
+            has_header=layout.has_header,
+            is_text=True,
+            row_names=layout.row_names,
+            separator=separator,
+            encoding=text.code_page,
+            blank_lines=layout.blank_lines,
+            notes=notes,
+        )
 
     def split(size: int) -> list[Table]:
         starts = [s for s in _record_starts(text, dialect, layout, size) if not end or s.line < end]
         ends = [*(start.line for start in starts[1:]), end]
-        return [replace(between(*span), n_rows=0) for span in zip(starts, ends, strict=False)]
+        return [between(*span) for span in zip(starts, ends, strict=False)]
 
-    return replace(between(_Place(0, 1), end), split=split)
+    return replace(between(_Place(0, 1), end), split=split, n_rows=text.estimate_count("\n"))
 
 
 def _record_starts(text: TextFile, dialect: Dialect, layout: Layout, size: int) -> Iterator[_Place]:
@@ -101,66 +100,57 @@ def _read_blocks(
         file.seek(start.offset)
         line = max(start.line, layout.first_line)
         deque(islice(file, line - start.line), maxlen=0)
-        while block := file.readlines(textfile.BLOCK_CHARACTERS)[: end and max(end - line, 0)]:
+        while block := textfile.read_block(file)[: end and max(end - line, 0)]:
             parsed = _parse_regular(block, dialect, line, layout)
-            cells, lines = parsed or _parse_irregular(block, file, dialect, line, layout)
-            width = len(cells) // len(lines)
-            yield layout.arrange(cells, range(width), np.arange(0, len(cells), width), lines)
+            yield layout.arrange(parsed or _parse_irregular(block, file, dialect, line, layout))
             line += len(block)
 
 
 def _parse_regular(
-    block: Sequence[str], dialect: Dialect, first_line: int, layout: Layout
-) -> tuple[pl.Series, pl.Series] | None:
-    """Return the cells, row after row, and their lines; or None if a line needs a closer look."""
+    block: list[str], dialect: Dialect, first_line: int, layout: Layout
+) -> Grid | None:
+    """Return the block's fields, or None if a line needs a closer look."""
     separator, quote = dialect
     if separator == WHITESPACE:
-        block = [" ".join(line.split()) + "\n" for line in block]
-    text = "".join(block)
-    has_quotes = quote in text
-    if "\0" in text or (separator == WHITESPACE and has_quotes):
+        block = [" ".join(line.split()) for line in block]
+    # Each quoted field becomes one NUL, which must then fill its field alone.
+    field, other = f"{quote}([^{quote}]|{quote}{quote})*{quote}", rf"[^\x{ord(separator):02x}]"
+    width = re.sub(field, "\0", next(filter(None, block), "")).count(separator) + 1
+    # With the separator for a line end, every cell is a row, and a row of "\n" bounds each
+    # record. The name "x" keeps Polars from taking the first bytes for a compression mark.
+    padded = [line or separator * (width - 1) for line in block]
+    text = f"{separator}\n{separator}".join(["x", *padded, ""])
+    if "\0" in text or width <= max(layout.names):
         return None
-    outlines = block
-    if has_quotes:
-        # Each quoted field becomes one NUL, which must then fill its field alone.
-        masked = pl.Series(block).str.replace_all(
-            f"{quote}([^{quote}]|{quote}{quote})*{quote}", "\0"
-        )
-        other = rf"[^\x{ord(separator):02x}\n]"
-        if masked.str.contains(rf"{quote}|{other}\x00|\x00{other}").any():
+    if quote in text:
+        masked = pl.Series(block).str.replace_all(field, "\0")
+        if (
+            separator == WHITESPACE
+            or masked.str.contains(rf"{quote}|{other}\x00|\x00{other}").any()
+        ):
             return None
-        outlines = masked.to_list()
-    counts = {line.count(separator) for line in outlines if line != "\n"}
-    if len(counts) != 1 or (n_separators := counts.pop()) < max(layout.names):
-        return None
-    if "\n" in block:
-        text = "".join(separator * n_separators + line if line == "\n" else line for line in block)
-    # With the separator for a line end, every cell is a row. The name "x" keeps Polars from
-    # taking the first bytes for a compression mark.
-    text = "x\n" + text.removesuffix("\n") + "\n"
-    stream = text.replace("\n", separator).encode()
     cells = pl.read_csv(
-        stream, separator="\0", eol_char=separator, quote_char=quote, infer_schema=False
+        text.encode(), separator="\0", eol_char=separator, quote_char=quote, infer_schema=False
     ).to_series()
-    if len(cells) != len(block) * (n_separators + 1):
+    starts = np.arange(len(block)) * (width + 1)
+    if len(cells) != len(block) * (width + 1) + 1 or cells[starts].ne_missing("\n").any():
         return None
-    return cells.rechunk(), pl.int_range(first_line, first_line + len(block), eager=True)
+    lines = line_numbers(first_line, len(block))
+    return Grid(cells.rechunk(), {k: k for k in range(width)}, starts + 1, lines)
 
 
 def _parse_irregular(
     block: list[str], rest: Iterator[str], dialect: Dialect, first_line: int, layout: Layout
-) -> tuple[pl.Series, pl.Series]:
+) -> Grid:
     """Parse row by row. `block` grows by the lines of `rest` that finish its last record."""
-    width = max(layout.names) + 1
-    n_read = 0
+    width, n_read = max(layout.names) + 1, 0
 
     def lines() -> Iterator[str]:
         nonlocal n_read
-        for line in chain(block.copy(), rest):
-            n_read += 1
+        for n_read, line in enumerate(chain(block.copy(), rest), 1):
             if n_read > len(block):
                 block.append(line)
-            yield line
+            yield line.removesuffix("\n") + "\n"
 
     cells, numbers = [], []
     for row in split_rows(lines(), dialect, first_line):
@@ -172,7 +162,9 @@ def _parse_irregular(
         numbers.append(row.line)
         if n_read == len(block):
             break
-    return pl.Series(cells, dtype=pl.String).replace("", None), pl.Series(numbers, dtype=pl.Int64)
+    texts = pl.Series(cells, dtype=pl.String).replace("", None)
+    starts = np.arange(len(numbers)) * width
+    return Grid(texts, {k: k for k in range(width)}, starts, pl.Series(numbers))
 
 
 def _fit_to_width(row: Row, width: int, aside: frozenset[int]) -> list[str]:

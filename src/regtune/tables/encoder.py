@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -17,6 +17,7 @@ from regtune.tables.frames import Frame, as_cells, is_frame, with_codes_as_level
 from regtune.tables.names import NameIndex, distinct_names
 from regtune.tables.numbers import NumberReader
 from regtune.tables.statistics import column_spread, median
+from regtune.tables.table import line_numbers
 from regtune.tables.wording import listed, quoted
 from regtune.tables.words import learn_words, weigh_words
 
@@ -115,8 +116,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
         numbers, categories, texts = self._read(frame)
         if weights is not None and not (kept := weights > 0).all():
-            numbers, weights = numbers.filter(kept) if numbers.width else numbers, weights[kept]
-            categories, texts = ([v.filter(kept) for v in kind] for kind in (categories, texts))
+            weights = weights[kept]
+            for kind in (numbers, categories, texts):
+                kind[:] = [values.filter(kept) for values in kind]
         self.medians_ = {values.name: median(values, weights) for values in numbers}
         self.levels_ = {
             values.name: values.unique().sort(nulls_last=True).to_list() for values in categories
@@ -125,13 +127,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for values in texts:
             self.words_[values.name], self.idf_[values.name] = learn_words(values, weights)
 
-        n_table_features = numbers.width + sum(map(len, self.levels_.values()))
+        n_table_features = len(numbers) + sum(map(len, self.levels_.values()))
         is_mostly_zero = bool(texts) or n_table_features > _SPARSE_FROM * len(self.columns_)
         self.sparse_ = is_mostly_zero if self.sparse is None else self.sparse
         self.scale_ = np.ones(n_table_features + sum(map(len, self.words_.values())))
         if self.scale and n_table_features:
-            blocks = self._table_blocks(numbers, categories)
-            spread = column_spread(sp.hstack(blocks, format="csr"), weights)
+            spread = column_spread(_sparse(self._blocks(numbers, categories)), weights)
             if not np.isfinite(spread).all():
                 column, _ = self.features()[np.isfinite(spread).argmin()]
                 raise ValueError(f"column {quoted(column)} is too large to square; rescale it")
@@ -146,17 +147,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         frame = self._frame(X)
         if not is_frame(X):
             validate_data(self, X, reset=False, skip_check_array=True)
-        numbers, categories, texts = self._read(frame)
-        if self.sparse_ or texts:
-            words = [
-                weigh_words(text, self.words_[text.name], self.idf_[text.name]) for text in texts
-            ]
-            matrix = sp.hstack([*self._table_blocks(numbers, categories), *words], format="csr")
+        blocks = self._blocks(*self._read(frame))
+        if self.sparse_:
+            matrix = _sparse(blocks)
             matrix.data /= self.scale_[matrix.indices]
-            return matrix if self.sparse_ else matrix.toarray()
-        blocks = [self._indicators(values).toarray() for values in categories]
-        if numbers.width:
-            blocks.insert(0, self._filled(numbers))
+            return matrix
+        blocks = [block.toarray() if sp.issparse(block) else block for block in blocks]
         matrix = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         return matrix / self.scale_ if self.scale else matrix
 
@@ -194,13 +190,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """An earlier step of a pipeline may know the names of the columns of a bare array."""
         if input_features is None or not hasattr(self, "n_features_in_"):
             return {}
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # It checks them.
         if hasattr(self, "feature_names_in_"):
-            if not np.array_equal(input_features, self.feature_names_in_):
-                raise ValueError("input_features is not equal to feature_names_in_")
             return {}
-        if len(input_features) != self.n_features_in_:
-            raise ValueError(f"input_features should have length equal to {self.n_features_in_}")
-        return {f"x{position}": str(name) for position, name in enumerate(input_features)}
+        return {f"x{position}": str(name) for position, name in enumerate(names)}
 
     def _frame(self, X: Any) -> Frame:
         if is_frame(X):
@@ -208,13 +201,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self.columns is not None:
             raise ValueError("X must be a Polars or pandas DataFrame: columns are found by name")
         array = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
-        cells = array.astype(str) if array.dtype == object else array
         if array.dtype == object:
-            cells[np.equal(array, None)] = ""  # type: ignore[call-overload]
+            array = np.where(np.equal(array, None), "", array).astype(str)  # type: ignore[call-overload]
         names = list(getattr(self, "feature_names_in_", ()))
         if len(names) != array.shape[1]:
             names = [f"x{position}" for position in range(array.shape[1])]
-        return Frame(pl.DataFrame(list(map(pl.Series, names, cells.T))))
+        return Frame(pl.DataFrame(list(map(pl.Series, names, array.T))))
 
     def _infer(self, frame: Frame) -> tuple[Column, ...]:
         index = NameIndex(frame.names)
@@ -239,10 +231,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             warnings.warn(note, stacklevel=3)
         return columns
 
-    def _read(self, frame: Frame) -> tuple[pl.DataFrame, list[pl.Series], list[pl.Series]]:
+    def _read(self, frame: Frame) -> tuple[list[pl.Series], list[pl.Series], list[pl.Series]]:
         """Find the columns in a frame, and return them by kind."""
         index, reader = NameIndex(frame.names), NumberReader(missing=self.missing, separator=",")
-        rows = pl.int_range(1, len(frame) + 1, eager=True)
+        rows = line_numbers(1, len(frame))
         numbers, categories, texts = [], [], []
         for column in self.columns_:
             found = frame[index.find(column.name, "the model")]
@@ -254,13 +246,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 categories.append(as_levels(cells, self.missing))
             else:
                 texts.append(tidy_text(cells, self.missing))
-        return pl.DataFrame(numbers), categories, texts
+        return numbers, categories, texts
 
-    def _filled(self, numbers: pl.DataFrame) -> np.ndarray:
-        matrix = np.require(numbers.to_numpy(), requirements=["F", "W"])
-        for position, values in enumerate(numbers):
+    def _blocks(
+        self, numbers: list[pl.Series], categories: list[pl.Series], texts: Sequence[pl.Series] = ()
+    ) -> list[Any]:
+        """Return the parts of the matrix, unscaled: the numbers dense, and the others sparse."""
+        blocks = [self._filled(numbers)] if numbers else []
+        blocks += [self._indicators(values) for values in categories]
+        return blocks + [weigh_words(t, self.words_[t.name], self.idf_[t.name]) for t in texts]
+
+    def _filled(self, numbers: list[pl.Series]) -> np.ndarray:
+        matrix = np.empty((len(numbers[0]), len(numbers)), order="F")
+        for column, values in zip(matrix.T, numbers, strict=True):
+            column[:] = values.to_numpy()
             if values.has_nulls():
-                matrix[values.is_null().to_numpy(), position] = self.medians_[values.name]
+                column[np.isnan(column)] = self.medians_[values.name]
         return matrix
 
     def _indicators(self, values: pl.Series) -> sp.csr_array:
@@ -271,11 +272,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         structure = codes.to_numpy()[seen], starts
         return sp.csr_array((np.ones(starts[-1]), *structure), shape=(len(values), len(levels)))
 
-    def _table_blocks(
-        self, numbers: pl.DataFrame, categories: Sequence[pl.Series]
-    ) -> list[sp.csr_array]:
-        blocks = [sp.csr_array(self._filled(numbers))] if numbers.width else []
-        return blocks + [self._indicators(values) for values in categories]
+
+def _sparse(blocks: Sequence[Any]) -> sp.csr_array:
+    return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
 
 
 def _infer_feature(values: pl.Series, missing: Sequence[str]) -> Column | None:

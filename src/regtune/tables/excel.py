@@ -11,7 +11,7 @@ from regtune.tables.columns import infer_column
 from regtune.tables.dates import is_whole
 from regtune.tables.layout import Row, find_layout
 from regtune.tables.names import check_width
-from regtune.tables.table import EXACT, LINE, SHOWN, Grid, ReadOptions, Table
+from regtune.tables.table import EXACT, LINE, SHOWN, Grid, ReadOptions, Table, line_numbers
 from regtune.tables.wording import listed, quoted
 
 _SAMPLE_ROWS = 400
@@ -33,12 +33,11 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
     layout = find_layout(rows, options, notes)
     filled = fields.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     if options.skip_footer:
-        fields = fields.head(
-            max(filled.arg_true().tail(options.skip_footer)[0], layout.first_line - 1)
-        )
-    lines = pl.int_range(layout.first_line, len(fields) + 1, eager=True)
-    whole = Grid.of(fields.slice(layout.first_line - 1).get_columns(), lines)
-    grid = layout.arrange(whole.cells, list(whole.positions.values()), whole.starts, lines)
+        fields = fields.head(filled.arg_true().tail(options.skip_footer)[0])
+    body = fields.slice(layout.first_line - 1)
+    grid = layout.arrange(
+        Grid.of(dict(enumerate(body)), line_numbers(layout.first_line, len(body)))
+    )
     block = grid.frame(list(grid.positions))
     numbers = {name: typed.to_series(k)[grid.lines - 1] for k, name in layout.names.items()}
 

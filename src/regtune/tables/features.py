@@ -43,9 +43,8 @@ def read_features(
     roles: Roles,
     reader: NumberReader,
     notes: list[str],
-    row_names: str | None = None,
-    *,
-    is_sample: bool = False,
+    row_names: str | None,
+    is_sample: bool,
 ) -> tuple[tuple[Column, ...], pl.DataFrame, dict[str, str]]:
     """Return the candidates that are features, their values, and why each other one is not.
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from regtune.tables.names import name_columns
-from regtune.tables.table import EXACT, LINE, SHOWN, Table
+from regtune.tables.table import EXACT, SHOWN, Table, line_numbers
 from regtune.tables.wording import listed, quoted
 
 
@@ -44,21 +44,20 @@ def is_frame(data: object) -> bool:
     return isinstance(data, pl.DataFrame) or (hasattr(data, "iloc") and hasattr(data, "columns"))
 
 
-def open_frame(data: Any, description: str = "data frame") -> Table:
+def open_frame(data: Any, description: str, notes: list[str]) -> Table:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if not is_frame(data):
         raise ValueError(
             f"the data must be a path, or a pandas or Polars DataFrame, not {type(data).__name__}"
         )
-    notes: list[str] = []
     frame = Frame(data, notes)
     if not (len(frame) and frame.names):
         raise ValueError("the data is empty")
 
     def batches(names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        lines = pl.int_range(1, len(frame) + 1, eager=True).alias(LINE)
-        yield pl.DataFrame([*(with_codes_as_levels(frame[name]) for name in names), lines])
+        columns = [with_codes_as_levels(frame[name]) for name in names]
+        yield pl.DataFrame([*columns, line_numbers(1, len(frame))])
 
     row_names = frame.names[0] if str(data.columns[0]) == "" else None
     flat = frame.flat_names(notes)
@@ -90,7 +89,7 @@ def as_cells(column: pl.Series, *, as_text: bool = False) -> pl.Series:
     ['true', None]
     """
     dtype = column.dtype
-    if dtype == pl.Float64:
+    if dtype in (pl.Float64, pl.String):
         return column
     if isinstance(dtype, pl.Struct) and EXACT in column.struct.fields:
         return column.struct.field(SHOWN if as_text else EXACT).alias(column.name)
@@ -103,7 +102,7 @@ def as_cells(column: pl.Series, *, as_text: bool = False) -> pl.Series:
         return column.bin.encode("hex").str.replace(uuid, "$1-$2-$3-$4-$5")
     if dtype.is_decimal():
         return column.cast(pl.String if as_text else pl.Float64)
-    if dtype.is_numeric() or isinstance(dtype, pl.String | pl.Categorical):
+    if dtype.is_numeric() or isinstance(dtype, pl.Categorical):
         return column
     if isinstance(dtype, pl.Enum):
         return column.cast(pl.Categorical)
@@ -112,7 +111,7 @@ def as_cells(column: pl.Series, *, as_text: bool = False) -> pl.Series:
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         column = column.to_physical().cast(pl.Datetime(dtype.time_unit))  # UTC
     if dtype == pl.Object:
-        return _as_text(column.to_list(), column.is_null().to_list()).alias(column.name)
+        return _as_text(column.name, column.to_list(), column.is_null())
     return column.cast(pl.String)
 
 
@@ -164,11 +163,8 @@ def _from_pandas(column: Any) -> pl.Series:
     if kind in "biu":
         values = column.to_numpy(bool if kind == "b" else f"{kind}8", na_value=0)
         return pl.Series(values).set(pl.Series(absent), None)
-    return _as_text(column.tolist(), absent)
+    return _as_text("", column.tolist(), absent)
 
 
-def _as_text(cells: Sequence[object], absent: Any) -> pl.Series:
-    pairs = zip(cells, absent, strict=True)
-    return pl.Series(
-        [None if is_absent else str(cell) for cell, is_absent in pairs], dtype=pl.String
-    )
+def _as_text(name: str, cells: Sequence[object], absent: Any) -> pl.Series:
+    return pl.Series(name, list(map(str, cells)), pl.String).set(pl.Series(absent), None)

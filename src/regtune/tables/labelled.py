@@ -1,7 +1,6 @@
 """Formats that declare their categories: ARFF, Stata and SPSS."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from regtune.tables.wording import listed, quoted
 
 # Before release 117, a Stata file starts with its release, its byte order and a 1.
 _MARKS = {"Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "SPSS": rb"\$FL[23]@"}
+_TYPES = {"STRING": pl.String}
 _DATE_ATTRIBUTE = re.compile(r"""(?i)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)date\b.*""")
 _QUOTED_OR_PHRASE = re.compile(
     r"""(['"])(?:\\.|.)*?\1|(?:^|(?<=[{,])) *([^\s,{}'"@]+(?: +[^\s,{}'"]+)+)(?= *(?:[,}]|$))"""
@@ -33,17 +33,11 @@ def open_arff(text: TextFile, notes: list[str]) -> Table:
             document = arff.load(map(_in_strict_form, file))
         except arff.ArffException as error:
             raise ValueError(f"the data is not a readable ARFF file: {error}") from None
-    columns = []
-    for k, (name, kind) in enumerate(document["attributes"]):
-        dtype = (
-            pl.Categorical
-            if isinstance(kind, list)
-            else pl.String
-            if kind == "STRING"
-            else pl.Float64
-        )
-        columns.append(pl.Series(name, [row[k] for row in document["data"]], dtype))
-    return _table(columns, "ARFF", notes)
+    schema = [
+        (name, pl.Categorical if isinstance(kind, list) else _TYPES.get(kind, pl.Float64))
+        for name, kind in document["attributes"]
+    ]
+    return open_frame(pl.DataFrame(document["data"], schema, orient="row"), "ARFF", notes)
 
 
 def _in_strict_form(line: str) -> str:
@@ -71,7 +65,8 @@ def open_statistics(path: Path, kind: str, encoding: str | None) -> Table:
         raise ValueError(f"the data is not a readable {kind} file ({error})") from None
     notes: list[str] = []
     labels = about.variable_value_labels
-    return _table([_labelled(c, labels.get(c.name, {}), notes) for c in frame], kind, notes)
+    columns = [_labelled(codes, labels.get(codes.name, {}), notes) for codes in frame]
+    return open_frame(pl.DataFrame(columns), kind, notes)
 
 
 def _labelled(codes: pl.Series, labels: dict[Any, str], notes: list[str]) -> pl.Series:
@@ -87,9 +82,3 @@ def _labelled(codes: pl.Series, labels: dict[Any, str], notes: list[str]) -> pl.
         return codes
     names = [labels.get(code, code) for code in present]
     return codes.replace_strict(present, names, return_dtype=pl.String).cast(pl.Categorical)
-
-
-def _table(columns: Sequence[pl.Series], kind: str, notes: list[str]) -> Table:
-    table = open_frame(pl.DataFrame(columns), kind)
-    table.notes.extend(notes)
-    return table

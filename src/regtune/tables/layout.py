@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice, pairwise
 from math import inf
 from typing import NamedTuple
@@ -46,47 +46,37 @@ class Layout:
     def row_names(self) -> str | None:
         """Return the first column if the header leaves it unnamed, as R and pandas do."""
         first, name = next(iter(self.names.items()))
-        return (
-            name
-            if self.has_header and name == positional_name(first) and first not in self.headings
-            else None
-        )
+        is_unnamed = name == positional_name(first) and first not in self.headings
+        return name if self.has_header and is_unnamed else None
 
-    def arrange(
-        self, cells: pl.Series, fields: Sequence[int], starts: np.ndarray, lines: pl.Series
-    ) -> Grid:
-        """Name a block's fields, which stand at `fields` + `starts`, and leave out blank rows."""
-        for index in range(len(fields)):
-            if (
-                index not in self.names
-                and index not in self.aside
-                and (filled := ~_is_blank(cells[starts + fields[index]])).any()
-            ):
+    def arrange(self, fields: Grid) -> Grid:
+        """Name a block's fields, which go by their numbers, and leave out blank rows."""
+        for index in sorted(fields.positions.keys() - self.names.keys() - self.aside):
+            if (filled := ~_is_blank(fields.stacked([index]))).any():
                 raise ValueError(
-                    f"line {lines.filter(filled)[0]} has a value in field {index + 1}, which has "
-                    "no name in the header; name the column, or check --sep and --header-row"
+                    f"line {fields.lines.filter(filled)[0]} has a value in field {index + 1}, "
+                    "which has no name in the header; name the column, or check --sep and "
+                    "--header-row"
                 )
-        self._refuse_second_header(cells, fields, starts, lines)
-        grid = Grid(cells, {name: fields[k] for k, name in self.names.items()}, starts, lines)
+        self._refuse_second_header(fields)
+        grid = replace(fields, positions={n: fields.positions[k] for k, n in self.names.items()})
         names = list(grid.positions)
         if (blank := _is_blank(grid.stacked(names[:1]))).any():
-            blank[blank] = (
-                _is_blank(grid.filter(blank).stacked(names)).reshape(len(names), -1).all(0)
-            )
-            self.blank_lines.update(lines.filter(blank))
-        return grid.filter(~blank)
+            cells = grid.filter(blank).stacked(names)
+            blank[blank] = _is_blank(cells).reshape(len(names), -1).all(axis=0)
+            self.blank_lines.update(grid.lines.filter(blank))
+            return grid.filter(~blank)
+        return grid
 
-    def _refuse_second_header(
-        self, cells: pl.Series, fields: Sequence[int], starts: np.ndarray, lines: pl.Series
-    ) -> None:
-        rows = np.arange(len(starts))
+    def _refuse_second_header(self, fields: Grid) -> None:
         for index, heading in self.headings.items():
-            found = cells[starts[rows] + fields[index]].str.strip_chars()
-            if not len(rows := rows[(found == heading).fill_null(False).to_numpy()]):
+            found = fields.stacked([index]).str.strip_chars()
+            if not (is_heading := found.eq_missing(heading)).any():
                 return
+            fields = fields.filter(is_heading.to_numpy())
         if len(self.headings) > 1:
             raise ValueError(
-                f"the header repeats on line {lines[int(rows[0])]}, so the file holds several "
+                f"the header repeats on line {fields.lines[0]}, so the file holds several "
                 "tables; delete the repeats, or choose a table with --header-row and --skip-footer"
             )
 

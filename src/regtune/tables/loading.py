@@ -43,8 +43,8 @@ def load_columns(
             raise NoRows("the data has a header but no rows")
         if len(verdicts) == 1:
             parsed = [name for name in names if name in plain.names] if table.grids else []
-            floats = _as_columns(numbers.values(), parsed)
-            return pl.DataFrame([*floats, *pl.concat(others, rechunk=False)])
+            rest = pl.concat(others, rechunk=False)
+            return _as_frame(numbers.values(), parsed).hstack(rest) if parsed else rest
 
 
 class _Columns:
@@ -68,9 +68,11 @@ class _Columns:
         return self._matrix[:, : self._n_rows]
 
 
-def _as_columns(matrix: np.ndarray, names: Sequence[str]) -> list[pl.Series]:
-    pairs = zip(names, matrix, np.isnan(matrix).any(axis=1), strict=True)
-    return [pl.Series(name, values, nan_to_null=bool(has_gaps)) for name, values, has_gaps in pairs]
+def _as_frame(matrix: np.ndarray, names: Sequence[str]) -> pl.DataFrame:
+    """Each row of the matrix becomes a column, in place."""
+    return (
+        pl.DataFrame(matrix.T, names, orient="row", nan_to_null=True) if names else pl.DataFrame()
+    )
 
 
 def typed_cells(block: pl.DataFrame, as_text: Collection[str] = ()) -> pl.DataFrame:
@@ -96,13 +98,12 @@ class PlainNumbers:
 
     def convert(self, block: pl.DataFrame) -> pl.DataFrame:
         """Return the block with floats in place of its plain columns."""
-        texts = [cells for cells in block if cells.dtype == pl.String]
+        texts = {cells.name: cells for cells in block if cells.dtype == pl.String}
         if not texts:
             return block
-        names = [cells.name for cells in texts]
-        matrix = self.parse(Grid.of(texts, block[LINE]), names)
-        floats = {c.name: c for c in _as_columns(matrix, [n for n in names if n in self.names])}
-        return pl.DataFrame([floats.get(cells.name, cells) for cells in block])
+        matrix = self.parse(Grid.of(texts, block[LINE]), list(texts))
+        floats = _as_frame(matrix, [name for name in texts if name in self.names])
+        return pl.DataFrame([floats.get_column(cells.name, default=cells) for cells in block])
 
     def parse(self, grid: Grid, names: Sequence[str]) -> np.ndarray:
         """Return a row for each of the named columns that is still plain, with NaN for missing."""
@@ -113,7 +114,8 @@ class PlainNumbers:
             self._may_show_commas = grid.cells.str.contains(_MAYBE_DECIMAL_COMMA).any()
         values, is_plain = self._parse(grid.stacked(names), names)
         self.names.difference_update(compress(names, ~is_plain))
-        return values.to_numpy().reshape(len(names), -1)[is_plain]
+        matrix = values.to_numpy().reshape(len(names), -1)
+        return matrix if is_plain.all() else matrix[is_plain]
 
     def _parse(self, cells: pl.Series, names: list[str]) -> tuple[pl.Series, np.ndarray]:
         """Return the cells as floats, and for each column whether that is their only reading."""

@@ -8,17 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
+from sklearn.pipeline import Pipeline
 
-from regtune.tables.assembly import encoder_of
 from regtune.tables.columns import Column, read_columns
+from regtune.tables.dataset import Dataset, read_target, rows_with_target
+from regtune.tables.encoder import TableEncoder
 from regtune.tables.features import missing_notes
 from regtune.tables.libsvm import LibsvmFile, select_indices
 from regtune.tables.loading import PlainNumbers, typed_cells
 from regtune.tables.names import NameIndex
 from regtune.tables.numbers import NumberReader
 from regtune.tables.origin import REMEMBERED, Origin
+from regtune.tables.roles import Roles
 from regtune.tables.sources import Source, open_data
-from regtune.tables.special import read_offsets
+from regtune.tables.special import read_offsets, read_special
 from regtune.tables.table import LINE, ReadOptions, Table
 from regtune.tables.totals import ends_in_totals, subtotal_notes
 from regtune.tables.wording import counted, listed, quoted
@@ -37,7 +41,8 @@ def open_new_rows(
     source: Source, options: ReadOptions, model: Any
 ) -> Iterator["TableRows | LibsvmRows"]:
     """Open data to be read as `model`'s training data was."""
-    origin, encoder = getattr(model, "origin_", Origin()), encoder_of(model)
+    origin, first = getattr(model, "origin_", Origin()), isinstance(model, Pipeline) and model[0]
+    encoder = first if isinstance(first, TableEncoder) else None
     if encoder is None:
         columns = [Column(name, "number") for name in getattr(model, "feature_names_in_", ())]
     else:
@@ -59,8 +64,44 @@ def open_new_rows(
             yield LibsvmRows(opened, origin, model.n_features_in_, options)
         elif origin.indices is not None:
             raise ValueError("the model was fitted on a LIBSVM file, and the data is not one")
+        elif not columns and len(opened.columns) != model.n_features_in_:
+            raise ValueError(
+                f"the model has no column names and takes {model.n_features_in_} columns in "
+                f"order, but the data has {len(opened.columns)}"
+            )
         else:
-            yield TableRows(opened, origin, model, columns, options)
+            yield TableRows(opened, origin, encoder, columns, options)
+
+
+def load_holdout(
+    source: Source,
+    options: ReadOptions,
+    model: Any,
+    training: Dataset,
+    roles: Roles,
+    notes: list[str],
+) -> Dataset:
+    """Return a test file's rows that have a target, weighted if it has the column of weights."""
+    with open_new_rows(source, options, model) as rows:
+        target = replace(training.target, name=rows.names.find(training.target.name, "the target"))
+        roles = Roles(
+            target.name,
+            weight=roles.weight and rows.names.get(roles.weight),
+            event=roles.event and rows.names.find(roles.event, "--event"),
+            strata=roles.strata and rows.names.find(roles.strata, "--strata"),
+        )
+        batches = list(rows.batches(roles.special()))
+        notes += rows.notes()
+    if not batches:
+        raise ValueError("the data has no rows")
+    parts, blocks, offsets = zip(*batches, strict=True)
+    X = pl.concat(parts) if training.columns else sp.vstack(parts, format="csr")
+    cells = typed_cells(pl.concat(blocks), roles.labels())
+    kept = rows_with_target(cells, target, rows.reader, notes).arg_true().to_numpy()
+    special = read_special(cells[kept], roles, rows.reader)
+    special["offsets"] = None if offsets[0] is None else np.concatenate(offsets)[kept]
+    y = read_target(cells[kept], target, rows.reader).to_numpy()
+    return replace(training, X=X[kept], y=y, **special)
 
 
 class LibsvmRows:
@@ -110,25 +151,21 @@ class TableRows:
         self,
         table: Table,
         origin: Origin,
-        model: Any,
+        encoder: TableEncoder | None,
         columns: Sequence[Column],
         options: ReadOptions,
     ) -> None:
-        self._table, self._encoder = table, encoder_of(model)
+        self._table, self._encoder = table, encoder
         self._header = _header(table, origin)
         self._by_position = not columns
-        if self._by_position and len(table.columns) != model.n_features_in_:
-            raise ValueError(
-                f"the model has no column names and takes {model.n_features_in_} columns in "
-                f"order, but the data has {len(table.columns)}"
-            )
         self._columns = columns or [Column(name, "number") for name in self._header]
         self.names = NameIndex([*self._header, *table.opaque])
         self._sources = [self.names.find(column.name, "the model") for column in self._columns]
-        self._offset = origin.offset and self.names.find(origin.offset, "the model's offset")
-        self._exposure = origin.exposure and self.names.find(
-            origin.exposure, "the model's exposure"
-        )
+        self._shifts = {
+            role: self.names.find(name, f"the model's {role}")
+            for role in ("offset", "exposure")
+            if (name := getattr(origin, role))
+        }
         self.reader = NumberReader(
             options.decimal, options.missing, table.separator, table.decimal or origin.decimal
         )
@@ -142,7 +179,7 @@ class TableRows:
         bare = [c.name for c in self._columns if c.kind == "number" and not c.unit]
         labels = {c.name for c in self._columns if c.kind != "number"}
         plain = PlainNumbers(bare, self.reader)
-        shifts = list(filter(None, [self._offset, self._exposure]))
+        shifts = list(self._shifts.values())
         wanted = list(dict.fromkeys([*self._sources, *shifts, *keep]))
         if self._table.is_text:
             wanted = self._header  # Any column may hold the label of a row of totals.
@@ -153,18 +190,13 @@ class TableRows:
             cells.columns = [*wanted, LINE]
             pairs = zip(self._sources, self._columns, strict=True)
             matched = pl.DataFrame([*(cells[s].alias(c.name) for s, c in pairs), cells[LINE]])
-            X = pl.DataFrame(
-                read_columns(
-                    plain.convert(typed_cells(matched, labels)), self._columns, self.reader
-                )
-            )
+            matched = plain.convert(typed_cells(matched, labels))
+            X = pl.DataFrame(read_columns(matched, self._columns, self.reader))
             self._tally(X, cells[LINE])
             self._last_line, self._ends_in_totals = cells[LINE][-1], ends_in_totals(cells)
             if self._table.is_text and not (self._subtotals or self._ends_in_totals):
                 self._subtotals = subtotal_notes(cells)
-            offsets = read_offsets(
-                typed_cells(cells[[*shifts, LINE]]), self._offset, self._exposure, self.reader
-            )
+            offsets = read_offsets(typed_cells(cells[[*shifts, LINE]]), self.reader, **self._shifts)
             yield Batch(X.to_numpy() if self._by_position else X, cells[[*keep, LINE]], offsets)
 
     def _tally(self, X: pl.DataFrame, lines: pl.Series) -> None:

@@ -150,11 +150,10 @@ class NumberReader:
 
     def read(self, cells: pl.Series, lines: pl.Series, unit: str = "") -> pl.Series:
         """Return finite floats and nulls, or raise an error that names the first bad cell."""
-        if not cells.dtype.is_numeric():
-            cells = cells.cast(pl.String)
-            values = self._read_text(cells, lines, unit)
-        else:
+        if cells.dtype.is_numeric():
             values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)
+        else:
+            values = self._read_text(cells.cast(pl.String), lines, unit)
         for code in self._missing_codes():
             values = values.replace(code, None)
         # The quickest test of all: a sum is finite only if every term is.
@@ -172,11 +171,10 @@ class NumberReader:
         """Tell which cells `read` will make null."""
         cells = cells if cells.dtype.is_numeric() else cells.cast(pl.String)
         values = cells.cast(pl.Float64, strict=False)
-        coded = values.is_nan() | values.is_in(self._missing_codes())
-        blank = (
-            is_missing_number(cells, self.missing) if cells.dtype == pl.String else cells.is_null()
-        )
-        return blank | coded.fill_null(False)
+        coded = (values.is_nan() | values.is_in(self._missing_codes())).fill_null(False)
+        if cells.dtype == pl.String:
+            return coded | is_missing_number(cells, self.missing)
+        return coded | cells.is_null()
 
     def _missing_codes(self) -> list[float]:
         """Numbers such as -999 that stand for a missing value, however the file spells them."""

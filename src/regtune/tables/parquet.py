@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
 
 from regtune.tables.frames import flat_columns
 from regtune.tables.names import name_columns
-from regtune.tables.table import LINE, NoRows, ReadOptions, Table
+from regtune.tables.table import NoRows, ReadOptions, Table, line_numbers
 
 _BATCH_CELLS = 5_000_000
 
@@ -34,10 +35,8 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
 
     def split(size: int) -> list[Table]:
         n_parts = math.ceil(8 * len(columns) * n_rows / size)
-        return [
-            between(range(k * n_rows // n_parts, (k + 1) * n_rows // n_parts))
-            for k in range(n_parts)
-        ]
+        bounds = (k * n_rows // n_parts for k in range(n_parts + 1))
+        return [between(range(*span)) for span in pairwise(bounds)]
 
     return replace(between(range(n_rows)), split=split)
 
@@ -52,9 +51,7 @@ def _read_rows(
             chosen = scan.select(pl.nth([positions[name] for name in wanted]))
             block = chosen.slice(start, min(step, rows.stop - start)).collect()
         block.columns = list(wanted)
-        yield block.hstack(
-            [pl.int_range(start + 1, start + 1 + len(block), eager=True).alias(LINE)]
-        )
+        yield block.hstack([line_numbers(start + 1, len(block))])
 
 
 @contextmanager

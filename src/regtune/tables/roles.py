@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from regtune.tables.names import NameIndex
+from regtune.tables.table import Table
 from regtune.tables.wording import quoted
 
 #: The roles of one column each, beside the target. Such a column is never a feature.
@@ -45,11 +46,9 @@ class Roles:
         items = [*self.special(), *self.features, *self.drop, *self.categorical, *self.text]
         return tuple(name for item in items if item for name in item.split(","))
 
-    def resolve(
-        self, columns: Sequence[str], notes: list[str], opaque: Sequence[str] = ()
-    ) -> "Roles":
+    def resolve(self, table: Table, notes: list[str]) -> "Roles":
         """Return the roles in the table's own names, with the target settled."""
-        index = NameIndex([*columns, *opaque])
+        columns, index = table.columns, NameIndex([*table.columns, *table.opaque])
         single = {
             role: index.find(name, f"--{role}")
             for role in ("target", *SPECIAL)

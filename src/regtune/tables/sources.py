@@ -28,6 +28,7 @@ from regtune.tables.textfile import open_text
 Source = Any
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MARKUP = ('{"', "[{", "{\n", "[\n", "<?xml", "<!DOCTYPE", "<html")
 
 
 @contextmanager
@@ -52,7 +53,7 @@ def open_data(
     ['sepal_length', 'sepal_width', 'species']
     """
     if not isinstance(source, str | os.PathLike):
-        yield open_frame(source)
+        yield open_frame(source, "data frame", [])
         return
     source = os.fsdecode(source)
     if source.startswith("sample:"):
@@ -83,10 +84,6 @@ def _open_file(path: Path, options: ReadOptions) -> Table | LibsvmFile:
         return open_parquet(path, options)
     if kind := statistics_format(mark):
         return open_statistics(path, kind, options.encoding)
-    return _open_text(path, options)
-
-
-def _open_text(path: Path, options: ReadOptions) -> Table | LibsvmFile:
     notes: list[str] = []
     text = open_text(path, options, notes)
     if is_arff(text):
@@ -94,9 +91,7 @@ def _open_text(path: Path, options: ReadOptions) -> Table | LibsvmFile:
     head = text.head(100)
     if options.separator is None and is_libsvm(head):
         return LibsvmFile(text)
-    if head and head[0].lstrip().startswith(
-        ('{"', "[{", "{\n", "[\n", "<?xml", "<!DOCTYPE", "<html")
-    ):
+    if head and head[0].lstrip().startswith(_MARKUP):
         raise ValueError("the data is JSON, XML or HTML; save the table as CSV, Excel or Parquet")
     return open_delimited(text, options, notes)
 

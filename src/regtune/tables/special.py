@@ -1,5 +1,7 @@
 """The columns that say something about a row without being a feature or the target."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -17,7 +19,7 @@ _CENSORED = ("0", "false", "f", "no", "n", "alive", "living", "survived", "censo
 
 def read_special(
     cells: pl.DataFrame, roles: Roles, reader: NumberReader, date_format: str | None = None
-) -> dict[str, np.ndarray | None]:
+) -> dict[str, Any]:
     """Return the fields of a `Dataset` that these roles fill."""
     return {
         "lines": cells[LINE].to_numpy(),
@@ -30,12 +32,15 @@ def read_special(
         else None,
         "times": _times(cells, roles.time, reader, date_format) if roles.time else None,
         "events": _events(cells, roles.event, reader) if roles.event else None,
-        "offsets": read_offsets(cells, roles.offset, roles.exposure, reader),
+        "offsets": read_offsets(cells, reader, roles.offset, roles.exposure),
     }
 
 
 def read_offsets(
-    cells: pl.DataFrame, offset: str | None, exposure: str | None, reader: NumberReader
+    cells: pl.DataFrame,
+    reader: NumberReader,
+    offset: str | None = None,
+    exposure: str | None = None,
 ) -> np.ndarray | None:
     """Return the offset plus the logarithm of the exposure."""
     if offset is None and exposure is None:
@@ -61,11 +66,11 @@ def _weights(cells: pl.DataFrame, name: str, reader: NumberReader) -> np.ndarray
         raise ValueError(f"line {line}: the weight in {quoted(name)} is negative ({weight})")
     if weights.sum() == 0:
         raise ValueError(f"every weight in {quoted(name)} is zero")
-    return weights.to_numpy()
+    return weights.to_numpy(writable=True)
 
 
 def _events(cells: pl.DataFrame, name: str, reader: NumberReader) -> np.ndarray:
-    labels = _complete(as_labels(cells[name], reader.missing), cells[LINE], "--event")
+    labels = _labels(cells, name, reader, "--event")
     words = labels.str.to_lowercase()
     if (is_other := ~words.is_in([*_EVENTS, *_CENSORED])).any():
         line, _ = first_where(is_other, labels, cells[LINE])

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 
 def median(values: pl.Series, weights: np.ndarray | None) -> float:
@@ -25,17 +26,13 @@ def median(values: pl.Series, weights: np.ndarray | None) -> float:
 @np.errstate(over="ignore", invalid="ignore")
 def column_spread(matrix: np.ndarray | sp.csr_array, weights: np.ndarray | None) -> np.ndarray:
     """Return each column's standard deviation, without a second matrix in memory."""
-    n_rows, width = matrix.shape
+    n_rows = matrix.shape[0]
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    mean = shares @ matrix
     if isinstance(matrix, np.ndarray):
-        variance = np.array([shares @ (matrix[:, j] - mean[j]) ** 2 for j in range(width)])
+        mean = shares @ matrix
+        variance = np.array([shares @ (x - m) ** 2 for x, m in zip(matrix.T, mean, strict=True)])
     else:
-        columns, entry_shares = matrix.indices, np.repeat(shares, np.diff(matrix.indptr))
-        variance = np.bincount(columns, entry_shares * (matrix.data - mean[columns]) ** 2, width)
-        has_zeros = np.bincount(columns, minlength=width) < n_rows
-        share_of_zeros = has_zeros * (1 - np.bincount(columns, entry_shares, width)).clip(0)
-        variance = variance + share_of_zeros * mean**2
-    spread = np.sqrt(variance)
+        mean, variance = mean_variance_axis(matrix, axis=0, weights=shares)
+    spread = np.sqrt(variance.clip(0))
     # The mean of a constant column is inexact, which must not pass for variation.
     return np.where(spread <= 1e-12 * np.abs(mean), 0.0, spread)

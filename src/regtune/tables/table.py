@@ -1,8 +1,8 @@
 """What every reader of a tabular file takes and returns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,10 @@ import polars as pl
 LINE = "\tline"
 # The fields of a workbook's column of numbers: as labels, and as numbers.
 SHOWN, EXACT = "\tshown", "\texact"
+
+
+def line_numbers(first: int, count: int) -> pl.Series:
+    return pl.Series(LINE, np.arange(first, first + count))
 
 
 class NoRows(ValueError):
@@ -43,15 +47,15 @@ class Grid:
     """A block of text cells in one series, so that a wide table costs what a tall one does."""
 
     cells: pl.Series
-    #: A cell stands at its column's position plus its row's start.
-    positions: dict[str, int]
+    #: By name or number. A cell stands at its column's position plus its row's start.
+    positions: dict[Any, int]
     starts: np.ndarray
     lines: pl.Series
 
-    def stacked(self, names: Sequence[str]) -> pl.Series:
+    def stacked(self, names: Sequence[Any]) -> pl.Series:
         """Return the named columns, end to end."""
-        offsets = np.array([self.positions[name] for name in names], dtype=np.int64)
-        return self.cells.gather(np.add.outer(offsets, self.starts).ravel())
+        offsets = np.array([self.positions[name] for name in names], dtype=np.uint32)
+        return self.cells[pl.Series(np.add.outer(offsets, self.starts.astype(np.uint32)).ravel())]
 
     def frame(self, names: Sequence[str]) -> pl.DataFrame:
         cells, n_rows = self.stacked(names), len(self.lines)
@@ -62,9 +66,10 @@ class Grid:
         return replace(self, starts=self.starts[kept], lines=self.lines.filter(kept))
 
     @classmethod
-    def of(cls, columns: Sequence[pl.Series], lines: pl.Series) -> Self:
-        positions = {cells.name: k * len(lines) for k, cells in enumerate(columns)}
-        return cls(pl.concat(columns, rechunk=True), positions, np.arange(len(lines)), lines)
+    def of(cls, columns: Mapping[Any, pl.Series], lines: pl.Series) -> Self:
+        positions = {name: k * len(lines) for k, name in enumerate(columns)}
+        cells = pl.concat(columns.values(), rechunk=True)
+        return cls(cells, positions, np.arange(len(lines)), lines)
 
 
 @dataclass(frozen=True)

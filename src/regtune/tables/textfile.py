@@ -59,6 +59,13 @@ class TextFile:
             return [*lines, *islice(file, max(12 - len(lines), 0))][:n_lines]
 
 
+def read_block(file: TextIO) -> list[str]:
+    """Return the next lines, without their ends."""
+    *lines, begun = file.read(BLOCK_CHARACTERS).split("\n")
+    last = begun + file.readline()
+    return [*lines, last.removesuffix("\n")] if last else lines
+
+
 def open_text(path: Path, options: ReadOptions, notes: list[str]) -> TextFile:
     """Take the encoding that was named, or else guess it, with a note unless it is Unicode."""
     if (encoding := options.encoding) is not None:

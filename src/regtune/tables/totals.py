@@ -45,9 +45,9 @@ def subtotal_notes(cells: pl.DataFrame) -> list[str]:
     return []
 
 
-def refuse_sums(numbers: list[pl.Series], lines: pl.Series) -> None:
+def refuse_sums(columns: list[pl.Series], lines: pl.Series) -> None:
     """Raise an error for rows that are, in most columns, the sum of the rows above them."""
-    numbers = numbers[-_CHECKED_COLUMNS:]
+    numbers = [values for values in columns if values.dtype == pl.Float64][-_CHECKED_COLUMNS:]
     first = _sums_of_rows_above(numbers)
     if len(first) and first[-1] == len(lines) - 1:
         raise _error(lines[-1])
@@ -60,15 +60,18 @@ def refuse_sums(numbers: list[pl.Series], lines: pl.Series) -> None:
             )
 
 
+@np.errstate(all="ignore")
 def _sums_of_rows_above(numbers: list[pl.Series]) -> np.ndarray:
     n_sums = np.zeros(len(numbers[0]) if numbers else 0, dtype=np.uint8)
-    for column in numbers:
-        values = np.nan_to_num(column.to_numpy())
-        with np.errstate(over="ignore", invalid="ignore"):
-            is_sum = np.abs(values.cumsum() - 2 * values) < 1e-4 * np.abs(values)
+    needed = max(2, len(numbers) / 2)
+    for position, column in enumerate(numbers):
+        if n_sums.max(initial=0) + float(len(numbers) - position) < needed:
+            break
+        values = column.fill_null(0).to_numpy()
+        is_sum = np.abs(values.cumsum() / values - 2) < 1e-4
         if is_sum.any():
             n_sums += is_sum & ((values != 0).cumsum() > 4)
-    return np.flatnonzero(n_sums >= max(2, len(numbers) / 2))
+    return np.flatnonzero(n_sums >= needed)
 
 
 def _error(line: int) -> ValueError:

@@ -106,11 +106,8 @@ def _rare_class(analysis: Analysis) -> Iterator[str]:
 
 def _optimism(analysis: Analysis) -> Iterator[str]:
     plan, is_tuned = analysis._plan, len(analysis.tuning.grid) > 1
-    if (
-        is_tuned
-        and plan.n_rows < min(len(plan.spread), _MANY_ROWS)
-        and not (analysis.nested or analysis.test)
-    ):
+    is_wide = plan.n_rows < min(len(plan.spread), _MANY_ROWS)
+    if is_tuned and is_wide and not (analysis.nested or analysis.test):
         yield (
             f"With {len(plan.spread):,} features and {counted(plan.n_rows, 'row')}, the folds that "
             "chose the strength can flatter it; --nested 5 scores on rows that took no part."
@@ -120,12 +117,8 @@ def _optimism(analysis: Analysis) -> Iterator[str]:
 def _choice_of_c(analysis: Analysis) -> Iterator[str]:
     tuning, options = analysis.tuning, analysis._plan.options
     is_plain = not options.given("rule", "repeats", "time", "foldid", "subsample")
-    if (
-        tuning.parameter == "C"
-        and len(tuning.grid) > 1
-        and is_plain
-        and str(options.cv).isdecimal()
-    ):
+    is_tuned = tuning.parameter == "C" and len(tuning.grid) > 1
+    if is_tuned and is_plain and isinstance(options.folds, int):
         yield (
             "One set of folds chooses C with some noise; --repeats 3 --rule smooth usually chooses "
             "better, in about three times the time."

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from regtune.tables import Dataset, Roles, TableEncoder
+from regtune.tables import Roles, TableEncoder
 from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import working
 from regtune.workflow.options import Options, flag
@@ -44,7 +45,7 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
     paths, missing = find_paths(source), read_options(options).missing
     check_outputs({"--out": options.out, "--report": options.report}, paths)
     files = open_files(paths, read_options(options), roles_of(options), notes)
-    roles, target = files.roles, files.target.name
+    roles, target = files.roles, files.sample.target.name
 
     with connected(str(options.cluster), options.jobs):
         with working("Reading", options.progress):
@@ -53,7 +54,7 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
         assert found.features is not None
         mean, spread = found.features.mean, np.sqrt(found.features.variance)
         varies = spread > 1e-12 * np.abs(mean)
-        columns = tuple(compress(files.columns, varies))
+        columns = tuple(compress(files.sample.columns, varies))
         features = [column.name for column in columns]
         if not features:
             raise ValueError("no column is left to be a feature: they are all constant")
@@ -62,13 +63,10 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
         values = np.array(list(found.values), dtype=object if found.target is None else float)
         recipe = choose_recipe(options, values, found.n_rows, target, True, notes)
         table = table.dropna(subset=[target]) if found.n_without_target else table
-        data = Dataset(
-            X=table[features],
+        data = replace(
+            files.sample,
             y=_fitted_target(table[target], values, found, recipe),
             columns=columns,
-            target=files.target,
-            origin=files.origin,
-            description=f"{files.description}, on a cluster",
             weights=table[roles.weight] if roles.weight else None,
             groups=table[roles.group] if roles.group else None,
         )
@@ -85,7 +83,7 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
             classes=sorted(recipe.fitted_target(values, target).tolist()) * recipe.has_classes,
             recipe=recipe,
             estimator=estimator,
-            X=data.X,
+            X=table[features],
             unit=unit,
             encoder=encoder,
             matrix=None,

@@ -92,17 +92,10 @@ class Coefficients:
         """The largest that are not zero, and the intercept."""
         table = self.table()
         shown = np.flatnonzero(table["coefficient"])[:most]
-        rows = [
-            (
-                name + f" ({label})" * (len(self.values) > 1),
-                number(value),
-                number(effect),
-                *map(_ratio, ratio),
-            )
-            for name, label, value, effect, _, *ratio in zip(
-                *(column[shown] for column in table.values()), strict=True
-            )
-        ]
+        rows, columns = [], [column[shown] for column in table.values()]
+        for name, label, value, effect, _, *ratio in zip(*columns, strict=True):
+            feature = f"{name} ({label})" if len(self.values) > 1 else name
+            rows.append((feature, number(value), number(effect), *map(_ratio, ratio)))
         header = ("feature", "coefficient", "per SD", *filter(None, [self.ratio]))
         if len(self.values) == 1 and self.intercepts[0]:
             rows.append(("(intercept)", number(self.intercepts[0]), *[""] * (len(header) - 2)))

@@ -10,9 +10,10 @@ import regtune
 from regtune.score_names import readable
 from regtune.tables.wording import listed, quoted
 from regtune.workflow.display import Section, noting, number
+from regtune.workflow.figures import comparison_pictures
 from regtune.workflow.models import MODELS, RIVALS
 from regtune.workflow.options import Options, flag
-from regtune.workflow.plan import check_paths, make_plan, read_rows, target_values, targets
+from regtune.workflow.plan import check_paths, make_plan, read_rows, target_values
 from regtune.workflow.recipe import default_model, unused_options
 from regtune.workflow.report import RESULT, Page
 
@@ -27,9 +28,8 @@ def compare_on_table(
     variants = _variants(names, options)
     check_paths(source, options)
     data = read_rows(source, options, notes)
-    variants = variants or _variants(
-        RIVALS[default_model(options, target_values(data), [])], options
-    )
+    if not variants:
+        variants = _variants(RIVALS[default_model(options, target_values(data), [])], options)
     kinds = {name: MODELS[str(variant.model)] for name, variant in variants.items()}
     as_classes = not all(kind.regressor for kind in kinds.values())
     if as_classes and (others := [name for name, kind in kinds.items() if not kind.classifier]):
@@ -37,14 +37,13 @@ def compare_on_table(
     plans = {name: make_plan(source, data, v, notes, as_classes) for name, v in variants.items()}
     first, count = next(iter(plans.values())), options.nested or _OUTER_FOLDS
 
-    keywords: dict[str, Any] = first.tuning_keywords() | {
-        "grid": {n: plan.grid(100) for n, plan in plans.items()}
-    }
+    keywords = first.tuning_keywords()
+    keywords["grid"] = {name: plan.grid(100) for name, plan in plans.items()}
     with noting(only=regtune.GridEdgeWarning) as at_edge:
         found = regtune.compare(
             {name: plan.estimator for name, plan in plans.items()},
             first.X,
-            targets(first.data),
+            first.data.targets,
             outer=first.splitter(count, "--nested"),
             **keywords,
         )
@@ -54,14 +53,8 @@ def compare_on_table(
     rows = [(name, plan.recipe.describe()) for name, plan in plans.items()]
     folds = f"{count} outer folds; within each, {first.describe_folds()}"
     sections = [first.section(), Section("Models", [*rows, ("validation", folds)]), scores]
-
-    def draw() -> Any:
-        from regtune.workflow.figures import comparison_pictures
-
-        return comparison_pictures(found)
-
     title, answers = f"Models of {data.target.name}", {"Which is best?": [verdict]}
-    page = Page(title, folds, answers, {RESULT: sections[::-1]}, notes, draw)
+    page = Page(title, folds, answers, {RESULT: sections[::-1]}, notes, comparison_pictures(found))
     page.write(options.report, options.figures, options.progress)
     keys = ("names", "scoring", "mean", "se", "best", "difference", "interval", "within_noise")
     numbers = {key: getattr(found, key) for key in keys}
@@ -78,14 +71,12 @@ def _variants(names: Sequence[str], options: Options) -> dict[str, Options]:
             known = f"{', '.join(MODELS)}, each perhaps with :l1 or :l2"
             raise ValueError(f"--models takes {known}; not {quoted(name)}")
         unused.append(unused_options(options, model))
-        changes: dict[str, Any] = {option: getattr(Options, option) for option in unused[-1]} | {
-            "model": model
-        }
+        changes = {option: getattr(Options, option) for option in unused[-1]}
         if not MODELS[model].parameter:
             changes |= {"grid": None, "unpenalized": None}
         if penalty:
             changes |= {"penalty": penalty, "l1_ratio": None}
-        variants[name] = replace(options, **changes)
+        variants[name] = replace(options, model=model, **changes)
     for option in set(unused[0]).intersection(*unused) if unused else ():
         raise ValueError(f"{flag(option)} applies to none of {listed(names)}; see --models")
     return variants
@@ -97,13 +88,8 @@ def _scores_section(found: Any) -> Section:
     for k in np.argsort(-found.mean, kind="stable"):
         high, low = -found.interval[k]
         behind = number(-found.difference[k]), f"{number(low)} to {number(high)}"
-        is_best = found.names[k] == found.best
-        cells = (
-            number(sign * found.mean[k]),
-            number(found.se[k]),
-            *(("", "") if is_best else behind),
-        )
-        rows.append((found.names[k], *cells))
+        score = found.names[k], number(sign * found.mean[k]), number(found.se[k])
+        rows.append(score + (("", "") if found.names[k] == found.best else behind))
     rows.append(("(constant)", number(sign * found.assessments[found.best].baseline), "", "", ""))
     return Section("Nested scores", rows, ("model", name, "se", "worse by", "95% interval"))
 
@@ -112,12 +98,10 @@ def _verdict(found: Any) -> str:
     best = found.assessments[found.best]
     if best.mean - best.baseline <= best.se:
         return "No model is a standard error better than a constant."
-    others = [
-        pair for pair in zip(found.names, found.within_noise, strict=True) if pair[0] != found.best
-    ]
-    close, worse = (
-        [name for name, is_close in others if is_close == side] for side in (True, False)
-    )
+    others = [name for name in found.names if name != found.best]
+    is_close = dict(zip(found.names, found.within_noise, strict=True))
+    close = [name for name in others if is_close[name]]
+    worse = [name for name in others if not is_close[name]]
     return (
         f"{quoted(found.best)} scores best."
         + f" Within noise of it: {listed(close)}." * bool(close)

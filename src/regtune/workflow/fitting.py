@@ -6,26 +6,19 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 
 import regtune
 from regtune.estimators.pipelines import last_step
 from regtune.path import Path
 from regtune.persistence import save
-from regtune.tables.assembly import assemble
+from regtune.tables import LogTarget
 from regtune.workflow import summary
 from regtune.workflow.analysis import Analysis
 from regtune.workflow.coefficients import Coefficients
 from regtune.workflow.display import noting
 from regtune.workflow.options import Options
-from regtune.workflow.plan import (
-    Plan,
-    check_paths,
-    make_plan,
-    path_of,
-    read_rows,
-    row_keywords,
-    targets,
-)
+from regtune.workflow.plan import Plan, check_paths, make_plan, path_of, read_rows
 from regtune.workflow.scores import nested_evidence, score_test_file, tuning_evidence
 
 
@@ -81,13 +74,13 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
     data, options, keywords = plan.data, plan.options, plan.tuning_keywords()
     with noting(only=regtune.GridEdgeWarning) as at_edge:  # Those speak in the estimator's unit.
         tuning = regtune.tune(
-            plan.estimator, plan.X, targets(data), keep_predictions=not options.cluster, **keywords
+            plan.estimator, plan.X, data.targets, keep_predictions=not options.cluster, **keywords
         )
     notes += [note for note in tuning.notes if note not in notes]
     estimator = last_step(tuning.estimator)
     if plan.recipe.kind.parameter is None and plan.matrix is not None:
         estimator = regtune.LinearRegression(standardize=estimator.standardize)
-        estimator.fit(plan.matrix, data.y, **row_keywords(data))
+        estimator.fit(plan.matrix, data.y, **data.row_keywords)
     coefficients = Coefficients.of(estimator, plan)
     tuned = tuning_evidence(plan, tuning)
     best = nested_evidence(plan, options.nested) if options.nested else tuned
@@ -114,9 +107,15 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
 
 
 def _for_the_table(estimator: Any, plan: Plan, log_target: bool = False) -> Any:
-    last = copy(last_step(estimator))
-    vars(last).pop("feature_names_in_", None)  # The encoder finds the columns by name.
-    return assemble(last, encoder=plan.encoder, origin=plan.data.origin, log_target=log_target)
+    """Return one model that predicts from the table's columns, as they stand in a file."""
+    model = copy(last_step(estimator))
+    vars(model).pop("feature_names_in_", None)  # The encoder finds the columns by name.
+    if log_target:
+        model = LogTarget.around(model)
+    if plan.encoder is not None:
+        model = Pipeline([("table", plan.encoder), ("model", model)])
+    model.origin_ = plan.data.origin
+    return model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,14 +130,10 @@ class _RescaledPath(Path):
 
 def _in_the_users_terms(tuning: regtune.Tuning, plan: Plan, names: Any) -> regtune.Tuning:
     """With the user's strengths and the features' names, and with models that take the table."""
-    parts: dict[str, Any] = {
-        field.name: getattr(tuning.path, field.name) for field in fields(Path)
-    } | {
-        "grid": tuning.path.grid / plan.unit,
-        "_estimator": _for_the_table(tuning.path._estimator, plan),
-        "_names": names,
-        "_library": plan.library,
-    }
+    parts = {field.name: getattr(tuning.path, field.name) for field in fields(Path)}
+    parts["grid"] = tuning.path.grid / plan.unit
+    parts["_estimator"] = _for_the_table(tuning.path._estimator, plan)
+    parts["_names"], parts["_library"] = names, plan.library
     return replace(
         tuning,
         _library=plan.library,

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import metrics
+from sklearn.metrics import roc_auc_score
 
 from regtune.tables import Dataset
 from regtune.tables.wording import quoted
@@ -100,9 +100,7 @@ def _classes(held: HeldOut) -> dict[str, Measure]:
     if len(classes) > 2 and hasattr(held.estimator, "predict_proba"):
         f = f - np.logaddexp.reduce(f, axis=1, keepdims=True)
     if len(members) > 1:
-        areas = [
-            metrics.roc_auc_score(v, f[:, k], sample_weight=weights) for k, v in members.items()
-        ]
+        areas = [roc_auc_score(v, f[:, k], sample_weight=weights) for k, v in members.items()]
         found["AUC"] = Measure(float(np.mean(areas)), 0.5, True)
     for k in sorted(sorted(members, key=lambda k: -weights[members[k]].sum())[:_MOST_CLASSES]):
 

@@ -35,7 +35,8 @@ class Plan:
     Attributes
     ----------
     data : Dataset
-        Its target is in the form that is fitted. On a cluster, its rows are Dask collections.
+        Its target is in the form that is fitted, and it has no X, so that a table that has been
+        encoded can be freed. On a cluster, its rows are Dask collections.
     estimator, X
         A pipeline and the table where preprocessing depends on the fold, or else the bare
         estimator and the encoded rows.
@@ -89,7 +90,7 @@ class Plan:
         """What every loop over splits takes beside X and y."""
         data, options = self.data, self.options
         groups = None if options.foldid else data.groups
-        return row_keywords(data) | {
+        return data.row_keywords | {
             "groups": groups if data.times is None else data.times,
             "random_state": options.seed,
             "n_jobs": options.jobs,
@@ -103,16 +104,9 @@ class Plan:
         if self.recipe.kind.has_events and CONCORDANCE not in options.scorings:
             asked: list[Any] = options.scorings
             given["scoring"] = [*(asked or [None]), CONCORDANCE]
-        return (
-            self.keywords()
-            | self.splitting()
-            | given
-            | {
-                "grid": self.grid(100),
-                "size_exponent": options.exponent,
-                "subsample": size and (int(size) if size > 1 else float(size)),
-            }
-        )
+        given["grid"], given["size_exponent"] = self.grid(100), options.exponent
+        given["subsample"] = size and (int(size) if size > 1 else float(size))
+        return self.keywords() | self.splitting() | given
 
     def splitting(self) -> dict[str, Any]:
         """How the folds that choose are made."""
@@ -153,9 +147,8 @@ class Plan:
             folds = f"{options.cv} folds, forward in time"
         else:
             times = f", {options.repeats} times" * (options.repeats > 1)
-            folds = (
-                f"{options.cv} folds{' of whole groups' * is_grouped}{times}, seed {options.seed}"
-            )
+            whole = " of whole groups" * is_grouped
+            folds = f"{options.cv} folds{whole}{times}, seed {options.seed}"
         return folds + ", on a subsample" * bool(options.subsample)
 
     def section(self) -> Section:
@@ -186,16 +179,6 @@ def roles_of(options: Options) -> Roles:
     names = options.given(*{field.name for field in fields(Roles)} & vars(options).keys())
     folds = {"group": options.foldid} if options.foldid else {}
     return Roles(**{name: getattr(options, name) for name in names} | folds)
-
-
-def row_keywords(data: Dataset) -> dict[str, Any]:
-    """Return what a fit takes for each row, beside X and y."""
-    given = {"offset": data.offsets, "strata": data.strata}
-    return {"sample_weight": data.weights} | {k: v for k, v in given.items() if v is not None}
-
-
-def targets(data: Dataset) -> Any:
-    return data.y if data.events is None else np.column_stack([data.y, data.events])
 
 
 def path_of(source: Any) -> str:
@@ -236,7 +219,7 @@ def make_plan(
     encoder, matrix = None, data.X
     if data.columns:
         scale = recipe.standardize and has_text
-        encoder = TableEncoder(data.columns, missing=data.missing, scale=scale)
+        encoder = TableEncoder(data.columns, missing=read_options(options).missing, scale=scale)
         encoder.fit(data.X, sample_weight=data.weights)
         if len(encoder.scale_) > _SPARSE_FROM * len(data.columns):
             encoder.sparse = encoder.sparse_ = True
@@ -258,7 +241,7 @@ def make_plan(
             notes.append(f"For {name}, the positive class is {quoted(classes[1])}.")
     return Plan(
         source="standard input" if path_of(source) == "-" else path_of(source),
-        data=data,
+        data=replace(data, X=None),
         n_rows=n_rows,
         classes=classes,
         recipe=recipe,

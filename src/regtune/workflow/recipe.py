@@ -90,9 +90,8 @@ class Recipe:
             return regtune.QuantileRegressor()
         if self.kind.is_robust and scoring in _OF_SQUARES:  # Its own constant is no match there.
             return regtune.Ridge()
-        return self.estimator_class(
-            **{k: v for k, v in self.parameters.items() if k in _OF_THE_LOSS}
-        )
+        of_the_loss = {k: v for k, v in self.parameters.items() if k in _OF_THE_LOSS}
+        return self.estimator_class(**of_the_loss)
 
     def strengths(self) -> list[float] | None:
         """Return the grid in the user's unit, or None to make it from the data."""
@@ -212,20 +211,14 @@ def _refuse_unused_options(recipe: Recipe) -> None:
 def _check_scoring(scoring: str, recipe: Recipe) -> None:
     usual = "accuracy" if recipe.has_classes else "neg_mean_squared_error"
     family = getattr(recipe.constant(None), "_family", None)
-    own = (
-        DEVIANCE,
-        getattr(family, "default_scoring", None),
-        *[CONCORDANCE] * recipe.kind.has_events,
-    )
-    if scoring in own:
+    own = DEVIANCE, getattr(family, "default_scoring", None)
+    if scoring in own or (scoring == CONCORDANCE and recipe.kind.has_events):
         return
     if scoring not in get_scorer_names():
         close = difflib.get_close_matches(scoring, get_scorer_names())
         advice = f"closest: {listed(close)}" if close else f"try {usual}"
         raise ValueError(f"--scoring {quoted(scoring)} is not a scikit-learn score; {advice}")
-    is_for_numbers = scoring in ("r2", "explained_variance") or scoring.endswith(
-        ("_error", "_deviance", "_error_score")
-    )
+    is_for_numbers = scoring.endswith(("r2", "_variance", "_error", "_deviance", "_error_score"))
     if is_for_numbers and recipe.has_classes:
         raise ValueError(f"--scoring {scoring} is for numbers, not classes; try {usual}")
     if not is_for_numbers and not recipe.has_classes:

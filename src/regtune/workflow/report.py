@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -45,15 +45,15 @@ class Page(NamedTuple):
     answers: Mapping[str, Sequence[str]]
     chapters: Mapping[str, Sequence[Section]]
     notes: Sequence[str]
-    #: Called only if figures are wanted, since Matplotlib is slow to import.
-    draw: Callable[[], Iterable[Picture]]
+    #: A generator, which runs only if figures are wanted, since Matplotlib is slow to import.
+    pictures: Iterable[Picture]
 
     def write(self, report: Any, figures: Path | None = None, progress: bool = False) -> None:
         """Write the page and its figures, once everything has been drawn."""
         if report is None and figures is None:
             return
         with working("Drawing", progress):
-            pictures = list(self.draw())
+            pictures = list(self.pictures)
         if figures is not None:
             figures.mkdir(parents=True, exist_ok=True)
             for picture in pictures:

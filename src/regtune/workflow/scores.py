@@ -12,11 +12,11 @@ from regtune.estimators.base import StandIns
 from regtune.estimators.binding import Binding
 from regtune.estimators.pipelines import last_step
 from regtune.tables import Dataset
-from regtune.tables.holdout import load_holdout
+from regtune.tables.newdata import load_holdout
 from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import number
 from regtune.workflow.held_out import HeldOut
-from regtune.workflow.plan import Plan, path_of, read_options, row_keywords, targets
+from regtune.workflow.plan import Plan, path_of, read_options, roles_of
 from regtune.workflow.recipe import CONCORDANCE
 
 # Standard errors of the paired gain.
@@ -48,16 +48,14 @@ def _validate_constant(plan: Plan, scoring: str | None, outer: int | None = None
     constant away from itself.
     """
     cv = outer or plan.options.folds
-    keywords: dict[str, Any] = plan.keywords() | {
-        "scoring": plan.scorers(scoring),
-        "progress": False,
-    }
+    keywords = plan.keywords()
+    keywords.update(scoring=plan.scorers(scoring), progress=False)
     if isinstance(cv, str) or plan.n_rows < 2 * cv:
         keywords["cv"] = [(np.arange(plan.n_rows),) * 2]
     else:
         keywords |= {"cv": plan.splitter(outer, "--nested")} if outer else plan.splitting()
-    rows, is_local = (plan.data.X.iloc, False) if plan.matrix is None else (plan.matrix, True)
-    problem = plan.recipe.constant(scoring), 0 * rows[:, :1], targets(plan.data)
+    rows, is_local = (plan.X.iloc, False) if plan.matrix is None else (plan.matrix, True)
+    problem = plan.recipe.constant(scoring), 0 * rows[:, :1], plan.data.targets
     try:
         with warnings.catch_warnings(action="ignore"):
             return regtune.tune(*problem, grid=[1.0], keep_predictions=is_local, **keywords)
@@ -105,7 +103,7 @@ class Evidence(NamedTuple):
         f, f0 = (each.reshape(plan.n_rows, -1) for each in (self.f, self.constant.predictions))
         rows = np.flatnonzero(np.isfinite(f[:, 0] + f0[:, 0]))
         lines = np.arange(1, plan.n_rows + 1) if plan.data.lines is None else plan.data.lines
-        data = replace(plan.data, X=None, lines=lines).take(rows)
+        data = replace(plan.data, lines=lines).take(rows)
         source = f"{counted(len(rows), 'row')} held out in {self.source}"
         return _held_out(plan, source, data, f[rows], f0[rows], estimator, self.means)
 
@@ -122,12 +120,11 @@ def nested_evidence(plan: Plan, count: int) -> Evidence:
     """Repeat the whole procedure on each outer training set, and score it on the rest."""
     outer, keywords = plan.splitter(count, "--nested"), plan.tuning_keywords()
     with warnings.catch_warnings(action="ignore", category=regtune.GridEdgeWarning):
-        nested = regtune.assess(plan.estimator, plan.X, targets(plan.data), outer=outer, **keywords)
+        nested = regtune.assess(plan.estimator, plan.X, plan.data.targets, outer=outer, **keywords)
     score = Score(nested.scoring, nested.mean, nested.se)
     found = nested.scores, nested.metrics, nested.predictions
-    return Evidence(
-        "nested cross-validation", score, *found, _validate_constant(plan, score.name, count)
-    )
+    constant = _validate_constant(plan, score.name, count)
+    return Evidence("nested cross-validation", score, *found, constant)
 
 
 def _held_out(plan: Plan, *parts: Any) -> HeldOut:
@@ -142,11 +139,8 @@ def score_test_file(
     options, own_notes, estimator = plan.options, list[str](), last_step(model)
     constant, scoring = tuned.constant.estimator, tuned.score.name
     try:
-        data = load_holdout(
-            *(options.test, read_options(options), model, plan.data, options.weight, own_notes),
-            event=options.event,
-            strata=options.strata,
-        )
+        reading, roles = read_options(options), roles_of(options)
+        data = load_holdout(options.test, reading, model, plan.data, roles, own_notes)
         y = plan.recipe.fitted_target(data.y, data.target.name)
         if plan.classes:
             y = _as_known_classes(y, estimator.classes_, own_notes)
@@ -167,11 +161,10 @@ def score_test_file(
 
 def _score(name: str, plan: Plan, data: Dataset, f: np.ndarray, estimator: Any) -> float:
     if not plan.classes:
-        binding = Binding.of(plan.recipe.constant(None), f, targets(data), **row_keywords(data))
+        binding = Binding.of(plan.recipe.constant(None), f, data.targets, **data.row_keywords)
         scorer, rows = binding.scorer(name), binding.whole
-        return float(
-            scorer.of_predictions(scorer.truth(rows), f[rows.rows, None], rows.weight)[0, 0]
-        )
+        scores = scorer.of_predictions(scorer.truth(rows), f[rows.rows, None], rows.weight)
+        return float(scores[0, 0])
     # The rows may lack a class, or have a new one. Numbered, the second of two is the positive one.
     numbers = {label: k for k, label in enumerate(plan.classes)}
     y = np.array([numbers.get(label, len(numbers)) for label in data.y.tolist()])

@@ -7,15 +7,21 @@ import numpy as np
 
 import regtune
 from regtune.workflow.display import Section, number
+from regtune.workflow.figures import study_pictures
 from regtune.workflow.models import MODELS
 from regtune.workflow.options import Options
-from regtune.workflow.plan import check_paths, make_plan, read_rows, targets
+from regtune.workflow.plan import check_paths, make_plan, read_rows
 from regtune.workflow.recipe import Recipe
 from regtune.workflow.report import RESULT, Page
 
 _GRID_COUNT = 30
 _TEST_SHARE = 0.1
 _MOST_FRACTIONS = 10
+_IN_JSON = (
+    *("parameter", "scoring", "recommended", "recommended_measured", "disagrees", "exponent"),
+    *("exponent_interval", "identified", "max_gap", "fractions", "n_train", "best", "best_score"),
+    *("best_scaled", "grid", "mean", "se"),
+)
 
 
 def study_table(
@@ -30,14 +36,14 @@ def study_table(
     if len(options.scorings) > 1:
         raise ValueError("the study takes one --scoring")
     check_paths(source, options)
-    plan = make_plan(source, read_rows(source, options, notes), options, notes)
-    data = plan.data
+    data = read_rows(source, options, notes)
+    plan = make_plan(source, data, options, notes)
     # A plane is drawn with its columns' names, which the matrix lacks.
     is_plane = plan.classes and [column.kind for column in data.columns] == ["number"] * 2
     study = regtune.scaling_study(
         plan.estimator,
         data.X if is_plane else plan.X,
-        targets(data),
+        plan.data.targets,
         grid=plan.grid(_GRID_COUNT),
         fractions=fractions,
         n_splits=n_splits,
@@ -48,17 +54,12 @@ def study_table(
     notes += [note for note in study.notes if note not in notes]
     splits = f"{n_splits:,} for each size, seed {options.seed}"
     sections = [plan.section(), _sizes_section(study), _advice_section(study, plan.recipe, splits)]
-
-    def draw() -> Any:
-        from regtune.workflow.figures import study_pictures
-
-        return study_pictures(study, data.X if is_plane else None, data.y)
-
+    pictures = study_pictures(study, data.X if is_plane else None, plan.data.y)
     title = f"How the best {study.parameter} for {data.target.name} depends on the rows"
-    page = Page(title, plan.recipe.describe(), {}, {RESULT: sections}, notes, draw)
+    page = Page(title, plan.recipe.describe(), {}, {RESULT: sections}, notes, pictures)
     page.write(options.report, options.figures, options.progress)
     shape = {"n_rows": plan.n_rows, "n_features": len(plan.spread)}
-    return sections, {"model": plan.recipe.name} | shape | _as_json(study)
+    return sections, {"model": plan.recipe.name} | shape | {k: getattr(study, k) for k in _IN_JSON}
 
 
 def _parse_fractions(text: str) -> tuple[float, ...]:
@@ -96,10 +97,8 @@ def _advice_section(study: regtune.ScalingStudy, recipe: Recipe, splits: str) ->
     low, high = study.exponent_interval
     exponent = f"{study.exponent:.2f} (interval {low:.2f} to {high:.2f})"
     vague = "no: for some size, the near-best values reach an end of the grid or span a decade"
-    name, usual = (
-        study.parameter,
-        f"for all the rows, at the usual exponent {study.size_exponent:g}",
-    )
+    name = study.parameter
+    usual = f"for all the rows, at the usual exponent {study.size_exponent:g}"
     measured = f"{number(study.recommended_measured)}" + ", which disagrees" * bool(study.disagrees)
     rows = [
         ("model", recipe.describe()),
@@ -111,21 +110,3 @@ def _advice_section(study: regtune.ScalingStudy, recipe: Recipe, splits: str) ->
         ("worst duality gap", f"{study.max_gap:.2g}"),
     ]
     return Section("Study", rows)
-
-
-def _as_json(study: regtune.ScalingStudy) -> dict[str, Any]:
-    names = (
-        *(
-            "parameter",
-            "scoring",
-            "recommended",
-            "recommended_measured",
-            "disagrees",
-            "exponent",
-            "exponent_interval",
-            "identified",
-        ),
-        *("max_gap", "fractions", "n_train", "best", "best_score", "best_scaled"),
-        *("grid", "mean", "se"),
-    )
-    return {name: getattr(study, name) for name in names}

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from regtune.score_names import readable
 from regtune.tables.roles import SPECIAL
 from regtune.tables.wording import counted, listed, quoted
 from regtune.workflow.display import Section, number
+from regtune.workflow.figures import fit_pictures
 from regtune.workflow.report import DRIVERS, NEXT, QUALITY, STRENGTH, Page
 
 if TYPE_CHECKING:
@@ -78,11 +80,6 @@ def _score_section(analysis: Analysis) -> Section:
 
 
 def page(analysis: Analysis) -> Page:
-    def draw() -> Any:
-        from regtune.workflow.figures import fit_pictures
-
-        return fit_pictures(analysis)
-
     plan, held_out = analysis._plan, analysis._held_out
     return Page(
         title=f"Predicting {plan.data.target.name}",
@@ -101,16 +98,13 @@ def page(analysis: Analysis) -> Page:
             STRENGTH: [],
         },
         notes=[note for note in analysis.notes if note not in analysis.advice],
-        draw=draw,
+        pictures=fit_pictures(analysis),
     )
 
 
 def _quality(analysis: Analysis) -> Iterator[str]:
-    score, baseline, held_out = (
-        analysis._evidence.score,
-        analysis._evidence.baseline,
-        analysis._held_out,
-    )
+    score, baseline = analysis._evidence.score, analysis._evidence.baseline
+    held_out = analysis._held_out
     name, sign = readable(score.name)
     beside = f"{name} is {number(sign * score.mean)}, against {number(sign * baseline)}."
     figures = f": its {beside}" if held_out is None else "."
@@ -217,7 +211,7 @@ def _column_section(analysis: Analysis) -> Section:
             how = f"a category of {counted(len(levels), 'level')}: {listed(levels, 4)}"
         elif column.kind == "text":
             how = f"text, as TF-IDF weights of {counted(len(encoder.words_[name]), 'word')}"
-        elif plan.matrix is not None and (n_missing := data.X[name].null_count()):
+        elif isinstance(plan.X, pl.DataFrame) and (n_missing := plan.X[name].null_count()):
             median = number(encoder.medians_[name])
             how = f"a number{unit}; the median, {median}, stands in for {n_missing:,} missing"
         else:

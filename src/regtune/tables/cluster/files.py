@@ -15,19 +15,16 @@ from typing import Any
 import dask
 import dask.dataframe as dd
 import pandas as pd
-import polars as pl
 
 from regtune.tables.cells import as_labels
 from regtune.tables.columns import Column, read_columns
-from regtune.tables.dataset import origin_of, read_target, rows_with_target
-from regtune.tables.features import declare_column, read_features
+from regtune.tables.dataset import Dataset, read_table, read_target, rows_with_target
 from regtune.tables.loading import load_columns
 from regtune.tables.numbers import NumberReader
-from regtune.tables.origin import Origin
 from regtune.tables.roles import Roles
 from regtune.tables.sources import open_data
 from regtune.tables.table import LINE, NoRows, ReadOptions, Table
-from regtune.tables.totals import refuse_sums, refuse_totals, subtotal_notes
+from regtune.tables.totals import refuse_sums
 from regtune.tables.wording import counted, listed
 
 _PART_BYTES = 1 << 25
@@ -35,16 +32,14 @@ _PART_BYTES = 1 << 25
 
 @dataclass(frozen=True)
 class Files:
-    """How to read the files. `roles.features` names the `columns`."""
+    """How to read the files. `roles.features` names the columns in use."""
 
     paths: list[str]
     options: ReadOptions
     header: list[str]
     roles: Roles
-    columns: tuple[Column, ...]
-    target: Column
-    origin: Origin
-    description: str
+    #: What the first block of rows says of the columns, without those rows.
+    sample: Dataset
 
     def read(self) -> Any:
         """Return the features, the target, the weights and the groups; a missing value is NaN."""
@@ -58,8 +53,7 @@ class Files:
         return dd.from_delayed(pieces, meta=self._no_rows(), verify_meta=False)
 
     def _no_rows(self) -> pd.DataFrame:
-        labels = (self.roles.group, None if self.target.kind == "number" else self.target.name)
-        names = [*self.roles.features, *self.roles.special()]
+        names, labels = [*self.roles.features, *self.roles.special()], self.roles.labels()
         return pd.DataFrame({n: pd.Series(dtype=object if n in labels else float) for n in names})
 
     def _split(self, path: str) -> Sequence[Table | None]:
@@ -78,19 +72,17 @@ class Files:
         return self._no_rows()
 
     def _interpret(self, table: Table) -> pd.DataFrame:
-        options, roles = self.options, self.roles
+        options, roles, sample = self.options, self.roles, self.sample
         reader = NumberReader(
-            options.decimal, options.missing, table.separator, self.origin.decimal
+            options.decimal, options.missing, table.separator, sample.origin.decimal
         )
-        labels = roles.labels() | ({self.target.name} if self.target.kind != "number" else set())
-        cells = load_columns(table, [*roles.features, *roles.special()], labels, reader)
-        present = rows_with_target(cells, self.target, reader)
-        n_rows, cells = len(cells), cells.filter(present)
+        cells = load_columns(table, [*roles.features, *roles.special()], roles.labels(), reader)
+        n_rows, cells = len(cells), cells.filter(rows_with_target(cells, sample.target, reader))
         weight = [Column(roles.weight, "number")] if roles.weight else []
-        values = read_columns(cells, [*self.columns, *weight], reader)
-        values.append(read_target(cells, self.target, reader))
-        if options.skip_footer is None and len(cells):
-            refuse_sums([v for v in values if v.dtype == pl.Float64], cells[LINE])
+        values = read_columns(cells, [*sample.columns, *weight], reader)
+        values.append(read_target(cells, sample.target, reader))
+        if options.skip_footer is None:
+            refuse_sums(values, cells[LINE])
         if roles.group:
             values.append(as_labels(cells[roles.group], options.missing))
         frame = pd.DataFrame({v.name: v.to_numpy() for v in values})
@@ -117,7 +109,7 @@ def open_files(paths: list[str], options: ReadOptions, roles: Roles, notes: list
     for path in paths:
         with suppress(NoRows), _opened(path, options) as table:
             notes += table.notes
-            roles = roles.resolve(table.columns, notes, table.opaque)
+            roles = roles.resolve(table, notes)
             return _settle_columns(paths, table, options, roles, notes)
     raise ValueError("the data has no rows")
 
@@ -125,38 +117,18 @@ def open_files(paths: list[str], options: ReadOptions, roles: Roles, notes: list
 def _settle_columns(
     paths: list[str], table: Table, options: ReadOptions, roles: Roles, notes: list[str]
 ) -> Files:
-    names, target_name = roles.candidates(table.columns), str(roles.target)
-    reader = NumberReader(options.decimal, options.missing, table.separator, table.decimal)
-    first = replace(
-        table, batches=lambda names: islice(table.batches(names), 1), grids=None, n_rows=0
-    )
-    cells = load_columns(first, [*names, *roles.special()], roles.labels(), reader)
-    target = declare_column(cells[target_name], roles, options.missing)
-    cells = cells.filter(rows_with_target(cells, target, reader, []))
-    if options.skip_footer is None:
-        refuse_totals(cells)
-        notes += subtotal_notes(cells)
-    reader.observe(cells[target_name], target.unit)
-    candidates = [declare_column(cells[name], roles, options.missing) for name in names]
-    columns, _, _ = read_features(
-        cells, candidates, roles, reader, notes, table.row_names, is_sample=True
-    )
-    if others := [column.name for column in columns if column.kind != "number"]:
+    first = replace(table, batches=lambda n: islice(table.batches(n), 1), grids=None, n_rows=0)
+    sample = read_table(first, options, roles, notes, is_sample=True)
+    if others := [column.name for column in sample.columns if column.kind != "number"]:
         raise ValueError(
             f"--cluster takes columns of numbers, unlike {listed(others)}; leave them out with "
             "--drop, or see --decimal and --na"
         )
-    notes += reader.notes()
-    return Files(
-        paths,
-        options,
-        table.columns,
-        replace(roles, features=[column.name for column in columns]),
-        columns,
-        target,
-        origin_of(table, options, roles, reader),
-        f"{counted(len(paths), 'file')}, {table.description}",
-    )
+    labels = [sample.target.name] if sample.target.kind != "number" else []
+    roles = replace(roles, features=sample.X.columns, categorical=labels)
+    description = f"{counted(len(paths), 'file')}, {table.description}, on a cluster"
+    sample = replace(sample, X=None, y=sample.y[:0], description=description)
+    return Files(paths, options, table.columns, roles, sample)
 
 
 @contextmanager

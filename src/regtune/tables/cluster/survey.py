@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Indices
 from regtune.data.spread import Spread
 from regtune.distributed.census import MAX_CLASSES
 from regtune.distributed.passes import Sums, run_pass
@@ -38,11 +37,10 @@ def survey(table: Any, features: Sequence[str], target: str, weight: str | None)
     measure = partial(_measure, list(features), target, weight)
     pieces = [(piece,) for piece in table.to_delayed(optimize_graph=False)]
     sums = run_pass("checking the columns", measure, pieces)
-    gaps: Indices = sums["gaps"]
     return Survey(
         sums["rows"],
         sums["without target"],
-        {name: int(count) for name, count in zip(table.columns, gaps, strict=True) if count},
+        {name: int(n) for name, n in zip(table.columns, sums["gaps"], strict=True) if n},
         dict(sums["values"]),
         sums.get("not positive", 0),
         sums.get("features"),
