@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import polars as pl
 
@@ -34,6 +34,10 @@ class Column:
     name: str
     kind: Kind
     unit: str = ""
+
+    def __sklearn_clone__(self) -> Self:
+        """It is immutable, so the encoders of all the folds can share it."""
+        return self
 
 
 def infer_column(cells: pl.Series, missing: Sequence[str] = ()) -> Column:
