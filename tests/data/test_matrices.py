@@ -42,7 +42,7 @@ def test_the_gram_matrix_of_some_rows(pair):
     matrix, X = pair
     rows = np.arange(3, len(X))
     expected = X[rows].T @ (np.cos(rows)[:, None] * X[rows])
-    np.testing.assert_allclose(matrix.gram(rows, np.cos(rows)), expected, atol=1e-12)
+    np.testing.assert_allclose(matrix.add_gram(rows, np.cos(rows), np.ones(expected.shape)), 1 + expected, atol=1e-12)
 
 
 def test_other_forms(pair):

@@ -45,9 +45,9 @@ class Dense:
         parts = (flat[:, rows] @ (block * block if squared else block).T for rows, block in blocks)
         return functools.reduce(np.add, parts).reshape(len(vectors), -1)
 
-    def gram(self, rows: Indices, weight: Floats) -> Floats:
-        """Σₘ weight[m] x xᵀ, for x = X[rows[m]]."""
-        gram, size = np.zeros((self.shape[1],) * 2), max(_BLOCK_ENTRIES // self.shape[1], 512)
+    def add_gram(self, rows: Indices, weight: Floats, gram: Floats) -> Floats:
+        """Add Σₘ weight[m] x xᵀ, for x = X[rows[m]], to a symmetric matrix, and return that."""
+        size = max(_BLOCK_ENTRIES // self.shape[1], 512)
         # The product of a matrix with its own transpose takes half the work.
         for side, add in ((weight > 0, np.add), (weight < 0, np.subtract)):
             some, roots = rows[side], np.sqrt(np.abs(weight[side]))
@@ -127,11 +127,8 @@ class Sparse:
     def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
         return (self.squares if squared else self)._apply(products.correlate, vectors, *self.shape)
 
-    def gram(self, rows: Indices, weight: Floats) -> Floats:
-        lower = np.zeros((self.shape[1],) * 2)
-        products.add_gram(self.compressed, self.constant, rows, weight, lower)
-        gram = lower + lower.T
-        np.fill_diagonal(gram, lower.diagonal())
+    def add_gram(self, rows: Indices, weight: Floats, gram: Floats) -> Floats:
+        products.add_gram(self.compressed, self.constant, rows, weight, gram)
         return gram
 
     def take_rows(self, rows: Indices) -> "Matrix":

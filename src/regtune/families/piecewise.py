@@ -6,6 +6,9 @@ With softness 0 the loss has kinks. Its value and its dual are then exact, but i
 those of the augmented Lagrangian, which rounds each kink into a parabola of curvature σ, placed
 according to multipliers. Minimizing that, taking the residual as the new multipliers and raising
 σ converges to the true optimum, so Newton's method needs no special case.
+
+A direction that no curved row holds gets a huge step, which the line search cuts for all. After such
+steps a lane's *caution* rises, and lends some curvature to the rows that are near a parabola.
 """
 
 from functools import cached_property
@@ -26,6 +29,8 @@ _MAX_SHARPNESS = 1e9  # Rounding in f reaches the multipliers σ times as large.
 _OUTLYING = 30.0
 #: Of a typical distance. An interval of best intercepts this close to the fit is a point.
 _NEAR = 1e-5
+#: The caution that a short step calls for at least, and the least share of σ worth a row's update.
+_CAUTIOUS, _FAINT = 0.1, 1e-3
 
 
 class Piecewise(Rowwise):
@@ -54,8 +59,18 @@ class PiecewiseLoss(CompiledLoss):
         super().__init__(family, y, weight, _derive, _dual_value)
         self.multipliers = np.zeros(y.shape)
         self.sharpness = np.full(len(y), 1 / (family.softness or 1.0))  # Until `relax` sets it.
+        self.caution = np.zeros(len(y))
         self.sticks_at_zero, shape = family.epsilon > 0, (float(family.epsilon), family.softness)
-        self.given = y, weight, self.low, self.high, self.multipliers, self.sharpness, shape
+        self.given = (
+            y,
+            weight,
+            self.low,
+            self.high,
+            self.multipliers,
+            self.sharpness,
+            self.caution,
+            shape,
+        )
 
     @cached_property
     def unit(self) -> Floats:
@@ -83,6 +98,9 @@ class PiecewiseLoss(CompiledLoss):
         length = busy * 1.0
         if not self.family.is_smooth:
             _search(*self.given, f, change, line, length)
+            self.caution[length == 1] /= 2
+            is_short = busy & (length < 0.5)
+            self.caution[is_short] = (2 * self.caution[is_short]).clip(_CAUTIOUS, 1.0)
         return length
 
     def typical_curvature(self, curvature: Floats) -> Floats:
@@ -147,6 +165,7 @@ def _derive(
     high: Floats,
     multipliers: Floats,
     sharpness: Floats,
+    caution: Floats,
     shape: tuple[float, float],
     f: Floats,
     change: Floats,
@@ -167,7 +186,12 @@ def _derive(
                 theta, bent = _respond(
                     multipliers[lane, i], stiffness, error, epsilon, floor, ceiling
                 )
-                residual[lane, i], curvature[lane, i] = theta, bent
+                pull = multipliers[lane, i] + stiffness * error
+                distance = abs(pull - theta) - stiffness * epsilon
+                share = weight[lane, i] / (weight[lane, i] + 3.0 * abs(distance) + 1e-300)
+                share *= caution[lane] * share
+                guarded = share * stiffness if (share > _FAINT) & (bent == 0.0) else bent
+                residual[lane, i], curvature[lane, i] = theta, guarded
                 force = 0.5 * theta if softness > 0.0 else (ceiling if error > 0.0 else floor)
                 total += abs(force) * (abs(error) - epsilon) if abs(error) > epsilon else 0.0
                 slope += theta * move
@@ -183,6 +207,7 @@ def _search(
     high: Floats,
     multipliers: Floats,
     sharpness: Floats,
+    caution: Floats,
     shape: tuple[float, float],
     f: Floats,
     change: Floats,
@@ -221,6 +246,7 @@ def _dual_value(
     high: Floats,
     multipliers: Floats,
     sharpness: Floats,
+    caution: Floats,
     shape: tuple[float, float],
     dual: Floats,
     scale: Floats,

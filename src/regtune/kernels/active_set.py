@@ -168,6 +168,16 @@ def _update_rest(
                 rest[k] -= amount * hessian[j, k]
 
 
+@kernel
+def gather(hessian: Floats, members: Indices, shift: Floats, out: Floats) -> None:
+    """The lower triangle of the members' H + diag(shift), and of the identity beyond."""
+    for i in range(len(out)):
+        row, entries = out[i], hessian[members[i] if i < len(members) else 0]
+        for k in range(i + 1):
+            row[k] = entries[np.uint64(members[k])] if i < len(members) else 0.0
+        row[i] += shift[i] if i < len(members) else 1.0
+
+
 # The factor L is lower triangular, with its diagonal inverted.
 
 

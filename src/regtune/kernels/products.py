@@ -53,7 +53,7 @@ def correlate(X: Compressed, constant: float, vectors: Floats, packed: Floats, o
 
 @kernel
 def add_gram(X: Compressed, constant: float, rows: Indices, weight: Floats, gram: Floats) -> None:
-    """Add Σₘ weight[m] x xᵀ, for x = X[rows[m]], to the lower triangle of `gram`."""
+    """Add Σₘ weight[m] x xᵀ, for x = X[rows[m]], to the symmetric `gram`."""
     (values, columns, starts), last = X, gram[len(gram) - 1]
     for m in range(len(rows)):
         start = starts[rows[m]]
@@ -63,3 +63,7 @@ def add_gram(X: Compressed, constant: float, rows: Indices, weight: Floats, gram
             last[columns[k]] += factor * constant
             for other in range(start, k + np.uint64(1)):
                 line[columns[other]] += factor * values[other]
+    for first in range(0, len(gram), 8):  # A cache line of each lower row at a time.
+        for i in range(first + 1, len(gram)):
+            for j in range(first, first + 8 if first + 8 < i else i):
+                gram[j, i] = gram[i, j]

@@ -158,7 +158,7 @@ class Certificate:
     def _factor(self, room: Floats) -> Any:
         """Of the unpenalized columns' weighted cross-products, raised clear of their rounding."""
         rows = (room > 0).nonzero()[0]
-        gram = self.free.gram(rows, room[rows])
+        gram = self.free.add_gram(rows, room[rows], np.zeros((self.free.shape[1],) * 2))
         np.fill_diagonal(gram, np.where(gram.diagonal() > 0, gram.diagonal() * (1 + 1e-11), 1.0))
         return linalg.lapack.dpotrf(gram)[0], False
 

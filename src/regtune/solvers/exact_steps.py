@@ -21,6 +21,8 @@ from regtune.solvers.quadratics import DAMPING
 
 #: A row's curvature is stale once it is off by this factor.
 _STALE = 1.25
+#: The same for a smoothed kink. Doubling its sharpness must count, but caution need not be exact.
+_STALE_KINK = 1.9
 #: A Hessian is renewed once this share of the curvature has moved.
 _DRIFT = 0.25
 #: A coefficient gets a slot once its demand is this share of the strength.
@@ -169,13 +171,15 @@ class _RowSteps(_ExactSteps):
             np.empty(len(now), int),
             np.empty(len(now)),
         )
-        count = moved_entries(now, held, _STALE, rows, moves)
+        count = moved_entries(
+            now, held, _STALE if self.problem.family.is_smooth else _STALE_KINK, rows, moves
+        )
         rows, moves = rows[:count], moves[:count]
         # Starting again then costs little more, and sheds old rounding.
         if not count or 2 * count >= np.count_nonzero(now > 0):
             hessian[:], held[:], rows = 0.0, now, (now > 0).nonzero()[0]
             moves = now[rows]
-        hessian += self.problem.X.gram(rows, moves)
+        self.problem.X.add_gram(rows, moves, hessian)
 
     def _build_blocks(self, lane: int) -> None:
         X, count = self.problem.X, self.problem.n_outputs
@@ -185,7 +189,8 @@ class _RowSteps(_ExactSteps):
         blocks = self.models.hessians[lane].reshape(count, X.shape[1], count, X.shape[1])
         for k, other in zip(*np.triu_indices(count), strict=True):
             some = rows[weights[k, other, rows] != 0]
-            blocks[k, :, other] = blocks[other, :, k] = X.gram(some, weights[k, other, some])
+            block = X.add_gram(some, weights[k, other, some], np.zeros((X.shape[1],) * 2))
+            blocks[k, :, other] = blocks[other, :, k] = block
 
 
 class _ColumnSteps(_ExactSteps):

@@ -110,7 +110,10 @@ class Iterate:
         if self.certificate is None:
             gap: Floats = np.abs(foreseen) / np.maximum(self.size, 1e-300)
             is_met = gap <= problem.control.tol * 1e-3
-            if problem.family.has_asymptote and (is_met | (self.n_iter >= problem.control.max_iter)).any():
+            if (
+                problem.family.has_asymptote
+                and (is_met | (self.n_iter >= problem.control.max_iter)).any()
+            ):
                 # Long steps that gain nothing are on their way to an optimum at infinity. After
                 # many, the damping shortens them.
                 moves = np.abs(change).reshape(len(gap), problem.n_outputs, -1).max(axis=1)

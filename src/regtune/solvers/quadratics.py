@@ -40,7 +40,7 @@ class Quadratics:
             self.hessians, self.factors = np.zeros(shape), _rows(shape)
             self.hessians[:, :held, :held], self.factors[:, :held, :held] = (
                 old[0],
-                old[1][..., :held],
+                old[1][:, :held, :held],
             )
 
     def minimize(
@@ -78,16 +78,20 @@ class Quadratics:
             return
         l2 = self.penalty.arrays[1]
         ridge = self.diagonals[lane, 1, members] = strength * l2[lane % len(l2), slots[members]]
-        matrix = self.hessians[lane].take(members, axis=0).take(members, axis=1)
-        matrix.flat[:: len(members) + 1] += ridge + self.damping[lane, members]
-        upper, failure = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
-        size = 0 if failure else len(members)
-        factor = self.factors[lane, :size, :size]
-        factor[:] = upper.T[:size, :size]
-        np.fill_diagonal(factor, 1 / factor.diagonal())
-        self.members[lane, :size], self.n_members[lane] = members[:size], size
+        size, factor, hessian = len(members), self.factors[lane], self.hessians[lane]
+        # LAPACK works in place only on a whole array, which is then padded with the identity.
+        is_in_place = size + 16 > len(factor)
+        matrix = factor if is_in_place else np.empty((size, size))
+        active_set.gather(hessian, members, ridge + self.damping[lane, members], matrix)
+        if lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)[1]:
+            return
+        if not is_in_place:
+            factor[:size, :size] = matrix
+        np.fill_diagonal(factor[:size, :size], 1 / matrix.diagonal()[:size])
+        self.members[lane, :size], self.n_members[lane] = members, size
 
 
 def _rows(shape: tuple[int, ...]) -> Floats:
     """Uninitialized. Long rows are padded to whole cache lines."""
-    return simd.aligned((*shape[:-1], shape[-1] + -shape[-1] % (8 if shape[-1] > 32 else 1)))
+    size = shape[-1] + -shape[-1] % (8 if shape[-1] > 32 else 1)
+    return simd.aligned((shape[0], *[size] * (len(shape) - 1)))
