@@ -80,6 +80,8 @@ SUBTRACTED_MOMENTS = Route(16)
 SHARED_MOMENTS = Route(2**21)
 #: The same for sparse X, where they save far more.
 SHARED_SPARSE_MOMENTS = Route(2**24)
+#: Entries of a test set's XᵀX for each of its own. With more, predicting gives its score sooner.
+SCORED_MOMENTS = Route(10)
 #: Columns. So few make XᵀX the lasso's fastest way even if there are fewer rows.
 WIDE_MOMENTS = Route(300)
 #: Order of a square matrix that is cheap to factor, however little data it stands for.

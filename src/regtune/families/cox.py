@@ -198,7 +198,7 @@ class _CoxLoss(Loss):
         gains *= self.factors
         sums = self._forward(1.0, gains, nodes) + self.idle
         logs, lag = np.log(sums / self.least_sum), peaks - f[network.events]
-        value = (self.mean_weight * logs + self.event_weight * lag).sum(axis=0)
+        value = _totals(self.mean_weight * logs + self.event_weight * lag)
         return _Sums(value, gains, peaks, sums)
 
     def evaluate(self, f: Floats) -> None:
@@ -237,7 +237,7 @@ class _CoxLoss(Loss):
     def bend(self, change: Floats) -> Floats:
         expected, bends, gains = self._parts(self.curvature)
         sums = self._forward(change.T, gains.T, np.empty((self.network.size, len(change))))
-        return np.vecdot(expected * change, change) - (bends.T * sums * sums).sum(axis=0)
+        return np.vecdot(expected * change, change) - _totals(bends.T * sums * sums)
 
     def _forward(self, rows: Floats | float, gains: Floats, nodes: Floats) -> Floats:
         nodes[self.network.rows], nodes[self.network.rows.stop :] = rows, 0.0
@@ -265,6 +265,11 @@ class _CoxLoss(Loss):
 
     def _over_ties(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self.network.heads)[self.network.time]
+
+
+def _totals(values: Floats) -> Floats:
+    """Down the first axis, along which `sum` is slow if the second is short."""
+    return np.ones(len(values)) @ values
 
 
 def concordance(y: Floats, weight: Floats, f: Floats) -> float:

@@ -68,7 +68,9 @@ def renewal_cost(problem: Problem, order: Any) -> Any:
         products = X.n_stored / (20 if isinstance(X, Dense) else 2)
         return order * (3 * X.shape[0] + products) + order**3 / 80 + 4 * order**2
     if isinstance(X, Dense):
-        return X.shape[0] * order * (order / 40 + 2) + order**3 / 80 + 4 * order**2
+        # Where the curvature is constant in pieces, only the rows that change sides are added.
+        n_rows = X.shape[0] / (8 if problem.family.is_piecewise and problem.family.is_smooth else 1)
+        return n_rows * order * (order / 40 + 2) + order**3 / 80 + 4 * order**2
     pairs = (X.n_stored * problem.n_outputs) ** 2 / X.shape[0]
     return pairs / 2 + order**3 / 80 + 5 * problem.size**2
 

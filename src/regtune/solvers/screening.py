@@ -39,12 +39,18 @@ def screened_path(
     trace = Trace.starting(strengths[:, :0], coef, dual)
     while strengths.size:
         most = min(_MAX_POINTS, 1 + max(problem.X.n_stored, 2**21) // dual.size)
-        count = np.count_nonzero(strengths[0, :most] >= reach * strengths[0, 0])
+        is_whole = trace.length > 0 and len(features) == len(
+            demand
+        )  # Then more points cost nothing.
+        count = np.count_nonzero(
+            strengths[0, :most] >= reach ** (4 if is_whole else 1) * strengths[0, 0]
+        )
         stretch, strengths = strengths[:, :count], strengths[:, count:]
-        fresh = Trace.starting(stretch, trace.coef, trace.dual, keep_duals=True)
+        fresh = Trace.starting(stretch, trace.coef, trace.dual, keep_duals=not is_whole)
         trace = replace(fresh, strength=trace.strength, trend=trace.trend)
         required, is_used = always.copy(), _used_features(trace, features)
-        required[features] |= is_used.any(axis=0)
+        required[features] |= is_used.any(axis=0) | is_whole
+        is_first = True
         while (trace.position < count).any():  # The set only grows, so this ends.
             most_used = _used_features(trace, features).sum(axis=1).max()
             spare = int(_SPARE_COLUMNS + most_used + required.sum() // 2)
@@ -54,17 +60,12 @@ def screened_path(
             solve(problem.take(features), trace)
             stop_if_halted(problem.control.halt)
             if len(features) < len(demand):
-                latest, fails = check(
-                    lanes, trace.duals[lanes, first:], stretch[lanes, first:], features
-                )
-                demand = (
-                    latest
-                    if first == 0 and len(lanes) == len(stretch)
-                    else np.maximum(demand, latest)
-                )
+                unchecked = trace.duals[lanes, first:], stretch[lanes, first:]
+                latest, fails = check(lanes, *unchecked, features)
+                demand = latest if is_first else np.maximum(demand, latest)
                 failed = fails.any(axis=1)
                 _rewind(trace, lanes[failed], first + fails[failed].argmax(axis=1))
-                required[features] = True
+                required[features], is_first = True, False
         yield features, trace
 
 
