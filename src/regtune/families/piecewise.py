@@ -59,7 +59,7 @@ class PiecewiseLoss(CompiledLoss):
         super().__init__(family, y, weight, _derive, _dual_value)
         self.multipliers = np.zeros(y.shape)
         self.sharpness = np.full(len(y), 1 / (family.softness or 1.0))  # Until `relax` sets it.
-        self.caution = np.zeros(len(y))
+        self.caution, self.was_whole = np.zeros(len(y)), np.zeros(len(y), dtype=bool)
         self.sticks_at_zero, shape = family.epsilon > 0, (float(family.epsilon), family.softness)
         self.given = (
             y,
@@ -98,7 +98,10 @@ class PiecewiseLoss(CompiledLoss):
         length = busy * 1.0
         if not self.family.is_smooth:
             _search(*self.given, f, change, line, length)
-            self.caution[length == 1] /= 2
+            # It ends after two whole steps, or it would hold back a long move along a flat edge.
+            is_whole = length == 1
+            self.caution[is_whole] *= np.where(self.was_whole[is_whole], 0.0, 0.5)
+            self.was_whole[busy] = is_whole[busy]
             is_short = busy & (length < 0.5)
             self.caution[is_short] = (2 * self.caution[is_short]).clip(_CAUTIOUS, 1.0)
         return length

@@ -58,7 +58,7 @@ class Certificate:
     def lower_bound(
         self, strength: Floats, coef: Floats, dual: Floats, lanes: Mask
     ) -> tuple[Floats, Floats]:
-        """D(θ), and what it and λ Ω(β) together leave of the penalty's share of the gap."""
+        """D(θ), and what with λ Ω(β) is the share of the gap that is owed to the penalty."""
         problem, loss = self.problem, self.problem.loss
         coef_of_free, imbalance = coef[:, self.positions], None
         if not (self.is_centred and loss.centre(dual, self.rounding[:, 0] / 16, lanes)):
@@ -73,10 +73,14 @@ class Certificate:
         if problem.penalty.is_pure_l1:
             doubt += self._forgive_rounding(correlation, strength, coef, np.sqrt(squares))
         conjugate = problem.penalty.conjugate(correlation, coef, strength, scale)
-        bound = loss.dual_value(dual, scale, lanes) - conjugate - scale * doubt
+        value = loss.dual_value(dual, scale, lanes)
+        bound = value - conjugate - scale * doubt
         if problem.offset is not None:
             bound -= scale * np.vecdot(dual, problem.offset)
-        return bound, np.where(scale > 0, conjugate - scale * np.vecdot(correlation, coef), np.inf)
+        # A θ that had to shrink much is far from optimal, however little the penalty weighs.
+        shrinkage = np.abs(value) * quotient((1 - scale) ** 2, scale)
+        slack = conjugate - scale * np.vecdot(correlation, coef) + shrinkage
+        return bound, np.where(scale > 0, slack, np.inf)
 
     def _forgive_rounding(
         self, correlation: Floats, strength: Floats, coef: Floats, length: Floats
