@@ -35,7 +35,7 @@ def estimate_exponent(
     # Each curve is read once on a fine lattice, so that a shift is only a change of index.
     lattice, spacing = np.linspace(levels.min(), levels.max(), _N_LATTICE, retstep=True)
     readings = [
-        CubicSpline(level, curve.T)(np.clip(lattice, level[0], level[-1]))
+        CubicSpline(level, np.eye(len(level)))(np.clip(lattice, level[0], level[-1])) @ curve.T
         for level, curve in zip(levels, curves, strict=True)
     ]
     log_sizes, positions = np.log(sizes) - np.log(sizes).mean(), np.arange(0, _N_LATTICE, _STRIDE)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 #: The number of the fold that trains on all the data, and is not tested.
 WHOLE = -1
 #: Folds that took work to make are kept, up to this many bytes, for the next stretch of the grid.
-_KEPT_BYTES = 2**29
+_KEPT_BYTES = 2**27
 
 
 class Fold(NamedTuple):
