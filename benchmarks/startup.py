@@ -63,9 +63,10 @@ def yardstick() -> float:
 
 
 def measure(name: str, options: Options) -> Row:
-    """The first run fills an empty cache of compiled code, and the second reads it."""
+    """The first run fills an empty cache of compiled code, and the next two read it."""
     with tempfile.TemporaryDirectory() as compiled:
-        cold, warm = (seconds_to_run("regtune", CALLS[name], compiled) for _ in range(2))
+        cold, *later = (seconds_to_run("regtune", CALLS[name], compiled) for _ in range(3))
+    warm = min(later)
     cells = {
         label: f"{number(seconds)} s, {seconds / yardstick():.1f}×"
         for label, seconds in {"Empty cache": cold, "Warm": warm}.items()

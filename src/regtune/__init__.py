@@ -1,9 +1,11 @@
 """Regularized linear models, tuned along the whole path and certified by a duality gap."""
 
-import gc
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from regtune.garbage import collector_paused
 
 __version__ = "0.2.0"
 
@@ -135,19 +137,6 @@ def __dir__() -> list[str]:
 
 
 def _load(module: str) -> Any:
-    """Import with the garbage collector paused.
-
-    It would search all that scikit-learn and Numba define, again and again, which takes a tenth of
-    a small fit's process.
-    """
     name = f"regtune.{module}"
-    if name in sys.modules or not gc.isenabled():
+    with nullcontext() if name in sys.modules else collector_paused():
         return import_module(name)
-    gc.disable()
-    try:
-        return import_module(name)
-    finally:
-        if not gc.get_freeze_count():  # The pair moves all to the oldest generation, unsearched.
-            gc.freeze()
-            gc.unfreeze()
-        gc.enable()

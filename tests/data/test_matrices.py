@@ -6,7 +6,7 @@ from scipy import sparse
 
 from regtune import routes
 from regtune.data.design import build_design
-from regtune.data.matrices import Sparse
+from regtune.data.matrices import RoughColumns, Sparse
 
 
 @pytest.fixture(params=[np.asarray, sparse.csr_array])
@@ -28,7 +28,7 @@ def pair(request, storage):
     return matrix, np.column_stack([X[rows][:, columns], np.ones(len(rows))])
 
 
-@pytest.mark.parametrize("n_lanes", [1, 2, 8, 9, 11])
+@pytest.mark.parametrize("n_lanes", [1, 2, 8, 9, 16, 17])
 def test_products(pair, n_lanes):
     (matrix, X), random = pair, np.random.default_rng(1)
     coef, vectors = random.normal(size=(n_lanes, X.shape[1])), random.normal(size=(n_lanes, len(X)))
@@ -38,11 +38,32 @@ def test_products(pair, n_lanes):
     np.testing.assert_allclose(matrix.correlate(vectors, squared=True), vectors @ X**2, atol=1e-12)
 
 
+def test_a_nan_shows_in_its_own_lane_only(pair):
+    matrix, X = pair
+    vectors = np.zeros((3, len(X)))
+    vectors[1, 5] = np.nan
+    np.testing.assert_array_equal(np.isnan(matrix.correlate(vectors)).all(axis=1), [0, 1, 0])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rough_columns_bound_the_correlations_closely_in_any_units(dtype):
+    random = np.random.default_rng(2)
+    units = np.append(0, np.logspace(-25, 25, 699))[:, None]
+    columns = (units * random.normal(3, 1, (700, 200))).astype(dtype)
+    vectors = random.normal(size=(5, 3, 200)) * np.array([1e-60, 1, 1e60])[:, None]
+    exact = np.abs(vectors @ columns.T).max(axis=0)
+    bound = RoughColumns(columns).most_correlation(vectors)
+    assert (bound >= exact).all()
+    np.testing.assert_allclose(bound, exact, rtol=0.02)
+
+
 def test_the_gram_matrix_of_some_rows(pair):
     matrix, X = pair
     rows = np.arange(3, len(X))
     expected = X[rows].T @ (np.cos(rows)[:, None] * X[rows])
-    np.testing.assert_allclose(matrix.add_gram(rows, np.cos(rows), np.ones(expected.shape)), 1 + expected, atol=1e-12)
+    np.testing.assert_allclose(
+        matrix.add_gram(rows, np.cos(rows), np.ones(expected.shape)), 1 + expected, atol=1e-12
+    )
 
 
 def test_other_forms(pair):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, cross_val_score
 
 from regtune import PoissonRegressor, fit_path, tune
@@ -58,3 +59,12 @@ def test_a_negative_count_is_named(partitioned):
         PoissonRegressor().fit(X, y)
     with pytest.raises(ValueError, match=r"partition 1.* row 5 has -2"):
         PoissonRegressor().fit(partitioned(X), partitioned(y))
+
+
+def test_an_unpenalized_fit_with_zeros_and_more_columns_than_rows_warns_of_separation():
+    random = np.random.default_rng(1)
+    wide, counts = random.normal(size=(30, 60)), random.poisson(1.0, 30)
+    with pytest.warns(ConvergenceWarning, match="separation"):
+        PoissonRegressor(alpha=0).fit(wide, counts)
+    fitted = PoissonRegressor(alpha=0).fit(wide, counts + 1)
+    assert_allclose(fitted.predict(wide), counts + 1, rtol=1e-4)

@@ -5,9 +5,10 @@ import warnings
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
-from regtune import LinearSVC, fit_path, routes
+from regtune import Lasso, LinearSVC, fit_path, routes, tune
 from regtune.solvers import methods
 from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
 
@@ -147,3 +148,22 @@ def test_missing_tol_gives_one_warning_with_the_gap_and_a_remedy():
         path = fit_path(LinearSVC(loss="hinge", max_iter=2), X, y, grid=10)
     assert len(caught) == 1
     assert f"{path.gap.max():.1e}" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("bounds", [(-np.inf, 0), (0, np.inf)])
+def test_screening_misses_no_column_that_may_move_only_one_way(bounds, monkeypatch):
+    random = np.random.default_rng(3)
+    X = random.normal(size=(60, 2000))
+    y = X[:, :40] @ random.normal(size=40)
+    screened = fit_path(Lasso(bounds=bounds), X, y, grid=4)
+    monkeypatch.setattr(routes.UNSCREENED, "limit", np.inf)
+    whole = fit_path(Lasso(bounds=bounds), X, y, grid=4)
+    assert whole.n_nonzero[-1] > 40
+    np.testing.assert_allclose(screened.coef, whole.coef, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_an_l1_hinge_converges_from_afar_on_unscaled_columns_at_a_large_c(seed):
+    X, y = load_breast_cancer(return_X_y=True)
+    tuning = tune(LinearSVC("l1", "hinge"), X, y, grid=np.logspace(-6, 3, 100), random_state=seed)
+    assert tuning.max_gap <= 1e-6

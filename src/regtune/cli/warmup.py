@@ -28,9 +28,10 @@ def run_warmup() -> None:
         ):
             routes.FACTORING_COST = replace(usual, limit=limit)
             y = _target(X.shape[0], estimator)
-            # One fit has kernels of its own, beside those for several folds at once.
+            # One fit has kernels of its own, beside those for a few folds at once, and for many.
             regtune.fit_path(estimator, X, y, grid=_STRENGTHS).score(X, y)
-            regtune.tune(estimator, X, y, grid=_STRENGTHS[:1], cv=3)
+            for n_folds in (3, 10):
+                regtune.tune(estimator, X, y, grid=_STRENGTHS[:1], cv=n_folds)
     finally:
         routes.FACTORING_COST = usual
     regtune.LinearRegression().fit(np.vander(np.arange(6.0), 3), np.sin(np.arange(6)))
@@ -38,7 +39,7 @@ def run_warmup() -> None:
 
 
 def _estimators() -> list[Any]:
-    """Each loss once, and an L1 penalty, whose kernels all the losses share."""
+    """Each loss once. The multinomial has an L1 penalty, whose kernels all the losses share."""
     names = dict.fromkeys(kind.regressor or kind.classifier for kind in MODELS.values())
     return [
         *(getattr(regtune, str(name))() for name in names),
@@ -57,4 +58,5 @@ def _target(n_rows: int, estimator: Any) -> np.ndarray:
     rows = np.arange(n_rows)
     if any(k.has_events and k.regressor == type(estimator).__name__ for k in MODELS.values()):
         return np.column_stack([1 + rows % 7, rows % 3 > 0])
-    return rows % 2 if is_classifier(estimator) else 2 + np.sin(rows)
+    n_classes = 3 if getattr(estimator, "l1_ratio", 0) else 2
+    return rows % n_classes if is_classifier(estimator) else 2 + np.sin(rows)

@@ -35,13 +35,16 @@ class Dense:
     def multiply(self, coef: Floats) -> Floats:
         """X coef."""
         vectors = coef.reshape(-1, self.shape[1])
-        parts = [vectors @ block for _, block in self._blocks()]
-        return (parts[0] if len(parts) == 1 else np.hstack(parts)).reshape(len(coef), -1)
+        if self.columns.dtype == np.float64:
+            return (vectors @ self.columns).reshape(len(coef), -1)
+        return np.hstack([vectors @ block for _, block in self._blocks()]).reshape(len(coef), -1)
 
     def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
         """Xᵀ vectors, or the same with the squares of X."""
         flat = vectors.reshape(-1, self.shape[0])
-        blocks = self._blocks(copies=squared)
+        if self.columns.dtype == np.float64 and not squared:
+            return (flat @ self.columns.T).reshape(len(vectors), -1)
+        blocks = self._blocks()
         parts = (flat[:, rows] @ (block * block if squared else block).T for rows, block in blocks)
         return functools.reduce(np.add, parts).reshape(len(vectors), -1)
 
@@ -87,10 +90,9 @@ class Dense:
         features = sparse.csr_array((values.ravel(), indices, starts), values.shape)
         return Sparse(features, float(self.columns[-1, 0]))
 
-    def _blocks(self, copies: bool = False) -> Iterator[tuple[slice, Floats]]:
-        """Of rows, in float64, and small if they are to be copied."""
-        is_whole = self.columns.dtype == np.float64 and not copies
-        size = self.shape[0] if is_whole else max(_BLOCK_ENTRIES // self.shape[1], 64)
+    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Of rows, in float64, and small enough to copy."""
+        size = max(_BLOCK_ENTRIES // self.shape[1], 64)
         for start in range(0, self.shape[0], size):
             rows = slice(start, start + size)
             yield rows, self.columns[:, rows].astype(np.float64, copy=False)

@@ -218,7 +218,8 @@ class _CoxLoss(Loss):
         network, curvature = self.network, curvature[lanes]
         if len(curvature) > 1:
             expected, bends, gains = self._parts(curvature)
-            nodes, gains = np.empty((network.size, len(vectors))), as_argument(gains.T)
+            nodes: Floats = np.empty((network.size, len(vectors)))
+            gains = as_argument(gains.T)
             self._forward(vectors.T, gains, nodes)[:] *= bends.T
             nodes[: network.terms.start] = 0.0
             flow(*network.edges, gains, nodes, True)

@@ -74,7 +74,7 @@ class Loss:
     """
 
     def __init__(self, y: Floats, weight: Floats, size: int | None = None) -> None:
-        self.y, self.weight = y, weight
+        self.y, self.weight, self.total_weight = y, weight, weight.sum(axis=1)
         self.value: Floats = np.zeros(len(y))
         self.residual: Floats = np.zeros((len(y), size or y.shape[1]))
         #: Whatever `curve` needs to apply ∇²L(f).
@@ -129,7 +129,7 @@ class Loss:
 
     def typical_curvature(self, curvature: Floats) -> Floats:
         """Per unit of weight."""
-        return self.diagonal(curvature).sum(axis=1) / self.weight.sum(axis=1)
+        return self.diagonal(curvature).sum(axis=1) / self.total_weight
 
     def telling_share(self) -> Floats:
         """Of the empty model's loss, the share that a fit can hope to change.

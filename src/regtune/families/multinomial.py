@@ -29,7 +29,7 @@ class _MultinomialLoss(Loss):
     def __init__(self, y: Floats, weight: Floats) -> None:
         super().__init__(y, weight)
         self.is_true = self._by_class(y) > 0
-        self.given = self.is_true, weight, np.empty((3, weight.shape[1]))
+        self.given: Any = self.is_true, weight, np.empty((3, weight.shape[1]))
 
     def best_constant(self) -> Floats:
         logits = np.log(np.vecdot(self.is_true, self.weight[:, None]))

@@ -7,8 +7,8 @@ those of the augmented Lagrangian, which rounds each kink into a parabola of cur
 according to multipliers. Minimizing that, taking the residual as the new multipliers and raising
 σ converges to the true optimum, so Newton's method needs no special case.
 
-A direction that no curved row holds gets a huge step, which the line search cuts for all. After such
-steps a lane's *caution* rises, and lends some curvature to the rows that are near a parabola.
+A direction that no curved row holds gets a huge step, which the line search cuts for all. After
+such steps a lane's *caution* rises, and lends some curvature to the rows that are near a parabola.
 """
 
 from functools import cached_property
@@ -79,7 +79,7 @@ class PiecewiseLoss(CompiledLoss):
     def telling_share(self) -> Floats:
         if self.family.is_smooth or np.ptp(self.y) <= _OUTLYING * self.unit.min():
             return super().telling_share()
-        ordinary = _OUTLYING * self.unit * self.weight.sum(axis=1)
+        ordinary = _OUTLYING * self.unit * self.total_weight
         distance = np.vecdot(self.weight, np.abs(self.y - _medians(self.y, self.weight)))
         return ordinary / np.maximum(distance, ordinary)
 

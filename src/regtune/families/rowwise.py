@@ -49,7 +49,7 @@ class RowwiseLoss(Loss):
         )
 
     def best_constant(self) -> Floats:
-        return self.family.link(np.vecdot(self.weight, self.y) / self.weight.sum(axis=1))[:, None]
+        return self.family.link(np.vecdot(self.weight, self.y) / self.total_weight)[:, None]
 
     def evaluate(self, f: Floats) -> None:
         values, slopes, bends = self.family.derivatives(self.y, f)
@@ -89,7 +89,7 @@ class CompiledLoss(RowwiseLoss):
     ) -> None:
         super().__init__(family, y, weight)
         self._derive, self._least = derive, least
-        self.given: tuple[Any, ...] = self.low, self.high
+        self.given: Any = self.low, self.high
 
     def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
         along, out = np.zeros((2, len(f))), (self.value, self.residual, self.curvature)

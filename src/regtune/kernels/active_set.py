@@ -198,17 +198,18 @@ def _extend(
             row[k] = entries[members[k]]
     done = 0
     for i in range(first, size):
+        row, pivot = factor[i], factor[i, i]
         if (i - first) % 4 == 0:
             done = i if i + 4 <= size else 0
             for k in range(done):
                 a = b = c = d = 0.0
                 for m in range(k):
                     entry = factor[k, m]
-                    a, b = a + entry * factor[i, m], b + entry * factor[i + 1, m]
+                    a, b = a + entry * row[m], b + entry * factor[i + 1, m]
                     c, d = c + entry * factor[i + 2, m], d + entry * factor[i + 3, m]
-                for offset, total in enumerate((a, b, c, d)):
-                    factor[i + offset, k] = (factor[i + offset, k] - total) * factor[k, k]
-        row, pivot = factor[i], factor[i, i]
+                totals = a, b, c, d
+                for m in range(4):
+                    factor[i + m, k] = (factor[i + m, k] - totals[m]) * factor[k, k]
         _forward(factor, done, i, row)
         for k in range(i):
             pivot -= row[k] * row[k]

@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from regtune.garbage import collector_paused
 from regtune.kernels.interrupts import interruptibly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -75,7 +76,7 @@ def _compiled(function: Any, types: tuple[Any, ...], options: dict[str, Any]) ->
     clone = FunctionType(function.__code__, function.__globals__, function.__name__)
     clone.__qualname__ = f"{sources}_{variant}"
     folder = None
-    with _COMPILING, _notice_if_slow():
+    with _COMPILING, _notice_if_slow(), collector_paused():
         try:
             dispatcher = numba.njit(clone, cache=True, nogil=True, **options)
             folder = Path(str(dispatcher.stats.cache_path))

@@ -220,12 +220,14 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(pointer, context.get_value_type(_kind_of(kind)).as_pointer())
 
 
-def _by_lane(context: Any, builder: Any, signature: Any, values: Any, lanes: int) -> list[Any]:
+def _by_lane(
+    context: Any, builder: Any, signature: Any, values: Any, lanes: int, vector: Any
+) -> list[Any]:
     """Where argument `lanes` has its entry for each place in a vector."""
     kind, array = signature.args[lanes], values[lanes]
     column = context.cast(builder, values[1], signature.args[1], types.intp)
     count = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 0)
-    last, width = builder.sub(count, count.type(1)), _kind_of(signature.args[2 - lanes]).width
+    last, width = builder.sub(count, count.type(1)), vector.width
     rows = (
         builder.select(builder.icmp_signed("<", k, count), k, last)
         for k in map(count.type, range(width))
@@ -248,7 +250,7 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind = signature.return_type
     vector = ir.Constant(kind.native, None)
-    for k, pointer in enumerate(_by_lane(context, builder, signature, values, lanes=2)):
+    for k, pointer in enumerate(_by_lane(context, builder, signature, values, 2, kind)):
         value = context.cast(builder, builder.load(pointer), types.float64, kind.element)
         vector = builder.insert_element(vector, value, _PLACE(k)) if kind.width > 1 else value
     return vector
@@ -256,7 +258,8 @@ def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @lower_builtin(scatter, types.Array, types.Integer, _VectorType)
 def _scatter(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind, pointers = signature.args[2], _by_lane(context, builder, signature, values, lanes=0)
+    kind = signature.args[2]
+    pointers = _by_lane(context, builder, signature, values, 0, kind)
     for k in reversed(range(kind.width)):  # The last lane is written over the spare places.
         value = builder.extract_element(values[2], _PLACE(k)) if kind.width > 1 else values[2]
         builder.store(context.cast(builder, value, kind.element, types.float64), pointers[k])

@@ -40,7 +40,7 @@ class Certificate:
         self.bounds = problem.penalty.take(self.positions)
         norms = self.free.correlate(np.sign(problem.weight), squared=True)
         self.has_free = norms.any()
-        self.is_centred = self.has_free and len(self.positions) == 1
+        self.has_only_intercept = self.has_free and len(self.positions) == 1
         # A sum over rows that are sorted by class errs in one direction, so rounding grows with n.
         self.rounding = (
             np.tile(norms, problem.n_outputs) * (EPSILON * max(len(problem.weight.T), 50)) ** 2
@@ -60,18 +60,19 @@ class Certificate:
     ) -> tuple[Floats, Floats]:
         """D(θ), and what with λ Ω(β) is the share of the gap that is owed to the penalty."""
         problem, loss = self.problem, self.problem.loss
-        coef_of_free, imbalance = coef[:, self.positions], None
-        if not (self.is_centred and loss.centre(dual, self.rounding[:, 0] / 16, lanes)):
+        free_coef, scale, doubt = coef[:, self.positions], np.ones(len(coef)), np.zeros(len(coef))
+        if self.has_only_intercept and loss.centre(dual, self.rounding[:, 0] / 16, lanes):
+            correlation = problem.X.correlate(dual)
+            imbalance = correlation[:, -1:]
+        else:
             loss.confine(dual)
-            imbalance = (
-                self._balance(coef_of_free, dual, lanes) if self.has_free else 0 * coef_of_free
-            )
-        correlation, squares = problem.X.correlate(dual), np.vecdot(dual, dual)
-        imbalance = correlation[:, -1:] if imbalance is None else imbalance
-        scale = 1.0 * _is_within(imbalance, self.rounding * squares[:, None])
-        doubt = np.vecdot(np.abs(imbalance), np.abs(coef_of_free))
+            imbalance = self._balance(free_coef, dual, lanes) if self.has_free else free_coef[:, :0]
+            correlation = problem.X.correlate(dual)
+        if self.has_free:
+            scale *= _is_within(imbalance, self.rounding * np.vecdot(dual, dual)[:, None])
+            doubt += np.vecdot(np.abs(imbalance), np.abs(free_coef))
         if problem.penalty.is_pure_l1:
-            doubt += self._forgive_rounding(correlation, strength, coef, np.sqrt(squares))
+            doubt += self._forgive_rounding(correlation, strength, coef, dual)
         conjugate = problem.penalty.conjugate(correlation, coef, strength, scale)
         value = loss.dual_value(dual, scale, lanes)
         bound = value - conjugate - scale * doubt
@@ -83,13 +84,13 @@ class Certificate:
         return bound, np.where(scale > 0, slack, np.inf)
 
     def _forgive_rounding(
-        self, correlation: Floats, strength: Floats, coef: Floats, length: Floats
+        self, correlation: Floats, strength: Floats, coef: Floats, dual: Floats
     ) -> Floats | float:
         """In large units, such as a timestamp's, rounding alone can exceed a column's L1 bound.
 
         Like an unpenalized column's, that much of the excess is dropped, and charged for.
         """
-        noise = 16 * EPSILON * length
+        noise = 16 * EPSILON * np.sqrt(np.vecdot(dual, dual))
         if (noise * self._coarsest < 0.1 * self.problem.control.tol * strength).all():
             return 0.0
         demand = self.problem.penalty.demand(correlation)
@@ -169,4 +170,4 @@ class Certificate:
 
 def _is_within(imbalance: Floats, negligible: Floats) -> Mask:
     """`negligible` is a square. NaN is never within it."""
-    return (imbalance * imbalance <= negligible).all(axis=1)
+    return np.logical_and.reduce(imbalance * imbalance <= negligible, axis=1)

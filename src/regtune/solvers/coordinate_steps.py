@@ -45,11 +45,20 @@ class CoordinateSteps:
         self.packs = []
         for lanes in simd.lane_groups(problem.n_lanes):
             arrays = [simd.packed(n, len(problem.y[lanes]), np.float32) for n in lengths]
-            *by_row, terms, gauges, moves = arrays
-            by_row[2][n_own:], terms[: 6 * size + 2 * n_bounds], moves[:] = -1.0, 0.0, 0.0
-            *by_coefficient, floor, ceiling = np.split(terms, 8)
-            limits = floor[:n_bounds], ceiling[:n_bounds]
-            model = column_sweeps.Quadratic(columns, *by_row, *by_coefficient, *limits)
+            own, common, metric, terms, gauges, moves = arrays
+            metric[n_own:], terms[: 6 * size + 2 * n_bounds], moves[:] = -1.0, 0.0, 0.0
+            up, down, kink, ridge, mean, diagonal, floor, ceiling = np.split(terms, 8)
+            by_coefficient = (
+                up,
+                down,
+                kink,
+                ridge,
+                mean,
+                diagonal,
+                floor[:n_bounds],
+                ceiling[:n_bounds],
+            )
+            model = column_sweeps.Quadratic(columns, own, common, metric, *by_coefficient)
             moves = moves.reshape(5, -1, *moves.shape[1:])
             self.packs.append((lanes, model, terms.reshape(8, size, -1), moves, gauges))
         self.first_gap = np.full((problem.n_lanes, 1), np.inf)
