@@ -1,11 +1,13 @@
 """The logistic loss, log(1 + exp(−y f)), for y = ±1. A proportion p comes as y = 2p − 1."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import entr
 
 from regtune.arrays import Floats, Mask
 from regtune.families.family import LOG_OF_ZERO, Loss
-from regtune.families.rowwise import CompiledLoss, Rowwise
+from regtune.families.rowwise import CompiledLoss, Outputs, Rowwise
 from regtune.kernels.compiler import kernel
 from regtune.kernels.elementary import exp_negative, log_sum
 
@@ -36,17 +38,9 @@ class _LogisticLoss(CompiledLoss):
 
 @kernel
 def _derive(
-    low: Floats,
-    high: Floats,
-    f: Floats,
-    change: Floats,
-    length: Floats,
-    busy: Mask,
-    value: Floats,
-    residual: Floats,
-    curvature: Floats,
-    along: Floats,
+    given: Any, f: Floats, change: Floats, length: Floats, busy: Mask, out: Outputs
 ) -> None:
+    (low, high), (value, residual, curvature, along) = given, out
     for lane in range(len(f)):
         if busy[lane]:
             total, slope, bend, t = 0.0, 0.0, 0.0, length[lane]
@@ -63,10 +57,9 @@ def _derive(
 
 
 @kernel
-def _entropy(
-    low: Floats, high: Floats, dual: Floats, scale: Floats, busy: Mask, out: Floats
-) -> None:
+def _entropy(given: Any, dual: Floats, scale: Floats, busy: Mask, out: Floats) -> None:
     """Weighted, of the probabilities that θ implies. The smaller one has all its digits."""
+    low, high = given
     for lane in range(len(dual)):
         if busy[lane]:
             total, s = 0.0, scale[lane]

@@ -29,21 +29,21 @@ class _MultinomialLoss(Loss):
     def __init__(self, y: Floats, weight: Floats) -> None:
         super().__init__(y, weight)
         self.is_true = self._by_class(y) > 0
-        self.given: Any = self.is_true, weight, np.empty((3, weight.shape[1]))
+        self.scratch = np.empty((3, weight.shape[1]))
 
     def best_constant(self) -> Floats:
         logits = np.log(np.vecdot(self.is_true, self.weight[:, None]))
         return logits - logits.mean(axis=1, keepdims=True)
 
     def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
-        by_class = map(self._by_class, (f, change, self.residual, self.curvature))
-        _derive(*self.given, length, busy, *by_class, self.value)
+        by_class = tuple(map(self._by_class, (f, change, self.residual, self.curvature)))
+        _derive(self.is_true, self.weight, self.scratch, length, busy, by_class, self.value)
         return np.vecdot(self.residual, change), lambda: self.bend(change)
 
     def curve(self, curvature: Floats, vectors: Floats, lanes: slice = slice(None)) -> Floats:
-        (is_true, weight, scratch), out = self.given, np.empty(vectors.shape)
+        out = np.empty(vectors.shape)
         by_class = map(self._by_class, (curvature[lanes], as_argument(vectors), out))
-        _curve(is_true[lanes], weight[lanes], scratch, *by_class)
+        _curve(self.is_true[lanes], self.weight[lanes], self.scratch, *by_class)
         return out
 
     def diagonal(self, curvature: Floats, lanes: slice = slice(None)) -> Floats:
@@ -90,12 +90,10 @@ def _derive(
     scratch: Floats,
     length: Floats,
     busy: Mask,
-    f: Floats,
-    change: Floats,
-    residual: Floats,
-    probability: Floats,
+    by_class: tuple[Floats, ...],
     value: Floats,
 ) -> None:
+    f, change, residual, probability = by_class
     top, own, rivals, (n_classes, n_rows) = scratch[0], scratch[1], scratch[2], f.shape[1:]
     for lane in range(len(f)):
         if busy[lane]:

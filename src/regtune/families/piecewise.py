@@ -12,13 +12,13 @@ such steps a lane's *caution* rises, and lends some curvature to the rows that a
 """
 
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from regtune.arrays import Floats, Mask
 from regtune.families.family import Loss
-from regtune.families.rowwise import CompiledLoss, Rowwise
+from regtune.families.rowwise import CompiledLoss, Outputs, Rowwise
 from regtune.kernels.compiler import callee, kernel
 
 _FIRST_SHARPNESS = 30.0
@@ -60,17 +60,12 @@ class PiecewiseLoss(CompiledLoss):
         self.multipliers = np.zeros(y.shape)
         self.sharpness = np.full(len(y), 1 / (family.softness or 1.0))  # Until `relax` sets it.
         self.caution, self.was_whole = np.zeros(len(y)), np.zeros(len(y), dtype=bool)
-        self.sticks_at_zero, shape = family.epsilon > 0, (float(family.epsilon), family.softness)
-        self.given = (
-            y,
-            weight,
-            self.low,
-            self.high,
-            self.multipliers,
-            self.sharpness,
-            self.caution,
-            shape,
+        self.sticks_at_zero = family.epsilon > 0
+        rows, lanes = (
+            (y, weight, self.low, self.high, self.multipliers),
+            (self.sharpness, self.caution),
         )
+        self.given = rows, lanes, (float(family.epsilon), family.softness)
 
     @cached_property
     def unit(self) -> Floats:
@@ -97,7 +92,7 @@ class PiecewiseLoss(CompiledLoss):
         """Among sharp kinks a search takes many tries, which cost less in a kernel."""
         length = busy * 1.0
         if not self.family.is_smooth:
-            _search(*self.given, f, change, line, length)
+            _search(self.given, f, change, line, length)
             # It ends after two whole steps, or it would hold back a long move along a flat edge.
             is_whole = length == 1
             self.caution[is_whole] *= np.where(self.was_whole[is_whole], 0.0, 0.5)
@@ -162,24 +157,10 @@ def _medians(values: Floats, weight: Floats) -> Floats:
 
 @kernel
 def _derive(
-    y: Floats,
-    weight: Floats,
-    low: Floats,
-    high: Floats,
-    multipliers: Floats,
-    sharpness: Floats,
-    caution: Floats,
-    shape: tuple[float, float],
-    f: Floats,
-    change: Floats,
-    length: Floats,
-    busy: Mask,
-    value: Floats,
-    residual: Floats,
-    curvature: Floats,
-    along: Floats,
+    given: Any, f: Floats, change: Floats, length: Floats, busy: Mask, out: Outputs
 ) -> None:
-    epsilon, softness = shape
+    (y, weight, low, high, multipliers), (sharpness, caution), (epsilon, softness) = given
+    value, residual, curvature, along = out
     for lane in range(len(f)):
         if busy[lane]:
             total, slope, bend, t, sigma = 0.0, 0.0, 0.0, length[lane], sharpness[lane]
@@ -189,36 +170,26 @@ def _derive(
                 theta, bent = _respond(
                     multipliers[lane, i], stiffness, error, epsilon, floor, ceiling
                 )
-                pull = multipliers[lane, i] + stiffness * error
-                distance = abs(pull - theta) - stiffness * epsilon
-                share = weight[lane, i] / (weight[lane, i] + 3.0 * abs(distance) + 1e-300)
-                share *= caution[lane] * share
-                guarded = share * stiffness if (share > _FAINT) & (bent == 0.0) else bent
-                residual[lane, i], curvature[lane, i] = theta, guarded
+                residual[lane, i], curvature[lane, i] = theta, bent
                 force = 0.5 * theta if softness > 0.0 else (ceiling if error > 0.0 else floor)
                 total += abs(force) * (abs(error) - epsilon) if abs(error) > epsilon else 0.0
                 slope += theta * move
                 bend += bent * move * move
             value[lane], along[0, lane], along[1, lane] = total, slope, bend
+            for i in range(f.shape[1] if caution[lane] > _FAINT else 0):
+                error, unit = y[lane, i] - f[lane, i] - t * change[lane, i], weight[lane, i]
+                unmet = multipliers[lane, i] + sigma * unit * error - residual[lane, i]
+                share = unit / (unit + 3.0 * abs(abs(unmet) - sigma * unit * epsilon) + 1e-300)
+                share, bent = caution[lane] * share * share, curvature[lane, i]
+                curvature[lane, i] = (
+                    share * sigma * unit if (share > _FAINT) & (bent == 0.0) else bent
+                )
 
 
 @kernel
-def _search(
-    y: Floats,
-    weight: Floats,
-    low: Floats,
-    high: Floats,
-    multipliers: Floats,
-    sharpness: Floats,
-    caution: Floats,
-    shape: tuple[float, float],
-    f: Floats,
-    change: Floats,
-    line: Floats,
-    length: Floats,
-) -> None:
+def _search(given: Any, f: Floats, change: Floats, line: Floats, length: Floats) -> None:
     """Newton's method on the slope, within a bracket, from a `length` of 1."""
-    epsilon = shape[0]
+    (y, weight, low, high, multipliers), (sharpness, _), (epsilon, _) = given
     for lane in range(len(f)):
         t, near, far, sigma = length[lane], 0.0, 1.0, sharpness[lane]
         for attempt in range(40 if t > 0.0 else 0):
@@ -242,21 +213,8 @@ def _search(
 
 
 @kernel
-def _dual_value(
-    y: Floats,
-    weight: Floats,
-    low: Floats,
-    high: Floats,
-    multipliers: Floats,
-    sharpness: Floats,
-    caution: Floats,
-    shape: tuple[float, float],
-    dual: Floats,
-    scale: Floats,
-    busy: Mask,
-    out: Floats,
-) -> None:
-    epsilon, softness = shape
+def _dual_value(given: Any, dual: Floats, scale: Floats, busy: Mask, out: Floats) -> None:
+    (y, weight, _, _, _), _, (epsilon, softness) = given
     for lane in range(len(dual)):
         linear = squares = 0.0
         for i in range(dual.shape[1] if busy[lane] else 0):

@@ -7,7 +7,7 @@ import numpy as np
 from regtune.arrays import Floats, Mask
 from regtune.families.family import Loss
 from regtune.families.log_link import LARGEST_EXPONENT, LogLink, log_or_zero, refuse_rows
-from regtune.families.rowwise import CompiledLoss
+from regtune.families.rowwise import CompiledLoss, Outputs
 from regtune.kernels.compiler import kernel
 from regtune.kernels.elementary import exp_beyond_tangent, exp_negative, log_sum
 
@@ -36,18 +36,9 @@ class Poisson(LogLink):
 
 @kernel
 def _derive(
-    counts: Floats,
-    weight: Floats,
-    log_y: Floats,
-    f: Floats,
-    change: Floats,
-    length: Floats,
-    busy: Mask,
-    value: Floats,
-    residual: Floats,
-    curvature: Floats,
-    along: Floats,
+    given: Any, f: Floats, change: Floats, length: Floats, busy: Mask, out: Outputs
 ) -> None:
+    (counts, weight, log_y), (value, residual, curvature, along) = given, out
     for lane in range(len(f)):
         if busy[lane]:
             total, slope, bend, t = 0.0, 0.0, 0.0, length[lane]
@@ -66,16 +57,9 @@ def _derive(
 
 
 @kernel
-def _least(
-    counts: Floats,
-    weight: Floats,
-    log_y: Floats,
-    dual: Floats,
-    scale: Floats,
-    busy: Mask,
-    out: Floats,
-) -> None:
+def _least(given: Any, dual: Floats, scale: Floats, busy: Mask, out: Floats) -> None:
     """Of the loss + θ f, which lies at w μ = w y − θ."""
+    counts, weight, log_y = given
     for lane in range(len(dual)):
         if busy[lane]:
             total, s = 0.0, scale[lane]

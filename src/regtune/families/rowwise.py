@@ -12,6 +12,8 @@ from regtune.kernels.compiler import callee, kernel
 #: A shift can push θ out of its range, and confining it calls for another.
 _MAX_SHIFTS = 4
 Kernel: TypeAlias = Callable[..., None]
+#: The value, the residual and the curvature; and along the change, the slope and the bend.
+Outputs: TypeAlias = tuple[Floats, Floats, Floats, Floats]
 
 
 class Rowwise(Family):
@@ -81,7 +83,7 @@ class RowwiseLoss(Loss):
 
 
 class CompiledLoss(RowwiseLoss):
-    """With kernels in the place of the family's `derivatives` and `dual`. Each takes the arrays in
+    """With kernels in the place of the family's `derivatives` and `dual`. Each takes what is
     `given` first."""
 
     def __init__(
@@ -93,12 +95,12 @@ class CompiledLoss(RowwiseLoss):
 
     def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
         along, out = np.zeros((2, len(f))), (self.value, self.residual, self.curvature)
-        self._derive(*self.given, f, change, length, busy, *out, along)
+        self._derive(self.given, f, change, length, busy, (*out, along))
         return along[0], lambda: along[1]
 
     def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
         out = np.zeros(len(dual))
-        self._least(*self.given, dual, scale, busy, out)
+        self._least(self.given, dual, scale, busy, out)
         return out
 
 
