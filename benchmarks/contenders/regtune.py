@@ -13,6 +13,8 @@ from benchmarks.defaults import DEFAULT_CALLS
 from benchmarks.job import Answer, Job
 
 VERSION = regtune.__version__
+# The first fit loads Numba, as importing a peer loads its libraries. "Start-up" times that.
+regtune.Lasso().fit([[0.0], [1.0]], [0.0, 9.0])
 
 
 def estimator(job: Job) -> Any:

@@ -60,6 +60,8 @@ def minimize(
 ) -> int:
     """Leave the step in `moves[0]`, and the kinks as seen from there; return the number of sweeps.
 
+    The other `moves` are 0 at first, and carry the momentum to the next call.
+
     `orders` lists the coefficients to visit, twice. `gauges[0]` has the gap that each lane's last
     step at this strength began with. The first step, where that is infinite, hopes to be the last.
     A later one goes the further, the more the step before it achieved. The rest is for `_measure`.

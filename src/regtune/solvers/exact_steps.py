@@ -168,14 +168,10 @@ class _RowSteps(_ExactSteps):
 
     def _update_rows(self, lane: int) -> None:
         now, held = self.loss.curvature[lane], self.curvature[lane]
-        hessian, rows, moves = (
-            self.models.hessians[lane],
-            np.empty(len(now), int),
-            np.empty(len(now)),
-        )
-        count = moved_entries(
-            now, held, _STALE if self.problem.family.is_smooth else _STALE_KINK, rows, moves
-        )
+        hessian = self.models.hessians[lane]
+        rows, moves = np.empty(len(now), dtype=np.int64), np.empty(len(now))
+        stale = _STALE if self.problem.family.is_smooth else _STALE_KINK
+        count = moved_entries(now, held, stale, rows, moves)
         rows, moves = rows[:count], moves[:count]
         # Starting again then costs little more, and sheds old rounding.
         if not count or 2 * count >= np.count_nonzero(now > 0):

@@ -146,7 +146,8 @@ class Trace:
         at = some, self.position[some]
         self.gaps[at], self.strength[some] = gap[some], strength[some]
         self.n_iter[at] += (lanes * n_iter)[some]
-        self.dual[some] = dual = dual if len(some) == len(dual) else dual[some]
+        dual = dual if len(some) == len(dual) else dual[some]
+        self.dual[some] = dual
         if self.duals.size:
             self.duals[at] = dual
         self.position[some] += 1

@@ -36,12 +36,10 @@ class Quadratics:
         """Make room for this many slots in a lane."""
         if (held := self.hessians.shape[1]) < count:
             capacity = min(count * 3 // 2, len(self.penalty.lower))
-            shape, old = (len(self.hessians), capacity, capacity), (self.hessians, self.factors)
-            self.hessians, self.factors = np.zeros(shape), _rows(shape)
-            self.hessians[:, :held, :held], self.factors[:, :held, :held] = (
-                old[0],
-                old[1][:, :held, :held],
-            )
+            hessians = np.zeros((len(self.hessians), capacity, capacity))
+            factors, old = _rows(hessians.shape), np.s_[:, :held, :held]
+            hessians[old], factors[old] = self.hessians, self.factors[old]
+            self.hessians, self.factors = hessians, factors
 
     def minimize(
         self,

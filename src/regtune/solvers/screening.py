@@ -9,7 +9,6 @@ dense X, a bound in single precision first clears all but a few columns.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -31,20 +30,19 @@ def screened_path(
 ) -> Iterator[tuple[Indices, Trace]]:
     """Yield consecutive stretches, each with the features that its coefficients belong to."""
     problem.loss.value_at(problem.predict(coef))
-    check = _Checker(problem)
-    demand, _ = check(slice(None), problem.loss.residual[:, None], strengths[:, :1], np.arange(0))
+    rough = RoughColumns(problem.X.columns) if isinstance(problem.X, Dense) else None
+    first_guess = problem.loss.residual[:, None], strengths[:, :1]
+    demand, _ = _check(problem, rough, *first_guess, np.arange(0))
     always = ~problem.penalty.selects[: len(demand)]
-    reach = _DENSE_REACH if isinstance(problem.X, Dense) else _SPARSE_REACH
+    reach = _SPARSE_REACH if rough is None else _DENSE_REACH
     features: Indices = np.arange(len(demand))
     trace = Trace.starting(strengths[:, :0], coef, dual)
     while strengths.size:
         most = min(_MAX_POINTS, 1 + max(problem.X.n_stored, 2**21) // dual.size)
-        is_whole = trace.length > 0 and len(features) == len(
-            demand
-        )  # Then more points cost nothing.
-        count = np.count_nonzero(
-            strengths[0, :most] >= reach ** (4 if is_whole else 1) * strengths[0, 0]
-        )
+        # Once every column is in, more points need no more of them.
+        is_whole = trace.length > 0 and len(features) == len(demand)
+        weakest = strengths[0, 0] * reach ** (4 if is_whole else 1)
+        count = np.count_nonzero(strengths[0, :most] >= weakest)
         stretch, strengths = strengths[:, :count], strengths[:, count:]
         fresh = Trace.starting(stretch, trace.coef, trace.dual, keep_duals=not is_whole)
         trace = replace(fresh, strength=trace.strength, trend=trace.trend)
@@ -61,7 +59,7 @@ def screened_path(
             stop_if_halted(problem.control.halt)
             if len(features) < len(demand):
                 unchecked = trace.duals[lanes, first:], stretch[lanes, first:]
-                latest, fails = check(lanes, *unchecked, features)
+                latest, fails = _check(problem.lanes(lanes), rough, *unchecked, features)
                 demand = latest if is_first else np.maximum(demand, latest)
                 failed = fails.any(axis=1)
                 _rewind(trace, lanes[failed], first + fails[failed].argmax(axis=1))
@@ -74,42 +72,33 @@ def _used_features(trace: Trace, features: Indices) -> Mask:
     return (trace.coef != 0).reshape(len(trace.coef), -1, len(features) + 1)[..., :-1].any(axis=1)
 
 
-class _Checker:
-    """Checks dual points against the columns outside a working set."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem, X = problem, problem.X
-        self.rough = RoughColumns(X.columns) if isinstance(X, Dense) else None
-
-    def __call__(
-        self, lanes: Any, duals: Floats, strengths: Floats, features: Indices
-    ) -> tuple[Floats, Mask]:
-        """How near each feature is to entering, in any lane; and which points need another one."""
-        X, penalty, n_outputs = (
-            self.problem.X,
-            self.problem.penalty.lanes(lanes),
-            self.problem.n_outputs,
-        )
-        suspects = np.arange(X.shape[1] - 1)
-        is_outside, nearness = np.isin(suspects, features, invert=True), np.zeros(len(suspects))
-        if self.rough is not None:
-            relative = (duals / strengths[..., None]).reshape(*strengths.shape, n_outputs, -1)
-            most = self.rough.most_correlation(relative.swapaxes(0, 1)).reshape(len(duals), -1)
-            signed = (most, -most) if penalty.is_bounded.any() else (most,)
-            nearness = np.max(
-                [_by_feature(penalty, each, n_outputs).max(axis=0) for each in signed], axis=0
-            )
-            suspects = penalty.completed(is_outside & ~(nearness <= 1)).nonzero()[0]
-            X, penalty = X.take_features(suspects), penalty.take(self.problem.positions(suspects))
-        fails, nearness[suspects] = np.zeros(strengths.shape, dtype=bool), 0.0
-        for k, strength in enumerate(strengths.T if len(suspects) else ()):
-            demand = _by_feature(penalty, X.correlate(duals[:, k]), n_outputs)
-            demand /= strength[:, None]
-            largest = demand.max(axis=0)
-            fails[:, k] = (demand[:, (largest > 1) & is_outside[suspects]] > 1).any(axis=1)
-            if fails[:, k].any() or k == strengths.shape[1] - 1:
-                nearness[suspects] = np.maximum(nearness[suspects], largest)
-        return nearness, fails
+def _check(
+    problem: Problem,
+    rough: RoughColumns | None,
+    duals: Floats,
+    strengths: Floats,
+    features: Indices,
+) -> tuple[Floats, Mask]:
+    """How near each feature is to entering, in any lane; and which points need another one."""
+    suspects = np.arange(problem.X.shape[1] - 1)
+    is_outside, nearness = np.isin(suspects, features, invert=True), np.zeros(len(suspects))
+    X, penalty, n_outputs = problem.X, problem.penalty, problem.n_outputs
+    if rough is not None:
+        relative = (duals / strengths[..., None]).reshape(*strengths.shape, n_outputs, -1)
+        most = rough.most_correlation(relative.swapaxes(0, 1)).reshape(len(duals), -1)
+        for signed in (most, -most) if penalty.is_bounded.any() else (most,):
+            nearness = np.maximum(nearness, _by_feature(penalty, signed, n_outputs).max(axis=0))
+        suspects = penalty.completed(is_outside & ~(nearness <= 1)).nonzero()[0]
+        X, penalty = X.take_features(suspects), penalty.take(problem.positions(suspects))
+    fails, nearness[suspects] = np.zeros(strengths.shape, dtype=bool), 0.0
+    for k, strength in enumerate(strengths.T if len(suspects) else ()):
+        demand = _by_feature(penalty, X.correlate(duals[:, k]), n_outputs)
+        demand /= strength[:, None]
+        largest = demand.max(axis=0)
+        fails[:, k] = (demand[:, (largest > 1) & is_outside[suspects]] > 1).any(axis=1)
+        if fails[:, k].any() or k == strengths.shape[1] - 1:
+            nearness[suspects] = np.maximum(nearness[suspects], largest)
+    return nearness, fails
 
 
 def _by_feature(penalty: Penalty, correlation: Floats, n_outputs: int) -> Floats:
