@@ -9,7 +9,7 @@ from regtune.selection import grids, metrics
 from regtune.selection.curve import Curve
 from regtune.selection.scoring import decide
 from regtune.selection.validation import Validation
-from regtune.solvers.direct.choice import OutOfReach
+from regtune.solvers.direct.choice import OutOfReach, uses_moments
 
 #: The grid grows while the score rises by this share of its range per decade.
 _WORTH_EXTENDING = 1e-8
@@ -27,12 +27,15 @@ def search(
     stops_early: bool = False,
 ) -> Curve:
     """A grid may grow only if the strength of the `untuned` estimator is given, to compare with."""
-    size = validation.stretch(len(strengths))
-    if stops_early:  # A ridge that is factored would be so anew for each stretch.
-        is_factored = validation.procedure.model.is_ridge and can_be_factored(validation.whole)
-        size = min(size, max(len(strengths) // (3 if is_factored else 12), 2))
-    curve = validation.assess(strengths[:size])
-    for start in range(size, len(strengths), size):
+    first = size = validation.stretch(len(strengths))
+    if stops_early:  # Each stretch has a cost of its own, above all if it factors a matrix anew.
+        model, whole = validation.procedure.model, validation.whole
+        is_factored = model.family.is_quadratic and can_be_factored(whole)
+        is_factored &= model.is_ridge or uses_moments(model, len(whole.rows), whole)
+        first = min(size, max(len(strengths) // 3, 2))
+        size = min(size, max(-(-len(strengths) // (3 if is_factored else 9)), 2))
+    curve = validation.assess(strengths[:first])
+    for start in range(first, len(strengths), size):
         if stops_early and is_past_best(curve):
             break
         curve = _continue(validation, curve, strengths[start : start + size])

@@ -54,10 +54,11 @@ def expected_order(problem: Problem, trace: Trace) -> int:
     """About how many coefficients of a lane will be in play."""
     if not (problem.penalty.selects.any() and problem.penalty.is_separable):
         return problem.size
-    if np.isnan(trace.strength).any():  # Under L1 alone, no more are active than there are rows.
-        return (
-            min(problem.size, trace.dual.shape[1]) if problem.penalty.is_pure_l1 else problem.size
-        )
+    n_used = np.count_nonzero(trace.coef[:, problem.penalty.selects], axis=1)
+    if (np.isnan(trace.strength) & (n_used == 0)).any():  # A cold start, at any strength.
+        # Under L1 alone, no more are active than there are rows.
+        most = trace.dual.shape[1] if problem.penalty.is_pure_l1 else problem.size
+        return min(problem.size, most)
     return min(problem.size, 30 + int(1.5 * np.count_nonzero(trace.coef, axis=1).max()))
 
 
