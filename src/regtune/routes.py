@@ -54,6 +54,8 @@ FACTORING_COST = Route(1)
 DUAL_ROWS = Route(1.5)
 #: Rows for each dense column. Up to it, a loss with a kink is first tried on its dual.
 DENSE_DUAL = Route(1)
+#: Coefficients. So few are soon all held by rows at a kink, and caution would only add steps.
+BOLD_STEPS = Route(60)
 #: Sparse columns of a linear program, up to which Newton's method beats an interior-point one.
 PIVOTED_COLUMNS = Route(600)
 #: Rows × pairs of columns. So few products are stored, to give every lane's Hessian at once.

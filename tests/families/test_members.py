@@ -155,7 +155,7 @@ def test_the_gap_is_a_true_bound_at_wrong_coefficients(member, setting):
     penalty = bound.model.penalty(bound.whole.scales(bound.model))
     formulation = Formulation(bound.model, [bound.whole], penalty, Control(0.0, 1, new_halt()))
     problem, _, level = formulation._problem(np.zeros(1, int), penalty)
-    solution, gaps = bound.solve(np.array([strength * N_ROWS]), new_halt()), []
+    solution, gaps = bound.solve(np.array([strength * N_ROWS])), []
     for error in (1e-4, 1e-2, 1.0):
         coef = (model.coef_ + error * random.normal(size=6)).clip(*model.bounds or (-9, 9))
         intercept = np.ravel(model.intercept_)[0] + error * model.fit_intercept

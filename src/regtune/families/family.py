@@ -73,6 +73,9 @@ class Loss:
     weight 0 must have no effect, however large its f.
     """
 
+    #: Whether a loss with a kink may overstate its curvature, to keep steps short.
+    may_be_cautious = False
+
     def __init__(self, y: Floats, weight: Floats, size: int | None = None) -> None:
         self.y, self.weight, self.total_weight = y, weight, weight.sum(axis=1)
         self.value: Floats = np.zeros(len(y))

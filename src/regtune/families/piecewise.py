@@ -61,11 +61,9 @@ class PiecewiseLoss(CompiledLoss):
         self.sharpness = np.full(len(y), 1 / (family.softness or 1.0))  # Until `relax` sets it.
         self.caution, self.was_whole = np.zeros(len(y)), np.zeros(len(y), dtype=bool)
         self.sticks_at_zero = family.epsilon > 0
-        rows, lanes = (
-            (y, weight, self.low, self.high, self.multipliers),
-            (self.sharpness, self.caution),
-        )
-        self.given = rows, lanes, (float(family.epsilon), family.softness)
+        by_row = y, weight, self.low, self.high, self.multipliers
+        by_lane = self.sharpness, self.caution
+        self.given = by_row, by_lane, (float(family.epsilon), family.softness)
 
     @cached_property
     def unit(self) -> Floats:
@@ -93,7 +91,8 @@ class PiecewiseLoss(CompiledLoss):
         length = busy * 1.0
         if not self.family.is_smooth:
             _search(self.given, f, change, line, length)
-            # It ends after two whole steps, or it would hold back a long move along a flat edge.
+        if self.may_be_cautious and not self.family.is_smooth:
+            # Caution ends after two whole steps, or it would hold back a move along a flat edge.
             is_whole = length == 1
             self.caution[is_whole] *= np.where(self.was_whole[is_whole], 0.0, 0.5)
             self.was_whole[busy] = is_whole[busy]

@@ -47,18 +47,9 @@ class CoordinateSteps:
             arrays = [simd.packed(n, len(problem.y[lanes]), np.float32) for n in lengths]
             own, common, metric, terms, gauges, moves = arrays
             metric[n_own:], terms[: 6 * size + 2 * n_bounds], moves[:] = -1.0, 0.0, 0.0
-            up, down, kink, ridge, mean, diagonal, floor, ceiling = np.split(terms, 8)
-            by_coefficient = (
-                up,
-                down,
-                kink,
-                ridge,
-                mean,
-                diagonal,
-                floor[:n_bounds],
-                ceiling[:n_bounds],
-            )
-            model = column_sweeps.Quadratic(columns, own, common, metric, *by_coefficient)
+            *by_coefficient, floor, ceiling = np.split(terms, 8)
+            fields = own, common, metric, *by_coefficient, floor[:n_bounds], ceiling[:n_bounds]
+            model = column_sweeps.Quadratic(columns, *fields)
             moves = moves.reshape(5, -1, *moves.shape[1:])
             self.packs.append((lanes, model, terms.reshape(8, size, -1), moves, gauges))
         self.first_gap = np.full((problem.n_lanes, 1), np.inf)
@@ -83,6 +74,8 @@ class CoordinateSteps:
             if common is not None:
                 simd.pack(common[lanes] / np.sqrt(largest[lanes, None]), model.common)
             simd.pack(settings[lanes], gauges)
+            # A pull in the spare lanes would keep every column in play.
+            gauges.reshape(4, -1)[1, len(units[lanes]) :] = 0.0
             is_wanted, penalty = np.empty(problem.size, dtype=bool), problem.penalty.lanes(lanes)
             frame = self.places, self.sizes, units[lanes], penalty.arrays, point.coef[lanes], terms
             _pose(*frame, len(model.floor) > 0, correlation[lanes], is_wanted)

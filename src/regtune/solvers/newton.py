@@ -14,6 +14,7 @@ from typing import Protocol
 
 import numpy as np
 
+from regtune import routes
 from regtune.arrays import Floats, Mask
 from regtune.kernels.vectors import add_scaled
 from regtune.solvers.certificate import Certificate, relative_gap
@@ -57,6 +58,7 @@ class Iterate:
 
     def __init__(self, problem: Problem, trace: Trace) -> None:
         self.problem, self.trace, self.loss = problem, trace, problem.loss
+        self.loss.may_be_cautious = not routes.BOLD_STEPS.admits(problem.size)
         self.certificate = None if problem.is_plain else Certificate(problem)
         self.coef, self.dual = trace.coef.copy(), trace.dual
         self.f = problem.predict(self.coef)
