@@ -19,6 +19,8 @@ from regtune.solvers.problem import Problem
 _DAMPING = 1e-10
 #: A coefficient at 0 is visited once its demand is this share of the strength.
 _NEAR = 0.9
+#: Among kinks a rough step makes no headway, so the sweeps go this much further.
+_THOROUGH = 1e4
 
 
 class CoordinateSteps:
@@ -67,7 +69,8 @@ class CoordinateSteps:
         centring = self.centres / np.sqrt(own.sum(axis=1) / largest + damping)
         lift = centring * correlation[:, -1] * units[:, 2] / self.sizes[-1]
         self.first_gap[point.n_iter == 0] = np.inf
-        settings = np.column_stack([self.first_gap, lift, centring, damping])
+        earlier_gap = self.first_gap * (1.0 if problem.family.is_smooth else _THOROUGH)
+        settings = np.column_stack([earlier_gap, lift, centring, damping])
         step, shift = np.empty(point.coef.shape), np.empty((len(lift), 1))
         for lanes, model, terms, moves, gauges in self.packs:
             simd.pack(own[lanes] / largest[lanes, None], model.own)
