@@ -22,10 +22,9 @@ def run_warmup() -> None:
     # Small data would always be factored, where large data first tries a quicker method.
     jobs = list(product(_estimators(), _matrices(), (np.inf, -np.inf)))
     usual, console = routes.FACTORING_COST, Console(stderr=True)
+    shown = track(jobs, "Compiling", console=console) if wants_progress() else jobs
     try:
-        for estimator, X, limit in track(
-            jobs, "Compiling", console=console, disable=not wants_progress()
-        ):
+        for estimator, X, limit in shown:
             routes.FACTORING_COST = replace(usual, limit=limit)
             y = _target(X.shape[0], estimator)
             # One fit has kernels of its own, beside those for a few folds at once, and for many.
