@@ -170,11 +170,11 @@ Matrix: TypeAlias = Dense | Sparse
 
 
 class RoughColumns:
-    """Dense columns at unit length in single precision, which halves the time of a product."""
+    """Products with dense columns at unit length in single precision, which halves their time."""
 
     def __init__(self, columns: Floats) -> None:
+        self.columns = columns
         self.lengths = np.sqrt(np.einsum("ji,ji->j", columns, columns, dtype=np.float64))
-        self.directions = _directions(columns, self.lengths)
         #: The most that rounding can change a cosine by.
         self.error = (columns.shape[1] + 4) * float(np.finfo(np.float32).eps)
 
@@ -182,9 +182,10 @@ class RoughColumns:
         """An upper bound on |Xᵀ vectors|, over their first axis. Rows are the last."""
         lengths = np.sqrt(np.vecdot(vectors, vectors)).max(axis=0)
         flat = _directions(vectors, lengths).reshape(-1, vectors.shape[-1])
-        most, size = np.empty((lengths.size, len(self.lengths))), max(2**18 // len(flat), 256)
+        most, size = np.empty((lengths.size, len(self.lengths))), max(2**18 // max(flat.shape), 256)
         for part in (slice(start, start + size) for start in range(0, len(self.lengths), size)):
-            cosines = (flat @ self.directions[part].T).reshape(len(vectors), lengths.size, -1)
+            directions = _directions(self.columns[part], self.lengths[part])
+            cosines = (flat @ directions.T).reshape(len(vectors), lengths.size, -1)
             most[:, part] = np.abs(cosines, out=cosines).max(axis=0)
         most += self.error
         most *= self.lengths
