@@ -67,6 +67,11 @@ PARTIAL_HESSIAN = Route(20)
 STACKED_OUTPUTS = Route(2**19)
 #: Order of a factor that grows row by row sooner than LAPACK can be called on it.
 ROWWISE_FACTOR = Route(150)
+#: Share of a sparse X that is stored. Up to it, the few rows at a loss's kinks make a Hessian so
+#: sparse that an L2 problem builds and eliminates it anew in each step.
+SPARSE_HESSIAN = Route(0.05)
+#: An unknown's neighbours, as a share of those not yet eliminated. Beyond it LAPACK takes over.
+ELIMINATED_FILL = Route(0.25)
 #: Sweeps over a stored Hessian under a group penalty, after which factoring it is sooner.
 GROUP_SWEEPS = Route(100)
 #: Entries of the Hessians of all the lanes in flight (64 MB).

@@ -14,6 +14,7 @@ from regtune import routes
 from regtune.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Dense
 from regtune.kernels.vectors import moved_entries, relative_distance
+from regtune.solvers.elimination_steps import EliminationSteps, is_eliminated
 from regtune.solvers.group_steps import quadratics
 from regtune.solvers.newton import Iterate, newton_path
 from regtune.solvers.problem import Problem, Trace
@@ -34,6 +35,8 @@ _PROBED_ENTRIES = 2**17
 def exact_path(problem: Problem, trace: Trace) -> None:
     n_rows, width = problem.X.shape
     stepper: type[_ExactSteps] = _RowSteps
+    if is_eliminated(problem):
+        return newton_path(EliminationSteps, problem, trace)
     is_short = isinstance(problem.X, Dense) and routes.PARTIAL_HESSIAN.admits(n_rows / width)
     if problem.family.couples_rows:
         stepper = _ProbedSteps

@@ -1,0 +1,148 @@
+"""Gaussian elimination on a sparse Xᵀ diag(weight) X, for as long as it stays sparse.
+
+The pivot is always the unknown with the fewest neighbours (Tinney and Walker's minimum degree).
+Entries lie in the lower triangle of a square array, and `pattern` has a bit for each that may be
+other than 0, in both its rows. Whatever is used up is set to 0, so the array never needs clearing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices
+from regtune.kernels.compiler import callee, kernel
+from regtune.kernels.products import Compressed
+
+_ONE = np.uint64(1)
+#: The degree of an unknown that has been eliminated.
+_GONE = 2**30
+
+
+class System(NamedTuple):
+    matrix: Floats
+    pattern: Indices
+    degrees: Indices
+    #: The pivots in turn, and then the unknowns that are left.
+    order: Indices
+    # Scratch space.
+    neighbours: Indices
+    entries: Floats
+
+    @staticmethod
+    def empty(size: int) -> "System":
+        pattern = np.zeros((size + 1, -(-size // 64)), np.uint64)
+        lists = np.zeros(size, np.int32), np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+        return System(np.zeros((size, size)), pattern, *lists, np.zeros(size))
+
+
+@kernel
+def assemble(X: Compressed, constant: float, weight: Floats, system: System) -> None:
+    (values, columns, starts), (matrix, pattern, _, _, _, _) = X, system
+    last, marks = np.uint64(len(matrix) - 1), pattern[len(matrix)]
+    for i in range(len(weight)):
+        if weight[i] > 0.0:
+            start, stop = starts[i], starts[i + 1]
+            for word in range(len(marks)):
+                marks[word] = 0
+            _flip(marks, last)
+            matrix[last, last] += weight[i] * constant
+            for k in range(start, stop):
+                line, factor = matrix[columns[k]], weight[i] * values[k]
+                _flip(marks, np.uint64(columns[k]))
+                matrix[last, columns[k]] += factor * constant
+                for other in range(start, k + _ONE):
+                    line[columns[other]] += factor * values[other]
+            for k in range(start, stop + _ONE):
+                bits = pattern[np.uint64(columns[k]) if k < stop else last]
+                for word in range(len(marks)):
+                    bits[word] |= marks[word]
+
+
+@kernel
+def eliminate(system: System, shift: Floats, vector: Floats, most_fill: float, rest: Floats) -> int:
+    """Solve forward, with `shift` on the diagonal, until every unknown has more than the share
+    `most_fill` of the others as neighbours. Returns how many are left; `rest` gets their matrix."""
+    matrix, pattern, degrees, order, neighbours, entries = system
+    for j in range(len(matrix)):
+        matrix[j, j] += shift[j]
+        degrees[j] = _count(pattern[j])
+    left = len(matrix)
+    while left:
+        least = np.int32(_GONE)
+        for j in range(len(degrees)):
+            least = degrees[j] if degrees[j] < least else least
+        if least > most_fill * left:
+            break
+        j = np.uint64(0)
+        while degrees[j] != least:
+            j += _ONE
+        degrees[j], order[len(matrix) - left], left = _GONE, j, left - 1
+        count, own = _row(system, j), pattern[j]
+        pivot = matrix[j, j] = matrix[j, j] if matrix[j, j] > shift[j] else shift[j]
+        for k in range(count):
+            line, bits, factor = matrix[neighbours[k]], pattern[neighbours[k]], entries[k] / pivot
+            vector[neighbours[k]] -= factor * vector[j]
+            for other in range(k + 1):
+                line[neighbours[other]] -= factor * entries[other]
+            for word in range(len(bits)):
+                bits[word] |= own[word]
+            _flip(bits, j)
+            degrees[neighbours[k]] = _count(bits)
+
+    others, count = order[len(matrix) - left :], 0
+    for j in range(len(matrix)):
+        if degrees[j] < _GONE:
+            others[count], line, out = j, matrix[j], rest[count * left :]
+            count += 1
+            for k in range(count):
+                out[k], line[others[k]] = line[others[k]], 0.0
+    return left
+
+
+@kernel
+def substitute(system: System, n_pivots: int, vector: Floats) -> None:
+    """Solve backward, from the solution for the unknowns that were left."""
+    matrix, _, _, order, neighbours, entries = system
+    for place in range(n_pivots - 1, -1, -1):
+        j = np.uint64(order[place])
+        for k in range(_row(system, j)):
+            other = np.uint64(neighbours[k])
+            vector[j] -= entries[k] * vector[other]
+            matrix[j if j > other else other, other if j > other else j] = 0.0
+        vector[j], matrix[j, j] = vector[j] / matrix[j, j], 0.0
+
+
+@callee
+def _row(system: System, j: int) -> int:
+    """List j's neighbours and its entries for them; return their count."""
+    (matrix, pattern, _, _, neighbours, entries), count = system, 0
+    for word in range(pattern.shape[1]):
+        bits = pattern[j, word]
+        while bits:
+            other = np.uint64(64 * word + _ones(~bits & (bits - _ONE)))
+            neighbours[count] = other
+            entries[count] = matrix[j if j > other else other, other if j > other else j]
+            count, bits = count + (other != j), bits & (bits - _ONE)
+    return count
+
+
+@callee
+def _flip(bits: Indices, j: int) -> None:
+    bits[j >> np.uint64(6)] ^= _ONE << (j & np.uint64(63))
+
+
+@callee
+def _count(bits: Indices) -> int:
+    total = 0
+    for word in range(len(bits)):
+        total += _ones(bits[word])
+    return total
+
+
+@callee
+def _ones(word: int) -> int:
+    """The compiler knows this loop as one instruction."""
+    count = 0
+    while word:
+        count, word = count + 1, word & (word - _ONE)
+    return count
