@@ -52,6 +52,27 @@ def test_the_loss_and_its_derivatives_survive_any_spread_of_f(is_efron, late, sp
         )
 
 
+def runs_of_every_length(random, n):
+    stop = random.integers(1, n, n)
+    start = stop - np.ceil(n ** random.random(n))
+    return np.column_stack([random.random(n) < 0.7, stop, start, random.integers(0, 2, n)])
+
+
+@pytest.mark.parametrize("n", [40, 150, 900])
+def test_a_row_is_at_risk_over_its_own_run_of_times_however_long(n):
+    random = np.random.default_rng(n)
+    y, weight, f = runs_of_every_length(random, n), random.random(n), random.normal(size=n)
+    loss = Cox().loss(y.T.reshape(1, -1), weight[None])
+    assert loss.value_at(f[None])[0] == pytest.approx(written_out(y, weight, True, f), rel=1e-12)
+
+
+@pytest.mark.parametrize("n", [1000, 100_000])
+def test_the_additions_for_each_row_do_not_grow_with_the_rows(n):
+    y = runs_of_every_length(np.random.default_rng(n), n)
+    loss = Cox().loss(y.T.reshape(1, -1), np.ones((1, n)))
+    assert len(loss.network.edges[0]) < 11 * n
+
+
 @pytest.mark.parametrize(("is_efron", "late"), KINDS)
 def test_the_derivatives_match_finite_differences(is_efron, late):
     random = np.random.default_rng(1)

@@ -10,7 +10,7 @@ and a row that stops being at risk is never subtracted, so no spread of f costs 
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,10 @@ from regtune.kernels.networks import flow, raise_peaks, round_trip
 
 #: The f of a row without weight, below any other.
 _ABSENT = -1e300
+#: A block of event times has 2⁴, about the logarithm of their number.
+_BLOCK_BITS = 4
+#: Some places in time, and a node for each.
+_Placed: TypeAlias = tuple[Indices, Indices]
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,8 @@ class _Network:
 
     Rows at risk from the beginning share one running sum for each stratum. Any other run of times
     is cut where its ends first differ in binary. Both halves then reach the edge of a block of 2ᵏ
-    times, so they can share that block's running sums.
+    times, so they can share that block's running sums. Each k costs a pass over the times, so k is
+    small, and the whole blocks within a long run are covered in the same way, as one time each.
     """
 
     def __init__(self, y: Floats, is_efron: bool) -> None:
@@ -124,19 +129,34 @@ class _Network:
         if stays.all():
             return sums[0][1]
         rows = rows[~stays]
-        levels = np.frexp(first[rows] ^ last[rows])[1] - 1
-        for level in np.unique(levels):
-            some, blocks = rows[levels == level], times >> max(level, 0)
-            sums.append(self._running_sums(some, first[some], blocks))
-            if level >= 0:  # The other half, with the order of the times reversed.
-                reached, nodes = self._running_sums(some, times[-1] - last[some], blocks[::-1])
-                sums.append((times[-1] - reached, nodes))
-        at_risk = self._nodes(times >= 0)
-        self._edges += [(nodes, at_risk[reached]) for reached, nodes in sums]
-        return at_risk
+        sums += self._halves(rows, first[rows], last[rows], self.n_times, _BLOCK_BITS)
+        after, before = (first[rows] >> _BLOCK_BITS) + 1, (last[rows] >> _BLOCK_BITS) - 1
+        if (is_long := after <= before).any():
+            blocks = times >> _BLOCK_BITS
+            middles = self._halves(rows[is_long], after[is_long], before[is_long], blocks[-1] + 1)
+            sums.append((times, self._add_up(middles, blocks[-1] + 1)[blocks]))
+        return self._add_up(sums, self.n_times)
 
-    def _running_sums(self, rows: Indices, entry: Indices, blocks: Indices) -> tuple[Indices, ...]:
-        """Each row counts from its entry to its block's end. Returns places, and their nodes."""
+    def _halves(
+        self, rows: Indices, first: Indices, last: Indices, count: int, most_bits: int = 63
+    ) -> list[_Placed]:
+        """The two ends of each run among `count` places, as far as the edges of their blocks."""
+        levels, sums = np.minimum(np.frexp(first ^ last)[1] - 1, most_bits), []
+        for level in np.unique(levels):
+            some, blocks = levels == level, np.arange(count) >> max(level, 0)
+            sums.append(self._running_sums(rows[some], first[some], blocks))
+            if level >= 0:  # The other half, with the order of the places reversed.
+                places, nodes = self._running_sums(rows[some], count - 1 - last[some], blocks[::-1])
+                sums.append((count - 1 - places, nodes))
+        return sums
+
+    def _add_up(self, sums: list[_Placed], count: int) -> Indices:
+        totals = self._nodes(np.ones(count, dtype=bool))
+        self._edges += [(nodes, totals[places]) for places, nodes in sums]
+        return totals
+
+    def _running_sums(self, rows: Indices, entry: Indices, blocks: Indices) -> _Placed:
+        """Each row counts from its entry to its block's end."""
         latest = np.full(len(blocks), -1)
         latest[entry] = entry
         latest = np.maximum.accumulate(latest)
@@ -148,8 +168,7 @@ class _Network:
 
 class _Sums(NamedTuple):
     value: Floats
-    #: For each edge, and for each term its unit and its S.
-    gains: Floats
+    #: For each term, its unit and its S.
     peaks: Floats
     sums: Floats
 
@@ -199,11 +218,11 @@ class _CoxLoss(Loss):
         sums = self._forward(1.0, gains, nodes) + self.idle
         logs, lag = np.log(sums / self.least_sum), peaks - f[network.events]
         value = _totals(self.mean_weight * logs + self.event_weight * lag)
-        return _Sums(value, gains, peaks, sums)
+        return _Sums(value, peaks, sums)
 
     def evaluate(self, f: Floats) -> None:
         network, (expected, bends, gains) = self.network, self._parts(self.curvature)
-        self.f, (self.value, _, _, sums) = f, self.sum_up(f.T, gains.T)
+        self.f, (self.value, _, sums) = f, self.sum_up(f.T, gains.T)
         nodes = np.zeros((network.size, len(f)))
         hazards = np.divide(self.mean_weight, sums, out=nodes[network.terms])
         flow(*network.edges, gains.T, nodes, True)
@@ -211,7 +230,7 @@ class _CoxLoss(Loss):
         np.subtract(self.observed, expected, out=self.residual)
 
     def log_hazard(self, f: Floats) -> Floats:
-        (_, _, peaks, sums), heads = self.sum_up(f), self.network.heads
+        (_, peaks, sums), heads = self.sum_up(f), self.network.heads
         return (np.log(np.add.reduceat(self.mean_weight / sums, heads)) - peaks[heads]).T
 
     def curve(self, curvature: Floats, vectors: Floats, lanes: slice = slice(None)) -> Floats:
