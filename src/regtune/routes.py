@@ -54,7 +54,7 @@ FACTORING_COST = Route(1)
 DUAL_ROWS = Route(1.5)
 #: Rows for each dense column. Up to it, a loss with a kink is first tried on its dual.
 DENSE_DUAL = Route(1)
-#: Coefficients. So few are soon all held by rows at a kink, and caution would only add steps.
+#: Coefficients. So few are soon all held by rows at a kink, and loans would only add steps.
 BOLD_STEPS = Route(60)
 #: Sparse columns of a linear program, up to which Newton's method beats an interior-point one.
 PIVOTED_COLUMNS = Route(600)
@@ -70,8 +70,6 @@ ROWWISE_FACTOR = Route(150)
 #: Share of a sparse X that is stored. Up to it, the few rows at a loss's kinks make a Hessian so
 #: sparse that an L2 problem builds and eliminates it anew in each step.
 SPARSE_HESSIAN = Route(0.05)
-#: An unknown's neighbours, as a share of those not yet eliminated. Beyond it LAPACK takes over.
-ELIMINATED_FILL = Route(0.25)
 #: Sweeps over a stored Hessian under a group penalty, after which factoring it is sooner.
 GROUP_SWEEPS = Route(100)
 #: Entries of the Hessians of all the lanes in flight (64 MB).

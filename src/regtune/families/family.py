@@ -73,9 +73,6 @@ class Loss:
     weight 0 must have no effect, however large its f.
     """
 
-    #: Whether a loss with a kink may overstate its curvature, to keep steps short.
-    may_be_cautious = False
-
     def __init__(self, y: Floats, weight: Floats, size: int | None = None) -> None:
         self.y, self.weight, self.total_weight = y, weight, weight.sum(axis=1)
         self.value: Floats = np.zeros(len(y))
@@ -162,8 +159,11 @@ class Loss:
         """A scale ≤ 1 that brings back into the domain what scaling can."""
         return np.ones(len(dual))
 
-    def relax(self, dual: Floats, lanes: Mask) -> bool:
-        """Start a new fit. A loss with a kink smooths it around θ, and says so."""
+    def relax(self, dual: Floats, lanes: Mask, may_lend: bool) -> bool:
+        """Start a new fit. A loss with a kink smooths it around θ, and says so.
+
+        If it may lend, it overstates the curvature of some rows, to keep steps short.
+        """
         return False
 
     def tighten(self, lanes: Mask) -> bool:

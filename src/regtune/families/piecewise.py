@@ -7,8 +7,9 @@ those of the augmented Lagrangian, which rounds each kink into a parabola of cur
 according to multipliers. Minimizing that, taking the residual as the new multipliers and raising
 σ converges to the true optimum, so Newton's method needs no special case.
 
-A direction that no curved row holds gets a huge step, which the line search cuts for all. After
-such steps a lane's *caution* rises, and lends some curvature to the rows that are near a parabola.
+A direction that no curved row holds gets a huge step, which the line search cuts for all. So the
+rows whose kinks a whole step would have met are *lent* some of the curvature that they showed
+along it, which fades over the next steps.
 """
 
 from functools import cached_property
@@ -29,8 +30,10 @@ _MAX_SHARPNESS = 1e9  # Rounding in f reaches the multipliers σ times as large.
 _OUTLYING = 30.0
 #: Of a typical distance. An interval of best intercepts this close to the fit is a point.
 _NEAR = 1e-5
-#: The caution that a short step calls for at least, and the least share of σ worth a row's update.
-_CAUTIOUS, _FAINT = 0.1, 1e-3
+#: The share of a row's curvature along a step that it is lent, and of a loan that outlasts a step.
+_LENT, _KEPT = 0.7, 0.25
+#: The least share of σ that is worth a row's update.
+_FAINT = 1e-3
 
 
 class Piecewise(Rowwise):
@@ -57,13 +60,11 @@ class PiecewiseLoss(CompiledLoss):
 
     def __init__(self, family: Piecewise, y: Floats, weight: Floats) -> None:
         super().__init__(family, y, weight, _derive, _dual_value)
-        self.multipliers = np.zeros(y.shape)
+        self.multipliers, self.loans = np.zeros((2, *y.shape))
         self.sharpness = np.full(len(y), 1 / (family.softness or 1.0))  # Until `relax` sets it.
-        self.caution, self.was_whole = np.zeros(len(y)), np.zeros(len(y), dtype=bool)
-        self.sticks_at_zero = family.epsilon > 0
-        by_row = y, weight, self.low, self.high, self.multipliers
-        by_lane = self.sharpness, self.caution
-        self.given = by_row, by_lane, (float(family.epsilon), family.softness)
+        self.sticks_at_zero, self.lends = family.epsilon > 0, False
+        by_row = y, weight, self.low, self.high, self.multipliers, self.loans
+        self.given = by_row, self.sharpness, (float(family.epsilon), family.softness)
 
     @cached_property
     def unit(self) -> Floats:
@@ -91,21 +92,16 @@ class PiecewiseLoss(CompiledLoss):
         length = busy * 1.0
         if not self.family.is_smooth:
             _search(self.given, f, change, line, length)
-        if self.may_be_cautious and not self.family.is_smooth:
-            # Caution ends after two whole steps, or it would hold back a move along a flat edge.
-            is_whole = length == 1
-            self.caution[is_whole] *= np.where(self.was_whole[is_whole], 0.0, 0.5)
-            self.was_whole[busy] = is_whole[busy]
-            is_short = busy & (length < 0.5)
-            self.caution[is_short] = (2 * self.caution[is_short]).clip(_CAUTIOUS, 1.0)
+        if self.lends:
+            _lend(self.given, f, change, self.residual, busy, _LENT * (length < 1))
         return length
 
     def typical_curvature(self, curvature: Floats) -> Floats:
         return self.sharpness
 
-    def relax(self, dual: Floats, lanes: Mask) -> bool:
+    def relax(self, dual: Floats, lanes: Mask, may_lend: bool) -> bool:
         if not self.family.is_smooth:
-            self.multipliers[lanes] = dual[lanes]
+            self.multipliers[lanes], self.loans[lanes], self.lends = dual[lanes], 0.0, may_lend
             self.sharpness[lanes] = _FIRST_SHARPNESS / self.unit[lanes]
         return not self.family.is_smooth
 
@@ -158,7 +154,7 @@ def _medians(values: Floats, weight: Floats) -> Floats:
 def _derive(
     given: Any, f: Floats, change: Floats, length: Floats, busy: Mask, out: Outputs
 ) -> None:
-    (y, weight, low, high, multipliers), (sharpness, caution), (epsilon, softness) = given
+    (y, weight, low, high, multipliers, loans), sharpness, (epsilon, softness) = given
     value, residual, curvature, along = out
     for lane in range(len(f)):
         if busy[lane]:
@@ -169,26 +165,19 @@ def _derive(
                 theta, bent = _respond(
                     multipliers[lane, i], stiffness, error, epsilon, floor, ceiling
                 )
-                residual[lane, i], curvature[lane, i] = theta, bent
+                loan = loans[lane, i] if loans[lane, i] > _FAINT * stiffness else 0.0
+                residual[lane, i], curvature[lane, i] = theta, bent if bent > 0.0 else loan
                 force = 0.5 * theta if softness > 0.0 else (ceiling if error > 0.0 else floor)
                 total += abs(force) * (abs(error) - epsilon) if abs(error) > epsilon else 0.0
                 slope += theta * move
                 bend += bent * move * move
             value[lane], along[0, lane], along[1, lane] = total, slope, bend
-            for i in range(f.shape[1] if caution[lane] > _FAINT else 0):
-                error, unit = y[lane, i] - f[lane, i] - t * change[lane, i], weight[lane, i]
-                unmet = multipliers[lane, i] + sigma * unit * error - residual[lane, i]
-                share = unit / (unit + 3.0 * abs(abs(unmet) - sigma * unit * epsilon) + 1e-300)
-                share, bent = caution[lane] * share * share, curvature[lane, i]
-                curvature[lane, i] = (
-                    share * sigma * unit if (share > _FAINT) & (bent == 0.0) else bent
-                )
 
 
 @kernel
 def _search(given: Any, f: Floats, change: Floats, line: Floats, length: Floats) -> None:
     """Newton's method on the slope, within a bracket, from a `length` of 1."""
-    (y, weight, low, high, multipliers), (sharpness, _), (epsilon, _) = given
+    (y, weight, low, high, multipliers, _), sharpness, (epsilon, _) = given
     for lane in range(len(f)):
         t, near, far, sigma = length[lane], 0.0, 1.0, sharpness[lane]
         for attempt in range(40 if t > 0.0 else 0):
@@ -212,8 +201,24 @@ def _search(given: Any, f: Floats, change: Floats, line: Floats, length: Floats)
 
 
 @kernel
+def _lend(
+    given: Any, f: Floats, change: Floats, residual: Floats, busy: Mask, lent: Floats
+) -> None:
+    (y, weight, low, high, multipliers, loans), sharpness, (epsilon, _) = given
+    for lane in range(len(f)):
+        sigma, share = sharpness[lane], lent[lane]
+        for i in range(f.shape[1] if busy[lane] else 0):
+            move, floor, ceiling = change[lane, i], low[lane, i], high[lane, i]
+            error, stiffness = y[lane, i] - f[lane, i] - move, sigma * weight[lane, i]
+            theta, _ = _respond(multipliers[lane, i], stiffness, error, epsilon, floor, ceiling)
+            shown = abs(theta - residual[lane, i]) / (abs(move) + 1e-300)
+            new, old = share * (shown if shown < stiffness else stiffness), _KEPT * loans[lane, i]
+            loans[lane, i] = new if new > old else old
+
+
+@kernel
 def _dual_value(given: Any, dual: Floats, scale: Floats, busy: Mask, out: Floats) -> None:
-    (y, weight, _, _, _), _, (epsilon, softness) = given
+    (y, weight, _, _, _, _), _, (epsilon, softness) = given
     for lane in range(len(dual)):
         linear = squares = 0.0
         for i in range(dual.shape[1] if busy[lane] else 0):

@@ -5,7 +5,7 @@ Entries lie in the lower triangle of a square array, and `pattern` has a bit for
 other than 0, in both its rows. Whatever is used up is set to 0, so the array never needs clearing.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,14 +63,14 @@ def eliminate(system: System, shift: Floats, vector: Floats, most_fill: float, r
     """Solve forward, with `shift` on the diagonal, until every unknown has more than the share
     `most_fill` of the others as neighbours. Returns how many are left; `rest` gets their matrix."""
     matrix, pattern, degrees, order, neighbours, entries = system
-    for j in range(len(matrix)):
-        matrix[j, j] += shift[j]
-        degrees[j] = _count(pattern[j])
+    for i in range(len(matrix)):
+        matrix[i, i] += shift[i]
+        degrees[i] = _count(pattern[i])
     left = len(matrix)
     while left:
         least = np.int32(_GONE)
-        for j in range(len(degrees)):
-            least = degrees[j] if degrees[j] < least else least
+        for i in range(len(degrees)):
+            least = degrees[i] if degrees[i] < least else least
         if least > most_fill * left:
             break
         j = np.uint64(0)
@@ -90,9 +90,9 @@ def eliminate(system: System, shift: Floats, vector: Floats, most_fill: float, r
             degrees[neighbours[k]] = _count(bits)
 
     others, count = order[len(matrix) - left :], 0
-    for j in range(len(matrix)):
-        if degrees[j] < _GONE:
-            others[count], line, out = j, matrix[j], rest[count * left :]
+    for i in range(len(matrix)):
+        if degrees[i] < _GONE:
+            others[count], line, out = i, matrix[i], rest[count * left :]
             count += 1
             for k in range(count):
                 out[k], line[others[k]] = line[others[k]], 0.0
@@ -113,7 +113,7 @@ def substitute(system: System, n_pivots: int, vector: Floats) -> None:
 
 
 @callee
-def _row(system: System, j: int) -> int:
+def _row(system: System, j: Any) -> int:
     """List j's neighbours and its entries for them; return their count."""
     (matrix, pattern, _, _, neighbours, entries), count = system, 0
     for word in range(pattern.shape[1]):
@@ -127,7 +127,7 @@ def _row(system: System, j: int) -> int:
 
 
 @callee
-def _flip(bits: Indices, j: int) -> None:
+def _flip(bits: Indices, j: Any) -> None:
     bits[j >> np.uint64(6)] ^= _ONE << (j & np.uint64(63))
 
 
@@ -140,7 +140,7 @@ def _count(bits: Indices) -> int:
 
 
 @callee
-def _ones(word: int) -> int:
+def _ones(word: Any) -> int:
     """The compiler knows this loop as one instruction."""
     count = 0
     while word:

@@ -143,8 +143,8 @@ class Folds:
             repeat, k = divmod(number, self.splits.round_size)
             trains, tests = self._moments[repeat]
             train.known_moments = trains[k]
-            # An offset is taken out of them, and a score may need the variance of y itself.
             n_stored = self.data.X.size / self.splits.round_size
             is_quick = routes.SCORED_MOMENTS.admits(self.data.n_features**2 / max(n_stored, 1))
+            # An offset is taken out of them, and a score may need the variance of y itself.
             test.known_moments = tests[k] if is_quick and self.data.offset is None else None
         return Fold(train, test, frame=self.frame)

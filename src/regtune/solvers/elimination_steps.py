@@ -15,11 +15,27 @@ from regtune.solvers.newton import Iterate
 from regtune.solvers.problem import Problem
 from regtune.solvers.quadratics import DAMPING
 
+#: For each coefficient, as is usual with the rows that are lent curvature.
+_CURVED_ROWS = 3
+#: An unknown's neighbours, as a share of those not yet eliminated. Beyond it LAPACK is quicker.
+_MOST_FILL = 0.2
+
 
 def is_eliminated(problem: Problem) -> bool:
     X, is_kinked = problem.X, not problem.family.is_smooth and problem.n_outputs == 1
-    is_sparse = isinstance(X, Sparse) and routes.SPARSE_HESSIAN.admits(X.n_stored / np.prod(X.shape))
+    is_sparse = isinstance(X, Sparse) and routes.SPARSE_HESSIAN.admits(
+        X.n_stored / np.prod(X.shape)
+    )
     return is_kinked and is_sparse and problem.penalty.is_smooth
+
+
+def elimination_cost(problem: Problem) -> float:
+    """Nanoseconds for one step, roughly. A column that many curved rows share is left to LAPACK."""
+    X, n_rows = problem.X, problem.X.shape[0]
+    assert isinstance(X, Sparse)
+    n_curved = min(_CURVED_ROWS * problem.size, n_rows)
+    left = np.count_nonzero(np.bincount(X.features.indices) * n_curved / n_rows > 10)
+    return float(n_curved * (X.n_stored / n_rows) ** 2 + left**3 / 80 + 6 * left**2)
 
 
 class EliminationSteps:
@@ -27,8 +43,8 @@ class EliminationSteps:
 
     def __init__(self, problem: Problem) -> None:
         assert isinstance(problem.X, Sparse)
-        self.problem, self.X, self.curvature = problem, problem.X, problem.loss.curvature
-        self.system, self.rest = elimination.System.empty(problem.size), np.empty(problem.size**2)
+        self.problem, self.curvature = problem, problem.loss.curvature
+        self.equations = NormalEquations(problem.X, _MOST_FILL)
 
     def propose(self, point: Iterate, correlation: Floats) -> Floats:
         loss, ridge = self.problem.loss, point.strength[:, None] * self.problem.penalty.l2
@@ -36,14 +52,21 @@ class EliminationSteps:
         damping = DAMPING * loss.typical_curvature(self.curvature)[:, None] * self.problem.norms
         steps = point.busy[:, None] * (correlation - ridge * point.coef)
         for lane in point.busy.nonzero()[0]:
-            self._solve(self.curvature[lane], ridge[lane] + damping[lane], steps[lane])
+            self.equations.solve(self.curvature[lane], ridge[lane] + damping[lane], steps[lane])
         return steps
 
-    def _solve(self, curvature: Floats, shift: Floats, vector: Floats) -> None:
-        system, most_fill = self.system, float(routes.ELIMINATED_FILL.limit)
+
+class NormalEquations:
+    def __init__(self, X: Sparse, most_fill: float) -> None:
+        self.X, self.most_fill, size = X, most_fill, X.shape[1]
+        self.system, self.rest = elimination.System.empty(size), np.empty(size**2)
+
+    def solve(self, weight: Floats, shift: Floats, vector: Floats) -> None:
+        """vector ← (Xᵀ diag(weight) X + diag(shift))⁻¹ vector."""
+        system = self.system
         system.pattern[:] = 0
-        elimination.assemble(self.X.compressed, self.X.constant, curvature, system)
-        if left := elimination.eliminate(system, shift, vector, most_fill, self.rest):
+        elimination.assemble(self.X.compressed, self.X.constant, weight, system)
+        if left := elimination.eliminate(system, shift, vector, self.most_fill, self.rest):
             others, rest = system.order[-left:], self.rest[: left**2].reshape(left, left)
             _, solution, failure = lapack.dposv(rest.T, vector[others], overwrite_a=True)
             vector[others] = 0.0 if failure else solution

@@ -14,7 +14,7 @@ from regtune import routes
 from regtune.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Dense
 from regtune.kernels.vectors import moved_entries, relative_distance
-from regtune.solvers.elimination_steps import EliminationSteps, is_eliminated
+from regtune.solvers.elimination_steps import EliminationSteps, elimination_cost, is_eliminated
 from regtune.solvers.group_steps import quadratics
 from regtune.solvers.newton import Iterate, newton_path
 from regtune.solvers.problem import Problem, Trace
@@ -22,7 +22,7 @@ from regtune.solvers.quadratics import DAMPING
 
 #: A row's curvature is stale once it is off by this factor.
 _STALE = 1.25
-#: The same for a smoothed kink. Doubling its sharpness must count, but caution need not be exact.
+#: The same for a smoothed kink. Doubling its sharpness must count, but a loan need not be exact.
 _STALE_KINK = 1.9
 #: A Hessian is renewed once this share of the curvature has moved.
 _DRIFT = 0.25
@@ -33,10 +33,11 @@ _PROBED_ENTRIES = 2**17
 
 
 def exact_path(problem: Problem, trace: Trace) -> None:
+    if is_eliminated(problem):
+        newton_path(EliminationSteps, problem, trace)
+        return
     n_rows, width = problem.X.shape
     stepper: type[_ExactSteps] = _RowSteps
-    if is_eliminated(problem):
-        return newton_path(EliminationSteps, problem, trace)
     is_short = isinstance(problem.X, Dense) and routes.PARTIAL_HESSIAN.admits(n_rows / width)
     if problem.family.couples_rows:
         stepper = _ProbedSteps
@@ -68,6 +69,8 @@ def expected_order(problem: Problem, trace: Trace) -> int:
 def renewal_cost(problem: Problem, order: Any) -> Any:
     """Nanoseconds to build and factor one Hessian, roughly."""
     X = problem.X
+    if is_eliminated(problem):
+        return elimination_cost(problem)
     if problem.family.couples_rows:
         products = X.n_stored / (20 if isinstance(X, Dense) else 2)
         return order * (3 * X.shape[0] + products) + order**3 / 80 + 4 * order**2

@@ -58,7 +58,7 @@ class Iterate:
 
     def __init__(self, problem: Problem, trace: Trace) -> None:
         self.problem, self.trace, self.loss = problem, trace, problem.loss
-        self.loss.may_be_cautious = not routes.BOLD_STEPS.admits(problem.size)
+        self.may_lend = not routes.BOLD_STEPS.admits(problem.size)
         self.certificate = None if problem.is_plain else Certificate(problem)
         self.coef, self.dual = trace.coef.copy(), trace.dual
         self.f = problem.predict(self.coef)
@@ -74,7 +74,7 @@ class Iterate:
         self.strength[lanes] = trace.strengths[lanes, trace.position[lanes]]
         self.n_iter[lanes] = self.passes[lanes] = self.idle[lanes] = 0
         self.least_gap[lanes] = self.gap[lanes] = np.inf
-        if self.loss.relax(self.dual, lanes):
+        if self.loss.relax(self.dual, lanes, self.may_lend):
             self._evaluate(lanes)
         step = (lanes * trace.fall_to(self.strength))[:, None] * trace.trend
         if step.any():
