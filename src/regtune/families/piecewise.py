@@ -109,8 +109,10 @@ class PiecewiseLoss(CompiledLoss):
         if not self.family.is_smooth:
             self.multipliers[lanes] = self.residual[lanes]
             level = self.sharpness * self.unit
-            level = np.minimum(level * np.where(level < _SETTLED_SHARPNESS, 2, 4), _MAX_SHARPNESS)
-            np.copyto(self.sharpness, level / self.unit, where=lanes)
+            raised = np.minimum(level * np.where(level < _SETTLED_SHARPNESS, 2, 4), _MAX_SHARPNESS)
+            # The damping grows with σ, and can hold back a move along a nearly flat edge for ever.
+            raised[level > 0.99 * _MAX_SHARPNESS] = _SETTLED_SHARPNESS
+            np.copyto(self.sharpness, raised / self.unit, where=lanes)
         return not self.family.is_smooth
 
     def settle(self, f: Floats) -> Floats:
