@@ -54,6 +54,9 @@ FACTORING_COST = Route(1)
 DUAL_ROWS = Route(1.5)
 #: Rows for each dense column. Up to it, a loss with a kink is first tried on its dual.
 DENSE_DUAL = Route(1)
+#: For such a loss under L2: the cost of following the path by pivots on the dual, over that of
+#: Newton's method.
+PIVOTING_COST = Route(1)
 #: Coefficients. So few are soon all held by rows at a kink, and loans would only add steps.
 BOLD_STEPS = Route(60)
 #: Sparse columns of a linear program, up to which Newton's method beats an interior-point one.
@@ -76,7 +79,7 @@ GROUP_SWEEPS = Route(100)
 HESSIAN_ENTRIES = Route(2**23)
 
 # Factorizations and selection
-#: Share of X that is stored. Above it, XᵀX comes sooner from dense blocks.
+#: Share of X that is stored. Above it, XᵀX and XXᵀ come sooner from dense blocks.
 SPARSE_PRODUCT = Route(0.06)
 #: A column's sum of squares in all folds over that in all but one. Up to it, subtracting the fold
 #: costs at most a digit; other columns are added up anew.

@@ -1,15 +1,18 @@
-"""Newton's method on a smoothed kink, against a linear program."""
+"""Single methods for a loss with kinks, with no other to take over, against CVXPY."""
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_diabetes
 
-from regtune.data.matrices import Dense
+from regtune.data.matrices import Dense, Sparse
+from regtune.families.insensitive import Insensitive
 from regtune.families.piecewise import PiecewiseLoss
 from regtune.families.quantile import Quantile
 from regtune.penalties.separable import Penalty
 from regtune.solvers.control import Control, new_halt
+from regtune.solvers.dual_pivots import dual_pivots_path
 from regtune.solvers.exact_steps import exact_path
 from regtune.solvers.problem import Problem, Trace
 
@@ -44,3 +47,30 @@ def test_a_fit_at_the_greatest_sharpness_still_moves_along_a_nearly_flat_edge():
     optimum = cp.Problem(cp.Minimize(objective)).solve(cp.CLARABEL)
     coef.value = trace.coefs[0, -1]
     assert objective.value == pytest.approx(optimum, rel=1e-6)
+
+
+@pytest.mark.parametrize("storage", ["dense", "sparse", "very sparse"])
+@pytest.mark.parametrize("shape", [(120, 40), (50, 300)])
+@pytest.mark.parametrize("n_free", [0, 1, 2])
+def test_pivots_alone_follow_each_lanes_own_path(storage, shape, n_free):
+    rng, (n_rows, width) = np.random.default_rng(0), shape
+    X = rng.normal(size=shape) * (rng.random(shape) < (0.03 if storage == "very sparse" else 0.5))
+    X, y = np.c_[X, np.ones(n_rows)], X[:, :9].sum(axis=1) + rng.normal(3, size=(3, n_rows))
+    matrix = Dense(X.T.copy()) if storage == "dense" else Sparse(sparse.csr_array(X[:, :-1]), 1.0)
+    weight, offset = rng.integers(0, 4, y.shape) / 2, rng.normal(size=y.shape)
+    l2, free = rng.uniform(0.5, 2, (3, width + 1)), np.full(width + 1, np.inf)
+    l2[:, [-1, 0][:n_free]] = 0.0
+    settings = Penalty(0 * l2, l2, -free, free), Control(1e-8, 1000, new_halt()), np.zeros(3)
+    strengths = np.array([[1.0], [0.8], [1.3]]) * [1e3, 500, 2, 1, 0.02]
+    trace = Trace.starting(strengths, np.zeros(l2.shape), np.zeros(y.shape))
+
+    dual_pivots_path(Problem(matrix, Insensitive(0.2), y, weight, offset, *settings), trace)
+
+    assert (trace.position == 5).all()
+    for lane, point in [(0, 0), (1, 2), (2, 4)]:
+        coef = cp.Variable(width + 1)
+        loss = weight[lane] @ cp.pos(cp.abs(y[lane] - offset[lane] - X @ coef) - 0.2)
+        objective = loss + strengths[lane, point] / 2 * l2[lane] @ cp.square(coef)
+        optimum = cp.Problem(cp.Minimize(objective)).solve(cp.CLARABEL)
+        coef.value = trace.coefs[lane, point]
+        assert objective.value == pytest.approx(optimum, rel=1e-6)

@@ -61,6 +61,14 @@ class Dense:
                 add(gram, block @ block.T, out=gram)
         return gram
 
+    def row_products(self, rows: Indices, weights: Floats) -> Floats:
+        """X diag(weights) Xᵀ among some rows. Both arguments have a row for each lane."""
+        gram, size = np.zeros((*rows.shape, rows.shape[1])), max(rows.shape[1], 256)
+        for part in (slice(start, start + size) for start in range(0, self.shape[1], size)):
+            block = self.columns[part].T[rows] * np.sqrt(weights[:, None, part])
+            gram += block @ block.swapaxes(1, 2)
+        return gram
+
     def take_rows(self, rows: Indices) -> "Dense":
         return Dense(self.columns.take(rows, axis=1))
 
@@ -131,6 +139,16 @@ class Sparse:
 
     def add_gram(self, rows: Indices, weight: Floats, gram: Floats) -> Floats:
         products.add_gram(self.compressed, self.constant, rows, weight, gram)
+        return gram
+
+    def row_products(self, rows: Indices, weights: Floats) -> Floats:
+        if not routes.SPARSE_PRODUCT.admits(self.n_stored / np.prod(self.shape)):
+            return Dense(self.transposed()).row_products(rows, weights)
+        gram = np.empty((*rows.shape, rows.shape[1]))
+        for some, weight, out in zip(rows, weights, gram, strict=True):
+            X = self.features[some]
+            (X @ sparse.diags_array(weight[:-1]) @ X.T).toarray(out=out)
+            out += self.constant * weight[-1]
         return gram
 
     def take_rows(self, rows: Indices) -> "Matrix":

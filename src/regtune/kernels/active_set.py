@@ -19,7 +19,7 @@ from regtune.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import callee, kernel
 
 #: The rows of scratch space that `minimize` needs.
-N_WORK = 11
+N_WORK = 13
 
 
 @kernel
@@ -44,18 +44,21 @@ def minimize(
     and the two counts; `diagonals` the damping, and the ridge that each member was factored with.
     That may exceed the present one, and δ is then refined until it would gain less than `enough`.
     """
-    l1, l2, lower, upper = penalty
+    l1, l2, lowers, uppers = penalty
     x, step, pull, slope, floor, ceiling = work[0], work[1], work[2], work[3], work[4], work[5]
     direction, scratch, urge, rest, inside = work[6], work[7], work[8], work[9], work[10]
+    recent, earlier = work[11], work[12]  # The part of δ since `rest` was whole, and that `rest`.
     for job in range(len(lanes) * strengths.shape[1]):
         lane, point = lanes[job // strengths.shape[1]], job % strengths.shape[1]
         hessian, factor, strength = hessians[lane], factors[lane], strengths[lane, point]
         slots, members, counts = layout[lane, 0], layout[lane, 1], layout[lane, 2]
         coef, correlation, damping = coefs[lane], correlations[lane], diagonals[lane, 0]
         count, size, own, factored = counts[0], counts[1], lane % len(l1), diagonals[lane, 1]
+        lower, upper = lowers[lane % len(lowers)], uppers[lane % len(lowers)]
         for j in range(count):
-            step[j] = inside[j] = 0.0
-            x[j], rest[j] = coef[slots[j]], correlation[slots[j]]
+            step[j] = recent[j] = inside[j] = 0.0
+            x[j] = coef[slots[j]]
+            rest[j] = earlier[j] = correlation[slots[j]]
         for position in range(size):
             inside[members[position]] = 1.0
 
@@ -121,7 +124,7 @@ def minimize(
                     length, blocker = abs(distance / move), j
             for position in range(size):
                 j, move = members[position], direction[position]
-                step[j] += length * move
+                step[j], recent[j] = step[j] + length * move, recent[j] + length * move
                 rest[j] -= length * (pull[j] - (factored[j] + damping[j]) * move)
                 x[j], pull[j] = coef[slots[j]] + step[j], (1.0 - length) * pull[j]
                 kink = ceiling[j] if move > 0.0 else floor[j]
@@ -129,7 +132,7 @@ def minimize(
                     x[j], step[j], inside[j] = kink, kink - coef[slots[j]], 0.0
             is_blocked, moved = blocker >= 0, moved | (length > 0.0)
             if not is_blocked:
-                _update_rest(hessian, step, inside, count, size, correlation, slots, rest)
+                _update_rest(hessian, recent, inside, count, size, earlier, rest)
         counts[1] = size
         for j in range(count):
             steps[lane, point, slots[j]], coef[slots[j]], correlation[slots[j]] = (
@@ -146,26 +149,24 @@ def _update_rest(
     inside: Floats,
     count: int,
     size: int,
-    correlation: Floats,
-    slots: Indices,
+    earlier: Floats,
     rest: Floats,
 ) -> None:
     """rest ← c − Hδ. The members know theirs from their equations, so if most are, skip them."""
-    if 2 * size > count:
-        for j in range(count):
-            if inside[j] == 0.0:
-                total = correlation[slots[j]]
-                for k in range(count):
-                    total -= hessian[j, k] * step[k]
-                rest[j] = total
-        return
-    for j in range(count):
-        rest[j] = correlation[slots[j]]
+    are_most = 2 * size > count
     for j in range(count):
         amount = step[j]
-        if amount != 0.0:
+        if are_most & (inside[j] == 0.0):
+            total = earlier[j]
             for k in range(count):
-                rest[k] -= amount * hessian[j, k]
+                total -= hessian[j, k] * step[k]
+            rest[j] = total
+        elif (not are_most) & (amount != 0.0):
+            for k in range(count):
+                earlier[k] -= amount * hessian[j, k]
+    for j in range(count):
+        rest[j] = earlier[j] = rest[j] if are_most else earlier[j]
+        step[j] = 0.0
 
 
 @kernel

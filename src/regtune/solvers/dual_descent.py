@@ -75,7 +75,7 @@ class _Descent:
         X, control, count = self.X, self.problem.control, self.problem.n_lanes
         tol = control.tol * self.problem.strictness
         mobility, coef = self.mobility / strength[:, None], X.correlate(dual)
-        multiplier = _Multiplier(mobility[:, self.free], self.free_sizes, coef[:, self.free])
+        multiplier = Multiplier(mobility[:, self.free], self.free_sizes, coef[:, self.free])
         coef *= mobility
         coef[:, self.free] = self.trace.coef[:, self.free]
         simd.pack(dual, self.duals.theta)
@@ -111,7 +111,7 @@ class _Descent:
         return None
 
 
-class _Multiplier:
+class Multiplier:
     """Moves the centres of the unpenalized coefficients until their columns' Xᵀθ vanishes."""
 
     def __init__(self, mobility: Floats, sizes: Floats, imbalance: Floats) -> None:

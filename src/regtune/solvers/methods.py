@@ -18,6 +18,7 @@ from regtune.kernels.simd import lane_groups
 from regtune.solvers.coordinate_steps import CoordinateSteps
 from regtune.solvers.coupled_steps import CoupledSteps
 from regtune.solvers.dual_descent import dual_descent_path
+from regtune.solvers.dual_pivots import dual_pivots_path, pivots_cost
 from regtune.solvers.exact_steps import exact_path, expected_order, renewal_cost
 from regtune.solvers.group_steps import CoupledGroupSteps, GroupSteps
 from regtune.solvers.linear_program import linear_program_path
@@ -104,6 +105,8 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
     stepper = by_columns if penalty.is_separable else by_groups
     quick: list[tuple[Method, float]] = []
     if penalty.is_smooth and family.is_piecewise and penalty.l2.any():
+        if not family.is_smooth and (by_pivots := _by_pivots(problem, trace)):
+            return by_pivots + (exact or [(partial(newton_path, MatrixFreeSteps), np.inf)])
         if family.is_smooth:
             goes_by_rows = not is_dense and routes.DUAL_ROWS.admits(n_rows / width)
         else:
@@ -125,6 +128,17 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
     if routes.FACTORING_COST.admits(passes / usual):
         return exact
     return [(method, np.clip(2 * passes, _BUDGETS[0], most)) for method, most in quick] + exact
+
+
+def _by_pivots(problem: Problem, trace: Trace) -> list[tuple[Method, float]]:
+    """Nothing, if Newton's method is sooner. A sparse X may be done before Q is even built."""
+    cost, step = pivots_cost(problem), renewal_cost(problem, problem.size) + 20 * problem.X.shape[0]
+    if cost == np.inf or not routes.PIVOTING_COST.admits(cost / step / (30 + 12 * trace.length)):
+        return []
+    passes = problem.n_lanes * cost / trace.length / _pass_cost(problem, problem.size)
+    if isinstance(problem.X, Dense) or routes.FACTORING_COST.admits(passes / _BUDGETS[0]):
+        return [(dual_pivots_path, np.inf)]
+    return [(dual_descent_path, min(2 * passes, _BUDGETS[1])), (dual_pivots_path, np.inf)]
 
 
 def _pass_cost(problem: Problem, order: int) -> float:

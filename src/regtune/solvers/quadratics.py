@@ -15,17 +15,21 @@ _STALE_RIDGE = 1.5
 
 
 class Quadratics:
-    """A lane's Hessian covers the coefficients in its *slots*: at first, as many as fit."""
+    """A lane's Hessian covers the coefficients in its *slots*: at first, as many as fit.
+
+    Here even the penalty's bounds may have a row for each lane.
+    """
 
     def __init__(self, hessians: Floats, penalty: Penalty) -> None:
-        n_lanes, capacity = hessians.shape[:2]
+        (n_lanes, capacity), size = hessians.shape[:2], penalty.lower.shape[-1]
         self.hessians, self.factors, self.penalty = hessians, _rows(hessians.shape), penalty
-        self.layout = np.zeros((n_lanes, 3, len(penalty.lower) + 2), dtype=np.int64)
-        self.diagonals = np.zeros((n_lanes, 2, len(penalty.lower)))
+        self.terms = tuple(map(np.atleast_2d, penalty.arrays))
+        self.layout = np.zeros((n_lanes, 3, size + 2), dtype=np.int64)
+        self.diagonals = np.zeros((n_lanes, 2, size))
         self.slots, self.members = self.layout[:, 0], self.layout[:, 1]
         self.n_slots, self.n_members = self.layout[:, 2, 0], self.layout[:, 2, 1]
         self.damping = self.diagonals[:, 0]
-        self.work = _rows((active_set.N_WORK, len(penalty.lower) + 1))
+        self.work = _rows((active_set.N_WORK, size + 1))
         self.factored_at, self.has_ridge = np.zeros(n_lanes), penalty.l2.any()
         is_large = not routes.ROWWISE_FACTOR.admits(3 * capacity)
         #: By what factor the strength may fall before a factor is renewed.
@@ -60,18 +64,19 @@ class Quadratics:
             self.n_members[(self.factored_at < last) | (self.factored_at > self.reach * last)] = 0
             np.copyto(self.factored_at, strengths[:, 0], where=self.n_members == 0)
         if not routes.ROWWISE_FACTOR.admits(self.hessians.shape[1]):
+            is_member = self.penalty.is_between_kinks(coef)
             for lane in lanes[self.n_members[lanes] == 0]:
-                self._factor(lane, strengths[lane, 0], coef[lane])
+                self._factor(lane, strengths[lane, 0], is_member[lane])
         steps = np.zeros((*strengths.shape, coef.shape[1]))
-        model = self.hessians, self.factors, self.layout, self.diagonals, self.penalty.arrays
+        model = self.hessians, self.factors, self.layout, self.diagonals, self.terms
         point = strengths, coef, correlation, steps, enough
         active_set.minimize(*model, *point, lanes, halt, self.work)
         return steps
 
-    def _factor(self, lane: int, strength: float, coef: Floats) -> None:
+    def _factor(self, lane: int, strength: float, is_member: Mask) -> None:
         """Rounding can leave the matrix indefinite. The kernel, which copes, then does the rest."""
         slots = self.slots[lane, : self.n_slots[lane]]
-        members = self.penalty.is_between_kinks(coef)[slots].nonzero()[0]
+        members = is_member[slots].nonzero()[0]
         if not len(members):
             return
         l2 = self.penalty.arrays[1]
