@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.datasets import load_iris
 from sklearn.model_selection import check_cv
 from sklearn.preprocessing import scale
@@ -162,9 +163,10 @@ def wine_median(source: Source) -> list[Job]:
     return [Job(X, y, "quantile", 1, grid, _folds(5, y, "quantile"), size_exponent=1)]
 
 
-def adult_svr(loss: Loss, source: Source) -> list[Job]:
-    X, y = source.cut(everyday.adult_pairs(source.public_folder()))
-    job = c_search((X, scale(y)), loss, 0, 1e-3)
+def svr(name: str, loss: Loss, source: Source) -> list[Job]:
+    """On an everyday set. The target is scaled, and so are dense columns."""
+    X, y = source.cut(EVERYDAY[name].read(source.public_folder()))
+    job = c_search((X if issparse(X) else scale(X), scale(y * 1.0)), loss, 0, 1e-3)
     return [replace(job, penalize_intercept=True, parameters={"epsilon": 0.1})]
 
 
@@ -184,7 +186,7 @@ class Workload:
     peers: tuple[str, ...]
 
 
-_SKLEARN = ("scikit-learn",)
+_SKLEARN, _LIBLINEAR = ("scikit-learn",), ("LIBLINEAR",)
 _SVM = ("LIBLINEAR", "scikit-learn")
 _PATH = ("adelie", "glmnet")
 
@@ -215,9 +217,11 @@ GROUPS = {
         "wide-groups": Workload(wide_groups, ("adelie",)),
         "houses-groups": Workload(house_groups, ("adelie",)),
         "wine-median": Workload(wine_median, _SKLEARN),
-        "adult-svr": Workload(partial(adult_svr, "epsilon_insensitive"), ("LIBLINEAR",)),
+        "adult-svr": Workload(partial(svr, "adult-pairs", "epsilon_insensitive"), _LIBLINEAR),
+        "houses-svr": Workload(partial(svr, "houses", "epsilon_insensitive"), _LIBLINEAR),
+        "reviews-svr": Workload(partial(svr, "reviews", "epsilon_insensitive"), _LIBLINEAR),
         "adult-squared-svr": Workload(
-            partial(adult_svr, "squared_epsilon_insensitive"), ("LIBLINEAR",)
+            partial(svr, "adult-pairs", "squared_epsilon_insensitive"), _LIBLINEAR
         ),
     },
 }
