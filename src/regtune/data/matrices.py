@@ -63,11 +63,10 @@ class Dense:
 
     def row_products(self, rows: Indices, weights: Floats) -> Floats:
         """X diag(weights) Xᵀ among some rows. Both arguments have a row for each lane."""
-        gram, size = np.zeros((*rows.shape, rows.shape[1])), max(rows.shape[1], 256)
-        for part in (slice(start, start + size) for start in range(0, self.shape[1], size)):
-            block = self.columns[part].T[rows] * np.sqrt(weights[:, None, part])
-            gram += block @ block.swapaxes(1, 2)
-        return gram
+        size, roots = max(rows.shape[1], 256), np.sqrt(weights[:, None])
+        parts = (slice(start, start + size) for start in range(0, self.shape[1], size))
+        blocks = (self.columns[part].T[rows] * roots[..., part] for part in parts)
+        return functools.reduce(np.add, (block @ block.swapaxes(1, 2) for block in blocks))
 
     def take_rows(self, rows: Indices) -> "Dense":
         return Dense(self.columns.take(rows, axis=1))

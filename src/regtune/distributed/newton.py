@@ -20,6 +20,7 @@ from regtune.penalties.separable import Penalty
 from regtune.solvers.certificate import NULL_SHARE, relative_gap
 from regtune.solvers.control import Control
 from regtune.solvers.group_steps import quadratics
+from regtune.solvers.newton import runaway_length
 from regtune.solvers.quadratics import DAMPING
 
 #: Changes in the objective below this share of it are the rounding of its long sum.
@@ -29,8 +30,6 @@ _SUFFICIENT = 1e-4
 #: Steps without progress after which the gap is as small as arithmetic allows.
 _PATIENCE = 4
 _MAX_SHORTENINGS = 30
-#: Newton steps within which a fit with a finite optimum ends, unless the damping holds it back.
-_DAMPED_STEPS = 30
 #: The most strengths that one pass tries to certify.
 _MAX_STRIDE = 12
 
@@ -114,16 +113,10 @@ class Descent:
             else:
                 gap = abs(foreseen) / size
             idle = 0 if before - primal > _ROUNDING * size or gap < 0.9 * last_gap else idle + 1
-        if strength == 0 and self.model.family.has_asymptote and self._is_running_off(n_iter):
+        may_run_off = strength == 0 and self.model.family.has_asymptote
+        if may_run_off and self.reading.reach > runaway_length(n_iter):
             return np.inf, n_iter
         return gap, n_iter
-
-    def _is_running_off(self, n_iter: int) -> bool:
-        """Long steps that gain nothing are on their way to an optimum at infinity.
-
-        Once the damping outweighs the curvature that is left, step k shrinks to about 1 / k.
-        """
-        return self.reading.reach > (0.1 if n_iter < _DAMPED_STEPS else 0.3 / n_iter)
 
     def _propose(self, strength: float) -> Floats:
         """The step that minimizes the quadratic model plus the penalty."""

@@ -10,7 +10,7 @@ digits, as on badly scaled columns, the rest is left to Newton's method.
 import numpy as np
 
 from regtune import routes
-from regtune.arrays import Floats, Mask, quotient
+from regtune.arrays import EPSILON, Floats, Mask, quotient
 from regtune.families.piecewise import PiecewiseLoss
 from regtune.penalties.separable import Penalty
 from regtune.solvers.certificate import Certificate
@@ -88,7 +88,7 @@ class _Pivots:
         centre[:, free] = trace.coef[:, free]
         if (is_cold := np.isnan(trace.strength)).any():
             dual[is_cold] = self._first_guess()[is_cold]
-        fall = np.where(is_cold, self.strongest, trace.strength) / strength
+        fall = np.fmin(np.where(is_cold, self.strongest, trace.strength) / strength, 1 / EPSILON)
         n_rungs = int(np.log(fall[lanes].max(initial=1.0)) / np.log(_LONGEST_FALL))
         correlation = problem.X.correlate(dual)
         for rung in range(n_rungs, 0, -1):
@@ -112,11 +112,8 @@ class _Pivots:
         self, strength: Floats, lanes: Mask, centre: Floats, dual: Floats, correlation: Floats
     ) -> Floats:
         """Update θ and Xᵀθ, and return the coefficients."""
-        X, halt, mobility = (
-            self.problem.X,
-            self.problem.control.halt,
-            self.mobility / strength[:, None],
-        )
+        X, halt = self.problem.X, self.problem.control.halt
+        mobility = self.mobility / strength[:, None]
         error = self.y - X.multiply(centre + mobility * correlation)
         theta, pull = dual.take(self.rows), strength[:, None] * error.take(self.rows)
         self.models.minimize(strength[:, None], theta, pull, 0 * strength, lanes.nonzero()[0], halt)

@@ -131,9 +131,10 @@ def choose_methods(problem: Problem, trace: Trace) -> list[tuple[Method, float]]
 
 
 def _by_pivots(problem: Problem, trace: Trace) -> list[tuple[Method, float]]:
-    """Nothing, if Newton's method is sooner. A sparse X may be done before Q is even built."""
-    cost, step = pivots_cost(problem), renewal_cost(problem, problem.size) + 20 * problem.X.shape[0]
-    if cost == np.inf or not routes.PIVOTING_COST.admits(cost / step / (30 + 12 * trace.length)):
+    """Nothing, if Newton's method is sooner. On a sparse X, dual descent may be sooner still."""
+    cost, n_steps = pivots_cost(problem), 30 + 12 * trace.length
+    by_newton = n_steps * (renewal_cost(problem, problem.size) + 20 * problem.X.shape[0])
+    if cost == np.inf or not routes.PIVOTING_COST.admits(cost / by_newton):
         return []
     passes = problem.n_lanes * cost / trace.length / _pass_cost(problem, problem.size)
     if isinstance(problem.X, Dense) or routes.FACTORING_COST.admits(passes / _BUDGETS[0]):

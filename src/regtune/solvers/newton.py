@@ -15,7 +15,7 @@ from typing import Protocol
 import numpy as np
 
 from regtune import routes
-from regtune.arrays import Floats, Mask
+from regtune.arrays import Floats, Indices, Mask
 from regtune.kernels.vectors import add_scaled
 from regtune.solvers.certificate import Certificate, relative_gap
 from regtune.solvers.problem import Problem, Trace
@@ -24,6 +24,8 @@ from regtune.solvers.problem import Problem, Trace
 _ROUNDING = 1e-15
 #: Steps without progress after which the gap is as small as arithmetic allows.
 _PATIENCE = 12
+#: Newton steps within which a fit with a finite optimum ends, unless the damping holds it back.
+_DAMPED_STEPS = 30
 
 
 class Stepper(Protocol):
@@ -51,6 +53,14 @@ def newton_path(make_stepper: Callable[[Problem], Stepper], problem: Problem, tr
             trace.record(finished, point.strength, point.coef, point.dual, point.gap, point.n_iter)
             point.busy = trace.position < trace.length
             finished &= point.busy
+
+
+def runaway_length(n_iter: Indices | int) -> Floats:
+    """A step that gains nothing and moves a row this far is on its way to an optimum at infinity.
+
+    Once the damping outweighs the curvature that is left, step k shrinks to about 1 / k.
+    """
+    return np.where(n_iter < _DAMPED_STEPS, 0.1, 0.3 / np.maximum(n_iter, 1))
 
 
 class Iterate:
@@ -116,10 +126,8 @@ class Iterate:
                 problem.family.has_asymptote
                 and (is_met | (self.n_iter >= problem.control.max_iter)).any()
             ):
-                # Long steps that gain nothing are on their way to an optimum at infinity. After
-                # many, the damping shortens them.
                 moves = np.abs(change).reshape(len(gap), problem.n_outputs, -1).max(axis=1)
-                long = np.where(self.n_iter < 30, 0.1, 0.3 / self.n_iter)[:, None]
+                long = runaway_length(self.n_iter)[:, None]
                 gap[((moves > long) & (problem.weight > 0)).any(axis=1)] = np.inf
             return gap, is_met
         bound, slack = self.certificate.lower_bound(self.strength, self.coef, self.dual, due)
