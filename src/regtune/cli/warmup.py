@@ -15,7 +15,7 @@ from regtune import routes
 from regtune.cli.terminal import wants_progress
 from regtune.workflow.models import MODELS
 
-_STRENGTHS = [0.1, 0.3]
+_STRENGTHS = [0.1, 0.2, 0.3]
 
 
 def run_warmup() -> None:
