@@ -31,6 +31,12 @@ SCALAR_LANES = Route(1)
 DENSE_COPY = Route(3)
 #: Share of a dense X that is not 0. Up to it, as for indicators, a sparse copy is faster.
 SPARSE_COPY = Route(0.15)
+#: Share of the coefficients that is not 0, times BLAS's threads, allowing for a small product. Up
+#: to it, a loop that skips the rest multiplies a dense X sooner than BLAS.
+USED_COEFFICIENTS = Route(0.5)
+#: Vectors × BLAS's threads, allowing for a small product. So few are correlated with a dense X
+#: sooner in place than by BLAS, which first copies X.
+FEW_VECTORS = Route(14)
 #: Rows × outputs, over all the lanes in flight. More may fly if they take less room than X.
 LANE_ENTRIES = Route(2**19)
 #: The same for one step of Newton's method to cost little more than the calls that make it up. A

@@ -12,12 +12,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from regtune import routes
 from regtune.arrays import Floats, Indices, Mask, as_argument, quotient
-from regtune.kernels import products, simd
+from regtune.kernels import dense_products, products, simd
 
 _BLOCK_ENTRIES = 2**17
+#: A product of so few terms does not repay the compiling of a kernel.
+_LEAST_PRODUCT = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,9 @@ class Dense:
     def multiply(self, coef: Floats) -> Floats:
         """X coef."""
         vectors = coef.reshape(-1, self.shape[1])
+        used = np.count_nonzero(vectors != 0) + _LEAST_PRODUCT / max(self.shape[0], 1)
+        if self._suits_kernel(routes.USED_COEFFICIENTS, used / max(vectors.size, 1)):
+            return dense_products.multiply(self.columns, vectors).reshape(len(coef), -1)
         if self.columns.dtype == np.float64:
             return (vectors @ self.columns).reshape(len(coef), -1)
         return np.hstack([vectors @ block for _, block in self._blocks()]).reshape(len(coef), -1)
@@ -42,6 +48,10 @@ class Dense:
     def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
         """Xᵀ vectors, or the same with the squares of X."""
         flat = vectors.reshape(-1, self.shape[0])
+        # Short columns favour BLAS, which also reads X in place for a single vector.
+        count = len(flat) + (_LEAST_PRODUCT + 256 * self.shape[1]) / max(self.n_stored, 1)
+        if len(flat) > 1 and self._suits_kernel(routes.FEW_VECTORS, count):
+            return dense_products.correlate(self.columns, flat, squared).reshape(len(vectors), -1)
         if self.columns.dtype == np.float64 and not squared:
             return (flat @ self.columns.T).reshape(len(vectors), -1)
         blocks = self._blocks()
@@ -89,6 +99,13 @@ class Dense:
         starts = np.arange(len(values) + 1) * values.shape[1]
         features = sparse.csr_array((values.ravel(), indices, starts), values.shape)
         return Sparse(features, float(self.columns[-1, 0]))
+
+    def _suits_kernel(self, route: routes.Route, size: float) -> bool:
+        """A kernel has one thread. Finding BLAS's takes a while, so that is asked last."""
+        if not (route.admits(size) and self.columns.dtype == np.float64):
+            return False
+        threads = max((library.num_threads for library in _blas()), default=1)
+        return bool(self.columns.flags.carray and route.admits(size * threads))
 
     def _blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Of rows, in float64, and small enough to copy."""
@@ -191,6 +208,11 @@ class RoughColumns:
         most *= self.lengths
         most *= lengths.reshape(-1, 1)
         return most
+
+
+@functools.cache
+def _blas() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 def _directions(vectors: Floats, lengths: Floats) -> Floats:

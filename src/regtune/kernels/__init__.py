@@ -1,1 +1,1 @@
-"""Compiled leaf loops. Python drives them, and BLAS does the dense products."""
+"""Compiled leaf loops. Python drives them, and BLAS does most dense products."""
