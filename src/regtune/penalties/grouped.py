@@ -80,18 +80,9 @@ class GroupPenalty(Penalty):
         np.negative(coef, out=step, where=is_reversed & self.selects)
 
     def along(self, coef: Floats, step: Floats) -> Floats:
-        l1, l2 = self._weights(len(coef))
-        start, move = l1 * coef, l1 * step
-        norms = self.norms(start)
-        # The difference of two norms, in a form that keeps its digits.
-        growth = self.sums(move * (2 * start + move)) / (norms + self.norms(start + move) + 1e-300)
-        value = norms.sum(axis=1) + np.vecdot(l2 * coef, coef) / 2
-        slope = growth.sum(axis=1) + np.vecdot(l2 * coef, step)
-        return np.array([value, slope, np.vecdot(l2 * step, step)])
-
-    def value(self, coef: Floats) -> Floats:
-        l1, l2 = self._weights(len(coef))
-        return self.norms(l1 * coef).sum(axis=1) + np.vecdot(l2 * coef, coef) / 2
+        out, (order, starts, _) = np.empty((3, len(coef))), self.layout
+        _along(*self.arrays[:2], order, starts, as_argument(coef), as_argument(step), out)
+        return out
 
     def conjugate(
         self, correlation: Floats, coef: Floats, strength: Floats, scale: Floats
@@ -121,3 +112,29 @@ def _add_by_group(values: Floats, groups: Indices, out: Floats) -> None:
     for j in range(len(groups)):
         for lane in range(len(values)):
             out[lane, groups[j]] += values[lane, j]
+
+
+@kernel
+def _along(
+    l1: Floats, l2: Floats, order: Indices, starts: Indices, coef: Floats, step: Floats, out: Floats
+) -> None:
+    for lane in range(len(coef)):
+        own, value, slope, bend = lane * len(l1) // len(coef), 0.0, 0.0, 0.0
+        for group in range(len(starts)):
+            before = after = growth = 0.0
+            stop = starts[group + 1] if group + 1 < len(starts) else len(order)
+            for k in range(np.uint64(starts[group]), np.uint64(stop)):
+                j = np.uint64(order[k])
+                x, move = coef[lane, j], step[lane, j]
+                if (x == 0.0) & (move == 0.0):
+                    continue
+                square, ridge = l1[own, j] * l1[own, j], l2[own, j]
+                before, after = before + square * x * x, after + square * (x + move) * (x + move)
+                growth += square * move * (2.0 * x + move)
+                value, slope = value + 0.5 * ridge * x * x, slope + ridge * x * move
+                bend += ridge * move * move
+            if before + after != 0.0:
+                # The difference of two norms, in a form that keeps its digits.
+                slope += growth / (np.sqrt(before) + np.sqrt(after))
+                value += np.sqrt(before)
+        out[0, lane], out[1, lane], out[2, lane] = value, slope, bend
