@@ -75,6 +75,9 @@ STACKED_OUTPUTS = Route(2**19)
 ROWWISE_FACTOR = Route(150)
 #: Sweeps over a stored Hessian under a group penalty, after which factoring it is sooner.
 GROUP_SWEEPS = Route(100)
+#: Rows for each entry that a group stores. Up to it, the groups are collapsed into a column each to
+#: refine their lengths.
+COLLAPSED_ROWS = Route(0.6)
 #: Entries of the Hessians of all the lanes in flight (64 MB).
 HESSIAN_ENTRIES = Route(2**23)
 
