@@ -25,19 +25,70 @@ from regtune.kernels.simd import greater, load, store, summed, zeros_for
 MEMORY = 8
 #: A move may meet this many times the curvature that it allowed for. Below 2 it still descends.
 _OVERSHOOT = 1.5
+#: The gap that the best lengths will leave, over a sweep's estimate of it, with a margin.
+_ACROSS = 3.0
+#: A bound that no pull overcomes.
+IMMOVABLE = 1e100
 #: The entries of a coefficient's `terms`.
-_START, _PULL, _BOUND, _RIDGE, _DIAGONAL = range(5)
+START, PULL, BOUND, RIDGE, DIAGONAL = range(5)
 
 
 class Columns(NamedTuple):
     """X, and the curvature in its rows. Indices are unsigned."""
 
     values: Floats
-    rows: Indices
+    rows: Indices  # Empty for a dense X.
     #: For each coefficient: where its column starts and stops, and the first row of its output.
     places: Indices
     own: Floats
     common: Floats  # Empty unless outputs are coupled.
+
+
+@exact_kernel
+def pose(
+    order: Indices,
+    coef: Floats,
+    pull: Floats,
+    weights: Floats,
+    diagonal: Floats,
+    strength: float,
+    units: tuple[float, float],
+    terms: Floats,
+) -> None:
+    """Fill in the `terms`, with the objective and the curvature divided by their `units`.
+
+    The `weights` are each coefficient's l1, l2, damping (a ridge about `coef`), and the size of its
+    column, which becomes 1. An infinite l1 excludes it.
+    """
+    value, bend = np.sqrt(units[0]), np.sqrt(units[1])
+    per_size, per_force, per_bend = bend / value, 1.0 / (value * bend), 1.0 / units[1]
+    for j in range(len(order)):
+        k = order[j]
+        size, inverse = weights[3, k], 1.0 / weights[3, k]
+        to_force, to_bend = per_force * inverse, per_bend * inverse * inverse
+        start, damping = coef[k] * (size * per_size), weights[2, k] * to_bend
+        bound = strength * weights[0, k] * to_force
+        terms[j, START], terms[j, PULL] = start, pull[k] * to_force + damping * start
+        terms[j, BOUND] = bound if weights[0, k] < np.inf else IMMOVABLE
+        terms[j, RIDGE] = strength * weights[1, k] * to_bend + damping
+        terms[j, DIAGONAL] = diagonal[k] * to_bend + damping
+
+
+@exact_kernel
+def read_step(
+    order: Indices,
+    terms: Floats,
+    new: Floats,
+    coef: Floats,
+    sizes: Floats,
+    units: tuple[float, float],
+    step: Floats,
+) -> None:
+    """From `coef` to the `new` solution of what was posed. A 0 is reached exactly."""
+    unit = np.sqrt(units[0]) / np.sqrt(units[1])
+    for j in range(len(order)):
+        k = order[j]
+        step[k] = -coef[k] if new[j] == 0.0 else (new[j] - terms[j, START]) * unit / sizes[k]
 
 
 @exact_kernel
@@ -53,27 +104,27 @@ def sweep(
     moves: Floats,
     products: Floats,
     slack: Floats,
-    goal: tuple[float, float, bool, int],
+    goal: tuple[float, float, bool, bool, int],
     halt: Mask,
 ) -> int:
     """Leave β and its image in the last rows of `coefs` and `images`; return the count of sweeps.
 
     One of X and H is given. All else has the coefficients in `order`, where each group begins at
     its place in `starts`. The goal is: a gap that is enough, the relative error of an image,
-    whether there is a ridge, and the most sweeps.
+    whether there is a ridge, whether `group_lengths` will finish the work, and the most sweeps.
     """
-    (enough, noise, has_ridge, most), coef, image = goal, coefs[MEMORY], images[MEMORY]
+    (enough, noise, has_ridge, is_rough, most), coef, image = goal, coefs[MEMORY], images[MEMORY]
     for group in range(len(slack)):
         demand, is_used = 0.0, False
         for j in range(starts[group], starts[group + 1]):
-            coef[j], ratio = terms[j, _START], terms[j, _PULL] / terms[j, _BOUND]
+            coef[j], ratio = terms[j, START], terms[j, PULL] / terms[j, BOUND]
             demand += ratio * ratio
-            is_used |= (coef[j] != 0.0) | (terms[j, _BOUND] == 0.0)
+            is_used |= (coef[j] != 0.0) | (terms[j, BOUND] == 0.0)
         slack[group] = -np.inf if is_used else 1.0 - np.sqrt(demand)
 
     n_kept, drift, largest, before = 0, 0.0, 0.0, moves[MEMORY]
     for count in range(1, most + 1):
-        move, worst, norms, squares = moves[n_kept % MEMORY], 0.0, 0.0, 0.0
+        move, worst, norms, squares, across = moves[n_kept % MEMORY], 0.0, 0.0, 0.0, 0.0
         for j in range(len(move)):
             move[j] = 0.0
         for group in range(len(slack)):
@@ -83,11 +134,11 @@ def sweep(
             while is_due:
                 stiff, allowed, met, violation = stiffness[group], 0.0, 0.0, 0.0
                 for j in range(first, stop):
-                    before[j] = _response(X, H, order[j], image)
+                    before[j] = response_of(X, H, order[j], image)
                 norm, demand = _best_norm(terms, first, stop, coef, before, stiff)
                 for j in range(first, stop):
-                    diagonal, bound, ridge = terms[j, _DIAGONAL], terms[j, _BOUND], terms[j, _RIDGE]
-                    target = stiff * diagonal * coef[j] + terms[j, _PULL] - before[j]
+                    diagonal, bound, ridge = terms[j, DIAGONAL], terms[j, BOUND], terms[j, RIDGE]
+                    target = stiff * diagonal * coef[j] + terms[j, PULL] - before[j]
                     weight = stiff * diagonal + ridge
                     new = target * norm / (weight * norm + bound * bound)
                     amount, coef[j] = new - coef[j], new
@@ -99,33 +150,37 @@ def sweep(
                         square = amount * weight * amount * weight
                         violation += square / (bound * bound) if bound > 0.0 else 0.0
                         squares += square / (ridge if has_ridge & (bound > 0.0) else weight)
-                worst, largest = _larger(worst, violation), _larger(largest, allowed)
-                norms += norm if terms[first, _BOUND] > 0.0 else 0.0
+                worst, largest = larger(worst, violation), larger(largest, allowed)
+                norms += norm if terms[first, BOUND] > 0.0 else 0.0
+                across += norm * violation
                 is_resting = (norm == 0.0) & (slack[group] > -np.inf)
                 slack[group] = 1.0 - demand if is_resting else -np.inf
                 is_due = (met > _OVERSHOOT * stiff * allowed) & (allowed > noise * largest)
                 is_due &= stiff < stop - first
                 if is_due:
                     stiffness[group] = met / allowed
-        # Without a ridge, the dual point must shrink by the worst violation.
+        # Without a ridge, the dual point must shrink by the worst violation. With the best
+        # lengths, only the violations across the groups count, and by their squares.
         drift = np.sqrt(worst)
-        gap = squares / 2.0 + (0.0 if has_ridge else drift * norms)
+        gap = squares / 2.0 + (
+            0.0 if has_ridge else _ACROSS * across if is_rough else drift * norms
+        )
         if count == 1:
-            enough = _larger(enough, gap * (noise * noise if has_ridge else noise))
+            enough = larger(enough, gap * (noise * noise if has_ridge else noise))
         if halt[0] | (not gap > enough) | (count == most):
             return count
 
         latest = n_kept % MEMORY
-        _mix(coefs, images, moves, products, latest, n_kept + 1 if n_kept < MEMORY else MEMORY)
+        mix(coefs, images, moves, products, latest, n_kept + 1 if n_kept < MEMORY else MEMORY)
         rise = _rise(X, H, terms, order, starts, slack, coefs, images, latest, noise)
         n_kept = n_kept + 1 if rise <= 0.0 else 0
         if n_kept == 0:
-            _copy(coefs, images, latest, MEMORY)
+            copy_point(coefs, images, latest, MEMORY)
     return 0
 
 
 @exact_callee
-def _larger(a: float, b: float) -> float:
+def larger(a: float, b: float) -> float:
     return a if a > b else b
 
 
@@ -137,12 +192,12 @@ def _best_norm(
 
     Newton's method finds it from an equation that is linear if the group's columns are alike.
     """
-    if terms[first, _BOUND] == 0.0:
+    if terms[first, BOUND] == 0.0:
         return 1.0, np.inf
     norm = demand = 0.0
     for j in range(first, stop):
-        target = stiffness * terms[j, _DIAGONAL] * coef[j] + terms[j, _PULL] - response[j]
-        part, ratio = terms[j, _BOUND] * coef[j], target / terms[j, _BOUND]
+        target = stiffness * terms[j, DIAGONAL] * coef[j] + terms[j, PULL] - response[j]
+        part, ratio = terms[j, BOUND] * coef[j], target / terms[j, BOUND]
         norm, demand = norm + part * part, demand + ratio * ratio
     if demand <= 1.0:
         return 0.0, np.sqrt(demand)
@@ -150,24 +205,24 @@ def _best_norm(
     for _ in range(50):
         total = slope = 0.0
         for j in range(first, stop):
-            bend, bound = stiffness * terms[j, _DIAGONAL], terms[j, _BOUND]
-            give = 1.0 / ((bend + terms[j, _RIDGE]) * norm + bound * bound)
-            part = (bend * coef[j] + terms[j, _PULL] - response[j]) * bound * give
+            bend, bound = stiffness * terms[j, DIAGONAL], terms[j, BOUND]
+            give = 1.0 / ((bend + terms[j, RIDGE]) * norm + bound * bound)
+            part = (bend * coef[j] + terms[j, PULL] - response[j]) * bound * give
             total += part * part
-            slope += part * part * give * (bend + terms[j, _RIDGE])
+            slope += part * part * give * (bend + terms[j, RIDGE])
         change = total * (np.sqrt(total) - 1.0) / slope
-        norm = _larger(norm + change, 0.0)
+        norm = larger(norm + change, 0.0)
         if not abs(change) > 1e-3 * norm:
             break
     return norm, np.inf
 
 
 @callee
-def _mix(
+def mix(
     coefs: Floats, images: Floats, moves: Floats, products: Floats, latest: int, count: int
 ) -> None:
     """Keep the latest sweep, and go to the mixture of those kept whose moves best cancel."""
-    _copy(coefs, images, MEMORY, latest)
+    copy_point(coefs, images, MEMORY, latest)
     for a in range(count):
         product = 0.0
         for j in range(moves.shape[1]):
@@ -202,7 +257,7 @@ def _shares(products: Floats, system: Floats, count: int) -> float:
 
 
 @exact_callee
-def _copy(coefs: Floats, images: Floats, source: int, target: int) -> None:
+def copy_point(coefs: Floats, images: Floats, source: int, target: int) -> None:
     for j in range(coefs.shape[1]):
         coefs[target, j] = coefs[source, j]
     old, new = images[source], images[target]
@@ -237,11 +292,13 @@ def _rise(
                 total = total - growth
         rise = summed(total)
     for group in range(len(slack)):
+        if not slack[group] < 0.0:
+            continue
         now = then = 0.0
-        for j in range(starts[group], starts[group + 1] if slack[group] < 0.0 else starts[group]):
-            square = terms[j, _BOUND] * terms[j, _BOUND]
+        for j in range(starts[group], starts[group + 1]):
+            square = terms[j, BOUND] * terms[j, BOUND]
             now, then = now + square * coef[j] * coef[j], then + square * old[j] * old[j]
-            slope = terms[j, _RIDGE] * (coef[j] + old[j]) - 2.0 * terms[j, _PULL]
+            slope = terms[j, RIDGE] * (coef[j] + old[j]) - 2.0 * terms[j, PULL]
             if H is not None:
                 slope += image[order[j]] + old_image[order[j]]
             rise += slope * (coef[j] - old[j])
@@ -250,23 +307,19 @@ def _rise(
 
 
 @exact_callee
-def _response(X: Columns | None, H: Floats | None, j: int, image: Floats) -> float:
+def response_of(X: Columns | None, H: Floats | None, j: int, image: Floats) -> float:
     """Entry j of Hδ."""
     response = 0.0
     if X is not None:
-        (values, rows, places, own, common), one = X, np.uint64(1)
-        k, stop, first = places[j, 0], places[j, 1], places[j, 2]
-        even = odd = zeros_for(image)
-        while k + one < stop:  # Two sums, so that an addition need not wait for the one before.
-            even = even + load(values, k) * load(image, first + rows[k])
-            odd = odd + load(values, k + one) * load(image, first + rows[k + one])
-            k += one + one
-        if k < stop:
-            even = even + load(values, k) * load(image, first + rows[k])
+        (values, _, places, own, common), even = X, zeros_for(image)
+        start, stop, first, odd = places[j, 0], places[j, 1], places[j, 2], even
+        for k in range(start, stop):  # Two sums, so that an addition need not wait for the last.
+            even, odd = odd, even + load(values, k) * load(image, first + row_of(X, start, k))
         if len(common):
-            for k in range(places[j, 0], stop):
-                shared = load(image, len(own) + rows[k])
-                odd = odd - load(values, k) * load(common, first + rows[k]) * shared
+            for k in range(start, stop):
+                row = row_of(X, start, k)
+                shared = load(image, len(own) + row)
+                odd = odd - load(values, k) * load(common, first + row) * shared
         response = summed(even + odd)
     if H is not None:
         response = image[j]
@@ -278,20 +331,27 @@ def _nudge(X: Columns | None, H: Floats | None, j: int, amount: float, image: Fl
     """Add to δⱼ. Returns entry j of Hδ as it was before, which costs little more."""
     response = 0.0
     if X is not None:
-        values, rows, places, own, common = X
-        total, first = zeros_for(image), places[j, 2]
-        for k in range(places[j, 0], places[j, 1]):
-            i, value = first + rows[k], load(values, k)
-            total = total + value * load(image, i)
+        (values, _, places, own, common), even = X, zeros_for(image)
+        start, stop, first, odd = places[j, 0], places[j, 1], places[j, 2], even
+        for k in range(start, stop):
+            i, value = first + row_of(X, start, k), load(values, k)
+            even, odd = odd, even + value * load(image, i)
             store(image, i, load(image, i) + amount * value * load(own, i))
         if len(common):
-            for k in range(places[j, 0], places[j, 1]):
-                i, value = len(own) + rows[k], load(values, k) * load(common, first + rows[k])
-                total = total - value * load(image, i)
+            for k in range(start, stop):
+                row = row_of(X, start, k)
+                i, value = len(own) + row, load(values, k) * load(common, first + row)
+                odd = odd - value * load(image, i)
                 store(image, i, load(image, i) + amount * value)
-        response = summed(total)
+        response = summed(even + odd)
     if H is not None:
         response = image[j]
         for i in range(len(image)):
             image[i] += amount * H[j, i]
     return response
+
+
+@exact_callee
+def row_of(X: Columns, start: int, k: int) -> int:
+    """Of entry k, in the column that begins at `start`."""
+    return X.rows[k] if X.values.ndim == 1 else k - start
