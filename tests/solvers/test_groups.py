@@ -119,6 +119,16 @@ def test_collapsing_saves_most_sweeps_along_a_wide_path(monkeypatch):
     assert n_sweeps < 0.5 * sum(counts)
 
 
+def test_collapsed_targets_each_keep_their_own_intercept(monkeypatch):
+    """Were the intercepts to move as one, most of these fits would not converge."""
+    monkeypatch.setattr(routes.LARGE_FACTOR, "limit", -np.inf)
+    random = np.random.default_rng(0)
+    X = random.normal(0.5, 1, size=(80, 400))
+    Y = X[:, :100:10] @ random.normal(size=(10, 3)) + random.normal(size=(80, 3))
+    path = regtune.fit_path(regtune.MultiTaskLasso(feature_groups=np.arange(400) // 4), X, Y)
+    assert path.gap.max() <= 1e-6
+
+
 def test_an_excluded_column_is_as_good_as_dropped(route):
     X, y = make_data("squared", "tall", "dense")
     groups, factors = np.array([0, 0, 0, 1, 1, 2]), [1, np.inf, 1, 1, 1, 1]

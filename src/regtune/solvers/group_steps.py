@@ -36,6 +36,8 @@ class _Sweeps:
         self, penalty: GroupPenalty, damping: Floats, sizes: Floats | float, images: Floats
     ) -> None:
         order, starts, _ = penalty.layout
+        # Each output's coefficient of a free column has a length of its own.
+        starts = np.union1d(starts, np.flatnonzero(~penalty.selects[order]))
         self.order, self.images, kept = order, images, group_sweeps.MEMORY
         self.groups = order.astype(np.uint64), np.append(starts, len(order)).astype(np.uint64)
         self.selects, self.stiffness = penalty.selects, np.ones((len(damping), len(starts)))
@@ -184,7 +186,9 @@ class GroupSteps:
             enough = control.tol * 0.3 ** min(point.n_iter[lane], 4)
             enough, lengths = (0.0, None) if are_empty[lane] else (enough, self.lengths)
             goal = enough, self.most_sweeps, control.halt
-            count = sweeps.run(X, None, lane, *goal, is_rough=lengths is not None)
+            # And after many, rough sweeps are no longer trusted.
+            is_rough = lengths is not None and bool(point.n_iter[lane] < 10)
+            count = sweeps.run(X, None, lane, *goal, is_rough)
             if lengths is not None:
                 count += 2 + int(self.shrinkage * lengths.run(X, *goal))
             self.passes = max(self.passes, count)
