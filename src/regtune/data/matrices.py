@@ -38,8 +38,10 @@ class Dense:
     def multiply(self, coef: Floats) -> Floats:
         """X coef."""
         vectors = coef.reshape(-1, self.shape[1])
-        used = np.count_nonzero(vectors != 0) + _LEAST_PRODUCT / max(self.shape[0], 1)
-        if self._suits_kernel(routes.USED_COEFFICIENTS, used / max(vectors.size, 1)):
+        share = _LEAST_PRODUCT / max(vectors.size * self.shape[0], 1)
+        if routes.USED_COEFFICIENTS.admits(share):  # Or counting would be wasted.
+            share += np.count_nonzero(vectors != 0) / max(vectors.size, 1)
+        if self._suits_kernel(routes.USED_COEFFICIENTS, share):
             return dense_products.multiply(self.columns, vectors).reshape(len(coef), -1)
         if self.columns.dtype == np.float64:
             return (vectors @ self.columns).reshape(len(coef), -1)
