@@ -243,10 +243,8 @@ class _CoxLoss(Loss):
             nodes[: network.terms.start] = 0.0
             flow(*network.edges, gains, nodes, True)
             return as_argument(expected * vectors - nodes[network.rows].T)
-        (expected, bends, gains), products = (
-            self._parts(as_argument(curvature)),
-            np.empty(vectors.shape),
-        )
+        expected, bends, gains = self._parts(as_argument(curvature))
+        products = np.empty(vectors.shape)
         for group in simd.lane_groups(len(vectors)):
             nodes = simd.packed(network.size, len(vectors[group]))
             simd.pack(vectors[group], nodes[network.rows])

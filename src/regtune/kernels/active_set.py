@@ -135,11 +135,8 @@ def minimize(
                 _update_rest(hessian, recent, inside, count, size, earlier, rest)
         counts[1] = size
         for j in range(count):
-            steps[lane, point, slots[j]], coef[slots[j]], correlation[slots[j]] = (
-                step[j],
-                x[j],
-                rest[j],
-            )
+            steps[lane, point, slots[j]] = step[j]
+            coef[slots[j]], correlation[slots[j]] = x[j], rest[j]
 
 
 @callee

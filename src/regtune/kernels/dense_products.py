@@ -38,12 +38,8 @@ def _add_used_columns(columns: Floats, coef: Floats, used: Indices, out: Floats)
                     a, b = used[k], used[_least(k + 1, count - 1)]
                     c, d = used[_least(k + 2, count - 1)], used[_least(k + 3, count - 1)]
                     p, q, r, s = own[a], own[b] * (b > a), own[c] * (c > b), own[d] * (d > c)
-                    w, x, y, z = (
-                        columns[a, rows],
-                        columns[b, rows],
-                        columns[c, rows],
-                        columns[d, rows],
-                    )
+                    w, x = columns[a, rows], columns[b, rows]
+                    y, z = columns[c, rows], columns[d, rows]
                     for i in range(len(total)):
                         total[i] += p * w[i] + q * x[i] + r * y[i] + s * z[i]
 

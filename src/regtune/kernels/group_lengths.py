@@ -84,11 +84,8 @@ def collapse(
             response, square = response + load(column, i) * load(image, i), square + value * value
             store(column, i, value)
         entry, members[count] = lasso[count], group
-        entry[_LENGTH], entry[_PULL], entry[_RIDGE] = (
-            np.sqrt(length),
-            pull - summed(response),
-            ridge,
-        )
+        entry[_LENGTH], entry[_RIDGE] = np.sqrt(length), ridge
+        entry[_PULL] = pull - summed(response)
         entry[_BOUND], entry[_GIVE] = 0.0 if is_free else 1.0, 1.0 / (summed(square) + ridge)
         count += 1
     return count
@@ -147,10 +144,8 @@ def sweep_lengths(
             amount = new - length
             change[k] = new - lasso[k, _LENGTH]
             move[k], violation = amount / np.sqrt(give), abs(amount) / give
-            worst, squares = (
-                larger(worst, violation * lasso[k, _BOUND]),
-                squares + move[k] * move[k],
-            )
+            worst = larger(worst, violation * lasso[k, _BOUND])
+            squares += move[k] * move[k]
             norms += abs(new) * lasso[k, _BOUND]
         _add_then_dot(image, amount, columns[len(lasso) - 1], columns[0])
         gap = squares / 2.0 + worst * norms

@@ -162,9 +162,8 @@ def sweep(
         # Without a ridge, the dual point must shrink by the worst violation. With the best
         # lengths, only the violations across the groups count, and by their squares.
         drift = np.sqrt(worst)
-        gap = squares / 2.0 + (
-            0.0 if has_ridge else _ACROSS * across if is_rough else drift * norms
-        )
+        shrinkage = _ACROSS * across if is_rough else drift * norms
+        gap = squares / 2.0 + (0.0 if has_ridge else shrinkage)
         if count == 1:
             enough = larger(enough, gap * (noise * noise if has_ridge else noise))
         if halt[0] | (not gap > enough) | (count == most):

@@ -26,10 +26,8 @@ def flow(sources: Indices, targets: Indices, gains: Floats, values: Floats, back
     """Along each edge, add gain × source to the target. Going `back` is the transpose."""
     for k in range(len(sources)):
         e = len(sources) - 1 - k if back else k
-        source, target = (
-            values[(targets if back else sources)[e]],
-            values[(sources if back else targets)[e]],
-        )
+        source = values[(targets if back else sources)[e]]
+        target = values[(sources if back else targets)[e]]
         for lane in range(len(source)):
             target[lane] += gains[e, lane] * source[lane]
 
