@@ -145,7 +145,7 @@ def test_a_column_in_huge_units_does_not_defeat_the_l1_certificate(loss):
 def test_missing_tol_gives_one_warning_with_the_gap_and_a_remedy():
     X, y = make_data("hinge", "tall", "dense")
     with pytest.warns(ConvergenceWarning, match=r"gap reached is \d.*raise max_iter") as caught:
-        path = fit_path(LinearSVC(loss="hinge", max_iter=1), X, y, grid=10)
+        path = fit_path(LinearSVC(loss="hinge", max_iter=2), X, y, grid=10)
     assert len(caught) == 1
     assert f"{path.gap.max():.1e}" in str(caught[0].message)
 

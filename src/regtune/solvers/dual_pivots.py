@@ -97,7 +97,7 @@ class _Pivots:
 
         mobility = self.mobility[:, free] / strength[:, None]
         multiplier = Multiplier(mobility, np.ones(mobility.shape), np.zeros(mobility.shape))
-        for count in range(1, min(_MOST_ROUNDS, control.max_iter) + 1):
+        for count in range(n_rungs + 1, min(n_rungs + _MOST_ROUNDS, control.max_iter) + 1):
             coef = self._pivot(strength, lanes, centre, dual, correlation)
             gap, _ = self.certificate.gap(strength, coef, dual.copy())
             is_met = lanes & (gap <= control.tol * problem.strictness)
