@@ -86,9 +86,10 @@ class _Pivots:
         problem, trace, free = self.problem, self.trace, self.free
         dual, centre, control = trace.dual.copy(), np.zeros(trace.coef.shape), problem.control
         centre[:, free] = trace.coef[:, free]
-        if (is_cold := np.isnan(trace.strength)).any():
+        if (is_cold := np.isnan(trace.strength) & ~dual.any(axis=1)).any():
             dual[is_cold] = self._first_guess()[is_cold]
-        fall = np.fmin(np.where(is_cold, self.strongest, trace.strength) / strength, 1 / EPSILON)
+        earlier = np.fmax(np.where(is_cold, self.strongest, trace.strength), strength)
+        fall = np.minimum(earlier / strength, 1 / EPSILON)
         n_rungs = int(np.log(fall[lanes].max(initial=1.0)) / np.log(_LONGEST_FALL))
         correlation = problem.X.correlate(dual)
         for rung in range(n_rungs, 0, -1):
