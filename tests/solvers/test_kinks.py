@@ -12,6 +12,7 @@ from regtune.families.piecewise import PiecewiseLoss
 from regtune.families.quantile import Quantile
 from regtune.penalties.separable import Penalty
 from regtune.solvers.control import Control, new_halt
+from regtune.solvers.dual_descent import dual_descent_path
 from regtune.solvers.dual_pivots import dual_pivots_path
 from regtune.solvers.exact_steps import exact_path
 from regtune.solvers.problem import Problem, Trace
@@ -74,3 +75,28 @@ def test_pivots_alone_follow_each_lanes_own_path(storage, shape, n_free):
         optimum = cp.Problem(cp.Minimize(objective)).solve(cp.CLARABEL)
         coef.value = trace.coefs[lane, point]
         assert objective.value == pytest.approx(optimum, rel=1e-6)
+
+
+@pytest.mark.parametrize("intercept_l2", [0.0, 1.0])
+def test_dual_descent_alone_finishes_with_about_as_many_columns_as_rows(intercept_l2):
+    rng, n_rows, length = np.random.default_rng(0), 600, 12
+    words = (n_rows * rng.random(n_rows * length) ** 2).astype(int)
+    places = np.arange(n_rows).repeat(length), words
+    X = sparse.csr_array((rng.random(len(words)) / 2, places), (n_rows, n_rows))
+    y, free = rng.normal(size=(1, n_rows)), np.full(n_rows + 1, np.inf)
+    l2 = np.append(np.ones(n_rows), intercept_l2)
+    # That is 2,000 passes at each strength. Without momentum the last needs up to 9,000.
+    settings = Penalty(0 * l2, l2, -free, free), Control(1e-6, 200, new_halt()), np.zeros(1)
+    strengths = np.geomspace(10, 0.03, 8)
+    trace = Trace.starting(strengths[None], np.zeros((1, len(l2))), np.zeros(y.shape))
+
+    problem = Problem(Sparse(X, 1.0), Insensitive(0.1), y, np.ones(y.shape), None, *settings)
+    dual_descent_path(problem, trace)
+
+    assert trace.position == len(strengths)
+    coef = cp.Variable(len(l2))
+    loss = cp.sum(cp.pos(cp.abs(y[0] - X @ coef[:-1] - coef[-1]) - 0.1))
+    objective = loss + strengths[-1] / 2 * l2 @ cp.square(coef)
+    optimum = cp.Problem(cp.Minimize(objective)).solve(cp.CLARABEL)
+    coef.value = trace.coefs[0, -1]
+    assert objective.value == pytest.approx(optimum, rel=1e-6)

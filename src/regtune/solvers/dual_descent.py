@@ -1,8 +1,9 @@
 """Dual coordinate descent for piecewise losses under L2, on many columns.
 
-β = Xᵀθ / (λ l2), and each θᵢ in turn is set to its best value. Rows that rest at a bound sit out
-until the next check of the gap. An unpenalized column adds the constraint xᵀθ = 0, which is met by
-the method of multipliers: its coefficient is held near a centre that moves after every pass.
+β = Xᵀθ / (λ l2), and each θᵢ in turn is set to its best value, with momentum from pass to pass.
+Rows that rest at a bound sit out until the next check of the gap. An unpenalized column adds the
+constraint xᵀθ = 0, which is met by the method of multipliers: its coefficient is held near a centre
+that moves after every pass.
 
 It gives up where it crawls, as on badly scaled columns, and leaves the rest to Newton's method.
 """
@@ -20,8 +21,10 @@ from regtune.solvers.problem import Problem, Trace
 _PASSES_PER_STEP = 10
 #: A row at a bound stays in play while its prediction is this close to a kink.
 _NEAR_KINK = 0.05
-#: Over-relaxation: any factor below 2 converges, and a modest one saves passes.
-_OVERSHOOT = 1.25
+#: Over-relaxation: a modest factor saves passes, and a larger one rings under momentum.
+_OVERSHOOT = 1.1
+#: Momentum begins after some whole passes, reaches a half after some more, and has a limit.
+_PLAIN_PASSES, _HALF_AGE, _MOST_MOMENTUM = 6.0, 10.0, 0.92
 
 
 def dual_descent_path(problem: Problem, trace: Trace) -> None:
@@ -44,14 +47,22 @@ class _Descent:
         l2, norms = problem.penalty.arrays[1], problem.norms
         self.mobility = quotient(np.ones(norms.shape), l2)
         typical = 0.02 * np.vecdot(self.X.correlate(problem.weight, squared=True), self.mobility)
-        self.mobility[:, self.free] = typical[:, None] / len(self.free) / norms[:, self.free]
+        self.mobility[:, self.free] = typical[:, None] / (len(self.free) * norms[:, self.free])
         self.stiffness = by_rows.squares.multiply(self.mobility) / _OVERSHOOT
         self.free_sizes = np.sqrt(norms[:, self.free] / problem.weight.sum(axis=1, keepdims=True))
         self.is_uniform = (self.mobility[:, :-1] == self.mobility[:, :1]).all()
 
         y = problem.y if problem.offset is None else problem.y - problem.offset
         give = quotient(np.full(y.shape, self.loss.family.softness), problem.weight)
-        fields = trace.dual, y, self.loss.low, self.loss.high, give, self.stiffness
+        fields = (
+            trace.dual,
+            np.zeros(y.shape),
+            y,
+            self.loss.low,
+            self.loss.high,
+            give,
+            self.stiffness,
+        )
         self.duals = row_sweeps.Duals(*map(simd.pack, fields))
 
     def follow(self) -> None:
@@ -80,23 +91,30 @@ class _Descent:
         coef[:, self.free] = self.trace.coef[:, self.free]
         simd.pack(dual, self.duals.theta)
         simd.pack(self.stiffness / strength[:, None], self.duals.stiffness)
-        packed, estimate = simd.pack(coef), simd.packed(1, count)
-        coefs = packed.reshape(len(packed), -1)[:, :count].T
+        self.duals.velocity[:] = 0.0
+        state = row_sweeps.State(*map(simd.pack, (coef, coef, *np.zeros((2, count, 1)))))
+        coefs, earlier, momentum, estimate = (a.reshape(len(a), -1)[:, :count].T for a in state)
         mobilities = simd.pack(mobility[:, [0, -1]] if self.is_uniform else mobility)
         fixed = self.by_rows.compressed, self.by_rows.constant, self.duals
         shape = float(self.loss.family.epsilon), self.margin
 
         size = self.loss.dual_value(dual, np.ones(count), np.ones(count, dtype=bool))
         goal = tol * np.where(size > 0, size, self.loss.value_at(self.problem.predict(coef)))
-        rows, work = self.rows.copy(), 0.0
+        rows, work, age = self.rows.copy(), 0.0, np.full((count, 1), -_PLAIN_PASSES)
         for n_passes in range(1, _PASSES_PER_STEP * control.max_iter + 1):
             row_sweeps.shuffle(rows, n_passes)
-            before, work = coefs[:, self.free], work + len(rows) / len(self.rows)
-            rows = rows[: row_sweeps.sweep(*fixed, *shape, rows, mobilities, packed, estimate)]
-            coefs[:, self.free] += multiplier.step(coefs[:, self.free] - before)
-            left = estimate.ravel()[:count] + self.margin * multiplier.cost()
+            before, share = coefs[:, self.free], len(rows) / len(self.rows)
+            rows = rows[: row_sweeps.sweep(*fixed, *shape, rows, mobilities, state)]
+            # Under momentum whole steps of the centres would ring, and a far centre halts it.
+            shift = multiplier.step(coefs[:, self.free] - before, 1 - 0.75 * momentum)
+            coefs[:, self.free] += shift
+            earlier[:, self.free] += shift
+            is_far = (multiplier.boost > 3).any(axis=1, keepdims=True)
+            work, age = work + share, np.where(is_far, np.minimum(age, age / 2), age + share)
+            momentum[:] = (age / (age + _HALF_AGE)).clip(0.0, _MOST_MOMENTUM)
+            left = estimate[:, 0] + self.margin * multiplier.cost()
             if (left <= goal).all():
-                simd.unpack(packed, coef)
+                simd.unpack(state.coef, coef)
                 simd.unpack(self.duals.theta, dual)
                 gap, size = self.certificate.gap(strength, coef, dual)
                 if (gap <= tol).all():
@@ -119,7 +137,7 @@ class Multiplier:
         self.boost, self.max_boost = np.ones(sizes.shape), np.full(sizes.shape, 1e6)
         self.drift = 0.0  # How far the predictions have moved since every row was in play.
 
-    def step(self, moved: Floats) -> Floats:
+    def step(self, moved: Floats, damping: Floats | float = 1.0) -> Floats:
         """After a pass that moved the coefficients so."""
         change = quotient(moved, self.mobility)
         before, self.imbalance = self.imbalance, self.imbalance + change
@@ -127,9 +145,9 @@ class Multiplier:
         # so that they end as the plain ones, which converge.
         overshot = (before * self.imbalance < 0) & (self.boost > 1)
         self.max_boost[overshot] = self.boost[overshot] / 2
-        unanswered = np.abs(change) < 0.5 * np.abs(self.imbalance)
+        unanswered = np.abs(change) < 0.5 * damping * np.abs(self.imbalance)
         self.boost = (self.boost * np.where(unanswered, 2, 0.25)).clip(1, self.max_boost)
-        step = self.boost * self.mobility * self.imbalance
+        step = damping * self.boost * self.mobility * self.imbalance
         self.drift += float(np.vecdot(np.abs(step), self.sizes).max())
         return step
 
