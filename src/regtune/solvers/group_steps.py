@@ -250,10 +250,8 @@ class GroupQuadratics(Quadratics):
         halt: Mask,
     ) -> Floats:
         sweeps, steps = self.sweeps, np.zeros((*strengths.shape, coef.shape[1]))
-        diagonal, sweeps.weights[:, 2] = (
-            self.hessians.diagonal(axis1=1, axis2=2).copy(),
-            self.damping,
-        )
+        diagonal = self.hessians.diagonal(axis1=1, axis2=2).copy()
+        sweeps.weights[:, 2] = self.damping
         most = routes.GROUP_SWEEPS.count(1, 10_000)
         for k, strength in enumerate(strengths.T):
             start, is_slow = coef.copy(), np.zeros(len(coef), dtype=bool)
