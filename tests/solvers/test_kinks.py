@@ -77,6 +77,22 @@ def test_pivots_alone_follow_each_lanes_own_path(storage, shape, n_free):
         assert objective.value == pytest.approx(optimum, rel=1e-6)
 
 
+@pytest.mark.parametrize("strength", [1e-2, 1e-4])
+@pytest.mark.parametrize("seed", range(5))
+def test_pivots_alone_give_the_shortest_interpolant_to_the_tolerance(strength, seed):
+    rng, free = np.random.default_rng(seed), np.full(61, np.inf)
+    X, y, l2 = rng.random((20, 60)), rng.normal(size=20), np.append(np.ones(60), 0.0)
+    rows = y[None], np.ones((1, 20)), None
+    settings = Penalty(0 * l2, l2, -free, free), Control(1e-8, 1000, new_halt()), np.zeros(1)
+    trace = Trace.starting(np.array([[strength]]), np.zeros((1, 61)), np.zeros((1, 20)))
+
+    matrix = Dense(np.r_[X.T, np.ones((1, 20))])
+    dual_pivots_path(Problem(matrix, Insensitive(0.0), *rows, *settings), trace)
+
+    coef = np.linalg.pinv(X - X.mean(axis=0), rcond=1e-10) @ y
+    assert trace.coefs[0, 0] == pytest.approx([*coef, np.mean(y - X @ coef)], abs=1e-7)
+
+
 @pytest.mark.parametrize("intercept_l2", [0.0, 1.0])
 def test_dual_descent_alone_finishes_with_about_as_many_columns_as_rows(intercept_l2):
     rng, n_rows, length = np.random.default_rng(0), 600, 12

@@ -26,6 +26,8 @@ _FREEDOM = 100.0
 _LONGEST_FALL = 3.0
 #: At one strength.
 _MOST_ROUNDS = 40
+#: In f, as a share of its typical distance from y.
+_ROUNDING = 1e-12
 #: Far more rows than columns lie at a kink only if the fit is degenerate, as when it is a constant.
 #: Pivots then cost more than Newton's method.
 _SPARE_MEMBERS = 150
@@ -66,6 +68,7 @@ class _Pivots:
         self.mobility = quotient(np.ones(norms.shape), problem.penalty.arrays[1])
         total = np.vecdot(norms, self.mobility)[:, None]
         self.mobility[:, self.free] = _FREEDOM * total / norms[:, self.free]
+        self.free_sizes = np.sqrt(norms[:, self.free] / problem.weight.sum(axis=1, keepdims=True))
         #: About where the rows begin to reach their kinks.
         self.strongest = total[:, 0] / loss.unit
         self.y = problem.y if problem.offset is None else problem.y - problem.offset
@@ -95,14 +98,21 @@ class _Pivots:
         for rung in range(n_rungs, 0, -1):
             above = strength * fall ** (rung / (n_rungs + 1))
             self._pivot(above, lanes, centre, dual, correlation)
+            correlation = problem.X.correlate(dual)
 
         mobility = self.mobility[:, free] / strength[:, None]
         multiplier = Multiplier(mobility, np.ones(mobility.shape), np.zeros(mobility.shape))
-        for count in range(n_rungs + 1, min(n_rungs + _MOST_ROUNDS, control.max_iter) + 1):
+        last = min(n_rungs + _MOST_ROUNDS, control.max_iter)
+        still = max(control.tol, _ROUNDING) * self.loss.unit
+        for count in range(n_rungs + 1, last + 1):
             coef = self._pivot(strength, lanes, centre, dual, correlation)
-            gap, _ = self.certificate.gap(strength, coef, dual.copy())
-            is_met = lanes & (gap <= control.tol * problem.strictness)
-            trace.record(is_met, strength, coef, dual, gap, count)
+            # A centre still on its way leaves an error in f, of which the gap sees only the square.
+            error = np.vecdot(np.abs(coef - centre)[:, free], self.free_sizes) / _FREEDOM
+            is_met = lanes & ((error <= still) | (count == last))
+            if is_met.any():
+                gap, _ = self.certificate.gap(strength, coef, dual.copy())
+                is_met &= gap <= control.tol * problem.strictness
+                trace.record(is_met, strength, coef, dual, gap, count)
             lanes = lanes & ~is_met
             if control.halt[0] or not lanes.any():
                 return
@@ -117,9 +127,10 @@ class _Pivots:
         mobility = self.mobility / strength[:, None]
         error = self.y - X.multiply(centre + mobility * correlation)
         theta, pull = dual.take(self.rows), strength[:, None] * error.take(self.rows)
-        self.models.minimize(strength[:, None], theta, pull, 0 * strength, lanes.nonzero()[0], halt)
+        start, step = (strength[:, None], theta, pull), np.zeros(dual.shape)
+        step.put(self.rows, self.models.minimize(*start, 0 * strength, lanes.nonzero()[0], halt))
         dual.put(self.rows, theta)
-        correlation[:] = X.correlate(dual)
+        correlation += X.correlate(step)  # θ itself is too coarse to put rows right on their kinks.
         return centre + mobility * correlation
 
     def _first_guess(self) -> Floats:
