@@ -5,7 +5,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-from functools import cache
 
 from benchmarks.markdown import number
 from benchmarks.options import Options
@@ -57,18 +56,20 @@ def seconds_to_run(module: str, call: str, compiled: str = "") -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-@cache
-def yardstick() -> float:
-    return min(seconds_to_run("sklearn.linear_model", CALLS["lasso"]) for _ in range(3))
+def one_round(call: str) -> tuple[float, float, float]:
+    """The yardstick, a run that fills an empty cache of compiled code, and one that reads it."""
+    yardstick = seconds_to_run("sklearn.linear_model", CALLS["lasso"])
+    with tempfile.TemporaryDirectory() as compiled:
+        cold, warm = (seconds_to_run("regtune", call, compiled) for _ in range(2))
+    return yardstick, cold, warm
 
 
 def measure(name: str, options: Options) -> Row:
-    """The first run fills an empty cache of compiled code, and the next two read it."""
-    with tempfile.TemporaryDirectory() as compiled:
-        cold, *later = (seconds_to_run("regtune", CALLS[name], compiled) for _ in range(3))
-    warm = min(later)
+    """A machine's speed drifts, so the three take turns, and each counts by its best round."""
+    rounds = [one_round(CALLS[name]) for _ in range(3)]
+    yardstick, cold, warm = map(min, zip(*rounds, strict=True))
     cells = {
-        label: f"{number(seconds)} s, {seconds / yardstick():.1f}×"
+        label: f"{number(seconds)} s, {seconds / yardstick:.1f}×"
         for label, seconds in {"Empty cache": cold, "Warm": warm}.items()
     }
-    return Row(cells, details={"cold": cold, "warm": warm, "scikit-learn": yardstick()})
+    return Row(cells, details={"cold": cold, "warm": warm, "scikit-learn": yardstick})
