@@ -37,6 +37,8 @@ USED_COEFFICIENTS = Route(0.5)
 #: Vectors × BLAS's threads, allowing for a small product. So few are correlated with a dense X
 #: sooner in place than by BLAS, which first copies X.
 FEW_VECTORS = Route(14)
+#: Entries of a dense X. Beyond it, X is far enough from the processor to be asked for ahead of use.
+CACHED_ENTRIES = Route(1.2e6)
 #: Rows × outputs, over all the lanes in flight. More may fly if they take less room than X.
 LANE_ENTRIES = Route(2**19)
 #: The same for one step of Newton's method to cost little more than the calls that make it up. A

@@ -78,6 +78,7 @@ def test_other_forms(pair):
 @pytest.mark.parametrize("shape", [(1, 3), (33, 513), (70, 1100)])
 @pytest.mark.parametrize("share", [0, 0.1, 1])
 def test_dense_products_across_the_edges_of_tiles(n_lanes, shape, share, monkeypatch):
+    monkeypatch.setattr(routes.CACHED_ENTRIES, "limit", 50_000)
     for route in (routes.USED_COEFFICIENTS, routes.FEW_VECTORS):
         monkeypatch.setattr(route, "limit", np.inf)
     random = np.random.default_rng(0)

@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from regtune import routes
 from regtune.arrays import Floats, Indices, as_argument
 from regtune.kernels.compiler import callee, kernel
+from regtune.kernels.simd import prefetch
 
 #: Rows and columns of a tile, which stays in the cache while the lanes take turns.
 _HEIGHT, _WIDTH = 512, 32
+#: Entries in a cache line.
+_LINE = 8
 
 
 def multiply(columns: Floats, coef: Floats) -> Floats:
@@ -19,7 +23,8 @@ def multiply(columns: Floats, coef: Floats) -> Floats:
 def correlate(columns: Floats, vectors: Floats, squared: bool) -> Floats:
     """vectors @ columns.T, or the same with the squares of the columns."""
     out = np.zeros((len(vectors), len(columns)))
-    _add_correlations(columns, as_argument(vectors), squared, out)
+    n_fetched = 0 if routes.CACHED_ENTRIES.admits(columns.size) else len(columns)
+    _add_correlations(columns, as_argument(vectors), squared, n_fetched, out)
     return out
 
 
@@ -45,9 +50,11 @@ def _add_used_columns(columns: Floats, coef: Floats, used: Indices, out: Floats)
 
 
 @kernel
-def _add_correlations(columns: Floats, vectors: Floats, squared: bool, out: Floats) -> None:
+def _add_correlations(
+    columns: Floats, vectors: Floats, squared: bool, n_fetched: int, out: Floats
+) -> None:
     """Six lanes meet two columns in a pass. The last of each stands in for those missing."""
-    end = len(vectors) - 1
+    end, stride = len(vectors) - 1, (len(vectors) + 5) // 6 * _LINE
     for top in range(0, vectors.shape[1], _HEIGHT):
         rows = slice(top, top + _HEIGHT)
         for first in range(0, len(columns), _WIDTH):
@@ -63,6 +70,10 @@ def _add_correlations(columns: Floats, vectors: Floats, squared: bool, out: Floa
                     sx, tx, ux = out[d, j], out[e, j], out[f, j]
                     py, qy, ry = out[a, k], out[b, k], out[c, k]
                     sy, ty, uy = out[d, k], out[e, k], out[f, k]
+                    # Each six fetch their share of the next tile, or the first would wait for all.
+                    for i in range(a // 6 * _LINE, len(p) * (k + _WIDTH < n_fetched), stride):
+                        prefetch(left, i + _WIDTH * columns.shape[1])
+                        prefetch(right, i + _WIDTH * columns.shape[1])
                     for i in range(len(p)):
                         x, y = left[i], right[i]
                         if squared:

@@ -87,6 +87,10 @@ def store(array: Floats, i: Any, vector: Vector) -> None:
     array[i] = vector
 
 
+def prefetch(array: Floats, i: Any) -> None:
+    """Start to bring entry i into the cache. It is only a hint, so i may lie beyond the end."""
+
+
 def zeros_for(array: Floats) -> Vector:
     return np.zeros(array.shape[1:], array.dtype)
 
@@ -206,6 +210,7 @@ type_callable(load)(lambda context: lambda array, i: _kind_of(array))
 type_callable(store)(lambda context: lambda array, i, vector: types.none)
 type_callable(gather)(lambda context: lambda like, i, lanes: _kind_of(like))
 type_callable(scatter)(lambda context: lambda lanes, i, vector: types.none)
+type_callable(prefetch)(lambda context: lambda array, i: types.none)
 type_callable(zeros_for)(lambda context: lambda array: _kind_of(array))
 
 
@@ -263,6 +268,19 @@ def _scatter(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     for k in reversed(range(kind.width)):  # The last lane is written over the spare places.
         value = builder.extract_element(values[2], _PLACE(k)) if kind.width > 1 else values[2]
         builder.store(context.cast(builder, value, kind.element, types.float64), pointers[k])
+    return context.get_dummy_value()
+
+
+@lower_builtin(prefetch, types.Array, types.Integer)
+def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind, row = signature.args[0], context.cast(builder, values[1], signature.args[1], types.intp)
+    view = context.make_array(kind)(context, builder, values[0])
+    index = [row] + [row.type(0)] * (kind.ndim - 1)
+    pointer = cgutils.get_item_pointer(context, builder, kind, view, index)
+    reads_data_into_l2 = [_PLACE(0), _PLACE(2), _PLACE(1)]
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_PLACE] * 3])
+    hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
+    builder.call(hint, [builder.bitcast(pointer, cgutils.voidptr_t), *reads_data_into_l2])
     return context.get_dummy_value()
 
 
