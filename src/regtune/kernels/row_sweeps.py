@@ -10,9 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from regtune.arrays import Floats, Indices
-from regtune.kernels.compiler import kernel
+from regtune.kernels.compiler import callee, kernel
 from regtune.kernels.products import Compressed
-from regtune.kernels.simd import any_positive, greater, if_positive, lesser, load, store, zeros_for
+from regtune.kernels.simd import (
+    any_positive,
+    greater,
+    if_positive,
+    lesser,
+    load,
+    prefetch,
+    store,
+    zeros_for,
+)
+
+#: Rows ahead, at which a row's own numbers are fetched, and then its coefficients.
+_FAR, _NEAR = 8, 2
 
 
 class Duals(NamedTuple):
@@ -57,7 +69,9 @@ def sweep(
     stride, last, one = len(mobility) == len(coef), len(coef) - 1, np.uint64(1)
     intercept, intercept_mobility = load(coef, last), constant * load(mobility, len(mobility) - 1)
     count, total = 0, zeros_for(coef)
-    for i in rows:
+    for place, i in enumerate(rows):
+        if place + _FAR < len(rows):
+            _fetch(X, duals, coef, rows[place + _FAR], rows[place + _NEAR])
         k, stop, f, odd = starts[i], starts[i + 1], constant * intercept, zeros_for(coef)
         while k + one < stop:
             f = f + values[k] * load(coef, columns[k])
@@ -93,6 +107,19 @@ def sweep(
     store(coef, last, intercept)
     store(state.gap, 0, total)
     return count
+
+
+@callee
+def _fetch(X: Compressed, duals: Duals, coef: Floats, far: int, near: int) -> None:
+    """The processor cannot foresee shuffled rows, and would spend half a pass waiting for them."""
+    values, columns, starts = X
+    for field in duals:
+        prefetch(field, far)
+    for offset in range(0, 32, 8):  # It finds the rest of a longer row by itself.
+        prefetch(values, starts[far] + np.uint64(offset))
+        prefetch(columns, starts[far] + np.uint64(offset))
+    for k in range(starts[near], starts[near + 1]):
+        prefetch(coef, columns[k])
 
 
 @kernel

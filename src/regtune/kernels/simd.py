@@ -87,7 +87,7 @@ def store(array: Floats, i: Any, vector: Vector) -> None:
     array[i] = vector
 
 
-def prefetch(array: Floats, i: Any) -> None:
+def prefetch(array: Any, i: Any) -> None:
     """Start to bring entry i into the cache. It is only a hint, so i may lie beyond the end."""
 
 
