@@ -1,12 +1,12 @@
 """The CPU time of a new process that tunes on 200 × 20, over that of scikit-learn's `LassoCV`."""
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean
 
-from benchmarks.markdown import number
 from benchmarks.options import Options
 from benchmarks.peers import Unavailable
 from benchmarks.race import ONE_THREAD
@@ -31,6 +31,9 @@ CALLS = {
     "multi-task": "MultiTaskLassoCV().fit(X, np.c_[y, y + X[:, 3]])",
 }
 SCRIPT = """
+import os
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 import numpy as np
 from scipy.sparse import csr_array
 import {module} as library
@@ -43,33 +46,35 @@ library.{call}
 
 
 def seconds_to_run(module: str, call: str, compiled: str = "") -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    finished = subprocess.run(
+    with subprocess.Popen(
         [sys.executable, "-c", SCRIPT.format(module=module, call=call)],
         env=os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": compiled},
-        capture_output=True,
+        stderr=subprocess.PIPE,
         text=True,
-    )
-    if finished.returncode:
-        raise Unavailable(finished.stderr)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    ) as process:
+        complaints = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise Unavailable(complaints)
+    return usage.ru_utime + usage.ru_stime
 
 
-def one_round(call: str) -> tuple[float, float, float]:
-    """The yardstick, a run that fills an empty cache of compiled code, and one that reads it."""
-    yardstick = seconds_to_run("sklearn.linear_model", CALLS["lasso"])
-    with tempfile.TemporaryDirectory() as compiled:
-        cold, warm = (seconds_to_run("regtune", call, compiled) for _ in range(2))
-    return yardstick, cold, warm
+def beside_yardstick(call: str, compiled: str) -> tuple[float, float]:
+    """regtune's seconds, and the mean of scikit-learn's, which runs again and again meanwhile.
+
+    They share a core: a machine's speed drifts by more than the margins that matter here.
+    """
+    yardsticks: list[float] = []
+    with ThreadPoolExecutor(1) as pool:
+        ours = pool.submit(seconds_to_run, "regtune", call, compiled)
+        while not (yardsticks and ours.done()):
+            yardsticks.append(seconds_to_run("sklearn.linear_model", CALLS["lasso"]))
+    return ours.result(), fmean(yardsticks[:-1] or yardsticks)  # The last ended alone.
 
 
 def measure(name: str, options: Options) -> Row:
-    """A machine's speed drifts, so the three take turns, and each counts by its best round."""
-    rounds = [one_round(CALLS[name]) for _ in range(3)]
-    yardstick, cold, warm = map(min, zip(*rounds, strict=True))
-    cells = {
-        label: f"{number(seconds)} s, {seconds / yardstick:.1f}×"
-        for label, seconds in {"Empty cache": cold, "Warm": warm}.items()
-    }
-    return Row(cells, details={"cold": cold, "warm": warm, "scikit-learn": yardstick})
+    """The first run fills an empty cache of compiled code, and the next reads it."""
+    with tempfile.TemporaryDirectory() as compiled:
+        runs = {cache: beside_yardstick(CALLS[name], compiled) for cache in ("Empty cache", "Warm")}
+    cells = {cache: f"{seconds / yardstick:.1f}×" for cache, (seconds, yardstick) in runs.items()}
+    return Row(cells, details=dict(runs))
