@@ -31,7 +31,7 @@ class CoordinateSteps:
         self.centres = problem.n_outputs == 1 and problem.penalty.unpenalized[-1]
         (n_rows, width), size = problem.X.shape, problem.size
         self.total_weight = problem.weight.sum(axis=1)
-        self.sizes = np.sqrt((problem.norms / self.total_weight[:, None]).max(axis=0))
+        self.sizes = problem.column_sizes.max(axis=0)
         X = problem.X.by_columns()
         features = np.diff(X.indptr)[:-1].argsort(kind="stable")
         #: Where the kernel's coefficients lie in a lane.

@@ -49,7 +49,7 @@ class _Descent:
         typical = 0.02 * np.vecdot(self.X.correlate(problem.weight, squared=True), self.mobility)
         self.mobility[:, self.free] = typical[:, None] / (len(self.free) * norms[:, self.free])
         self.stiffness = by_rows.squares.multiply(self.mobility) / _OVERSHOOT
-        self.free_sizes = np.sqrt(norms[:, self.free] / problem.weight.sum(axis=1, keepdims=True))
+        self.free_sizes = problem.column_sizes[:, self.free]
         self.is_uniform = (self.mobility[:, :-1] == self.mobility[:, :1]).all()
 
         y = problem.y if problem.offset is None else problem.y - problem.offset

@@ -68,7 +68,7 @@ class _Pivots:
         self.mobility = quotient(np.ones(norms.shape), problem.penalty.arrays[1])
         total = np.vecdot(norms, self.mobility)[:, None]
         self.mobility[:, self.free] = _FREEDOM * total / norms[:, self.free]
-        self.free_sizes = np.sqrt(norms[:, self.free] / problem.weight.sum(axis=1, keepdims=True))
+        self.free_sizes = problem.column_sizes[:, self.free]
         #: About where the rows begin to reach their kinks.
         self.strongest = total[:, 0] / loss.unit
         self.y = problem.y if problem.offset is None else problem.y - problem.offset
@@ -105,7 +105,10 @@ class _Pivots:
         last = min(n_rungs + _MOST_ROUNDS, control.max_iter)
         still = max(control.tol, _ROUNDING) * self.loss.unit
         for count in range(n_rungs + 1, last + 1):
-            coef = self._pivot(strength, lanes, centre, dual, correlation)
+            # θ itself is too coarse to put rows right on their kinks, so its steps are summed.
+            step = self._pivot(strength, lanes, centre, dual, correlation)
+            correlation += problem.X.correlate(step)
+            coef = self._coef(strength, centre, correlation)
             # A centre still on its way leaves an error in f, of which the gap sees only the square.
             error = np.vecdot(np.abs(coef - centre)[:, free], self.free_sizes) / _FREEDOM
             is_met = lanes & ((error <= still) | (count == last))
@@ -122,16 +125,17 @@ class _Pivots:
     def _pivot(
         self, strength: Floats, lanes: Mask, centre: Floats, dual: Floats, correlation: Floats
     ) -> Floats:
-        """Update θ and Xᵀθ, and return the coefficients."""
+        """Update θ, and return its step."""
         X, halt = self.problem.X, self.problem.control.halt
-        mobility = self.mobility / strength[:, None]
-        error = self.y - X.multiply(centre + mobility * correlation)
+        error = self.y - X.multiply(self._coef(strength, centre, correlation))
         theta, pull = dual.take(self.rows), strength[:, None] * error.take(self.rows)
         start, step = (strength[:, None], theta, pull), np.zeros(dual.shape)
         step.put(self.rows, self.models.minimize(*start, 0 * strength, lanes.nonzero()[0], halt))
         dual.put(self.rows, theta)
-        correlation += X.correlate(step)  # θ itself is too coarse to put rows right on their kinks.
-        return centre + mobility * correlation
+        return step
+
+    def _coef(self, strength: Floats, centre: Floats, correlation: Floats) -> Floats:
+        return centre + self.mobility / strength[:, None] * correlation
 
     def _first_guess(self) -> Floats:
         """With every row at an end of its range, or at 0, so that the factor starts empty."""

@@ -128,7 +128,7 @@ class GroupSteps:
         self.problem, self.curvature, self.passes = problem, problem.loss.curvature, 0
         X, (n_rows, width) = problem.X, problem.X.shape
         self.total_weight = problem.weight.sum(axis=1, keepdims=True)
-        self.sizes = np.sqrt((problem.norms / self.total_weight).max(axis=0))
+        self.sizes = problem.column_sizes.max(axis=0)
         self.has_free_features = problem.penalty.unpenalized[: width - 1].any()
         self.diagonal: Floats = np.zeros(0)
         rows: Indices

@@ -72,6 +72,11 @@ class Problem:
         norms = self.X.correlate(self.weight, squared=True)
         return np.tile(np.where(norms > 0, norms, 1.0), self.n_outputs)
 
+    @property
+    def column_sizes(self) -> Floats:
+        """The root mean square of each coefficient's column, by each lane's weights."""
+        return np.sqrt(self.norms / self.weight.sum(axis=1, keepdims=True))
+
     def predict(self, coef: Floats) -> Floats:
         f = self.X.multiply(coef)
         return f if self.offset is None else f + self.offset
