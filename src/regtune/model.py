@@ -22,7 +22,7 @@ class Model:
     fit_intercept: bool = True
     #: If set, the intercept is a penalized constant feature of this value.
     intercept_scaling: float | None = None
-    standardize: bool = False
+    standardize: bool | Literal["continuous"] = False
     positive: bool = False
     #: An infinite one excludes its column.
     penalty_factors: Floats | None = None

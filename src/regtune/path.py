@@ -189,7 +189,7 @@ class Path(Result):
         """The scores at every value: entry k is ``estimator(k).score(X, y, ...)``."""
         final, f = self._decide(X, offset)
         by_row = final._given(by_row)
-        return np.array([final._score_from(each, y, sample_weight, **by_row) for each in f])
+        return np.array([final._score_from(each, y, sample_weight, offset, **by_row) for each in f])
 
     def _decide(self, X: Any, offset: Any) -> tuple[Any, Floats]:
         """A fitted last step, and the linear predictions as (grid, rows, outputs)."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
-from regtune.data.inputs import check_groups, refuse_partitioned
+from regtune.data.inputs import refuse_partitioned
 from regtune.estimators.arguments import (
     as_array,
     check_choice,
@@ -24,7 +24,6 @@ from regtune.selection.alignment import estimate_exponent, is_identified
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner
 from regtune.selection.search import search
-from regtune.selection.splits import as_seed, shuffle_splits
 from regtune.selection.validation import CrossValidation, Procedure
 
 
@@ -170,7 +169,7 @@ def scaling_study(
     n_splits: int = 250,
     test_size: float = 0.1,
     scoring: Any = None,
-    size_exponent: float = 1,
+    size_exponent: float | str = "auto",
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     trials: ArrayLike | None = None,
@@ -193,8 +192,10 @@ def scaling_study(
     n_splits : int, default=250
         Random splits for each fraction, from scikit-learn's ``ShuffleSplit``.
     test_size : float or int, default=0.1
-    size_exponent : float, default=1
+    size_exponent : float or "auto", default="auto"
         The γ with which `recommended` carries C between sizes: 0 keeps C, and 1 keeps C × n.
+        "auto" takes the model's own, as in `tune`, unless an identified study rules it out: then
+        it takes the measured one.
     random_state : int or generator, optional
         The seed of the splits; 0 by default.
 
@@ -215,14 +216,15 @@ def scaling_study(
     binding = Binding.of(
         estimator, X, y, sample_weight, offset=offset, trials=trials, strata=strata
     )
-    unit, total, seed = binding.unit, binding.whole.total_weight, as_seed(random_state) or 0
-    if size_exponent is None:
+    unit, total = binding.unit, binding.whole.total_weight
+    is_auto = isinstance(size_exponent, str) and size_exponent == "auto"
+    if is_auto or size_exponent is None:
         size_exponent = unit.default_exponent
     size_exponent = check_number(size_exponent, "size_exponent")
     shares, weight = _check_fractions(fractions), binding.rows.weight
     check_number(test_size, "test_size", low=0)
-    layout = check_count(n_splits, "n_splits"), test_size, check_groups(groups, len(weight)), seed
-    splits = [shuffle_splits(weight, share, *layout) for share in shares]
+    dependence, count = binding.dependence(groups, random_state), check_count(n_splits, "n_splits")
+    splits = [dependence.shuffle_splits(weight, share, count, test_size) for share in shares]
     scorer = binding.scorer(scoring).for_test_sets_of(min(each.smallest_test for each in splits))
     runner = Runner(n_jobs, check_flag(progress, "progress"), "Studying")
     for each in splits:
@@ -242,6 +244,17 @@ def scaling_study(
     strengths = np.array([unit.to_strength(points.values, n) for n in n_train])
     scaled = inverse(strengths) * n_train[:, None]
     peaks = np.arange(len(shares)), np.array([curve.index("best") for curve in curves])
+    exponent, interval = estimate_exponent(
+        strengths, n_train, [curve.scores for curve in curves], dependence.seed or 0
+    )
+    # A hard test set lowers the whole curve, so values are compared on the same one.
+    pairs = zip(splits, curves, peaks[1], strict=True)
+    margins = [
+        2 * mean_and_se(c.scores - c.scores[:, [k]], s.test_weight, 0)[1] for s, c, k in pairs
+    ]
+    identified = all(map(is_identified, strengths, mean, margins))
+    if is_auto and identified and (size_exponent < interval[0] or size_exponent > interval[1]):
+        size_exponent = exponent
     recommended = _carry(unit, scaled[peaks], n_train, total, size_exponent)
     fit = binding.solve(binding.strengths_of([recommended]))
 
@@ -249,14 +262,6 @@ def scaling_study(
     converged = np.all([curve.converged for curve in curves], axis=0)
     gap, converged = np.append(gap, fit.gap), np.append(converged, fit.converged)
     warn_if_unconverged(binding.model, unit, np.append(points.values, recommended), gap, converged)
-    exponent, interval = estimate_exponent(
-        strengths, n_train, [curve.scores for curve in curves], seed
-    )
-    # A hard test set lowers the whole curve, so values are compared on the same one.
-    pairs = zip(splits, curves, peaks[1], strict=True)
-    margins = [
-        2 * mean_and_se(c.scores - c.scores[:, [k]], s.test_weight, 0)[1] for s, c, k in pairs
-    ]
     return ScalingStudy(
         parameter=unit.name,
         grid=points.values,
@@ -274,7 +279,7 @@ def scaling_study(
         estimator=binding.fitted(recommended, fit),
         exponent=exponent,
         exponent_interval=interval,
-        identified=all(map(is_identified, strengths, mean, margins)),
+        identified=identified,
         max_gap=worst_gap(gap),
         _unit=unit,
         recommended_measured=_carry(unit, scaled[peaks], n_train, total, exponent),

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
-from regtune.choosing import Candidate, Options, choose
+from regtune.choosing import Candidate, choose
+from regtune.choosing.options import Options
 from regtune.estimators.arguments import check_choice
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import worst_gap
@@ -15,6 +16,9 @@ from regtune.estimators.docstrings import documented
 from regtune.path import Path, fit_path
 from regtune.results import Result, Summary, Table, spread_rows
 from regtune.selection import rules
+
+#: The arguments of `tune` that have an entry for each row, beside X, y and the groups.
+BY_ROW = ("sample_weight", "offset", "trials", "strata")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,8 +34,9 @@ class Tuning(Result):
     scores : ndarray of shape (n_splits, n_values)
         Higher is better. A metric that is pooled over one-row folds has a single row.
     mean, se : ndarray of shape (n_values,)
-        The mean over splits, weighted by their test weight, and its standard error. The best
-        mean is optimistic, because it was selected: it is a tuning score, not a test score.
+        The mean over splits, weighted by their test weight, and its standard error; for Cox's
+        deviance, that of its difference from the empty model's. The best mean is optimistic,
+        because it was selected: it is a tuning score, not a test score.
     best, one_se, chosen : float
         The value with the best mean, the strongest within one `se` of it (NaN if there is no
         `se`), and the one that `rule` picks.
@@ -86,8 +91,8 @@ class Tuning(Result):
     _library: str = "polars"
 
     @staticmethod
-    def _of(winner: Candidate, options: Options) -> "Tuning":
-        binding, grid, curve, validation, notes = winner
+    def _of(winner: Candidate) -> "Tuning":
+        binding, grid, curve, _, validation, options, notes = winner
         best, one_se = curve.index("best"), rules.one_se_index(curve.usable, curve.se)
         chosen, values = curve.index(options.rule), grid.values
         names = [scorer.name for scorer in validation.procedure.scorers]
@@ -175,10 +180,10 @@ def tune(
     y: ArrayLike,
     *,
     grid: int | ArrayLike = 100,
-    cv: Any = 5,
-    repeats: int = 1,
+    cv: Any = None,
+    repeats: int | None = None,
     scoring: Any = None,
-    rule: str = "best",
+    rule: str | None = None,
     size_exponent: float | str | None = None,
     subsample: float | None = None,
     relax: bool = False,
@@ -202,22 +207,23 @@ def tune(
     grid : int or sequence of float, default=100
         Values to try, or how many to make from the data. Such a grid grows by up to six decades
         while the score still improves at an end; a given one is used as it is.
-    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
-        A count gives scikit-learn's folds, stratified for classifiers. Fold numbers, one for each
-        row, are glmnet's ``foldid``. "loo" is exact leave-one-out, "gcv" its ridge approximation,
-        and "alo" an approximation for any smooth loss.
-    repeats : int, default=1
-        How often to repeat a count of folds, shuffled anew each time.
+    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", optional
+        A count, by default 5, gives scikit-learn's folds, stratified for classifiers. Fold numbers,
+        one for each row, are glmnet's ``foldid``. "loo" is exact leave-one-out, "gcv" its ridge
+        approximation, and "alo" an approximation for any smooth loss.
+    repeats : int, optional
+        How often to repeat a count of folds, shuffled anew each time. By default 1, but see `rule`.
     scoring : str, scorer or a list of them, optional
         By default the squared error, the log loss for logistic regression, accuracy for SVMs, or
         the model's own deviance. The first of a list chooses, and all are in `Tuning.metrics`.
-    rule : {"best", "1se", "smooth"}, default="best"
+    rule : {"best", "1se", "smooth"}, optional
         The best mean score; the strongest penalty within one standard error of it; or the best
-        after smoothing the mean along the logarithm of the strength.
+        after smoothing the mean along the logarithm of the strength. By default "best". Without
+        `cv` or `rule`, a classifier on up to 1,000 rows gets "smooth" and 3 repeats.
     size_exponent : float or "auto", optional
         γ: a fold with a share s of the weight is fitted with C / s^γ, or the equivalent alpha.
-        By default 0 for ridge and logistic regression, and 1 for the others. With `subsample`,
-        "auto" picks γ from 0 to 1 by one split of all the rows; without, it is the default.
+        By default, and under "auto", it is 0 for ridge and logistic regression and 1 for the
+        others; with `subsample`, one split of all the rows picks it from 0 to 1.
     subsample : float or int, optional
         Cross-validate on this share, or number, of the rows, and carry the result by γ.
     relax : bool, default=False
@@ -234,7 +240,8 @@ def tune(
     groups : array-like of shape (n_samples,), optional
         Rows of one group stay on one side of each split.
     random_state : int or generator, optional
-        If set, a count of folds is shuffled. It also picks the subsample.
+        If set, a count of folds is shuffled, as it always is for rows that are sorted by y. It
+        also picks the subsample.
     n_jobs : int, optional
         How many threads share the splits, unless joblib is set to another back end.
     progress : bool, default=False
@@ -252,10 +259,11 @@ def tune(
     >>> round(tuning.best, 4), round(tuning.chosen, 4), tuning.max_gap <= 1e-6
     (0.0038, 0.1868, True)
     """
-    binding = Binding.of(
-        estimator, X, y, sample_weight, offset=offset, trials=trials, strata=strata
-    )
-    options = Options(
+    winner = find_winner(
+        estimator,
+        X,
+        y,
+        grid=grid,
         cv=cv,
         repeats=repeats,
         scoring=scoring,
@@ -265,9 +273,22 @@ def tune(
         relax=relax,
         stop_early=stop_early,
         keep_predictions=keep_predictions,
+        sample_weight=sample_weight,
+        offset=offset,
+        trials=trials,
+        strata=strata,
         groups=groups,
         random_state=random_state,
         n_jobs=n_jobs,
         progress=progress,
     )
-    return Tuning._of(choose(binding, X, binding.check_grid(grid), options)[1], options)
+    return Tuning._of(winner)
+
+
+def find_winner(
+    estimator: Any, X: Any, y: Any, *, grid: Any = 100, is_fold: bool = False, **options: Any
+) -> Candidate:
+    """`tune`, for callers that need the splits and each one's predictions too."""
+    by_row = {name: options.pop(name, None) for name in BY_ROW}
+    binding = Binding.of(estimator, X, y, is_fold=is_fold, **by_row)
+    return choose(binding, X, binding.check_grid(grid), Options(**options))[1]

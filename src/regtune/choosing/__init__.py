@@ -8,9 +8,10 @@ import numpy as np
 from regtune import routes
 from regtune.arrays import Floats, Indices
 from regtune.choosing import plans
-from regtune.choosing.plans import Options
+from regtune.choosing.options import Options
+from regtune.data.rows import Rows
 from regtune.estimators.binding import Binding, Grid
-from regtune.estimators.convergence import warn_if_unconverged
+from regtune.estimators.convergence import warn_if_separated, warn_if_unconverged
 from regtune.notices import warn
 from regtune.selection import rules
 from regtune.selection.curve import Curve
@@ -22,13 +23,14 @@ from regtune.selection.search import (
     open_end,
     search,
 )
+from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Validation
 from regtune.solvers.direct.choice import OutOfReach
 
 _FOLDS_INSTEAD = (
-    "Exact leave-one-out is out of reach for these data, so 5 shuffled folds were used instead. "
-    "Pass cv=5, or another count, to ask for folds."
+    "{}, so 5 shuffled folds were used instead. Pass cv=5, or another count, to ask for folds."
 )
+_OUT_OF_REACH = "Exact leave-one-out is out of reach for these data"
 #: A score that still rises by this share of its range per decade deserves a warning.
 _WORTH_A_WARNING = 1e-4
 
@@ -38,21 +40,68 @@ class Candidate(NamedTuple):
 
     binding: Binding
     grid: Grid
+    #: The best of the `blends`, of which there are several only under `relax`.
     curve: Curve
+    blends: list[Curve]
     validation: Validation
+    options: Options
     notes: tuple[str, ...] = ()
 
     def predictions(self, k: int) -> Floats:
         """Each row's mean held-out f at grid position k, or NaN if it was never held out."""
-        curve, data, tested = self.curve, self.binding.rows, self.validation.held_out()
-        if curve.predictions is None:
-            validation = self.validation.doing(keeps_predictions=True, fits_whole=False)
-            again = validation.assess(curve.strengths[[k]])
-            curve, k = next(c for c in (again, *again.relaxed) if c.blend == curve.blend), 0
+        data, tested = self.binding.rows, self.validation.held_out()
         rows = tested.rows if tested.data is data else np.flatnonzero(data.weight)[tested.rows]
-        assert curve.predictions is not None
-        f = self.binding.final._widen(mean_by_row(curve.predictions[:, k], rows, len(data.weight)))
+        return self._by_row(self._held_out_f(self.curve, [k])[:, 0], rows)
+
+    def cross_chosen(self) -> "CrossChoice":
+        """Score each fold at the value that the other folds choose.
+
+        The best mean is optimistic, since each fold has had a say in what it is scored at. This is
+        the bias correction of Tsamardinos, Greasidou and Borboudakis (2018), with the folds left
+        out in turn where they resample. It needs no refit.
+        """
+        assert isinstance(self.validation, CrossValidation)
+        splits, rule = self.validation.folds.splits.first_round(), self.options.rule
+        choices = []
+        for fold in range(len(splits)):
+            others = [blend.without(fold, splits) for blend in self.blends]
+            best = _best(others, rule)
+            choices.append((best, others[best].index(rule)))
+        scores = np.array([self.blends[b].scores[fold, k] for fold, (b, k) in enumerate(choices)])
+        if not isinstance(self.binding.whole, Rows):
+            return CrossChoice(splits, scores, None)
+
+        tested = self.validation.held_out().rows
+        sizes = [np.count_nonzero(self.binding.rows.weight[test]) for test in splits.tests]
+        fold_of = np.repeat(np.arange(len(splits)), sizes)
+        blend_of, point_of = np.array(choices)[fold_of].T
+        f = np.empty((len(fold_of), self.binding.rows.n_outputs))
+        for blend in np.unique(blend_of):
+            rows = np.flatnonzero(blend_of == blend)
+            points, positions = np.unique(point_of[rows], return_inverse=True)
+            f[rows] = self._held_out_f(self.blends[blend], points)[rows, positions]
+        return CrossChoice(splits, scores, self._by_row(f, tested[: len(f)]))
+
+    def _held_out_f(self, curve: Curve, points: Any) -> Floats:
+        """(held-out rows, points, outputs), fitted again if there were too many to keep."""
+        if curve.predictions is not None:
+            return curve.predictions[:, points]
+        validation = self.validation.doing(keeps_predictions=True, fits_whole=False)
+        again = validation.assess(curve.strengths[points])
+        f = next(c for c in (again, *again.relaxed) if c.blend == curve.blend).predictions
+        assert f is not None
+        return f
+
+    def _by_row(self, f: Floats, rows: Indices) -> Floats:
+        f = self.binding.final._widen(mean_by_row(f, rows, len(self.binding.rows.weight)))
         return f[:, 0] if f.shape[1] == 1 else f
+
+
+class CrossChoice(NamedTuple):
+    splits: Splits
+    scores: Floats
+    #: For each row, NaN if it was not held out; None on Dask.
+    f: Floats | None
 
 
 def mean_by_row(f: Floats, rows: Indices, n_rows: int) -> Floats:
@@ -66,22 +115,25 @@ def choose(
     binding: Binding, X: Any, grid: int | Grid, options: Options
 ) -> tuple[list[Candidate], Candidate]:
     """A candidate for each `l1_ratio`, and the one with the best score."""
-    options, notes = options.checked(binding.unit.default_exponent), list[str]()
+    options, notes = options.settled(binding, grid), list[str]()
     try:
         candidates = _candidates(binding, X, grid, options)
-    except OutOfReach:
-        if options.cv != "loo" or options.store_cv_results:
+    except (OutOfReach, plans.NeedsFolds) as obstacle:
+        is_too_large = isinstance(obstacle, OutOfReach)
+        if options.store_cv_results or (is_too_large and options.cv != "loo"):
             raise
-        notes.append(_FOLDS_INSTEAD)
-        warn(_FOLDS_INSTEAD, UserWarning)
+        notes.append(_FOLDS_INSTEAD.format(_OUT_OF_REACH if is_too_large else obstacle))
+        warn(notes[-1], UserWarning)
+        shuffled = replace(options.dependence, seed=options.dependence.seed or 0)
+        options = replace(options, cv=5, dependence=shuffled)
         # An iterative ridge would spend nearly all its time at the weak end, far past the best.
-        stops = options.stop_early or not can_be_factored(binding.whole)
-        options = replace(options, cv=5, random_state=options.random_state or 0, stop_early=stops)
+        options.stop_early |= is_too_large and not can_be_factored(binding.whole)
         candidates = _candidates(binding, X, grid, options)
     if all(np.isnan(each.curve.mean).all() for each in candidates):
         raise plans.no_score(candidates[0].validation)
     fits = ((each.grid.values, each.curve.gap, each.curve.converged) for each in candidates)
     warn_if_unconverged(binding.model, binding.unit, *map(np.concatenate, zip(*fits, strict=True)))
+    warn_if_separated(binding.model, binding.whole)
     winner = candidates[_best([each.curve for each in candidates], options.rule)]
     return candidates, winner._replace(notes=(*notes, *_review(winner)))
 
@@ -111,7 +163,8 @@ def _candidates(binding: Binding, X: Any, grid: int | Grid, options: Options) ->
         curve = search(validation, points.strengths, untuned, options.stop_early)
         blends = [curve, *curve.relaxed]
         best = blends[_best(blends, options.rule)]
-        candidates.append(Candidate(variant, _reached(variant, points, curve), best, validation))
+        reached = _reached(variant, points, curve)
+        candidates.append(Candidate(variant, reached, best, blends, validation, options))
     return candidates
 
 
@@ -130,7 +183,8 @@ def _best(curves: list[Curve], rule: str) -> int:
 
 def _review(winner: Candidate) -> tuple[str, ...]:
     """Warn of whatever makes the choice doubtful, and return the notes to keep."""
-    name, grid, curve, validation = winner.binding.unit.name, *winner[1:4]
+    name, grid = winner.binding.unit.name, winner.grid
+    curve, validation = winner.curve, winner.validation
     values, scorer, notes = grid.values, validation.procedure.scorers[0], []
     if count := np.isnan(curve.usable).sum() - np.isnan(curve.mean).sum():
         notes.append(f"Values of {name} passed over because a fit did not converge: {count}.")

@@ -1,20 +1,18 @@
-"""What a tuning is asked for, and the validation that follows: its rows, splits and scorers."""
+"""The validation that a tuning's options call for: its rows, splits and scorers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Integral
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from regtune.arrays import Indices
-from regtune.data import inputs
+from regtune.choosing.options import Options
 from regtune.data.rows import Rows
-from regtune.estimators.arguments import check_choice, check_count, check_flag, check_number
 from regtune.estimators.binding import Binding
-from regtune.selection import leave_one_out, rules
+from regtune.selection import leave_one_out
+from regtune.selection.cv import is_count
 from regtune.selection.runner import Runner
-from regtune.selection.splits import Splits, as_seed, choose_subsample
+from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Procedure, RowValidation, Validation
 from regtune.solvers.direct.choice import OutOfReach
 
@@ -22,71 +20,8 @@ _FEWER_FOLDS = "Use fewer folds, or stratified ones"
 _NOT_ON_DASK = ("subsample", "relax", "keep_predictions", "store_cv_results")
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Choices:
-    """The options that `tune` and the tuned estimators share.
-
-    Parameters
-    ----------
-    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", default=5
-        As for `tune`.
-    scoring : str, scorer or a list of them, optional
-        As for `tune`.
-    repeats, rule, size_exponent, subsample, relax, stop_early, keep_predictions
-        As for `tune`.
-    random_state, n_jobs, progress
-        As for `tune`.
-    """
-
-    cv: Any = 5
-    repeats: int = 1
-    scoring: Any = None
-    rule: str = "best"
-    size_exponent: Any = None
-    subsample: float | None = None
-    relax: bool = False
-    stop_early: bool = False
-    keep_predictions: bool = False
-    random_state: Any = None
-    n_jobs: int | None = None
-    progress: bool = False
-
-
-@dataclass(kw_only=True)
-class Options(Choices):
-    """With the groups, and with what only the tuned estimators ask for."""
-
-    groups: Any
-    #: Values of `l1_ratio` to compare on the same splits, in place of the estimator's own.
-    l1_ratios: Sequence[float] = ()
-    #: The last value of an L1 grid from the data, as a share of the first.
-    depth: float | None = None
-    keep_paths: bool = False
-    store_cv_results: bool = False
-    by_target: bool = False
-    #: Further arguments for a scorer.
-    metadata: Mapping[str, Any] = field(default_factory=dict)
-
-    def checked(self, default_exponent: float) -> Self:
-        """With a list of scores, and with nothing that changes from one reading to the next."""
-        for name in ("relax", "stop_early", "keep_predictions", "progress", "store_cv_results"):
-            check_flag(getattr(self, name), name)
-        check_choice(self.rule, "rule", rules.RULES)
-        check_count(self.repeats, "repeats")
-        exponent, cv = self.size_exponent, self.cv
-        if isinstance(exponent, str):
-            check_choice(exponent, "size_exponent", ["auto"])
-        if exponent is None or (isinstance(exponent, str) and self.subsample is None):
-            exponent = default_exponent
-        if not isinstance(exponent, str):
-            exponent = check_number(exponent, "size_exponent")
-        elif np.iterable(cv) and iter(cv) is cv:
-            cv = list(cv)
-        scoring = list(self.scoring) if isinstance(self.scoring, list | tuple) else [self.scoring]
-        if not scoring:
-            raise ValueError("scoring must hold at least one score.")
-        seed = as_seed(self.random_state)
-        return replace(self, cv=cv, scoring=scoring, size_exponent=exponent, random_state=seed)
+class NeedsFolds(ValueError):
+    """Leave-one-out from one fit would give wrong scores. The message says why."""
 
 
 def plan(binding: Binding, X: Any, options: Options) -> Validation:
@@ -100,8 +35,6 @@ def plan(binding: Binding, X: Any, options: Options) -> Validation:
         keeps_predictions=options.store_cv_results,
         relaxes=options.relax,
     )
-    if options.repeats > 1 and not isinstance(options.cv, Integral):
-        raise ValueError(f"repeats needs cv to be a number of folds; got {options.cv!r}.")
     if options.relax and not any(options.l1_ratios or [binding.model.l1_ratio]):
         raise ValueError("relax=True needs a penalty with an L1 part, which selects columns.")
     runner = Runner(options.n_jobs, options.progress)
@@ -112,21 +45,16 @@ def plan(binding: Binding, X: Any, options: Options) -> Validation:
 
 def one_full_split(binding: Binding, X: Any, options: Options, like: Validation) -> Validation:
     """The last of the splits that `cv` makes of all the rows. In time, that is the largest."""
-    data, cv = binding.rows, 5 if isinstance(options.cv, str) else options.cv
-    groups = inputs.check_groups(options.groups, len(data.weight))
-    splits = binding.splits(cv, X, groups, options.random_state)
-    folds = binding.folds(Splits([splits[-1]], data.weight), X)
+    cv = None if isinstance(options.cv, str) else options.cv
+    splits = binding.splits(cv, X, options.dependence)
+    folds = binding.folds(Splits([splits[-1]], binding.rows.weight), X)
     return CrossValidation(like.procedure, folds, like.runner)
 
 
 def _in_memory(
     binding: Binding, X: Any, options: Options, procedure: Procedure, runner: Runner
 ) -> Validation:
-    cv, data, seed = options.cv, binding.rows, options.random_state
-    groups, rows = inputs.check_groups(options.groups, len(data.weight)), None
-    if options.subsample is not None:
-        classes = data.y if data.n_classes else None
-        rows = choose_subsample(options.subsample, data.weight, classes, groups, seed)
+    cv, data, rows, groups = options.cv, binding.rows, options.sample, options.dependence.groups
     is_one_fit = _is_one_fit_enough(binding, cv, procedure, groups)
     if options.store_cv_results and (rows is not None or not is_one_fit):
         raise ValueError(
@@ -138,11 +66,12 @@ def _in_memory(
     if is_optional and not leave_one_out.is_within_reach(binding.model, _sample(binding, rows)):
         raise OutOfReach
     if is_one_fit:
+        _require_sound(binding, options)
         sample, runner = _sample(binding, rows), replace(runner, label="Leaving one out")
         procedure = _pooled(procedure, options.rule, 1, 2)
         return RowValidation(procedure, cv, binding.whole, sample, runner)
 
-    splits = binding.splits(cv, X, groups, seed, rows, options.repeats)
+    splits = binding.splits(cv, X, options.dependence, rows, options.repeats)
     procedure = _pooled(procedure, options.rule, splits.smallest_test, len(splits))
     for scorer in procedure.scorers:
         scorer.check_test_sets(splits, data, _FEWER_FOLDS)
@@ -156,7 +85,7 @@ def _on_dask(
 ) -> Validation:
     from regtune.selection.partitioned import PartitionedFolds, check_scorer
 
-    if not isinstance(options.cv, Integral) or int(options.cv) < 2:
+    if not is_count(options.cv) or (options.cv is not None and options.cv < 2):
         raise ValueError(
             f"On Dask collections, cv must be a number of folds, at least 2, such as cv=5; got "
             f"{options.cv!r}. random_state shuffles them, and groups keeps rows together."
@@ -169,8 +98,8 @@ def _on_dask(
         )
     for scorer in procedure.scorers:
         check_scorer(scorer, binding.rows)
-    layout = int(options.cv), options.random_state, options.groups
-    return CrossValidation(procedure, PartitionedFolds(binding.whole, *layout, runner), runner)
+    folds = PartitionedFolds(binding.whole, options.cv, options.dependence, runner)
+    return CrossValidation(procedure, folds, runner)
 
 
 def _is_one_fit_enough(binding: Binding, cv: Any, procedure: Procedure, groups: Any) -> bool:
@@ -183,6 +112,14 @@ def _is_one_fit_enough(binding: Binding, cv: Any, procedure: Procedure, groups: 
     return not leave_one_out.needs_refits(
         *problem, has_groups=groups is not None, has_pipeline=is_refitted
     )
+
+
+def _require_sound(binding: Binding, options: Options) -> None:
+    cv, is_sparse = options.cv, any(options.l1_ratios or [binding.model.l1_ratio])
+    if cv == "alo" and is_sparse and binding.stand_ins.is_classifier:
+        raise NeedsFolds("cv='alo' overstates the loss of a classifier with an L1 penalty")
+    if cv != "loo" and binding.columns_have_seen_y():
+        raise NeedsFolds(f"cv={cv!r} would score rows that the preprocessing has learned from")
 
 
 def _sample(binding: Binding, rows: Indices | None) -> Rows:

@@ -130,7 +130,7 @@ def fit(data: Data, as_json: AsJson = False, **keywords: Any) -> None:
         raise ValueError("--keep-predictions adds to the output of --json; give that too")
     with printing_notes() as notes:
         analysis = regtune.fit(data, progress=wants_progress(), **keywords)
-        notes[:] = analysis.notes
+        notes[:0] = analysis.notes
     print_result(analysis.to_dict() if as_json else sections(analysis))
 
 
@@ -177,7 +177,7 @@ def study(
 
 
 @app.command(cls=_Command)
-@_with_flags(FILE)
+@_with_flags(FILE, "force")
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL.json", help="A model from fit --out.")],
     data: Data,

@@ -18,7 +18,7 @@ from regtune.tables.newdata import Batch, open_new_rows
 from regtune.tables.table import LINE
 from regtune.tables.wording import quoted
 from regtune.workflow.options import Options
-from regtune.workflow.outputs import check_outputs
+from regtune.workflow.outputs import check_outputs, predictions_kind, refuse_foreign
 from regtune.workflow.plan import read_options
 
 
@@ -50,7 +50,10 @@ def run_predict(
             _refuse_overflow(predictions, batch.cells[LINE])
             columns = [as_copied(batch.cells[column]) for column in kept] + predictions
             if position == 0:
-                output.write(_csv([pl.Series([column]) for column in _distinct_names(columns)]))
+                header = _csv([pl.Series([column]) for column in _distinct_names(columns)])
+                if not file.force:
+                    refuse_foreign("--out", out, predictions_kind(header))
+                output.write(header)
             output.write(_csv(columns))
         output.flush()
         notes += rows.notes()

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -47,8 +48,14 @@ def wants_progress() -> bool:
 def printing_notes() -> Iterator[list[str]]:
     """Print the notes at the end, and before any error, which they may explain."""
     notes: list[str] = []
+
+    def take_note(message: Warning | str, *where: Any, **named: Any) -> None:
+        notes.append(" ".join(str(message).split()))
+
     try:
-        with noting() as notes:
+        # The process is the command's own, so other libraries' warnings become notes too.
+        with noting() as notes, warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = take_note
             yield notes
     except Exception as error:
         notes = vars(error).pop("__notes__", [])

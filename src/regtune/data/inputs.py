@@ -209,6 +209,11 @@ def check_groups(groups: Any, n_rows: int, name: str = "groups") -> Any:
     return groups
 
 
+def count_steps(y: Floats) -> Indices:
+    """How often each column rises from one row to the next, and how often it falls."""
+    return np.array([(y[1:] > y[:-1]).sum(axis=0), (y[1:] < y[:-1]).sum(axis=0)])
+
+
 def count_rows(X: Any) -> int:
     try:
         return int(X.shape[0]) if hasattr(X, "shape") else len(X)

@@ -12,7 +12,7 @@ import numpy as np
 from regtune.arrays import Features, Floats, Indices, Mask
 from regtune.data.design import Design, build_design
 from regtune.data.moments import Moments, measure_moments
-from regtune.data.spread import Spread
+from regtune.data.spread import Spread, standard_scales
 from regtune.model import Model
 
 _BLOCK_ENTRIES = 2**19
@@ -168,5 +168,4 @@ class Rows:
         """The unit in which each column's coefficient is penalized."""
         if not model.standardize:
             return np.ones(self.data.n_features)
-        variance = self.mean_and_variance()[1]
-        return np.sqrt(np.where(variance > 0, variance, 1.0))
+        return standard_scales(*self.mean_and_variance(), model.standardize)

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Features, Floats
+from regtune.arrays import Features, Floats, Mask
 from regtune.data.moments import centre, shift_full_columns
+
+#: The standard deviation of an indicator that is 1 in half the rows.
+_INDICATOR_SCALE = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,23 @@ class Spread:
         share, difference = other.total_weight / total, other.mean - self.mean
         between = self.total_weight * share * difference**2
         return Spread(total, self.mean + share * difference, self.squares + other.squares + between)
+
+
+def are_indicators(mean: Floats, variance: Floats) -> Mask:
+    """Whether each column holds just 0 and 1, which its first two moments show."""
+    return np.isclose(variance, mean * (1 - mean), rtol=1e-8, atol=0)
+
+
+def standard_scales(mean: Floats, variance: Floats, standardize: bool | str) -> Floats:
+    """Each column's standard deviation. Under "continuous", an indicator has a fixed scale.
+
+    Its own standard deviation would penalize a level less the rarer it is, and so leave the level
+    with the least evidence the freest.
+    """
+    scales = np.sqrt(np.where(variance > 0, variance, 1.0))
+    if standardize == "continuous":
+        scales[are_indicators(mean, variance)] = _INDICATOR_SCALE
+    return scales
 
 
 def all_but_each(parts: Sequence[Any]) -> list[Any]:

@@ -9,8 +9,11 @@ import pandas as pd
 from regtune.arrays import Floats, Indices
 from regtune.data import inputs
 from regtune.data.spread import Spread
+from regtune.distributed.dealing import group_keys
 
 MAX_CLASSES = 1000
+#: More groups than this fill the folds evenly by chance.
+MOST_LISTED_GROUPS = 1000
 
 
 class Targets(NamedTuple):
@@ -51,6 +54,8 @@ class Entry:
     spread: Spread | None
     lowest: float
     is_flat: bool
+    #: How often a numeric y rises and falls.
+    steps: Indices
 
 
 def count_partition(
@@ -69,7 +74,14 @@ def count_partition(
         spread = Spread.of(np.hstack([table, rest])[weight > 0], weight[weight > 0])
     counts, weights = np.bincount(strata), np.bincount(strata, weight).astype(np.float64)
     found = counts, weights, targets.fingerprint()[0], spread, y[weight > 0].min(initial=y.max())
-    return [Entry(number, labels, *found, y.ndim == 1)]
+    return [Entry(number, labels, *found, y.ndim == 1, inputs.count_steps(y.reshape(len(y), -1)))]
+
+
+def list_groups(has_classes: bool, y: Any, groups: Any) -> list[Any]:
+    """A partition's distinct pairs of a group's key and a class, or None if the groups are many."""
+    check_same_rows(len(groups), len(y), "groups")
+    pairs = pd.DataFrame({"key": group_keys(groups), "label": np.ravel(y) if has_classes else 0})
+    return [pairs.drop_duplicates() if pairs["key"].nunique() <= MOST_LISTED_GROUPS else None]
 
 
 def read_offset(offset: Any, n_rows: int, n_outputs: int, by_class: bool) -> Floats:

@@ -13,6 +13,19 @@ import pandas as pd
 from regtune.arrays import Indices
 
 
+def group_keys(groups: Any) -> Any:
+    """A hash of each row's label."""
+    groups = np.asarray(groups)
+    if groups.ndim != 1:
+        raise ValueError(f"groups must hold one label per row; got shape {groups.shape}.")
+    if pd.isna(groups).any():
+        raise ValueError("groups has a missing label.")
+    # Equal labels must hash alike, though one partition may hold as 1.0 what another has as 1.
+    groups = groups + 0.0 if groups.dtype.kind in "biuf" else groups.astype(str)
+    kind = np.float64 if groups.dtype.kind == "f" else object
+    return pd.util.hash_array(groups.astype(kind))
+
+
 @dataclass(frozen=True)
 class Dealer:
     count: int
@@ -20,6 +33,8 @@ class Dealer:
     #: The rows of each class, and how many belong to the classes that first appear before it.
     sizes: Indices
     starts: Indices
+    #: The fold of each group, by its key, if the groups are few enough to list.
+    listed: pd.Series | None = None
 
     def of_rows(self, classes: Indices, before: Indices) -> Indices:
         """`before` counts each class's rows in the earlier partitions."""
@@ -31,15 +46,8 @@ class Dealer:
         return folds
 
     def of_groups(self, groups: Any) -> Indices:
-        groups = np.asarray(groups)
-        if groups.ndim != 1:
-            raise ValueError(f"groups must hold one label per row; got shape {groups.shape}.")
-        if pd.isna(groups).any():
-            raise ValueError("groups has a missing label.")
-        # Equal labels must hash alike, though one partition may hold as 1.0 what another has as 1.
-        groups = groups + 0.0 if groups.dtype.kind in "biuf" else groups.astype(str)
-        kind = np.float64 if groups.dtype.kind == "f" else object
-        return self._draw(pd.util.hash_array(groups.astype(kind)))
+        keys = group_keys(groups)
+        return self._draw(keys) if self.listed is None else self.listed.loc[keys].to_numpy()
 
     def _in_order(self, k: int, rank: Indices) -> Indices:
         """Consecutive runs, of the sizes that scikit-learn's KFold and StratifiedKFold choose."""

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -11,7 +12,9 @@ import pandas as pd
 from dask.dataframe.utils import make_meta
 from dask.delayed import delayed
 
+from regtune.distributed.census import check_same_rows
 from regtune.distributed.partitions import Cutter, blank_rows, whole_rows
+from regtune.distributed.passes import run_pass
 
 
 def map_rows(estimator: Any, method: str, X: Any, offset: Any = None) -> Any:
@@ -36,6 +39,30 @@ def map_rows(estimator: Any, method: str, X: Any, offset: Any = None) -> Any:
     if empty.ndim == 1:
         return X.map_blocks(apply.to_array, drop_axis=1, meta=empty)
     return X.map_blocks(apply.to_array, chunks=(X.chunks[0], empty.shape[1:]), meta=empty)
+
+
+def gather_scored(estimator: Any, X: Any, y: Any, weight: Any, offset: Any) -> list[Any]:
+    """f, y, the weights and the offset, in memory.
+
+    One pass takes them all. After a shuffle, another pass could bring the rows in another order.
+    """
+    X = whole_rows(X)
+    estimator._decide(blank_rows(X, 1), None if offset is None else 0)  # It checks the columns.
+    cutter = Cutter(X)
+    by_row = {"y": y, "sample_weight": weight, "offset": offset}
+    pieces = [cutter.like_X(values, name) for name, values in by_row.items()]
+    decide = partial(_decide_beside, _snapshot(estimator))
+    parts = run_pass("predictions", decide, list(zip(cutter.pieces, *pieces, strict=True)))
+    if not parts:
+        raise ValueError("X has no rows: every partition is empty.")
+    columns = zip(*parts, strict=True)
+    return [np.concatenate(each) if np.ndim(each[0]) else each[0] for each in columns]
+
+
+def _decide_beside(estimator: Any, X: Any, y: Any, weight: Any, offset: Any) -> list[Any]:
+    """A list, so that a pass concatenates them."""
+    check_same_rows(X.shape[0], len(y), "X")
+    return [(estimator._decide(X, offset), y, weight, offset)] if len(y) else []
 
 
 def _snapshot(estimator: Any) -> Any:

@@ -7,11 +7,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from dask.delayed import delayed
 
 from regtune.arrays import Indices
 from regtune.data import inputs
-from regtune.data.rows import Data
+from regtune.data.rows import Data, Rows
 from regtune.distributed import census
 from regtune.distributed.dealing import Dealer
 from regtune.distributed.partitions import Cutter, blank_rows, whole_rows
@@ -85,20 +86,30 @@ class PartitionedRows:
             np.add.at(self._counts[entry.number], classes, entry.counts)
         self._class_order = list(dict.fromkeys(appearances))
         self.n_rows = int(self._counts.sum())
+        self.steps = sum(entry.steps for entry in entries)
 
-    def split(self, count: int, seed: int | None, groups: Any) -> None:
-        """Give every row a fold in the passes that follow."""
-        if count > self.n_rows:
-            raise ValueError(
-                f"cv={count} asks for more folds than there are rows (n_samples={self.n_rows})."
-            )
+    def list_groups(self, groups: Any) -> pd.DataFrame | None:
+        """Take on the groups. If they are few, return each `key` with each `label` of y in it."""
         if isinstance(groups, Integral | float):
             raise ValueError(f"groups must hold one label per row; got {groups!r}.")
         self._groups = self._cutter.like_X(groups, "groups")
+        measure = partial(census.list_groups, self.classes is not None)
+        parts = run_pass("listing groups", measure, list(zip(self._y, self._groups, strict=True)))
+        if any(part is None for part in parts):
+            return None
+        pairs = pd.concat(parts).drop_duplicates()
+        return pairs if pairs["key"].nunique() <= census.MOST_LISTED_GROUPS else None
+
+    def split(self, count: int, seed: int | None, listed: pd.Series | None) -> None:
+        """Give every row a fold in the passes that follow."""
         sizes, order = self._counts.sum(axis=0), self._class_order
         starts = np.zeros_like(sizes)
         starts[order] = np.cumsum(sizes[order]) - sizes[order]
-        self.dealer = Dealer(count, seed, sizes, starts)
+        self.dealer = Dealer(count, seed, sizes, starts, listed)
+
+    def add_up(self, purpose: str, measure: Callable[[Rows], Any]) -> Any:
+        """The sum of a function of each partition's rows, whatever their folds."""
+        return self.total(purpose, partial(_of_all_rows, measure))[None]
 
     def total(self, purpose: str, measure: Measure) -> Sums:
         """One pass."""
@@ -149,6 +160,10 @@ class _Visit:
             return self.measure(data, self.dealer.of_rows(classes, before))
         census.check_same_rows(len(groups), len(y), "groups")
         return self.measure(data, self.dealer.of_groups(groups))
+
+
+def _of_all_rows(measure: Callable[[Rows], Any], data: Data, folds: Indices) -> Sums:
+    return Sums({None: measure(data.sample())})
 
 
 def _require_unchanged(holds: bool) -> None:

@@ -37,6 +37,14 @@ def check_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def check_scaling(value: Any, name: str) -> bool | str:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if not isinstance(value, str) or value != "continuous":
+        raise ValueError(f"{name} must be True or False, or 'continuous'; got {value!r}.")
+    return value
+
+
 def check_choice(value: Any, name: str, choices: Collection[str | None]) -> Any:
     if not isinstance(value, str | None) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

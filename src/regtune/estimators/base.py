@@ -14,9 +14,9 @@ from sklearn.utils.validation import column_or_1d
 from regtune.arrays import Floats, Indices, is_partitioned
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
-from regtune.estimators.arguments import check_count, check_flag, check_number
+from regtune.estimators.arguments import check_count, check_flag, check_number, check_scaling
 from regtune.estimators.columns import Columns, adaptive_factors
-from regtune.estimators.convergence import warn_if_unconverged
+from regtune.estimators.convergence import warn_if_separated, warn_if_unconverged
 from regtune.estimators.predictors import Classifier, Predictor, SingleTargetRegressor
 from regtune.estimators.units import SVM_C, Unit
 from regtune.families.family import Family
@@ -152,9 +152,10 @@ class LinearModel(Predictor):
 
     def _settings(self) -> dict[str, Any]:
         """The fields of the `Model` that hold for any rows and columns."""
-        flags = ("fit_intercept", "standardize", "positive")
+        flags = ("fit_intercept", "positive")
         return {
             "family": self._family,
+            "standardize": check_scaling(self.standardize, "standardize"),
             "tol": check_number(self.tol, "tol", low=0),
             "max_iter": 1000 if self.max_iter is None else check_count(self.max_iter, "max_iter"),
             **{name: check_flag(getattr(self, name), name) for name in flags},
@@ -293,6 +294,8 @@ class PenalizedModel(Penalized, LinearModel):
             model, rows, abs(strengths), halt, self._start(n_outputs)
         )
         warn_if_unconverged(model, unit, values, path.gap[points], path.converged[points])
+        if path.converged.all():
+            warn_if_separated(model, rows)
         return path if len(values) == 1 else path.by_output(points)
 
     def _start(self, n_outputs: int) -> Solution | None:

@@ -21,13 +21,16 @@ from regtune.estimators import pipelines
 from regtune.estimators.arguments import check_count
 from regtune.estimators.base import PenalizedModel, StandIns
 from regtune.estimators.columns import Columns
-from regtune.estimators.convergence import warn_if_unconverged
+from regtune.estimators.convergence import warn_if_separated, warn_if_unconverged
 from regtune.estimators.units import Unit
 from regtune.model import Model
+from regtune.selection import order
+from regtune.selection.cv import make_splits
+from regtune.selection.dependence import Dependence
 from regtune.selection.folds import Folds, solvers_for
 from regtune.selection.grids import data_grid
 from regtune.selection.scoring import Scorer, make_scorer
-from regtune.selection.splits import Splits, make_splits
+from regtune.selection.splits import Splits, as_seed
 from regtune.solvers.control import halting
 from regtune.solvers.direct.leverage import degrees_of_freedom
 from regtune.solvers.solution import Solution
@@ -58,8 +61,13 @@ class Binding:
     library: str = "polars"
 
     @staticmethod
-    def of(estimator: Any, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> "Binding":
-        """`by_row` holds the further arguments of the estimator's `fit`, such as `offset`."""
+    def of(
+        estimator: Any, X: Any, y: Any, sample_weight: Any, is_fold: bool = False, **by_row: Any
+    ) -> "Binding":
+        """`by_row` holds the further arguments of the estimator's `fit`, such as `offset`.
+
+        Rows that are a fold of others may lack a column that a setting names.
+        """
         _check_tunable(pipelines.last_step(estimator))
         by_row = pipelines.last_step(estimator)._given(by_row)
         estimator = clone(estimator)
@@ -74,7 +82,7 @@ class Binding:
             final._check_targets(rows)
             source = pipelines.TransformedRows(steps, X, final._labels(rows.y), rows)
             whole, columns = source.fit(steps, rows.sample(), final)
-            model, names = final._model(whole, columns), columns.names
+            model, names = final._model(whole, replace(columns, is_fold=is_fold)), columns.names
         else:
             model, whole = final._bind(X, y, sample_weight, **by_row)
             rows, source, names = whole.data, None, getattr(final, "feature_names_in_", None)
@@ -113,12 +121,35 @@ class Binding:
         estimator = pipelines.ending_in(self.estimator, final)
         return replace(self, estimator=estimator, model=replace(self.model, l1_ratio=l1_ratio))
 
+    def dependence(self, groups: Any, random_state: Any) -> Dependence:
+        """From a public function's arguments. The package's own callers pass one as `groups`."""
+        if isinstance(groups, Dependence):
+            return groups
+        seed, whole = as_seed(random_state), self.whole
+        if isinstance(whole, Rows):
+            groups = inputs.check_groups(groups, len(self.rows.weight))
+        # Folds of classes are stratified, and those of groups are not runs of rows.
+        if (
+            seed is None
+            and groups is None
+            and not self.rows.n_classes
+            and order.is_by_target(whole)
+        ):
+            seed = 0
+        return Dependence(groups=groups, seed=seed)
+
     def splits(
-        self, cv: Any, X: Any, groups: Any, seed: Any, rows: Indices | None = None, repeats: int = 1
+        self, cv: Any, X: Any, dependence: Dependence, rows: Indices | None = None, repeats: int = 1
     ) -> Splits:
         """Of all the rows as given, or of some."""
         labels = self.final._labels(self.rows.y)
-        return make_splits(cv, X, labels, self.rows, groups, rows, seed, repeats)
+        return make_splits(cv, X, labels, self.rows, dependence, rows, repeats)
+
+    def columns_have_seen_y(self) -> bool:
+        """Whether the columns or their penalties were made with a look at the target."""
+        if self.source is None:
+            return self.final._is_adaptive
+        return self.final._is_adaptive or self.source.depends_on_y(self.whole.data.X)
 
     def scorer(self, scoring: Any) -> Scorer:
         return make_scorer(scoring, self.model, self.rows.n_classes, self.stand_ins)
@@ -164,6 +195,7 @@ class Binding:
         """It warns of the fits that miss `tol`, which `solve` leaves to its caller."""
         path = self.solve(grid.strengths)
         warn_if_unconverged(self.model, self.unit, grid.values, path.gap, path.converged)
+        warn_if_separated(self.model, self.whole)
         return path
 
     def degrees_of_freedom(self, solution: Solution, strengths: Floats) -> Any:

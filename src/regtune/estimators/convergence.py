@@ -1,4 +1,7 @@
-"""The one warning that a call gives when some of its fits miss `tol`."""
+"""The warnings that a call gives when some of its fits miss `tol`, or have no optimum."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -7,6 +10,8 @@ from regtune.arrays import Floats, Mask
 from regtune.estimators.units import Unit
 from regtune.model import Model
 from regtune.notices import warn
+from regtune.selection.folds import solvers_for
+from regtune.solvers.control import halting
 
 
 def warn_if_unconverged(
@@ -37,6 +42,26 @@ def warn_if_unconverged(
         f"or raise max_iter (now {model.max_iter}) or tol.",
         ConvergenceWarning,
     )
+
+
+def warn_if_separated(model: Model, rows: Any) -> None:
+    """No strength helps where the unpenalized columns alone leave the loss without a minimum.
+
+    The gap does not show it, since the objective does come close to its infimum.
+    """
+    factors = model.penalty_factors
+    if factors is None or factors.all() or not model.family.has_asymptote:
+        return
+    only_free = replace(model, penalty_factors=np.where(factors == 0, 0.0, np.inf), groups=None)
+    with halting() as halt:
+        fit = solvers_for(rows).solve_path(only_free, rows, np.zeros(1), halt)
+    if not fit.converged.all():
+        warn(
+            "The unpenalized columns separate the outcomes, as one does whose rows have no event. "
+            "The fit then has no finite optimum, and their coefficients are arbitrary. Penalize "
+            "them, or merge their rare levels.",
+            ConvergenceWarning,
+        )
 
 
 def worst_gap(gaps: Floats) -> float:

@@ -1,16 +1,13 @@
 """How much of the training deviance each fit of a path explains."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regtune.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.selection.scoring import decide
-from regtune.solvers.control import halting
+from regtune.solvers.constant import fit_constant
 from regtune.solvers.direct.choice import uses_moments
-from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
 #: Of the predictions that are made at once, and of those whose loss is taken at once.
@@ -51,9 +48,6 @@ def _deviance(model: Model, rows: Rows, path: Solution) -> Floats:
 
 
 def _null_deviance(model: Model, rows: Rows) -> float:
-    """From a fit on one column, which is excluded. `rows` carries the class weights."""
-    model = replace(model, penalty_factors=np.array([np.inf]), bounds=None, groups=None)
-    model = replace(model, class_weight=None, intercept_scaling=None)
-    rows = Rows(replace(rows.data, X=rows.data.X[:, :1]), rows.rows, rows.weight)
-    with halting() as halt:
-        return float(_deviance(model, rows, solve_path(model, rows, np.zeros(1), halt))[0])
+    """`rows` carries the class weights."""
+    constant = fit_constant(model.family, rows, model.fit_intercept)
+    return float(_deviance(model, rows, constant)[0])

@@ -1,7 +1,6 @@
 """A fitted model as scikit-learn's own class."""
 
 import copy
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from regtune.estimators import pipelines
 from regtune.estimators.predictors import Predictor
 from regtune.estimators.units import inverse
+from regtune.notices import catching_foreign
 
 #: The parameters on which predictions depend, and those that only describe the fit.
 _NEEDED = ("power", "link")
@@ -64,7 +64,7 @@ def _convert(ours: Any) -> Any:
     theirs.set_params(**{name: getattr(ours, name) for name in shared.intersection(_NEEDED)})
     # A fit on a few blank rows is the public way to have it set up its private state.
     y = _blank_targets(ours)
-    with warnings.catch_warnings(action="ignore"):
+    with catching_foreign():
         theirs.fit(np.zeros((len(y), 1)), y)
     for name in [name for name in vars(theirs) if name.endswith("_") and name != "classes_"]:
         delattr(theirs, name)

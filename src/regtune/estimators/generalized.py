@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
-from regtune.arrays import Floats, is_partitioned
+from regtune.arrays import Floats
 from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units
@@ -60,24 +60,29 @@ class GeneralizedRegressor(GeneralizedSwitches, SingleTargetRegressor):
         *,
         offset: ArrayLike | None = None,
     ) -> float:
-        """D², the share of the deviance about the mean of y that the model explains."""
-        if is_partitioned(X):  # Only the predictions are gathered.
-            f = self._family.link(np.asarray(self.predict(X, offset=offset)))[:, None]
-            return self._score_from(f, y, sample_weight)
-        return self._score_from(self._decide(X, offset), y, sample_weight)
+        """D², the share of the deviance that the model explains, beside an intercept and offset."""
+        return super().score(X, y, sample_weight, offset=offset)
 
     def _predict_from(self, f: Floats) -> Floats:
         return self._family.mean(f[..., 0])
 
-    def _score_from(self, f: Floats, y: Any, sample_weight: Any) -> float:
+    def _score_from(self, f: Floats, y: Any, sample_weight: Any, offset: Any) -> float:
         family, y = self._family, inputs.check_targets(column_or_1d(y))[:, None]
         inputs.check_length(y, "y", len(f))
         family.check(y)
         weight = inputs.check_sample_weight(sample_weight, len(f))
-        null = np.full(f.shape, family.link(weight @ y / weight.sum()))
+        known = np.zeros(f.shape) if offset is None else inputs.check_offset(offset, len(f), 1)
+        # The variance is the mean to the `power`, which gives the intercept in closed form.
+        if self.power == 0:
+            null = known + weight @ (y - known) / weight.sum()
+        else:
+            base = family.mean(known - known.max())
+            factor = weight @ (y * base ** (1 - self.power)) / (weight @ base ** (2 - self.power))
+            null = family.link(factor * base)
         left, total = family.total_deviance(y, weight, np.stack([f, null], axis=1))
         # A constant y leaves nothing to explain, and is scored as R² scores it.
-        return float(1 - left / total if np.ptp(y[weight > 0]) else left <= total)
+        varies = np.ptp(y[weight > 0]) or np.ptp(known[weight > 0])
+        return float(1 - left / total if varies and total > 0 else left <= total)
 
 
 @dataclass(eq=False, repr=False)

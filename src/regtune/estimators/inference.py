@@ -100,7 +100,7 @@ class Uncertainty:
     def infer(self, estimator: Any, level: float, counts_rows: bool, library: str) -> Inference:
         count = self.n_rows if counts_rows else self.total_weight
         if (df := count - self.rank) <= 0:
-            advice = " If the weights are not counts, pass weights='precision'."
+            advice = " If the weights are not counts, leave out weights='frequency'."
             raise ValueError(
                 f"summary needs more observations than independent terms; got {count:g} and "
                 f"{self.rank}.{advice if self.n_rows > self.rank else ''}"

@@ -88,6 +88,12 @@ class TransformedRows:
         origins = None if sources is None else list(map(sources.get, names))
         return replace(data, X=X).sample(), Columns(X.shape[1], names, origins)
 
+    def depends_on_y(self, X: Any) -> bool:
+        """Whether the steps, which gave X, give something else once y is shuffled."""
+        shuffled = replace(self, labels=np.random.default_rng(0).permutation(self.labels))
+        other = shuffled.fit([clone(step) for step in self.steps], self.rows.sample())[0].data.X
+        return other.shape != X.shape or abs(other - X).max() > 1e-6 * abs(X).max()
+
     def _resample(self, step: Any, X: Any, y: Any, data: Data) -> tuple[Any, Any, Data]:
         if not data.n_classes or data.offset is not None or (data.weight != 1).any():
             raise ValueError(

@@ -43,8 +43,9 @@ class Predictor(BaseEstimator):
     ----------
     fit_intercept : bool, default=True
         Fit b, which is not penalized.
-    standardize : bool, default=False
+    standardize : bool or "continuous", default=False
         Penalize the coefficients of columns scaled to unit variance. Results stay in X's units.
+        "continuous" gives every column of 0 and 1 the scale ½, so rare levels are shrunk more.
     positive : bool, default=False
         Keep β ≥ 0.
     tol : float, default=1e-6
@@ -54,7 +55,7 @@ class Predictor(BaseEstimator):
     """
 
     fit_intercept: bool = True
-    standardize: bool = False
+    standardize: bool | str = False
     positive: bool = False
     tol: float = 1e-6
     max_iter: int | None = 1000
@@ -99,8 +100,8 @@ class Predictor(BaseEstimator):
         """From linear predictions whose last axis runs over the outputs."""
         raise NotImplementedError
 
-    def _score_from(self, f: Floats, y: Any, sample_weight: Any) -> float:
-        """What `score` gives, from (rows, outputs) linear predictions."""
+    def _score_from(self, f: Floats, y: Any, sample_weight: Any, offset: Any) -> float:
+        """What `score` gives, from (rows, outputs) linear predictions that include the offset."""
         raise NotImplementedError
 
     @lazy_on_dask
@@ -117,10 +118,11 @@ class Predictor(BaseEstimator):
         offset: ArrayLike | None = None,
     ) -> float:
         """The accuracy of a classifier, or the R² of a regression."""
-        if is_partitioned(X):  # Only the predictions are gathered.
-            metric = accuracy_score if isinstance(self, Classifier) else r2_score
-            return float(metric(y, self.predict(X, offset=offset), sample_weight=sample_weight))
-        return self._score_from(self._decide(X, offset), y, sample_weight)
+        if is_partitioned(X):
+            from regtune.distributed.prediction import gather_scored
+
+            return self._score_from(*gather_scored(self, X, y, sample_weight, offset))
+        return self._score_from(self._decide(X, offset), y, sample_weight, offset)
 
 
 def multiply(X: Features, coef: Floats) -> Floats:
@@ -150,7 +152,7 @@ class Regressor(RegressorMixin, Predictor):
     def _predict_from(self, f: Floats) -> Floats:
         return f[..., 0] if self.coef_.ndim == 1 else f
 
-    def _score_from(self, f: Floats, y: Any, sample_weight: Any) -> float:
+    def _score_from(self, f: Floats, y: Any, sample_weight: Any, offset: Any) -> float:
         return float(r2_score(y, self._predict_from(f), sample_weight=sample_weight))
 
 
@@ -214,7 +216,7 @@ class Classifier(ClassifierMixin, Predictor):
             return (f > 0).astype(int)
         return self.classes_[(f[..., 0] > 0).astype(int) if f.shape[-1] == 1 else f.argmax(axis=-1)]
 
-    def _score_from(self, f: Floats, y: Any, sample_weight: Any) -> float:
+    def _score_from(self, f: Floats, y: Any, sample_weight: Any, offset: Any) -> float:
         return float(accuracy_score(y, self._predict_from(f), sample_weight=sample_weight))
 
 
@@ -248,14 +250,16 @@ class LogisticClassifier(Classifier):
         """The accuracy: over the rows or, where y counts successes, over their `trials`."""
         if trials is None:
             return super().score(X, y, sample_weight, offset=offset)
-        return self._score_from(self._decide(X, offset), y, sample_weight, trials)
+        return self._score_from(self._decide(X, offset), y, sample_weight, offset, trials)
 
     def _proba_from(self, f: Floats) -> Floats:
         return special.softmax(_logits(f), axis=-1)
 
-    def _score_from(self, f: Floats, y: Any, sample_weight: Any, trials: Any = None) -> float:
+    def _score_from(
+        self, f: Floats, y: Any, sample_weight: Any, offset: Any, trials: Any = None
+    ) -> float:
         if trials is None:
-            return super()._score_from(f, y, sample_weight)
+            return super()._score_from(f, y, sample_weight, offset)
         share, weight = inputs.check_successes(y, trials, sample_weight, len(f))
         return float(np.average(np.where(f[:, 0] > 0, share, 1 - share), weights=weight))
 

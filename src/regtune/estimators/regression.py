@@ -61,7 +61,7 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
 
     _uncertainty = None
 
-    def summary(self, level: float = 0.95, *, weights: str = "frequency") -> Inference:
+    def summary(self, level: float = 0.95, *, weights: str = "precision") -> Inference:
         """Standard errors, t statistics, p-values and confidence intervals, from the QR factor.
 
         They assume independent errors of constant variance, and columns that were not chosen by
@@ -71,9 +71,9 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
         ----------
         level : float, default=0.95
             The coverage of the intervals.
-        weights : {"frequency", "precision"}, default="frequency"
-            Whether a sample weight of k stands for k copies of a row, or for one row whose error
-            has 1 / k of the variance, as in R's ``lm``.
+        weights : {"precision", "frequency"}, default="precision"
+            Whether a sample weight of k stands for one row whose error has 1 / k of the variance,
+            as in R's ``lm``, or for k copies of a row. Only for copies does their scale matter.
 
         Returns
         -------

@@ -1,6 +1,7 @@
 """Cox's regression of the time to an event."""
 
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from regtune.solvers.solution import Solution
 
 #: Of the predictions that are made at once.
 _HELD_ENTRIES = 2**21
+_DAY = np.timedelta64(1, "D")
 
 
 @dataclass(eq=False, repr=False)
@@ -32,6 +34,7 @@ class SurvivalPredictor(Predictor):
     #: The baseline hazard takes its place.
     fit_intercept: ClassVar[bool] = False  # type: ignore[misc]
     _saved = ("strata_", "event_times_", "event_strata_", "log_hazard_")
+    uses_durations_ = False
 
     if TYPE_CHECKING:
         strata_: Any = field(init=False)
@@ -56,7 +59,7 @@ class SurvivalPredictor(Predictor):
         """Harrell's concordance index: how often an event has a greater f than a row that outlasts
         it, with half for a tie. Given `strata`, only pairs within a stratum count."""
         _refuse_dask(X, y, sample_weight)
-        return self._score_from(self._decide(X, offset), y, sample_weight, strata)
+        return self._score_from(self._decide(X, offset), y, sample_weight, offset, strata)
 
     def predict_survival(
         self,
@@ -73,6 +76,7 @@ class SurvivalPredictor(Predictor):
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
         times : number or array-like of shape (n_times,)
             In any order. The curves are steps, and stay level after the last of `event_times_`.
+            If y held durations, these are durations too, or numbers of days.
         offset, strata : array-like of shape (n_samples,), optional
             Needed if the fit had them.
 
@@ -81,7 +85,11 @@ class SurvivalPredictor(Predictor):
         ndarray of shape (n_samples, n_times)
         """
         _refuse_dask(X)
-        f, at = self._decide(X, offset), inputs.check_numbers(np.ravel(times), "times")
+        f = self._decide(X, offset)
+        table, are_durations = _in_days(np.ravel(times), "times")
+        if are_durations and not self.uses_durations_:
+            raise ValueError("times holds durations, but y held numbers. Give times in y's unit.")
+        at = inputs.check_numbers(table, "times")
         if self.log_hazard_ is None:
             raise ValueError("A scorer's model has no survival curves. Score its predict instead.")
         present, stratum = np.unique(self._known_strata(strata, len(f)), return_inverse=True)
@@ -111,8 +119,12 @@ class SurvivalPredictor(Predictor):
     def _predict_from(self, f: Floats) -> Floats:
         return f[..., 0]
 
-    def _score_from(self, f: Floats, y: Any, sample_weight: Any, strata: Any = None) -> float:
-        y = np.column_stack([_read_outcomes(y, len(f))[0], _read_strata(strata, len(f))[1]])
+    def _score_from(
+        self, f: Floats, y: Any, sample_weight: Any, offset: Any, strata: Any = None
+    ) -> float:
+        y = np.column_stack(
+            [_read_outcomes(_in_days(y, "y")[0], len(f))[0], _read_strata(strata, len(f))[1]]
+        )
         index = concordance(y, inputs.check_sample_weight(sample_weight, len(f)), f[:, 0])
         if np.isnan(index):
             raise ValueError("y has no concordance index, because no row outlasts an event.")
@@ -128,6 +140,8 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
 
     Parameters
     ----------
+    alpha : float, default={default}
+        At least 0. The default hardly shrinks, but keeps the optimum finite.
     ties : {"efron", "breslow"}, default="efron"
         The rule for events at exactly the same time.
 
@@ -154,7 +168,7 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
     _unit = units.LASSO_ALPHA
     _row_arguments = ("offset", "strata")
 
-    alpha: float = 1.0
+    alpha: float = 1e-4
     l1_ratio: float = 0.0
     ties: str = "efron"
 
@@ -175,6 +189,7 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
         y : array-like of shape (n_samples, 2) or (n_samples, 3), or a structured array
             The columns (time, event) or (start, stop, event), or scikit-survival's array. An event
             is 1, and 0 is censored. A row is at risk after its start, up to and at its stop.
+            Durations are counted in days.
         sample_weight : array-like of shape (n_samples,), optional
             Under Breslow's rule, a weight of k counts as k copies of the row. Under Efron's, the
             copies of an event would be ties, and a weighted event is not.
@@ -194,6 +209,7 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
         return super()._bind(X, y, sample_weight, **by_row)
 
     def _read_targets(self, n_rows: int, y: Any, sample_weight: Any, strata: Any = None) -> Data:
+        y, self.uses_durations_ = _in_days(y, "y")
         outcomes, self._y_columns, self._y_dtype = _read_outcomes(y, n_rows)
         weight = inputs.check_sample_weight(sample_weight, n_rows)
         if not outcomes[weight > 0, 0].any():
@@ -233,6 +249,32 @@ def _read_strata(strata: Any, n_rows: int) -> tuple[Any, Any]:
     if strata is None:
         return None, np.zeros(n_rows, dtype=np.int64)
     return np.unique(inputs.check_groups(strata, n_rows, "strata"), return_inverse=True)
+
+
+def _in_days(given: Any, name: str) -> tuple[Any, bool]:
+    """A vector, structured array or frame with its durations as days, and whether it had any."""
+    fields = getattr(getattr(given, "dtype", None), "names", None)
+    labels = fields or getattr(given, "columns", None)
+    with inputs.naming(name):
+        columns = [given] if labels is None else [given[label] for label in labels]
+        columns = [_as_numpy_times(np.asarray(column)) for column in columns]
+    kinds = [column.dtype.kind for column in columns]
+    if "M" in kinds:
+        raise ValueError(f"{name} holds dates. Subtract each row's date of entry from them.")
+    if "m" not in kinds:
+        return given, False
+    days = [column / _DAY if column.dtype.kind == "m" else column for column in columns]
+    if fields:
+        return np.rec.fromarrays(
+            days, [(f, d.dtype) for f, d in zip(fields, days, strict=True)]
+        ), True
+    return days[0] if labels is None else np.column_stack(days), True
+
+
+def _as_numpy_times(values: Any) -> Any:
+    """Python's and pandas' own durations arrive as objects."""
+    are_durations = values.dtype == object and all(isinstance(v, timedelta) for v in values.flat)
+    return values.astype("m8[us]") if are_durations else values
 
 
 def _read_outcomes(y: Any, n_rows: int) -> tuple[Floats, list[int], Any]:

@@ -11,10 +11,11 @@ from regtune.choosing import mean_by_row
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.convergence import worst_gap
 from regtune.evaluation.nesting import BASELINE, TUNED, Nesting, OuterFolds, Task
+from regtune.notices import once_each
 from regtune.results import Result, Summary, Table, spread_rows
 from regtune.score_names import readable
+from regtune.selection import rules
 from regtune.selection.runner import Runner
-from regtune.selection.splits import as_seed
 from regtune.selection.validation import CrossValidation, Procedure
 
 
@@ -33,6 +34,10 @@ class Assessment(Result):
     baseline : float
         The same mean for a model without columns: an intercept, and the offset if there is one.
     baseline_scores : ndarray of shape (n_splits,)
+    gain_se : float
+        The standard error of `mean` − `baseline`, from each split's own difference.
+    beats_baseline : bool
+        Whether that gain is beyond its noise.
     metrics, baselines : dict of str to float
         `mean` and `baseline` for each name in ``scoring``.
     parameter : {"alpha", "C"}
@@ -66,6 +71,11 @@ class Assessment(Result):
     #: The last step of one of the fits, which knows what to make of f.
     _final: Any = field(repr=False)
     _library: str = "polars"
+    gain_se: float = np.nan
+
+    @property
+    def beats_baseline(self) -> bool:
+        return rules.is_clear(self.mean - self.baseline, self.gain_se)
 
     @property
     def held_out(self) -> Mask:
@@ -114,8 +124,8 @@ class Assessment(Result):
             "nonzero": self.n_nonzero[rows],
         }
         lines = [self._describe(scoring) for scoring in self.metrics]
-        if self.mean - self.baseline <= np.nan_to_num(self.se):
-            lines.append("The model is not a standard error better than one without columns.")
+        if not self.beats_baseline:
+            lines.append("The model is not clearly better than one without columns.")
         return Summary(f"Nested cross-validation on {count:,} outer splits", columns, lines)
 
     def _describe(self, scoring: str) -> str:
@@ -131,7 +141,7 @@ def assess(
     y: ArrayLike,
     *,
     outer: Any = 5,
-    cv: Any = 5,
+    cv: Any = None,
     groups: ArrayLike | None = None,
     random_state: Any = None,
     **options: Any,
@@ -150,10 +160,10 @@ def assess(
     y : array-like with n_samples rows
     outer : int, splitter, iterable of splits, fold numbers or "loo", default=5
         The splits that score.
-    cv : as in `tune`, default=5
+    cv : as in `tune`, optional
         The splits that choose, within each outer training set. Given splits and fold numbers
         refer to all the rows. If one of `outer` and `cv` runs forward in time, as
-        ``TimeSeriesSplit`` does, a count for the other runs forward too.
+        ``TimeSeriesSplit`` does, or numbers the folds, a count for the other respects that.
     groups : array-like of shape (n_samples,), optional
         Rows of one group stay on one side of each split, in both loops.
     random_state : int or generator, optional
@@ -175,7 +185,7 @@ def assess(
     (0.48, -0.03, (5,))
     """
     task = Task.of(estimator, X, y, options)
-    nesting = Nesting.of(task.binding, X, outer, cv, groups, as_seed(random_state))
+    nesting = Nesting.of(task.binding, X, outer, cv, task.binding.dependence(groups, random_state))
     return assess_on(nesting, task, options.get("scoring"), "Outer splits")
 
 
@@ -188,14 +198,15 @@ def assess_on(nesting: Nesting, task: Task, scoring: Any, label: str) -> Assessm
     ]
     for scorer in scorers:
         scorer.check_test_sets(splits, binding.rows, "Use fewer outer folds, or stratified ones")
-    is_pooled = any(scorer.is_pooled for scorer in scorers)
+    pools_steps = any(scorer.is_pooled and scorer.is_stepped for scorer in scorers)
     folds = OuterFolds(
-        binding.whole, binding.rows, splits, task=task, nesting=nesting, is_pooled=is_pooled
+        binding.whole, binding.rows, splits, task=task, nesting=nesting, pools_steps=pools_steps
     )
     procedure = Procedure(binding.model, scorers, 0.0, fits_whole=False, keeps_predictions=True)
     # One fold at a time: the workers are for the tuning within it.
     runner = Runner(1, check_flag(task.options.get("progress", False), "progress"), label)
-    curve = CrossValidation(procedure, folds, runner).assess(np.ones(2))
+    with once_each():
+        curve = CrossValidation(procedure, folds, runner).assess(np.ones(2))
 
     scores = np.full((len(splits), 2), np.nan) if scorers[0].is_pooled else curve.scores
     names, fit = [scorer.name for scorer in scorers], curve.fold_paths[0]
@@ -218,4 +229,5 @@ def assess_on(nesting: Nesting, task: Task, scoring: Any, label: str) -> Assessm
         predictions=f[:, 0] if f.shape[1] == 1 else f,
         _final=binding.stand_ins.stand_in(fit.coef[0, :, :1], fit.intercept[0]),
         _library=binding.library,
+        gain_se=float(splits.summarize(scores[:, TUNED] - scores[:, BASELINE])[1]),
     )

@@ -14,10 +14,11 @@ from regtune.arrays import Floats, Mask
 from regtune.estimators.binding import Binding
 from regtune.evaluation.assessment import Assessment, assess_on
 from regtune.evaluation.nesting import Nesting, Task
+from regtune.notices import once_each
 from regtune.results import Result, Summary, Table
 from regtune.score_names import readable
 from regtune.selection import rules
-from regtune.selection.splits import Splits, as_seed
+from regtune.selection.splits import Splits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +104,7 @@ def compare(
     y: ArrayLike,
     *,
     outer: Any = 5,
-    cv: Any = 5,
+    cv: Any = None,
     scoring: Any = None,
     grid: Any = 100,
     groups: ArrayLike | None = None,
@@ -149,10 +150,11 @@ def compare(
     }
     bindings = [task.binding for task in tasks.values()]
     scoring = _common_scoring(bindings, scoring)
-    nesting = Nesting.of(bindings[0], X, outer, cv, groups, as_seed(random_state))
-    found = {
-        name: assess_on(nesting, task, scoring, f"Assessing {name}") for name, task in tasks.items()
-    }
+    nesting = Nesting.of(bindings[0], X, outer, cv, bindings[0].dependence(groups, random_state))
+    with once_each():
+        found = {
+            k: assess_on(nesting, task, scoring, f"Assessing {k}") for k, task in tasks.items()
+        }
     names, each = tuple(found), list(found.values())
     mean = np.array([one.mean for one in each])
     if np.isnan(mean).all():

@@ -1,52 +1,25 @@
-"""Complementary halves of the rows, and the columns that enter each half's path first."""
+"""The columns that enter the path of each half of the rows first."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from regtune.arrays import Floats, Indices
-from regtune.data.rows import Data
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged
-from regtune.evaluation.nesting import runs_forward
 from regtune.selection.curve import Support
 from regtune.selection.runner import Runner
-from regtune.selection.splits import Split, Splits
+from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Procedure
 
 #: How many values of the grid are fitted before asking whether the halves have selected enough.
 _STRETCH = 10
 
 
-def draw_halves(data: Data, groups: Any, n_pairs: int, seed: int) -> Iterator[Split]:
-    """Each half of a pair trains in turn. Groups stay whole, and classes are dealt evenly."""
-    rows, random = data.sample().rows, np.random.default_rng(seed)
-    _, first, member = np.unique(
-        rows if groups is None else groups[rows], return_index=True, return_inverse=True
-    )
-    if len(first) < 4:
-        unit = "rows" if groups is None else "groups"
-        raise ValueError(f"Halves need at least 4 {unit}; there are {len(first)}.")
-    classes = data.y[rows[first]] if data.n_classes else np.zeros(len(first))
-    for _ in range(n_pairs):
-        side = (np.lexsort((random.random(len(first)), classes)).argsort() % 2 == 0)[member]
-        yield Split(rows[side], rows[~side])
-        yield Split(rows[~side], rows[side])
-
-
-def in_blocks(splits: Splits, groups: Any) -> Any:
-    """The groups, unless the splits run forward: neighbours in time are then kept together."""
-    if not runs_forward(splits, groups):
-        return groups
-    time = np.arange(splits.n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    return time // int(np.sqrt(time.max() + 1))
-
-
 def first_to_enter(
     binding: Binding, halves: Any, strengths: Floats, units: Indices, limit: int, runner: Runner
 ) -> list[set[int]]:
-    """For each half, the columns that its path uses before it has used more than `limit` units.
+    """For each half, the columns of the first `limit` units that its path uses.
 
     `units` gives each column the number of its group, or −1 if it is not to be counted.
     """
@@ -55,24 +28,29 @@ def first_to_enter(
     folds = binding.folds(Splits(halves, binding.rows.weight), None)
     folds.is_revisited = True
     folds.share_sums(binding.model, runner)
-    loop = CrossValidation(Procedure(binding.model, (), 1.0, fits_whole=False), folds, runner)
+    procedure = Procedure(binding.model, (), 1.0, fits_whole=False, keeps_paths=True)
+    loop = CrossValidation(procedure, folds, runner)
     names = () if binding.feature_names is None else binding.feature_names
     known = {name: j for j, name in enumerate(names)}
+    # A coefficient grows about as (its strength at entry − the strength) × penalty / variance.
+    lead_per_coef = binding.whole.mean_and_variance()[1] / binding.whole.scales(binding.model)
+    if binding.model.penalty_factors is not None:
+        lead_per_coef /= np.maximum(binding.model.penalty_factors, 1e-100)
 
     selected: list[set[int]] = [set() for _ in folds.splits.tests]
     growing, curve, fits = set(range(len(selected))), None, []
     for start in range(0, len(strengths), _STRETCH):
         curve = loop.assess(strengths[start : start + _STRETCH], curve)
         for k, (supports, position) in enumerate(curve.supports):
+            if growing:
+                fits.append((curve.strengths[k], curve.gap[k], curve.converged[k]))
             for half in list(growing):
-                used = selected[half].union(_positions(supports[half], position, known, len(units)))
-                if len(set(units[list(used)].tolist()) - {-1}) > limit:
+                columns = _positions(supports[half], position, known, len(units))
+                sizes = np.abs(curve.fold_paths[half].coef[k]).max(axis=0)
+                leads = sizes[sizes > 0][columns >= 0] * lead_per_coef[columns[columns >= 0]]
+                entering = columns[columns >= 0][np.argsort(-leads, stable=True)]
+                if _admit(selected[half], entering.tolist(), units, limit):
                     growing.remove(half)
-                else:
-                    selected[half] = used
-            if not growing:
-                break
-            fits.append((curve.strengths[k], curve.gap[k], curve.converged[k]))
         if not growing:
             break
     if fits:
@@ -82,14 +60,30 @@ def first_to_enter(
     return selected
 
 
-def _positions(support: Support, k: int, known: dict[str, int], n_features: int) -> list[int]:
-    """Of a half's active columns, among those of all the rows."""
+def _admit(selected: set[int], entering: list[int], units: Indices, limit: int) -> bool:
+    """Add the columns in turn while their units are within the limit, and say if one was not.
+
+    Equally strong columns enter between the same two values of the grid.
+    """
+    used, is_full = set(units[list(selected)].tolist()) - {-1}, False
+    for column in entering:
+        with_it = used | {units[column]} - {-1}
+        if len(with_it) > limit:
+            is_full = True
+        else:
+            used = with_it
+            selected.add(column)
+    return is_full
+
+
+def _positions(support: Support, k: int, known: dict[str, int], n_features: int) -> Indices:
+    """Of a half's active columns among those of all the rows, or −1 for one that those lack."""
     used = support.at(k)
     if used.dtype == object and known:
-        return [known[name] for name in used if name in known]
+        return np.array([known.get(name, -1) for name in used], dtype=np.intp)
     if used.dtype == object or support.n_features != n_features:
         raise ValueError(
             "The pipeline gives each half other columns, and no names to match them by. Give its "
             "steps a get_feature_names_out method."
         )
-    return list(used.tolist())
+    return np.asarray(used)

@@ -7,11 +7,10 @@ import copy
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import TimeSeriesSplit
 
 from regtune.arrays import Floats, Indices, Mask, is_partitioned
 from regtune.data import inputs
@@ -19,13 +18,14 @@ from regtune.data.rows import Rows
 from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding
 from regtune.model import Model
+from regtune.selection.cv import is_count, names_rows, numbers_folds, read_once
+from regtune.selection.dependence import DEFAULT_FOLDS, Dependence
 from regtune.selection.folds import Fold, Folds
 from regtune.selection.splits import Split, Splits
-from regtune.solvers.dispatch import solve_path
+from regtune.solvers.constant import fit_constant
 from regtune.solvers.solution import Solution, join_grids
-from regtune.tuning import Tuning, tune
+from regtune.tuning import BY_ROW, Tuning, find_winner, tune
 
-BY_ROW = ("sample_weight", "offset", "trials", "strata")
 #: The two points of each fold's path.
 TUNED, BASELINE = range(2)
 
@@ -35,66 +35,55 @@ class Nesting:
     outer: Splits
     #: The `cv` of the inner loop. Splits that name rows are held as `Splits` of all the rows.
     inner: Any
-    groups: Any
-    seed: int | None
+    dependence: Dependence
 
     @staticmethod
-    def of(binding: Binding, X: Any, outer: Any, cv: Any, groups: Any, seed: Any) -> "Nesting":
-        groups = inputs.check_groups(groups, len(binding.rows.weight))
+    def of(binding: Binding, X: Any, outer: Any, cv: Any, dependence: Dependence) -> "Nesting":
+        """Where one loop is a count, it respects what the other's splits say about the rows."""
         if isinstance(outer, str) and outer in ("gcv", "alo"):
             raise ValueError(
                 f"outer={outer!r} comes from one fit on all the rows, so it cannot hold any out "
                 "of the tuning. Use a number of folds, or 'loo'."
             )
 
-        def split(given: Any, argument: str = "outer") -> Splits:
+        def split(given: Any, argument: str) -> Splits:
             with inputs.naming(argument):
-                return binding.splits(given, X, groups, seed)
+                return binding.splits(given, X, dependence)
 
-        if isinstance(outer, Integral) and not isinstance(cv, Integral | str):
-            inner = split(cv, "cv")
-            if runs_forward(inner, groups):
-                outer = _forward_like(cv, int(outer))
-            return Nesting(split(outer), inner if _names_rows(cv) else cv, groups, seed)
-        splits = split(outer)
-        if isinstance(cv, Integral) and runs_forward(splits, groups):
-            cv = _forward_like(outer, int(cv))
-        return Nesting(splits, split(cv, "cv") if _names_rows(cv) else cv, groups, seed)
+        outer, cv = read_once(outer), read_once(cv)
+        inner = split(cv, "cv") if names_rows(cv) else cv
+        if is_count(outer) and not (is_count(cv) or isinstance(cv, str)):
+            dependence = dependence.revealed_by(split(inner, "cv"), as_folds=names_rows(cv))
+            if dependence.times is not None:
+                outer = _forward_like(cv, outer)
+        splits = split(outer, "outer")
+        if is_count(cv) and not (is_count(outer) or isinstance(outer, str)):
+            dependence = dependence.revealed_by(splits, as_folds=numbers_folds(outer))
+            if dependence.times is not None:
+                inner = _forward_like(outer, cv)
+        return Nesting(splits, inner, dependence)
 
     def options_within(self, rows: Indices) -> dict[str, Any]:
         """The arguments of `tune` that split these rows, given in rising order."""
-        cv, groups = self.inner, None if self.groups is None else self.groups[rows]
+        cv, dependence = self.inner, self.dependence
         if isinstance(cv, Splits):
             pairs = ([np.flatnonzero(np.isin(rows, side)) for side in split] for split in cv)
-            cv = [(train, test) for train, test in pairs if len(train) and len(test)]
-            if not cv:
+            cv = [(train, test) for train, test in pairs if len(train) and len(test)] or None
+            # Where the outer splits were made from these, ours can stand in for them.
+            if cv is None and dependence.times is None and dependence.folds is None:
                 raise ValueError("cv has no split that lies within this training set.")
-        return {"cv": cv, "groups": groups, "random_state": self.seed}
+        return {"cv": cv, "groups": dependence.take(rows)}
 
 
-def runs_forward(splits: Splits, groups: Any) -> bool:
-    """Whether the splits all test after they train: by row, or with the groups as times."""
-    clocks = [np.arange(splits.n_rows)]
-    if groups is not None:
-        clocks.append(np.unique(groups, return_inverse=True)[1])
-    # A single split may do so by chance.
-    return len(splits) > 1 and any(
-        all(time[train].max() < time[test].min() for train, test in splits) for time in clocks
-    )
-
-
-def _forward_like(cv: Any, count: int) -> Any:
+def _forward_like(cv: Any, count: int | None) -> Any:
+    """The user's splitter with another count, since it may leave a gap or limit the training."""
     if isinstance(cv, TimeSeriesSplit):  # Its test_size need not fit the other loop.
-        return TimeSeriesSplit(count, gap=cv.gap, max_train_size=cv.max_train_size)
+        return TimeSeriesSplit(count or DEFAULT_FOLDS, gap=cv.gap, max_train_size=cv.max_train_size)
     if not hasattr(cv, "n_splits"):
-        return TimeSeriesSplit(count)
+        return count
     splitter = copy.copy(cv)
-    vars(splitter)["n_splits"] = count  # It may be frozen.
+    vars(splitter)["n_splits"] = count or DEFAULT_FOLDS  # It may be frozen.
     return splitter
-
-
-def _names_rows(cv: Any) -> bool:
-    return isinstance(cv, PredefinedSplit) or (np.iterable(cv) and not isinstance(cv, str))
 
 
 @dataclass(frozen=True)
@@ -114,7 +103,8 @@ class Task:
             raise TypeError(f"Unknown option {name!r}: it is no argument of tune.")
         if is_partitioned(X, y):
             raise ValueError("X and y must be in memory. Call compute() on them, or on a sample.")
-        binding = Binding.of(estimator, X, y, **{name: options.get(name) for name in BY_ROW})
+        by_row: dict[str, Any] = {name: options.get(name) for name in BY_ROW}
+        binding = Binding.of(estimator, X, y, **by_row)
         return Task(estimator, X, y, options, binding)
 
     def tune_on(self, train: Indices, nesting: Nesting) -> Tuning:
@@ -128,7 +118,8 @@ class Task:
             if np.ndim(options.get(name, 0)):
                 options[name] = inputs.take_rows(options[name], rows)
         X, y = (inputs.take_rows(given, rows) for given in (self.X, self.y))
-        return tune(self.estimator, X, y, **options, **nesting.options_within(rows))
+        options |= nesting.options_within(rows)
+        return Tuning._of(find_winner(self.estimator, X, y, is_fold=True, **options))
 
 
 class Choice(NamedTuple):
@@ -143,8 +134,8 @@ class OuterFolds(Folds):
 
     task: Task
     nesting: Nesting
-    #: Whether one-row test sets are scored together.
-    is_pooled: bool
+    #: Whether one-row test sets are scored together, by their order or their labels.
+    pools_steps: bool
     choices: list[Choice] = field(default_factory=list)
     _pending: tuple[Solution, Rows] = field(init=False)
 
@@ -161,19 +152,14 @@ class OuterFolds(Folds):
         fit = self._solution_of(pipelines.last_step(tuning.estimator))
         self.choices.append(Choice(tuning.chosen, int(fit.coef.any(axis=1).sum()), tuning.max_gap))
         # A constant fitted without a row leans away from it, which gives a pooled AUC of 0.
-        self._pending = fit, self.data.sample(None if self.is_pooled else split.train)
+        self._pending = fit, self.data.sample(None if self.pools_steps else split.train)
         return self._as_seen_by(pipelines.earlier_steps(tuning.estimator), split)
 
     def solve(
         self, model: Model, folds: Sequence[Fold], strengths: Floats, halt: Mask, starts: Any
     ) -> list[Solution]:
         fit, train = self._pending
-        blank = replace(self.data, X=np.zeros((self.splits.n_rows, 1)))
-        # A loss that compares rows with each other is the same at any intercept.
-        has_intercept = model.fit_intercept or not model.family.couples_rows
-        empty = Model(model.family, fit_intercept=has_intercept, tol=1e-10)
-        baseline = solve_path(empty, Rows(blank, train.rows, train.weight), np.ones(1), halt)
-        return [join_grids([fit, baseline])]
+        return [join_grids([fit, fit_constant(model.family, train)])]
 
     def _as_seen_by(self, steps: list[Any], split: Split) -> Fold:
         if not steps:

@@ -1,6 +1,5 @@
 """Stability selection: the columns that independent halves of the rows agree on."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats, Indices
-from regtune.data import inputs
 from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.binding import Binding, Grid
 from regtune.evaluation.false_selections import Bound
-from regtune.evaluation.halves import draw_halves, first_to_enter, in_blocks
-from regtune.evaluation.nesting import BY_ROW, Task
+from regtune.evaluation.halves import first_to_enter
+from regtune.evaluation.nesting import Task
 from regtune.results import Result, Summary, Table, column_names
+from regtune.selection.cv import is_count, numbers_folds, read_once
 from regtune.selection.runner import Runner
-from regtune.selection.splits import as_seed
-from regtune.tuning import tune
+from regtune.tuning import BY_ROW, tune
 
 _MOST_SHOWN = 30
 _RUNNERS_UP = 3
@@ -142,7 +140,7 @@ def stability(
         Any other argument of `tune`. ``sample_weight``, ``offset``, ``trials`` and ``strata``
         follow their rows. With ``cv``, ``scoring``, ``rule`` or another way of choosing, the grid
         ends at the value that `tune` chooses. If ``cv`` runs forward in time, halves are made of
-        blocks of √n consecutive rows.
+        blocks of √n consecutive rows; if it numbers the folds, of whole folds.
 
     Returns
     -------
@@ -160,23 +158,25 @@ def stability(
     if is_odd:
         raise ValueError(f"n_subsamples must be even, as halves come in pairs; got {n_subsamples}.")
     allowed = check_number(false_selections, "false_selections", low=0)
-    binding, seed = Task.of(estimator, X, y, options).binding, as_seed(random_state)
+    binding = Task.of(estimator, X, y, options).binding
     units, scales = _competitors(binding)
     bound = Bound(scales, n_pairs, allowed)
     limit = _limit(max_selected, bound, len(binding.whole.rows))
-    groups = inputs.check_groups(groups, len(binding.rows.weight))
+    dependence = binding.dependence(groups, random_state)
     runner = Runner(n_jobs, check_flag(progress, "progress"), "Fitting halves")
 
     strengths = _strengths(binding, binding.check_grid(grid))
     if options.keys() - set(BY_ROW):
-        cv = options.get("cv", 5)
-        options["cv"] = cv = list(cv) if isinstance(cv, Iterator) else cv
-        shared = {"grid": grid, "groups": groups, "random_state": seed, "n_jobs": n_jobs}
-        weakest = binding.strengths_of(tune(estimator, X, y, **shared, **options).chosen)
+        options["cv"] = cv = read_once(options.get("cv"))
+        options |= {"grid": grid, "groups": dependence, "n_jobs": n_jobs}
+        tuning = tune(estimator, X, y, **options)
+        weakest = binding.strengths_of(tuning.chosen)
         strengths = np.append(strengths[strengths > weakest], weakest)
-        if not isinstance(cv, str):
-            groups = in_blocks(binding.splits(cv, X, groups, seed), groups)
-    halves = draw_halves(binding.rows, groups, n_pairs, seed or 0)
+        if not (is_count(cv) or isinstance(cv, str)):
+            splits = binding.splits(cv, X, dependence)
+            dependence = dependence.revealed_by(splits, as_folds=numbers_folds(cv))
+    data = binding.rows
+    halves = dependence.halves(data.sample().rows, data.y if data.n_classes else None, n_pairs)
     found = list(map(list, first_to_enter(binding, halves, strengths, units, limit, runner)))
 
     counts = np.bincount(np.concatenate(found).astype(int), minlength=len(units))
@@ -217,7 +217,9 @@ def _competitors(binding: Binding) -> tuple[Indices, Floats]:
     labels = columns if model.groups is None else model.groups[columns]
     units = np.full(len(variance), -1)
     units[columns] = member = np.unique(labels, return_inverse=True)[1]
-    squares = (1.0 if model.standardize else variance[columns]) / factors[columns] ** 2
+    squares = (np.sqrt(variance) / binding.whole.scales(model))[columns] ** 2 / factors[
+        columns
+    ] ** 2
     if binding.final._is_adaptive:  # Each half finds its own factors, which undo the units.
         squares = np.ones(len(columns))
     return units, np.sqrt(np.bincount(member, squares) / np.bincount(member))

@@ -25,10 +25,16 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
 
 
+def descriptor_of(path: Path) -> int | None:
+    """Return the open file that a path such as /dev/stdout stands for, if it does."""
+    named = re.fullmatch(r"/dev/(stdout|stderr)|/(?:dev|proc/self)/fd/(\d+)", str(path))
+    return int(named[2] or 1 + (named[1] == "stderr")) if named else None
+
+
 def _open_in_place(path: Path) -> BinaryIO | None:
     """A device, a pipe or a descriptor that the shell opened is written to, never replaced."""
-    if named := re.fullmatch(r"/dev/(stdout|stderr)|/(?:dev|proc/self)/fd/(\d+)", str(path)):
-        return open(os.dup(int(named[2] or 1 + (named[1] == "stderr"))), "wb")
+    if (descriptor := descriptor_of(path)) is not None:
+        return open(os.dup(descriptor), "wb")
     return path.open("wb") if path.exists() and not path.is_file() else None
 
 

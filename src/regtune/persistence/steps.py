@@ -103,12 +103,17 @@ def _restore_vectorizer(record: Record, width: int) -> TfidfVectorizer:
 
 def _describe_encoder(encoder: TableEncoder) -> dict[str, Any]:
     by_position = encoder.columns is None and not hasattr(encoder, "feature_names_in_")
-    return {
+    document = {
         "columns": [_describe_column(column, encoder) for column in encoder.columns_],
         "missing": list(encoder.missing),
         "sparse": encoder.sparse_,
         "scale": encode(encoder.scale_) if encoder.scale else None,
-    } | ({"width": encoder.n_features_in_} if by_position else {})
+    }
+    if by_position:
+        document["width"] = encoder.n_features_in_
+    if encoder.scale == "continuous":
+        document["continuous"] = True
+    return document
 
 
 def _describe_column(column: Column, encoder: TableEncoder) -> dict[str, Any]:
@@ -136,6 +141,8 @@ def restore_encoder(table: Record, width: int) -> TableEncoder:
     encoder.scale_ = table.numbers("scale") if encoder.scale else np.ones(width)
     fits = encoder.scale_.shape == (width,) and (encoder.scale_ > 0).all()
     table.require(fits, "scale", "must hold a positive number for each coefficient")
+    if "continuous" in table.fields and table.get("continuous", bool):
+        encoder.scale = "continuous"
     if "width" in table.fields:
         encoder.n_features_in_ = table.get("width", int)
         encoder._inferred, encoder.columns = encoder.columns_, None

@@ -8,6 +8,8 @@ import numpy as np
 
 from regtune.arrays import Floats, Mask
 from regtune.selection import rules
+from regtune.selection.metrics import average
+from regtune.selection.splits import Splits
 from regtune.solvers.solution import Solution, join_grids
 
 #: A fit that misses a stricter `tol`, but meets this one, may still be chosen.
@@ -79,6 +81,13 @@ class Curve:
     def judged_by(self, rule: str) -> Floats:
         width = rules.STEPPED_WIDTH if self.is_stepped else rules.WIDTH
         return rules.smooth(self.strengths, self.usable, width) if rule == "smooth" else self.usable
+
+    def without(self, fold: int, splits: Splits) -> Self:
+        """With the mean of the other splits. They are the first of those that it was scored on."""
+        others = np.delete(np.arange(len(splits)), fold)
+        if not len(others):
+            return self
+        return replace(self, means=average(self.scores[others], splits.test_weight[others])[None])
 
     def followed_by(self, other: Self, keeps_paths: bool) -> Self:
         arrays: dict[str, Any] = {

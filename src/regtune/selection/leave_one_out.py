@@ -18,6 +18,7 @@ import numpy as np
 from regtune import routes
 from regtune.arrays import Floats, Indices, Mask
 from regtune.data.rows import Rows
+from regtune.data.spread import are_indicators
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
 from regtune.solvers.direct.choice import (
@@ -241,6 +242,8 @@ class _Ridge:
             total / rest * (1 - weight / rest * (X - mean) ** 2 / np.where(variance, variance, 1))
         )
         is_idle = (variance == 0) | (self.l2 == 0) | (self.l2 == np.inf)
+        if self.model.standardize == "continuous":
+            is_idle |= are_indicators(mean, variance)
         return np.where(is_idle | (has_one_entry & (X != 0)), 1.0, ratio)
 
     @cached_property
@@ -298,7 +301,7 @@ def _alike(sample: Rows) -> list[Indices]:
 
 def _rescales(model: Model, sample: Rows, size_exponent: float) -> bool:
     """Whether the penalty depends on which row is left out."""
-    return model.standardize or bool(size_exponent != 0 and np.ptp(sample.weight) > 0)
+    return bool(model.standardize or (size_exponent != 0 and np.ptp(sample.weight) > 0))
 
 
 def _is_sparse_and_wide(sample: Rows) -> bool:

@@ -32,6 +32,8 @@ class Metric(NamedTuple):
     #: Whether rows have no score apart from others, so that `overall` is a sum, not a mean. That of
     #: a test set is then what it adds to the training rows'.
     is_joint: bool = False
+    #: Whether it is NaN on rows of which no two can be compared. Such a test set has no say.
+    needs_pairs: bool = False
 
     def of(self, truth: Any, f: Floats, weight: Floats) -> Floats:
         if self.overall is not None:
@@ -151,12 +153,12 @@ def deviance(family: Family) -> Metric:
 
 
 def ranking(score: Callable[[Floats, Floats, Floats], float]) -> Metric:
-    """One of a family's `rankings`. A test set with nothing to compare favours no value."""
-    return Metric(overall=partial(_rank_each, score))
+    """One of a family's `rankings`."""
+    return Metric(overall=partial(_rank_each, score), needs_pairs=True)
 
 
 def _rank_each(score: Any, y: Floats, f: Floats, weight: Floats) -> Floats:
-    return np.nan_to_num([[score(y, weight, each)] for each in f[:, :, 0].T], nan=0.5)
+    return np.array([[score(y, weight, each)] for each in f[:, :, 0].T])
 
 
 def on_means(metric: Metric, family: Family) -> Metric:

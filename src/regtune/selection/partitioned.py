@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from regtune.arrays import Floats, Mask
 from regtune.data.rows import Rows
@@ -13,6 +14,13 @@ from regtune.distributed import dispatch
 from regtune.distributed.sums import SummedRows
 from regtune.model import Model
 from regtune.selection import metrics
+from regtune.selection.dependence import (
+    DEFAULT_FOLDS,
+    Dependence,
+    check_enough,
+    deal,
+    default_count,
+)
 from regtune.selection.folds import WHOLE, Fold, Folds
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer
@@ -36,9 +44,23 @@ def check_scorer(scorer: Scorer, data: Any) -> None:
         )
 
 
+def _list_folds(data: Any, count: int | None, dependence: Dependence) -> pd.Series | None:
+    """Each group's fold, if they are too few for a hash to fill every fold."""
+    if (pairs := data.list_groups(dependence.groups)) is None:
+        return None
+    keys, units = np.unique(pairs["key"], return_inverse=True)
+    count = count or default_count(len(keys))
+    check_enough(count, len(keys), "groups")
+    random = np.random.default_rng(dependence.seed or 0)
+    folds = pd.Series(deal(count, units, pairs["label"].to_numpy(), random), pairs["key"])
+    return folds[~folds.index.duplicated()]
+
+
 class PartitionedFolds(Folds):
-    def __init__(self, whole: Any, count: int, seed: int | None, groups: Any, runner: Runner):
-        whole.data.split(count, seed, groups)
+    def __init__(self, whole: Any, count: int | None, dependence: Dependence, runner: Runner):
+        listed = None if dependence.groups is None else _list_folds(whole.data, count, dependence)
+        check_enough(count or DEFAULT_FOLDS, whole.data.n_rows, "rows")
+        whole.data.split(count or DEFAULT_FOLDS, dependence.seed, listed)
         self._ledger, self._runner = whole.ledger, runner
         self._numbers = list(self._ledger.spreads.tests)
         if len(self._numbers) < 2:

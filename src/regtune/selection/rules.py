@@ -11,6 +11,8 @@ RULES = ("best", "1se", "smooth")
 STEPPED_WIDTH, WIDTH = 0.5, 0.25
 #: Scores this close, relative to their size, differ by the order of summation alone.
 _TIE = 1e-12
+#: Standard errors.
+_CLEAR = 1.0
 _BLOCK_ENTRIES = 2**17
 
 
@@ -28,6 +30,11 @@ def mean_and_se(scores: Floats, test_weight: Floats, overlap: float) -> tuple[Fl
     with np.errstate(invalid="ignore"):
         squares = sum(np.square(block - centre).sum(axis=0) for block in blocks)
     return mean, np.sqrt(squares / (len(scores) - 1) * (1 / len(scores) + overlap))
+
+
+def is_clear(gain: float, se: float) -> bool:
+    """Whether a mean paired difference from the constant is beyond its noise, if that is known."""
+    return bool(gain > _CLEAR * np.nan_to_num(se))
 
 
 def choose(mean: Floats, se: Floats, rule: str) -> int:

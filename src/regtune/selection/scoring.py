@@ -1,7 +1,6 @@
 """Scoring a path on held-out rows, with a built-in metric or any scikit-learn scorer."""
 
 import inspect
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -16,6 +15,7 @@ from regtune.data.inputs import take_rows
 from regtune.data.rows import Data, Rows
 from regtune.families.family import Family
 from regtune.model import Model
+from regtune.notices import warn
 from regtune.selection import metrics
 from regtune.selection.folds import Fold
 from regtune.selection.metrics import Metric
@@ -263,6 +263,5 @@ def _call(
             if "sample_weight" not in str(error):
                 raise
             name = getattr(function, "__name__", function)
-            message = f"scoring={name} takes no sample_weight, so its scores ignore it."
-            warnings.warn(message, UserWarning, stacklevel=1)
+            warn(f"scoring={name} takes no sample_weight, so its scores ignore it.", UserWarning)
     return float(function(*arguments, **named))

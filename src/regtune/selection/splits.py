@@ -1,11 +1,11 @@
-"""Turning `cv` into one fixed list of splits, which every grid value then shares."""
+"""A fixed list of training and test sets, and the summary of scores over them."""
 
-from collections.abc import Iterator, Sequence
-from numbers import Integral, Real
+from collections.abc import Sequence
+from itertools import islice
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn import model_selection
 
 from regtune.arrays import Floats, Indices
 from regtune.data.rows import Data, Rows
@@ -17,16 +17,22 @@ class Split(NamedTuple):
     test: Indices
 
 
+class AllBut(NamedTuple):
+    """A split of our own making, which trains on all the other rows and needs no check."""
+
+    test: Indices
+
+
 class Splits(Sequence[Split]):
     """Splits with some test weight. A training set that is just the other rows is not stored."""
 
     def __init__(self, pairs: Any, weight: Floats) -> None:
-        self.n_rows = len(weight)
+        self.n_rows, self._weight = len(weight), weight
         self._trains: list[Indices | None] = []
         self.tests: list[Indices] = []
         sizes, total, n_weighted = [], weight.sum(), np.count_nonzero(weight)
         for pair in pairs:
-            train, test = (None, pair.test) if isinstance(pair, _AllBut) else self._read(pair)
+            train, test = (None, pair.test) if isinstance(pair, AllBut) else self._read(pair)
             tested = weight[test]
             if not (count := np.count_nonzero(tested)):
                 continue
@@ -55,7 +61,7 @@ class Splits(Sequence[Split]):
     @classmethod
     def of_weights(cls, test_weight: Floats) -> Self:
         """Folds whose rows are not at hand: each has one row here, with the weight of them all."""
-        return cls(map(_AllBut, np.arange(len(test_weight))[:, None]), test_weight)
+        return cls(map(AllBut, np.arange(len(test_weight))[:, None]), test_weight)
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -73,93 +79,25 @@ class Splits(Sequence[Split]):
         is_kept[test.rows] = False
         return Rows(data, is_kept.nonzero()[0], data.weight[is_kept]), test
 
+    def first_round(self) -> Self:
+        """The splits before the first that tests a row again, as a repeat does."""
+        is_tested, count = np.zeros(self.n_rows, dtype=bool), 0
+        while count < len(self) and not is_tested[self.tests[count]].any():
+            is_tested[self.tests[count]] = True
+            count += 1
+        return self if count == len(self) else type(self)(islice(self, count), self._weight)
+
     def summarize(self, scores: Floats) -> tuple[Floats, Floats]:
         """The mean over splits and its standard error."""
         return mean_and_se(scores, self.test_weight, self.overlap)
 
     def _read(self, pair: Any) -> tuple[Indices | None, Indices]:
-        train, test = _check_split(pair, self.n_rows)
+        train, test = check_split(pair, self.n_rows)
         is_rest = len(train) + len(test) == self.n_rows
         return None if is_rest and np.bincount(np.append(train, test)).max() == 1 else train, test
 
     def _times_tested(self, tests: list[Indices], weight: Floats) -> Indices:
         return np.bincount(np.concatenate(tests), minlength=self.n_rows)[weight > 0]
-
-
-class _AllBut(NamedTuple):
-    """A split of our own making, which needs no check."""
-
-    test: Indices
-
-
-def make_splits(
-    cv: Any,
-    X: Any,
-    y: Any,
-    data: Data,
-    groups: Any,
-    rows: Indices | None,
-    seed: int | None,
-    repeats: int = 1,
-) -> Splits:
-    """The splits that `cv` stands for, of the given rows or of all. X and y are as given."""
-    n_rows, stratify = len(data.weight), bool(data.n_classes)
-    if isinstance(cv, str) and cv == "loo":
-        cv = model_selection.LeaveOneOut() if groups is None else model_selection.LeaveOneGroupOut()
-    elif isinstance(cv, str) or not (
-        hasattr(cv, "split") or np.iterable(cv) or isinstance(cv, Integral)
-    ):
-        raise ValueError(
-            "cv must be a number of folds, a fold number for each row, a splitter, an iterable of "
-            f"splits, 'loo', 'gcv' or 'alo'; got {cv!r}."
-        )
-    elif _holds_numbers(cv):
-        numbers = _check_fold_numbers(cv, n_rows)
-        if rows is None:
-            tests = (np.flatnonzero(numbers == k) for k in np.unique(numbers) if k != -1)
-            return Splits(map(_AllBut, tests), data.weight)
-        cv = model_selection.PredefinedSplit(numbers)
-    if rows is None:
-        is_plain = isinstance(cv, Integral) and not stratify and groups is None and repeats == 1
-        if is_plain and 2 <= cv <= n_rows:
-            return Splits(_k_fold(int(cv), n_rows, seed), data.weight)
-        return Splits(_pairs(cv, X, y, groups, stratify, seed, repeats), data.weight)
-    if np.iterable(cv) or isinstance(cv, model_selection.PredefinedSplit):  # It refers to all rows.
-        pairs: Any = (_check_split(pair, n_rows) for pair in _pairs(cv, X, y, groups, False, seed))
-        return Splits(([side[np.isin(side, rows)] for side in pair] for pair in pairs), data.weight)
-    groups = None if groups is None else groups[rows]
-    pairs = _pairs(cv, rows[:, None], y[rows], groups, stratify, seed, repeats)
-    return Splits(((rows[train], rows[test]) for train, test in pairs), data.weight)
-
-
-def _k_fold(count: int, n_rows: int, seed: int | None) -> Iterator[_AllBut]:
-    """scikit-learn's `KFold`, which on a small table takes as long as the fits."""
-    rows = np.arange(n_rows) if seed is None else np.random.RandomState(seed).permutation(n_rows)
-    return (_AllBut(np.sort(test)) for test in np.array_split(rows, count))
-
-
-def _holds_numbers(cv: Any) -> bool:
-    is_listed = hasattr(cv, "__len__") and not hasattr(cv, "split")  # A generator must not be read.
-    return is_listed and isinstance(next(iter(cv), None), Real)
-
-
-def _check_fold_numbers(cv: Any, n_rows: int) -> Indices:
-    numbers = np.asarray(cv)
-    if numbers.shape != (n_rows,) or numbers.dtype.kind not in "iuf" or (numbers % 1 != 0).any():
-        raise ValueError(
-            "cv must yield pairs of row indices (train, test), or hold a whole fold number for "
-            f"each of the {n_rows} rows."
-        )
-    return numbers.astype(np.intp)
-
-
-def shuffle_splits(
-    weight: Floats, share: float, count: int, test_size: Any, groups: Any, seed: int
-) -> Splits:
-    kind = model_selection.ShuffleSplit if groups is None else model_selection.GroupShuffleSplit
-    splitter = kind(count, train_size=float(share), test_size=test_size, random_state=seed)
-    culprit = f"fractions ({share:g}) and test_size ({test_size!r})"
-    return Splits(_explained(splitter, culprit, weight, None, groups), weight)
 
 
 def as_seed(random_state: Any) -> int | None:
@@ -175,77 +113,7 @@ def as_seed(random_state: Any) -> int | None:
     raise ValueError(f"random_state must be None, a seed or a generator; got {random_state!r}.")
 
 
-def choose_subsample(
-    size: Any, weight: Floats, classes: Any, groups: Any, seed: int | None
-) -> Indices:
-    """Rows to tune on, in their own order: whole groups, or each class in proportion."""
-    rows = np.flatnonzero(weight)
-    if isinstance(size, Integral) and 2 <= int(size) <= len(weight):
-        count = int(size)
-    elif isinstance(size, float | np.floating) and 0 < size <= 1:
-        count = max(round(float(size) * len(rows)), 2)
-    else:
-        raise ValueError(
-            f"subsample must be a fraction in (0, 1] or a count from 2 to {len(weight)}; "
-            f"got {size!r}."
-        )
-    random = np.random.default_rng(seed or 0)
-    if groups is not None:
-        member = np.unique(groups[rows], return_inverse=True)[1]
-        rank = random.permutation(member.max() + 1)[member]
-        return rows[rank <= np.sort(rank)[min(count, len(rows)) - 1]]
-    rows = random.permutation(rows)
-    position = np.zeros(len(rows))
-    if classes is not None:
-        for label in np.unique(classes[rows]):
-            members = classes[rows] == label
-            position[members] = np.arange(members.sum()) / members.sum()
-    return np.sort(rows[np.argsort(position, kind="stable")[:count]])
-
-
-def _pairs(
-    cv: Any, X: Any, y: Any, groups: Any, stratify: bool, seed: int | None, repeats: int = 1
-) -> Iterator[Any]:
-    # One generator shuffles every repeat in turn, as in scikit-learn's RepeatedKFold.
-    random: Any = seed if repeats == 1 else np.random.RandomState(seed or 0)
-    for _ in range(repeats):
-        each = _folds(int(cv), y, groups, stratify, random) if isinstance(cv, Integral) else cv
-        yield from _explained(each, "cv", X, y, groups) if hasattr(each, "split") else each
-
-
-def _folds(count: int, y: Any, groups: Any, stratify: bool, seed: Any) -> Any:
-    available, unit = (len(y), "rows") if groups is None else (len(np.unique(groups)), "groups")
-    if count < 2:
-        raise ValueError(f"cv must be at least 2 folds; got {count}.")
-    if count > available:
-        raise ValueError(
-            f"cv={count} asks for more folds than there are {unit} (n_samples={available})."
-        )
-    # scikit-learn cannot stratify when every class is smaller than the number of folds.
-    if stratify and np.unique(y, return_counts=True)[1].max() < count:
-        stratify = False
-        if groups is None:
-            order = (
-                np.arange(len(y))
-                if seed is None
-                else np.random.default_rng(as_seed(seed)).random(len(y))
-            )
-            return model_selection.PredefinedSplit(np.lexsort((order, y)).argsort() % count)
-    if groups is None:
-        kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
-    else:
-        kind = model_selection.StratifiedGroupKFold if stratify else model_selection.GroupKFold
-    return kind(count, shuffle=seed is not None, random_state=seed)
-
-
-def _explained(splitter: Any, culprit: str, X: Any, y: Any, groups: Any) -> Iterator[Any]:
-    try:
-        yield from splitter.split(X, y, groups)
-    except ValueError as error:
-        raise ValueError(f"{culprit} cannot split these rows: {error}") from error
-
-
-def _check_split(pair: Any, n_rows: int) -> Split:
+def check_split(pair: Any, n_rows: int) -> Split:
     if not np.iterable(pair) or len(sides := tuple(pair)) != 2:
         raise ValueError("cv must yield pairs of row indices (train, test).")
     return Split(*(_check_rows(np.asarray(side), n_rows) for side in sides))

@@ -16,6 +16,7 @@ from regtune.selection import relaxing
 from regtune.selection.curve import Curve, Support
 from regtune.selection.folds import WHOLE, Fold, Folds
 from regtune.selection.leave_one_out import LeftOut
+from regtune.selection.metrics import average
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer, decide
@@ -127,11 +128,16 @@ class CrossValidation(_Validation):
                 tables.append(scorer.of_predictions(scorer.truth(rows), f, rows.weight)[None])
             else:
                 tables.append(np.array(next(by_split)))
+            if scorer.metric.needs_pairs:
+                _fill_unpaired(tables[-1], splits.test_weight)
         tables = tables or [np.full((1, len(strengths), 1), np.nan)]
         for table in tables if blend < 1 else ():
             table[:, ~np.all([fit.exists for fit in fits], axis=0)] = np.nan
         scores = [table.mean(axis=2) for table in tables]
         means, errors = np.stack([splits.summarize(each) for each in scores], axis=1)
+        for k, scorer in enumerate(procedure.scorers):
+            if scorer.metric.is_joint:
+                errors[k] = splits.summarize(scores[k] - self._null_scores(scorer))[1]
         supports, by_target = [fit.support for fit in tested], None
         if any(scorer.by_target for scorer in procedure.scorers):
             by_target = np.array(splits.summarize(tables[0]))
@@ -150,6 +156,25 @@ class CrossValidation(_Validation):
             blend,
             is_stepped=any(scorer.is_stepped for scorer in procedure.scorers[:1]),
         )
+
+    def _null_scores(self, scorer: Scorer) -> Floats:
+        """Each split's, with no column, as (splits, 1).
+
+        Cox's deviance mostly counts a fold's events, so only differences from these show any doubt.
+        """
+        data, splits = self.folds.data, self.folds.splits
+        null = Solution.exact(np.zeros((1, 1, 0)), np.zeros((1, 1)))
+        folds = (Fold(*splits.rows_of(k, data)) for k in range(len(splits)))
+        return np.concatenate([scorer.of_fit(null, fold) for fold in folds])
+
+
+def _fill_unpaired(table: Floats, test_weight: Floats) -> None:
+    """Give the splits that have nothing to compare the others' mean, or else that of chance."""
+    is_paired = ~np.isnan(table).all(axis=(1, 2))
+    if is_paired.any():
+        table[~is_paired] = average(table[is_paired], test_weight[: len(table)][is_paired])
+    else:
+        table[:] = 0.5
 
 
 def _fit_batch(

@@ -17,7 +17,7 @@ from regtune.tables.wording import listed
 Kind = Literal["number", "category", "text"]
 
 _FEW_VALUES = 10
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid))$|[a-z]I[dD]$|(?i:^id_)|[^\x00-\x7f]ID$")
+IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid))$|[a-z]I[dD]$|(?i:^id_)|[^\x00-\x7f]ID$")
 # These may also name a quantity, so they identify only where hardly a value repeats.
 _ROW_NUMBER_NAME = re.compile(
     r"(?i)index|#|(s[rl]?\W*)?n[or]\.?|unnamed: 0(\.\d)?|__index.*|\.\.\.1|seqn"
@@ -137,7 +137,7 @@ def why_not_a_feature(values: pl.Series, *, is_unnamed: bool = False) -> str | N
 
 
 def _is_numeric_identifier(values: pl.Series) -> bool:
-    is_named_so = _IDENTIFIER_NAME.search(values.name) is not None
+    is_named_so = IDENTIFIER_NAME.search(values.name) is not None
     is_row_number = _ROW_NUMBER_NAME.fullmatch(values.name) is not None
     if is_named_so or is_row_number:
         needed = min(_FEW_VALUES + 1, len(values)) if is_named_so else 0.9 * len(values)

@@ -10,6 +10,7 @@ from regtune.tables.cells import as_labels
 from regtune.tables.columns import Column
 from regtune.tables.dates import holds_dates
 from regtune.tables.features import declare_column, missing_notes, read_features, spelling_notes
+from regtune.tables.keys import dates_among, identifiers_among, keys_by_name
 from regtune.tables.libsvm import LibsvmFile, select_indices
 from regtune.tables.loading import load_columns
 from regtune.tables.numbers import NumberReader
@@ -23,7 +24,10 @@ from regtune.tables.wording import counted, quoted
 
 # A LIBSVM file wider than this keeps only the indices that occur, if those are under half.
 _COMPACTED_FROM = 10_000
-_PER_ROW = ("X", "y", "weights", "groups", "times", "offsets", "events", "strata", "lines")
+_PER_ROW = (
+    *("X", "y", "weights", "groups", "times", "offsets", "events", "strata", "lines"),
+    *("identifiers", "dates"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Dataset:
         Offsets include the logarithm of any exposure. An event is 1, and a censored time 0.
     lines : ndarray or None
         Where each row of a table stands in its file, or from 1 in its frame.
+    identifiers, dates : polars.DataFrame or None
+        The columns without a role that may show which rows are related, as text.
     left_out : dict
         For each column that was not taken as a feature, the reason, such as "identifiers".
     """
@@ -61,6 +67,8 @@ class Dataset:
     events: np.ndarray | None = None
     strata: np.ndarray | None = None
     lines: np.ndarray | None = None
+    identifiers: pl.DataFrame | None = None
+    dates: pl.DataFrame | None = None
 
     @property
     def targets(self) -> Any:
@@ -128,14 +136,18 @@ def read_table(
     """Read by roles that are resolved. A sample only settles what each column is."""
     reader = NumberReader(options.decimal, options.missing, table.separator, table.decimal)
     names = roles.candidates(table.columns)
-    cells = load_columns(
-        table, list(dict.fromkeys(names + roles.special())), roles.labels(), reader
-    )
+    wanted = dict.fromkeys(names + roles.special())
+    unused = keys_by_name(name for name in table.columns if name not in wanted)
+    cells = load_columns(table, [*wanted, *unused], {*roles.labels(), *unused}, reader)
 
     target = declare_column(cells[str(roles.target)], roles, options.missing)
     # Rows without a target go first, so that their other cells cannot sway the columns' types.
     if not (present := rows_with_target(cells, target, reader, [] if is_sample else notes)).all():
         cells = cells.filter(present)
+    # A column that the user has declared is meant as a feature, and is no clue to anything.
+    declared = {*roles.features, *roles.categorical, *roles.text, *roles.special()}
+    keys = [cells.get_column(name) for name in names + unused if name not in declared]
+    cells = cells.drop(unused)
     if options.skip_footer is None:
         refuse_totals(cells)
         notes += subtotal_notes(cells)
@@ -152,6 +164,9 @@ def read_table(
         refuse_sums([*numbers, y], cells[LINE])
 
     special = {} if is_sample else read_special(cells, roles, reader, options.date_format)
+    for field_name, among in ("identifiers", identifiers_among), ("dates", dates_among):
+        found = among(keys, left_out, options.missing)
+        special[field_name] = found if found.width else None
     notes += reader.notes()
     if not is_sample:
         notes += missing_notes({values.name: values.null_count() for values in numbers})

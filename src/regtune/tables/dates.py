@@ -24,7 +24,7 @@ _DATE = (
     rf"(?i)^(((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DAYS)})"
     rf"((,? |T){_CLOCK} ?(Z|UTC|GMT|[+-]\d{{2}}(:?\d{{2}})?)?)?|{_CLOCK})$"
 )
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha)($|[\W_]))|[a-z]Date$|日付|年月日")
+DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha)($|[\W_]))|[a-z]Date$|日付|年月日")
 _NUMBERED_DAYS = ((20_000, 60_000), (19_000_101, 21_001_231))  # spreadsheet serials; YYYYMMDD
 _RECENT_DAYS = (36_526, 50_000)
 
@@ -43,7 +43,7 @@ def holds_dates(text: pl.Series) -> bool:
 
 def holds_numbered_dates(values: pl.Series) -> bool:
     """Tell whether a number column is named as a date and its values could be days."""
-    return _DATE_NAME.search(values.name) is not None and any(
+    return DATE_NAME.search(values.name) is not None and any(
         values.is_between(low, high).all() for low, high in _NUMBERED_DAYS
     )
 

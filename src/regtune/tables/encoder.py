@@ -11,12 +11,13 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from regtune.data.spread import standard_scales
 from regtune.tables.cells import as_levels, tidy_text
 from regtune.tables.columns import Column, Kind, infer_column, why_not_a_feature
 from regtune.tables.frames import Frame, as_cells, is_frame, with_codes_as_levels
 from regtune.tables.names import NameIndex, distinct_names
 from regtune.tables.numbers import NumberReader
-from regtune.tables.statistics import column_spread, median
+from regtune.tables.statistics import column_mean, column_spread, median
 from regtune.tables.table import line_numbers
 from regtune.tables.wording import listed, quoted
 from regtune.tables.words import learn_words, weigh_words
@@ -45,8 +46,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Columns to take as categories or as text, whatever would be inferred.
     missing : sequence of str, default=()
         Spellings of a missing value, beyond the usual ones.
-    scale : bool, default=False
-        Divide numbers and indicators, but not words, by their standard deviation.
+    scale : bool or "continuous", default=False
+        Divide numbers and indicators, but not words, by their standard deviation. "continuous"
+        divides every indicator by ½ instead, so that a penalty shrinks rare levels more.
     sparse : bool, optional
         Whether to return a sparse matrix; by default, if there are words or many levels.
 
@@ -87,7 +89,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         categorical: Sequence[str] = (),
         text: Sequence[str] = (),
         missing: Sequence[str] = (),
-        scale: bool = False,
+        scale: bool | str = False,
         sparse: bool | None = None,
     ) -> None:
         self.columns = columns
@@ -132,11 +134,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.sparse_ = is_mostly_zero if self.sparse is None else self.sparse
         self.scale_ = np.ones(n_table_features + sum(map(len, self.words_.values())))
         if self.scale and n_table_features:
-            spread = column_spread(_sparse(self._blocks(numbers, categories)), weights)
+            matrix = _sparse(self._blocks(numbers, categories))
+            spread = column_spread(matrix, weights)
             if not np.isfinite(spread).all():
                 column, _ = self.features()[np.isfinite(spread).argmin()]
                 raise ValueError(f"column {quoted(column)} is too large to square; rescale it")
-            self.scale_[:n_table_features] = np.where(spread > 0, spread, 1.0)
+            mean = column_mean(matrix, weights)
+            self.scale_[:n_table_features] = standard_scales(mean, spread**2, self.scale)
         return self
 
     def transform(self, X: Any) -> np.ndarray | sp.csr_array:

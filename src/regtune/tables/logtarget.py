@@ -3,13 +3,25 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+
+
+def shift_to_mean(log_y: np.ndarray, f: np.ndarray, weights: Any) -> float:
+    """Return what to add to a least-squares f, so that its exponentials add up as y does.
+
+    Unlike Duan's smearing, this ratio needs no constant variance. f is first centred, as it is on
+    its training rows, and kept within the range of log y, or one wild row would decide.
+    """
+    f = np.clip(f + np.average(log_y - f, weights=weights), log_y.min(), log_y.max())
+    return float(logsumexp(log_y, b=weights) - logsumexp(f, b=weights))
 
 
 class LogTarget(RegressorMixin, BaseEstimator):
     """Fit a regressor to log(y), and predict exp of its prediction.
 
-    That estimates the median of y rather than its mean.
+    Least squares would then give the geometric mean of y, so its intercept is raised to give the
+    mean. A quantile needs no such correction.
 
     Parameters
     ----------
@@ -46,6 +58,9 @@ class LogTarget(RegressorMixin, BaseEstimator):
         if not (np.asarray(y) > 0).all():
             raise ValueError("y must be positive to have a logarithm")
         self.regressor_ = clone(self.regressor).fit(X, np.log(y), sample_weight=sample_weight)
+        if self.regressor_._family.is_quadratic:
+            f = self.regressor_.predict(X)
+            self.regressor_.intercept_ += shift_to_mean(np.log(np.asarray(y)), f, sample_weight)
         return self
 
     def predict(self, X: Any, **offset: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Medians and standard deviations, in which a weight of k counts as k rows."""
+"""Means, medians and standard deviations, in which a weight of k counts as k rows."""
 
 import numpy as np
 import polars as pl
@@ -23,11 +23,18 @@ def median(values: pl.Series, weights: np.ndarray | None) -> float:
     return float(present[order[middle]].mean())
 
 
+def column_mean(matrix: np.ndarray | sp.csr_array, weights: np.ndarray | None) -> np.ndarray:
+    return _shares(matrix.shape[0], weights) @ matrix
+
+
+def _shares(n_rows: int, weights: np.ndarray | None) -> np.ndarray:
+    return np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def column_spread(matrix: np.ndarray | sp.csr_array, weights: np.ndarray | None) -> np.ndarray:
     """Return each column's standard deviation, without a second matrix in memory."""
-    n_rows = matrix.shape[0]
-    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    shares = _shares(matrix.shape[0], weights)
     if isinstance(matrix, np.ndarray):
         mean = shares @ matrix
         variance = np.array([shares @ (x - m) ** 2 for x, m in zip(matrix.T, mean, strict=True)])

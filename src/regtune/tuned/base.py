@@ -9,13 +9,15 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from regtune.arrays import Indices
 from regtune.choosing import Candidate, choose
-from regtune.choosing.plans import Choices, Options
+from regtune.choosing.options import Choices, Options
 from regtune.data.inputs import WrongKindError
 from regtune.estimators.arguments import check_number
 from regtune.estimators.base import LinearModel, Penalized, PenalizedModel
-from regtune.estimators.binding import Binding
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import Predictor
+from regtune.selection.cv import is_count
+from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.tuning import Tuning
 
 
@@ -77,10 +79,11 @@ class TunedModel(Choices, Penalized, Predictor):
         name = f"{binding.unit.name}s"
         grid = binding.check_grid(self._given_grid(name), name)
         own = {key: getattr(self, key) for key in _parameters(Choices)}
-        own |= self._routed(X, y, groups, params)
-        options = Options(groups=groups, **own | self._options())
+        cv = self._default_cv(binding, grid) if self.cv is None else self.cv
+        own |= self._routed(cv, X, y, groups, params)
+        options = Options(**own | self._options())
         candidates, winner = choose(binding, X, grid, options)
-        tuning = Tuning._of(winner, options)
+        tuning = Tuning._of(winner)
 
         for stale in [key for key in vars(self) if key.endswith("_")]:
             delattr(self, stale)
@@ -102,9 +105,12 @@ class TunedModel(Choices, Penalized, Predictor):
                 request.fit.add_request(param=name, alias=name in wanted)
         return request
 
-    def _routed(self, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> dict[str, Any]:
+    def _default_cv(self, binding: Binding, grid: int | Grid) -> Any:
+        """What `cv=None` stands for."""
+        return DEFAULT_FOLDS
+
+    def _routed(self, cv: Any, X: Any, y: Any, groups: Any, params: Any) -> dict[str, Any]:
         """The options that carry the metadata to the splitter and to the scorer."""
-        cv = type(self).cv if self.cv is None else self.cv
         to_split, to_score = _requests(cv, "split"), _requests(self.scoring, "score")
         for name in params.keys() - to_split.keys() - to_score.keys():
             raise WrongKindError(
@@ -112,10 +118,13 @@ class TunedModel(Choices, Penalized, Predictor):
                 "Passing metadata is only supported if enable_metadata_routing=True."
             )
         given = params if groups is None else params | {"groups": groups}
-        if to_split.keys() & params.keys():
+        is_for_scorer = "groups" in to_score.keys() - to_split.keys() and not is_count(cv)
+        is_split_here = bool(to_split.keys() & params.keys())
+        if is_split_here:
             cv = cv.split(X, y, **{to_split[k]: given[k] for k in to_split.keys() & given.keys()})
         return {
             "cv": cv,
+            "groups": None if is_for_scorer or is_split_here else groups,
             "metadata": {to_score[k]: given[k] for k in to_score.keys() & given.keys()},
         }
 

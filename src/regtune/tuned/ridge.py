@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.choosing import Candidate
+from regtune.data.rows import Rows
 from regtune.estimators.arguments import check_flag
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.classification import RidgeClassifier
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import MultilabelClassifier, Regressor
@@ -23,9 +25,9 @@ class _TunedRidge(TunedModel):
 
     Parameters
     ----------
-    cv : default="loo"
-        As for `tune`. Where exact leave-one-out is out of reach, it uses folds and warns. With
-        `positive` or `bounds` it refits for each row; on many rows pass a count.
+    cv : optional
+        As for `tune`, but by default "loo", and on Dask 5. Where exact leave-one-out is out of
+        reach, it uses folds and warns. With `positive` or `bounds` it refits for each row.
     store_cv_results : bool, default=False
         Keep `cv_results_`. It needs leave-one-out in closed form, or GCV.
 
@@ -40,8 +42,11 @@ class _TunedRidge(TunedModel):
 
     alphas: int | ArrayLike = 100
     _: KW_ONLY
-    cv: Any = "loo"
+    cv: Any = None
     store_cv_results: bool = False
+
+    def _default_cv(self, binding: Binding, grid: int | Grid) -> Any:
+        return "loo" if isinstance(binding.whole, Rows) else super()._default_cv(binding, grid)
 
     def _given_grid(self, name: str) -> Any:
         # scikit-learn reads a lone float as a grid of one value.
@@ -51,7 +56,7 @@ class _TunedRidge(TunedModel):
         return {"store_cv_results": self.store_cv_results}
 
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
-        self.best_score_: Any = float(winner.curve.mean[winner.curve.index(self.rule)])
+        self.best_score_: Any = float(winner.curve.mean[winner.curve.index(winner.options.rule)])
         if self.store_cv_results:
             self.cv_results_ = self._cv_results(winner)
 
@@ -104,7 +109,7 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
             replace(winner.curve, means=m[None], errors=e[None])
             for m, e in zip(means, errors, strict=True)
         )
-        points = np.array([curve.index(self.rule) for curve in curves])
+        points = np.array([curve.index(winner.options.rule) for curve in curves])
         self.alpha_ = winner.grid.values[points]
         self.best_score_ = means[np.arange(len(points)), points]
         fit = winner.binding.fitted(self.alpha_, winner.curve.path.by_output(points))

@@ -1,9 +1,11 @@
 """The tuned linear support vector machine."""
 
 from dataclasses import KW_ONLY
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.classification import LinearSVC
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import Classifier
@@ -17,6 +19,11 @@ class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
 
     By default C × n is the same in the folds as on the full data; see `size_exponent`. The
     default score is accuracy.
+
+    Parameters
+    ----------
+    cv, repeats, rule : optional
+        As for `tune`. But listed `Cs` get the five folds of a grid search, and the best score.
 
     Examples
     --------
@@ -35,3 +42,9 @@ class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
     penalize_intercept: bool = False
     intercept_scaling: float = 1
     multi_class: str = "ovr"
+    cv: Any = None
+    repeats: Any = None
+    rule: Any = None
+
+    def _default_cv(self, binding: Binding, grid: int | Grid) -> Any:
+        return None if isinstance(grid, int) else super()._default_cv(binding, grid)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regtune.tables.wording import counted, listed, quoted
+from regtune.tables.wording import listed, quoted
 from regtune.workflow.display import number
+from regtune.workflow.scores import Score
+from regtune.workflow.trials import predicts_as_well
 
 if TYPE_CHECKING:
     from regtune.workflow.analysis import Analysis
@@ -21,28 +23,34 @@ _SKEWED = 1.5
 _RARE = 0.25
 # Among so many rows, ordinary noise does not give one this share of the squared error.
 _ENOUGH_ROWS, _WILD = 50, 1 / 3
-# With so many, choosing one number flatters the score too little to matter.
-_MANY_ROWS = 1_000
 
 
 def advise(analysis: Analysis) -> list[str]:
-    checks = [_against_a_constant, _edge]
+    checks = [_against_a_constant, suspect_leak, _edge]
     if analysis._plan.matrix is not None:
-        checks += [_skew, _wild_row, _rare_class, _optimism, _choice_of_c]
+        checks += [_skew, _wild_row, _rare_class]
     return [sentence for check in checks for sentence in check(analysis)]
 
 
 def _against_a_constant(analysis: Analysis) -> Iterator[str]:
-    left = analysis.score.error_left(analysis.baseline)
-    if analysis._evidence.is_noise:
-        score, baseline = analysis._evidence.score, analysis._evidence.baseline
-        is_close = abs(score.mean - baseline) <= score.se
-        how = "is within a standard error of" if is_close else "scores no better than"
+    score, baseline, is_noise = analysis._verdict
+    if is_noise:
+        is_close = score.mean >= baseline - score.se
+        how = "is within the noise of" if is_close else "scores no better than"
         yield (
             f"The model {how} a constant, so its coefficients may be noise. It needs more rows, or "
             "columns that say more about the target."
         )
-    elif left < _NEARLY_PERFECT and (suspects := analysis._coefficients.dominant_columns()):
+
+
+def suspect_leak(analysis: Analysis) -> Iterator[str]:
+    score, baseline, is_noise = analysis._verdict
+    shares = [score.error_left(baseline)]
+    if "accuracy" in analysis.measures:  # A log loss stays above 0 where every row is right.
+        model, constant = analysis.measures["accuracy"]
+        shares.append(Score("accuracy", model).error_left(constant))
+    is_perfect = not is_noise and any(share < _NEARLY_PERFECT for share in shares)
+    if is_perfect and (suspects := analysis._coefficients.dominant_columns()):
         yield (
             f"The score is nearly perfect, mostly through {listed(suspects)}. A column that "
             "is made from the target, or known only after it, is a leak; --drop leaves it out."
@@ -66,9 +74,16 @@ def _skew(analysis: Analysis) -> Iterator[str]:
         return
     deviations = (y - np.average(y, weights=weights)) / y.max()
     second, third = (np.average(deviations**power, weights=weights) for power in (2, 3))
-    if third > _SKEWED * second**1.5:
-        counts = "--model poisson for counts" if (y == y.round()).all() else "--model tweedie"
-        better = "--log-target or --model gamma" if y.min() > 0 else counts
+    if third <= _SKEWED * second**1.5:
+        return
+    if y.min() > 0:
+        model, better = "gamma", "--log-target or --model gamma"
+    elif (y == y.round()).all():
+        model, better = "poisson", "--model poisson for counts"
+    else:
+        model, better = "tweedie", "--model tweedie"
+    # Where the target is proportional to a skewed column, a logarithm would bend a straight line.
+    if plan.data.offsets is None and predicts_as_well(plan, model):
         yield (
             f"The target is skewed: its largest value is {number(y.max())} and its median "
             f"{number(np.median(y))}, so a few rows steer the fit. Try {better}."
@@ -101,25 +116,4 @@ def _rare_class(analysis: Analysis) -> Iterator[str]:
             f"Class {quoted(plan.classes[rarest])} is rare, at {shares[rarest]:.1%} of the rows, "
             "so accuracy says little about it. To find more of it, try --class-weight balanced"
             f"{', or predict with a --threshold' * can_cut}."
-        )
-
-
-def _optimism(analysis: Analysis) -> Iterator[str]:
-    plan, is_tuned = analysis._plan, len(analysis.tuning.grid) > 1
-    is_wide = plan.n_rows < min(len(plan.spread), _MANY_ROWS)
-    if is_tuned and is_wide and not (analysis.nested or analysis.test):
-        yield (
-            f"With {len(plan.spread):,} features and {counted(plan.n_rows, 'row')}, the folds that "
-            "chose the strength can flatter it; --nested 5 scores on rows that took no part."
-        )
-
-
-def _choice_of_c(analysis: Analysis) -> Iterator[str]:
-    tuning, options = analysis.tuning, analysis._plan.options
-    is_plain = not options.given("rule", "repeats", "time", "foldid", "subsample")
-    is_tuned = tuning.parameter == "C" and len(tuning.grid) > 1
-    if is_tuned and is_plain and isinstance(options.folds, int):
-        yield (
-            "One set of folds chooses C with some noise; --repeats 3 --rule smooth usually chooses "
-            "better, in about three times the time."
         )

@@ -14,7 +14,7 @@ from regtune.workflow.display import Section
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
 from regtune.workflow.report import section_html
-from regtune.workflow.scores import Evidence, Score
+from regtune.workflow.scores import Score, Verdict
 
 _MOST_DRAWN = 20
 
@@ -33,8 +33,8 @@ class Analysis:
     advice : list of str
         Those of the notes that say what to try next.
     measures : dict of str to (model, constant)
-        Plain scores such as RMSE or accuracy: on the ``test`` rows, else on the ``nested`` outer
-        folds, else on the tuning's folds. Empty on a cluster.
+        Plain scores such as RMSE or accuracy: on the ``test`` rows, else on held-out rows that had
+        no say in the strength that predicts them. Empty on a cluster.
     score : (name, mean, se)
         The tuning score at the chosen strength. Higher is better.
     baseline : float
@@ -61,10 +61,15 @@ class Analysis:
     _plan: Plan
     _coefficients: Coefficients
     _held_out: HeldOut | None
-    #: That of the outer folds if there are any, and else the tuning's.
-    _evidence: Evidence
+    _verdict: Verdict
     #: Whether the score still rises at an end of the grid.
     _is_still_improving: bool
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (evidence := state.pop("_evidence", None)) is not None:  # As 0.2.0 stored it.
+            is_noise = any("may be noise" in note for note in state["notes"])
+            state["_verdict"] = Verdict(evidence.score, evidence.constant.mean[0], is_noise)
+        vars(self).update(state)
 
     @cached_property
     def advice(self) -> list[str]:
@@ -80,7 +85,7 @@ class Analysis:
 
         Its columns are ``feature``, ``class``, ``coefficient``, ``effect_per_sd``, the table's
         ``column``, and where the link is a logarithm a ratio, such as ``odds_ratio``. That is
-        for one unit of a number, and for a level against the other levels of its column.
+        for one unit of a number, and for a level against the commonest level of its column.
         """
         return make_frame(self._coefficients.table(), self._plan.library)
 

@@ -16,10 +16,13 @@ from regtune.workflow.options import Options, flag
 from regtune.workflow.outputs import check_outputs
 from regtune.workflow.plan import Plan, column_settings, read_options, roles_of
 from regtune.workflow.recipe import Recipe, choose_recipe
+from regtune.workflow.related import OVERRULING
 
 try:
+    import dask
+
     from regtune.distributed.connection import connected
-    from regtune.tables.cluster.files import find_paths, open_files
+    from regtune.tables.cluster.files import Files, find_paths, open_files
     from regtune.tables.cluster.survey import Survey, survey
 except ModuleNotFoundError as error:
     raise ValueError(f"--cluster needs Dask: pip install 'regtune[dask]' ({error})") from None
@@ -45,6 +48,8 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
     paths, missing = find_paths(source), read_options(options).missing
     check_outputs({"--out": options.out, "--report": options.report}, paths)
     files = open_files(paths, read_options(options), roles_of(options), notes)
+    if not (options.independent or options.group):
+        files = _with_related_rows(files, notes)
     roles, target = files.roles, files.sample.target.name
 
     with connected(str(options.cluster), options.jobs):
@@ -65,6 +70,8 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
         table = table.dropna(subset=[target]) if found.n_without_target else table
         data = replace(
             files.sample,
+            identifiers=None,
+            dates=None,
             y=_fitted_target(table[target], values, found, recipe),
             columns=columns,
             weights=table[roles.weight] if roles.weight else None,
@@ -89,6 +96,32 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
             matrix=None,
             spread=spread[varies],
         )
+
+
+def shift_to_mean_on_cluster(plan: Plan, estimator: Any) -> float:
+    """`shift_to_mean`, from the training rows. They are so many that those are not overfitted."""
+    weights = 1.0 if plan.data.weights is None else plan.data.weights
+    totals = [(np.exp(logs) * weights).sum() for logs in (plan.data.y, estimator.predict(plan.X))]
+    actual, predicted = dask.compute(*totals)
+    return float(np.log(actual / predicted))
+
+
+def _with_related_rows(files: Files, notes: list[str]) -> Files:
+    """Group by an identifier that repeats in the first block of rows."""
+    sample = files.sample
+    if sample.dates is not None:
+        notes.append(
+            f"On a cluster, dependence along {listed(sample.dates.columns)} is not checked. If the "
+            "rows are a series in time, pass a column of periods to --group."
+        )
+    for labels in () if sample.identifiers is None else sample.identifiers:
+        if labels.name not in files.roles.features and not labels.has_nulls():
+            notes.append(
+                f"The identifier {quoted(labels.name)} repeats, so the rows that share one stay "
+                f"in one fold; {OVERRULING}."
+            )
+            return replace(files, roles=replace(files.roles, group=labels.name))
+    return files
 
 
 def _refuse_unsupported(options: Options) -> None:

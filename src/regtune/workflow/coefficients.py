@@ -1,13 +1,13 @@
 """A model's coefficients, by name and in the units of the table's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from regtune.tables.names import distinct_names
-from regtune.tables.statistics import column_spread
+from regtune.tables.statistics import column_mean, column_spread
 from regtune.tables.wording import quoted
 from regtune.workflow.display import Section, number
 from regtune.workflow.plan import Plan
@@ -21,7 +21,7 @@ class Coefficients:
     columns: Sequence[str]
     values: np.ndarray
     intercepts: np.ndarray
-    #: The same, but a level's is taken against the other levels of its column.
+    #: The same, but a level's is taken against the commonest level of its column.
     contrasts: np.ndarray
     #: The standard deviation of each feature, which makes coefficients comparable.
     spread: np.ndarray
@@ -30,6 +30,8 @@ class Coefficients:
     ratio: str | None
     #: For each table column in use, the standard deviation of its part of f; largest first.
     importance: dict[str, float]
+    #: For each category, the feature that its contrasts are against.
+    bases: dict[str, str] | None = None
 
     @classmethod
     def of(cls, estimator: Any, plan: Plan) -> Self:
@@ -42,21 +44,32 @@ class Coefficients:
             scale = plan.encoder.scale_
         coef = np.atleast_2d(estimator.coef_)
         ratio = "factor" if plan.options.log_target else plan.recipe.kind.ratio
+        names, values = distinct_names(names), coef / scale
+        contrasts, bases = values.copy(), {}
+        for column, levels, base in _levels(np.array(columns, object), scale, plan):
+            contrasts[:, levels] -= values[:, [base]]
+            bases[column] = names[base]
         return cls(
-            names=distinct_names(names),
+            names=names,
             columns=columns,
-            values=coef / scale,
-            contrasts=_contrasts(coef / scale, np.array(columns, object), scale, plan),
+            values=values,
+            contrasts=contrasts,
             intercepts=np.broadcast_to(getattr(estimator, "intercept_", 0.0), len(coef)),
             spread=plan.spread * scale,
             classes=plan.classes,
             ratio=ratio if len(coef) == 1 else None,
             importance=_importance(coef, columns, plan),
+            bases=bases,
         )
 
     @property
     def n_used(self) -> int:
         return int(self.values.any(axis=0).sum())
+
+    @property
+    def are_listed(self) -> np.ndarray:
+        """Where the coefficient is not 0, or the ratio is not 1."""
+        return (self.values != 0) | ((self.contrasts != 0) & bool(self.ratio))
 
     def as_json(self) -> dict[str, Any]:
         coef = [dict(zip(self.names, row, strict=True)) for row in self.values.tolist()]
@@ -71,8 +84,7 @@ class Coefficients:
 
     def table(self) -> dict[str, np.ndarray]:
         """One row for each feature and output, the largest effect first."""
-        effects = (self.values * self.spread).ravel()
-        order = np.argsort(-np.abs(effects), kind="stable")
+        effects, order = (self.values * self.spread).ravel(), self._order()
         outputs, features = np.unravel_index(order, self.values.shape)
         # Of two classes, the one output speaks for the second.
         labels = self.classes[-len(self.values) :] or [None]
@@ -88,10 +100,13 @@ class Coefficients:
                 table[self.ratio.replace(" ", "_")] = np.exp(self.contrasts.ravel()[order])
         return table
 
+    def _order(self) -> np.ndarray:
+        return np.argsort(-np.abs(self.values * self.spread), axis=None, kind="stable")
+
     def section(self, title: str, most: int) -> Section:
         """The largest that are not zero, and the intercept."""
         table = self.table()
-        shown = np.flatnonzero(table["coefficient"])[:most]
+        shown = np.flatnonzero(self.are_listed.ravel()[self._order()])[:most]
         rows, columns = [], [column[shown] for column in table.values()]
         for name, label, value, effect, _, *ratio in zip(*columns, strict=True):
             feature = f"{name} ({label})" if len(self.values) > 1 else name
@@ -117,17 +132,14 @@ def _ratio(value: float) -> str:
     return f"{1 + float(f'{value - 1:.2g}'):.12g}" if abs(value - 1) < 0.01 else number(value)
 
 
-def _contrasts(values: np.ndarray, columns: np.ndarray, scale: Any, plan: Plan) -> np.ndarray:
-    """No level is a reference, so of two levels each may carry only half of their difference."""
+def _levels(columns: np.ndarray, scale: Any, plan: Plan) -> Iterator[tuple[str, np.ndarray, int]]:
+    """Yield each category, the positions of its levels, and that of the commonest."""
     if plan.encoder is None or not plan.encoder.levels_:
-        return values
-    contrasts, weights = values.copy(), plan.data.weights
-    counts = (np.ones(plan.n_rows) if weights is None else weights) @ plan.matrix * scale
+        return
+    shares = column_mean(plan.matrix, plan.data.weights) * scale
     for name in plan.encoder.levels_:
-        if len(levels := np.flatnonzero(columns == name)) > 1:
-            own, sums = counts[levels], values[:, levels] * counts[levels]
-            contrasts[:, levels] -= (sums.sum(axis=1, keepdims=True) - sums) / (own.sum() - own)
-    return contrasts
+        levels = np.flatnonzero(columns == name)
+        yield name, levels, levels[shares[levels].round(12).argmax()]
 
 
 def _importance(coef: np.ndarray, columns: Sequence[str], plan: Plan) -> dict[str, float]:

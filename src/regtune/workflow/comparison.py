@@ -15,6 +15,7 @@ from regtune.workflow.models import MODELS, RIVALS
 from regtune.workflow.options import Options, flag
 from regtune.workflow.plan import check_paths, make_plan, read_rows, target_values
 from regtune.workflow.recipe import default_model, unused_options
+from regtune.workflow.related import with_related_rows
 from regtune.workflow.report import RESULT, Page
 
 _OUTER_FOLDS = 5
@@ -35,7 +36,8 @@ def compare_on_table(
     if as_classes and (others := [name for name, kind in kinds.items() if not kind.classifier]):
         raise ValueError(f"--models mixes classifiers with {listed(others)}, for numbers")
     plans = {name: make_plan(source, data, v, notes, as_classes) for name, v in variants.items()}
-    first, count = next(iter(plans.values())), options.nested or _OUTER_FOLDS
+    first = with_related_rows(next(iter(plans.values())), data, notes)
+    count = options.nested or min(_OUTER_FOLDS, first.dependence.most_folds(first.n_rows))
 
     keywords = first.tuning_keywords()
     keywords["grid"] = {name: plan.grid(100) for name, plan in plans.items()}
@@ -44,7 +46,7 @@ def compare_on_table(
             {name: plan.estimator for name, plan in plans.items()},
             first.X,
             first.data.targets,
-            outer=first.splitter(count, "--nested"),
+            outer=first.fold_count(count, "--nested"),
             **keywords,
         )
     if at_edge:
@@ -96,8 +98,8 @@ def _scores_section(found: Any) -> Section:
 
 def _verdict(found: Any) -> str:
     best = found.assessments[found.best]
-    if best.mean - best.baseline <= best.se:
-        return "No model is a standard error better than a constant."
+    if not best.beats_baseline:
+        return "No model is clearly better than a constant."
     others = [name for name in found.names if name != found.best]
     is_close = dict(zip(found.names, found.within_noise, strict=True))
     close = [name for name in others if is_close[name]]

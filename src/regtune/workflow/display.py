@@ -1,13 +1,14 @@
 """Results as text, for a terminal, a notebook or a page. Nothing heavy is imported here."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 from rich.console import Console
+
+from regtune.notices import diverting
 
 # Control characters would reach the terminal as commands, and direction marks reorder its text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -62,19 +63,17 @@ def working(label: str, is_shown: bool) -> AbstractContextManager[object]:
 
 @contextmanager
 def noting(only: type[Warning] = Warning, also_shown: Any = ()) -> Iterator[list[str]]:
-    """Collect notes, warnings among them. An error carries them, since they may explain it."""
+    """Collect notes, our warnings among them. An error carries them, since they may explain it."""
     notes: list[str] = []
-    show = warnings.showwarning
 
-    def divert(message: Warning | str, category: type[Warning], *more: Any, **named: Any) -> None:
-        if issubclass(category, only) and (note := " ".join(str(message).split())) not in notes:
-            notes.append(note)
-        if issubclass(category, also_shown) or not issubclass(category, only):
-            show(message, category, *more, **named)
+    def take_note(message: str, category: type[Warning]) -> bool:
+        if not issubclass(category, only):
+            return False
+        if message not in notes:
+            notes.append(message)
+        return not issubclass(category, also_shown)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = divert
+    with diverting(take_note):
         try:
             yield notes
         except Exception as error:

@@ -1,7 +1,6 @@
 """The figures of ``--report`` and ``--figures``. Matplotlib loads when the first is drawn."""
 
 import io
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,10 @@ import scipy.sparse as sp
 from scipy.special import expit
 
 import regtune
+from regtune.data.spread import standard_scales
 from regtune.estimators.pipelines import last_step
+from regtune.notices import catching_foreign, warn
+from regtune.tables.statistics import column_mean
 from regtune.tables.wording import quoted
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
@@ -33,13 +35,12 @@ def _picture(
 
     size = options.pop("size", None)
     figure, png = Figure(figsize=size or (5.6, 4.0), layout="constrained"), io.BytesIO()
-    with warnings.catch_warnings(record=True) as caught:
+    with catching_foreign() as caught:
         draw(*of, **({"figure": figure} if size else {"ax": figure.subplots()}), **options)
-        figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
+        figure.savefig(png, format="png", dpi=130, metadata={"Software": "regtune"})
     # Matplotlib warns once for each character.
     if any("Glyph" in str(warning.message) for warning in caught):
-        message = "The figures show boxes for characters that no installed font has."
-        warnings.warn(message, UserWarning, stacklevel=1)
+        warn("The figures show boxes for characters that no installed font has.", UserWarning)
     return Picture(name, chapter, caption, png.getvalue(), is_wide=size is not None)
 
 
@@ -82,7 +83,7 @@ def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
     if len(plan.classes) == 2 and "AUC" in held.measures:
         is_second, f, label = y == plan.classes[1], held.f[:, 0], quoted(plan.classes[1])
         caption = f"How much of class {label} each threshold finds, against its false alarms."
-        yield weighted("roc-curve", QUALITY, caption, plot.roc_curve, is_second, f)
+        yield weighted("roc-curve", QUALITY, caption, plot.roc_curve, is_second, held.percentiles())
         if plan.recipe.has_probabilities:
             caption = f"On the diagonal, the probabilities of {label} mean what they say."
             yield weighted("calibration", QUALITY, caption, plot.calibration, is_second, expit(f))
@@ -95,7 +96,7 @@ def _as_ridge_sees_it(plan: Plan) -> np.ndarray:
     weights = np.ones(len(X)) if data.weights is None else data.weights
     X -= X[np.argmax(weights)].copy()  # A constant column becomes exactly zero.
     if ridge.standardize:
-        X /= np.where(plan.spread > 0, plan.spread, 1.0)
+        X /= standard_scales(column_mean(matrix, weights), plan.spread**2, ridge.standardize)
     if getattr(ridge, "class_weight", None):
         classes = np.unique(data.y, return_inverse=True)[1]
         totals = np.bincount(classes, weights)

@@ -9,17 +9,22 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 import regtune
+from regtune.choosing import Candidate
 from regtune.estimators.pipelines import last_step
 from regtune.path import Path
 from regtune.persistence import save
 from regtune.tables import LogTarget
+from regtune.tuning import find_winner
 from regtune.workflow import summary
 from regtune.workflow.analysis import Analysis
 from regtune.workflow.coefficients import Coefficients
 from regtune.workflow.display import noting
+from regtune.workflow.held_out import HeldOut
+from regtune.workflow.holdout_file import score_test_file
 from regtune.workflow.options import Options
 from regtune.workflow.plan import Plan, check_paths, make_plan, path_of, read_rows
-from regtune.workflow.scores import nested_evidence, score_test_file, tuning_evidence
+from regtune.workflow.related import with_related_rows
+from regtune.workflow.scores import Score, honest_evidence, tuning_baseline
 
 
 def fit(
@@ -56,8 +61,7 @@ def fit(
     check_paths(data, settings)
     with noting(also_shown=ConvergenceWarning) as notes:
         if settings.cluster is None:
-            plan = make_plan(data, read_rows(data, settings, notes), settings, notes)
-            analysis = _analyze(plan, notes)
+            analysis = _analyze(_prepare(data, settings, notes), notes)
         else:
             from regtune.workflow.cluster import plan_on_cluster
 
@@ -70,39 +74,75 @@ def fit(
     return analysis
 
 
+def _prepare(source: Any, options: Options, notes: list[str]) -> Plan:
+    """The table's cells are freed once this returns."""
+    data = read_rows(source, options, notes)
+    return with_related_rows(make_plan(source, data, options, notes), data, notes)
+
+
 def _analyze(plan: Plan, notes: list[str]) -> Analysis:
-    data, options, keywords = plan.data, plan.options, plan.tuning_keywords()
+    data, options = plan.data, plan.options
+    keywords = plan.tuning_keywords() | {"keep_predictions": not options.cluster}
     with noting(only=regtune.GridEdgeWarning) as at_edge:  # Those speak in the estimator's unit.
-        tuning = regtune.tune(
-            plan.estimator, plan.X, data.targets, keep_predictions=not options.cluster, **keywords
-        )
+        winner = find_winner(plan.estimator, plan.X, data.targets, **keywords)
+    tuning = regtune.Tuning._of(winner)
     notes += [note for note in tuning.notes if note not in notes]
     estimator = last_step(tuning.estimator)
     if plan.recipe.kind.parameter is None and plan.matrix is not None:
         estimator = regtune.LinearRegression(standardize=estimator.standardize)
         estimator.fit(plan.matrix, data.y, **data.row_keywords)
-    coefficients = Coefficients.of(estimator, plan)
-    tuned = tuning_evidence(plan, tuning)
-    best = nested_evidence(plan, options.nested) if options.nested else tuned
-    if options.test is None:
-        test, held_out = dict[str, float](), best.held_out(plan, estimator)
-    else:
-        test, held_out = score_test_file(plan, _for_the_table(estimator, plan), tuned, notes)
+
+    evidence = honest_evidence(plan, winner)
+    held_out = evidence.held_out(plan, estimator)
+    verdict = evidence.verdict(plan, held_out)
+    shifts = _shifts_to_mean(plan, estimator, held_out)
+    test: dict[str, float] = {}
+    if options.test is not None:
+        test, held_out = score_test_file(plan, _for_the_table(estimator, plan), evidence, notes)
+        held_out = replace(held_out, shifts=shifts)
+    final = copy(estimator)
+    final.intercept_ = final.intercept_ + shifts[0]
+
+    coefficients = Coefficients.of(final, plan)
+    k = np.argmax(tuning.grid == tuning.chosen)
     return Analysis(
-        model=_for_the_table(estimator, plan, options.log_target),
+        model=_for_the_table(final, plan, options.log_target),
         tuning=_in_the_users_terms(tuning, plan, coefficients.names),
         notes=notes,
-        score=tuned.score,
-        baseline=tuned.baseline,
-        metrics=tuned.means,
-        nested=best.score if options.nested else None,
+        score=Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k])),
+        baseline=tuning_baseline(plan, winner),
+        metrics={name: float(curve[k]) for name, curve in tuning.metrics.items()},
+        nested=evidence.score if options.nested else None,
         test=test,
         gap=float(np.max(estimator.gap_)),
-        _plan=plan,
+        _plan=_as_validated(plan, winner),
         _coefficients=coefficients,
         _held_out=held_out,
-        _evidence=best,
+        _verdict=verdict,
         _is_still_improving=bool(at_edge),
+    )
+
+
+def _shifts_to_mean(plan: Plan, estimator: Any, held_out: HeldOut | None) -> tuple[float, float]:
+    """Return what raises the model, and the constant, to the mean under ``--log-target``."""
+    if not plan.recipe.predicts_mean_of_log:
+        return 0.0, 0.0
+    if held_out is not None:
+        return held_out.shifts_from()
+    from regtune.workflow.cluster import shift_to_mean_on_cluster
+
+    return shift_to_mean_on_cluster(plan, estimator), 0.0
+
+
+def _as_validated(plan: Plan, winner: Candidate) -> Plan:
+    """Return the plan with the folds that the library settled on, to describe them."""
+    settled = winner.options
+    if isinstance(plan.options.folds, str):
+        return plan.with_options(replace(plan.options, cv=settled.cv))
+    return (
+        plan
+        if settled.repeats == 1
+        else plan.with_options(replace(plan.options, repeats=settled.repeats))
     )
 
 

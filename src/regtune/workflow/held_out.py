@@ -1,18 +1,25 @@
 """Predictions for rows that the model did not see, and how good they are in plain terms."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+import polars as pl
 
+from regtune.families.cox import concordance
+from regtune.selection.metrics import BINARY_METRICS
+from regtune.selection.rules import mean_and_se
 from regtune.tables import Dataset
+from regtune.tables.logtarget import shift_to_mean
 from regtune.tables.wording import quoted
 from regtune.workflow.display import Section, number
+from regtune.workflow.plan import Plan
 from regtune.workflow.recipe import CONCORDANCE
 
+#: Of the target's spread. A quantile of counts lies on one of them, to the solver's precision.
+_TIE = 1e-4
 _MOST_CLASSES = 20
 
 
@@ -41,8 +48,15 @@ class HeldOut:
     constant: np.ndarray
     #: It knows what to make of f.
     estimator: Any
-    #: Taken fold by fold, as a score must be where the folds' f have no common level.
-    scores: dict[str, float]
+    #: Each row's fold, if they were predicted by several fits.
+    folds: np.ndarray | None = None
+    #: What takes the model's f, and the constant's, from the mean logarithm to that of the mean.
+    shifts: tuple[Any, Any] = (0.0, 0.0)
+
+    @classmethod
+    def of(cls, plan: Plan, *parts: Any) -> Self:
+        names = ("classes",) if plan.classes else plan.recipe.kind.measures
+        return cls(plan.options.log_target, names, *parts)
 
     @property
     def actual(self) -> np.ndarray:
@@ -53,9 +67,27 @@ class HeldOut:
         return np.ones(len(self.f)) if self.data.weights is None else self.data.weights
 
     @np.errstate(over="ignore")
-    def predicted(self, f: np.ndarray | None = None) -> np.ndarray:
-        values = self.estimator._predict_from(self.f if f is None else f)
-        return np.exp(values) if self.is_logarithm else np.asarray(values)
+    def predicted(self, by_constant: bool = False) -> np.ndarray:
+        values = self.estimator._predict_from(self.constant if by_constant else self.f)
+        return (
+            np.exp(values + self.shifts[by_constant]) if self.is_logarithm else np.asarray(values)
+        )
+
+    def shifts_from(self, rows: Any = slice(None)) -> tuple[float, float]:
+        """Return the `shifts` that the errors of these rows call for."""
+        y, weights = self.data.y[rows], self.weights[rows]
+        return shift_to_mean(y, self.f[rows, 0], weights), shift_to_mean(
+            y, self.constant[rows, 0], weights
+        )
+
+    def aimed_at_the_mean(self) -> Self:
+        """Return it with each fold shifted as the errors of the other folds call for."""
+        shifts = np.zeros((2, len(self.f)))
+        for is_own in self._each_fold():
+            shifts[:, is_own] = np.array(self.shifts_from(is_own if is_own.all() else ~is_own))[
+                :, None
+            ]
+        return replace(self, shifts=(shifts[0], shifts[1]))
 
     def average(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))
@@ -69,7 +101,38 @@ class HeldOut:
 
     def both(self, measure: Callable[[np.ndarray], float], is_share: bool = False) -> Measure:
         """Apply a function of the predictions to the model's and to the constant's."""
-        return Measure(measure(self.predicted()), measure(self.predicted(self.constant)), is_share)
+        return Measure(
+            measure(self.predicted()), measure(self.predicted(by_constant=True)), is_share
+        )
+
+    def ranked(self, score: Callable[[np.ndarray], Any]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores, (folds, 2), and the weights of the folds that have pairs to rank.
+
+        Pooled, a difference between the folds' levels, as over time, would pass for skill.
+        """
+        scores = np.array([score(is_own) for is_own in self._each_fold()])
+        weights = np.array([self.weights[is_own].sum() for is_own in self._each_fold()])
+        has_pairs = ~np.isnan(scores).any(axis=1)
+        return scores[has_pairs], weights[has_pairs]
+
+    def gain_in_auc(self) -> tuple[float, float]:
+        """Return the mean difference from the constant's, and its standard error."""
+        areas, weights = _areas(self)
+        if not len(areas):
+            return np.nan, np.nan
+        gain, se = mean_and_se(areas[:, 0] - areas[:, 1], weights, 0.0)
+        return float(gain), float(se)
+
+    def percentiles(self) -> np.ndarray:
+        """Return each row's place in its fold by the first output, which pools as f does not."""
+        places = np.empty(len(self.f))
+        for is_own in self._each_fold():
+            places[is_own] = (pl.Series(self.f[is_own, 0]).rank().to_numpy() - 0.5) / is_own.sum()
+        return places
+
+    def _each_fold(self) -> Iterator[np.ndarray]:
+        folds = np.zeros(len(self.f)) if self.folds is None else self.folds
+        return (folds == fold for fold in np.unique(folds))
 
     def table(self) -> dict[str, Any]:
         labels = [f"f_{c}" for c in self.estimator.classes_] if self.f.shape[1] > 1 else ["f"]
@@ -95,13 +158,7 @@ def _classes(held: HeldOut) -> dict[str, Measure]:
     y, weights, classes = held.actual, held.weights, held.estimator.classes_.tolist()
     members = {k: y == label for k, label in enumerate(classes) if weights[y == label].any()}
     found = {"accuracy": held.both(lambda p: held.average(p == y), True)}
-    # Beyond two classes, a score means something only beside the other classes' scores.
-    f = np.hstack([-held.f, held.f]) if len(classes) == 2 else held.f
-    if len(classes) > 2 and hasattr(held.estimator, "predict_proba"):
-        f = f - np.logaddexp.reduce(f, axis=1, keepdims=True)
-    if len(members) > 1:
-        areas = [roc_auc_score(v, f[:, k], sample_weight=weights) for k, v in members.items()]
-        found["AUC"] = Measure(float(np.mean(areas)), 0.5, True)
+    found["AUC"] = _mean_of(*_areas(held))
     for k in sorted(sorted(members, key=lambda k: -weights[members[k]].sum())[:_MOST_CLASSES]):
 
         def recall(predicted: np.ndarray, rows: np.ndarray = members[k]) -> float:
@@ -111,12 +168,47 @@ def _classes(held: HeldOut) -> dict[str, Measure]:
     return found
 
 
+def _areas(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
+    """Under the ROC curve; beyond two classes, the mean for each against the rest."""
+    classes, f = held.estimator.classes_, np.stack([held.f, held.constant], axis=1)
+    # A score then means something only beside the other classes' scores.
+    if len(classes) > 2 and hasattr(held.estimator, "predict_proba"):
+        f = f - np.logaddexp.reduce(f, axis=2, keepdims=True)
+
+    def mean_area(rows: np.ndarray) -> Any:
+        y, own, weights = held.actual[rows], f[rows], held.weights[rows]
+        areas = [
+            BINARY_METRICS["roc_auc"].of(y == label, own[:, :, [k]], weights)[:, 0]
+            for k, label in enumerate(classes[-f.shape[2] :].tolist())
+            if weights[y == label].any() and weights[y != label].any()
+        ]
+        return np.mean(areas, axis=0) if areas else [np.nan, np.nan]
+
+    return held.ranked(mean_area)
+
+
 def _coverage(held: HeldOut) -> dict[str, Measure]:
-    return {"rows at or below": held.both(lambda p: held.average(held.actual <= p), True)}
+    y = held.actual
+    rounding = _TIE * held.average(np.abs(y - np.median(y)))
+    return {"rows at or below": held.both(lambda p: held.average(y <= p + rounding), True)}
 
 
 def _concordance(held: HeldOut) -> dict[str, Measure]:
-    return {CONCORDANCE: Measure(held.scores[CONCORDANCE], 0.5, True)}
+    data, zeros = held.data, np.zeros(len(held.f))
+    strata = zeros if data.strata is None else np.unique(data.strata, return_inverse=True)[1]
+    time, event = data.targets.T
+    outcomes = np.column_stack([event, time, zeros - np.inf, strata])
+
+    def index(rows: np.ndarray) -> list[float]:
+        scores = held.f[rows, 0], held.constant[rows, 0]
+        return [concordance(outcomes[rows], held.weights[rows], f) for f in scores]
+
+    return {CONCORDANCE: _mean_of(*held.ranked(index))}
+
+
+def _mean_of(scores: np.ndarray, weights: np.ndarray) -> Measure:
+    model, constant = (weights @ scores / weights.sum()).tolist()
+    return Measure(model, constant, True)
 
 
 _MEASURES = {

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, get
 from regtune.workflow.models import MODELS
 
 MAX_GRID = 1_000
+_DEFAULT_FOLDS = 5
 FILE, COLUMNS, MODEL, TUNING, COMMON = "File", "Columns", "Model", "Tuning", "Common"
 LEAVE_ONE_OUT = {
     "loo": "leave-one-out",
@@ -66,12 +67,15 @@ class Options:
     weight: Annotated[Name, Flag(COLUMNS, "COL", "Each row's weight.")] = None
     group: Annotated[Name, Flag(COLUMNS, "COL", "Keep rows with one value in one fold.")] = None
     time: Annotated[Name, Flag(COLUMNS, "COL", "Sort by this; validate on later rows.")] = None
+    independent: Annotated[
+        bool, Flag(COLUMNS, None, "Do not look for related rows: identifiers, copies or dates.")
+    ] = False
     date_format: Annotated[Name, Flag(COLUMNS, "FORMAT", "Of --time, such as %d/%m/%Y.")] = None
     offset: Annotated[Name, Flag(COLUMNS, "COL", "A known part of the linear score.")] = None
     exposure: Annotated[Name, Flag(COLUMNS, "COL", "Time or size behind each count.")] = None
     event: Annotated[Name, Flag(COLUMNS, "COL", "For cox: 1 is an event, 0 is censored.")] = None
     strata: Annotated[Name, Flag(COLUMNS, "COL", "For cox: a baseline hazard for each.")] = None
-    log_target: Annotated[bool, Flag(COLUMNS, None, "Fit log(target); predict undoes it.")] = False
+    log_target: Annotated[bool, Flag(COLUMNS, None, "Fit log(target); predict the mean.")] = False
 
     model: Annotated[
         ModelName | None,
@@ -112,13 +116,17 @@ class Options:
         str | int | Sequence[float] | None,
         Flag(TUNING, "LOW:HIGH:COUNT", "Strengths to try, evenly spaced in log."),
     ] = None
-    cv: Annotated[str | int, Flag(TUNING, "K|loo|gcv|alo", "Folds, or a leave-one-out.")] = "5"
+    cv: Annotated[
+        str | int | None, Flag(TUNING, "K|loo|gcv|alo", "Folds, by default 5; or a leave-one-out.")
+    ] = None
     foldid: Annotated[Name, Flag(TUNING, "COL", "Each row's fold, in place of --cv.")] = None
-    repeats: Annotated[int, Flag(TUNING, "N", "Repeat the folds, shuffled anew.", 1, 1000)] = 1
+    repeats: Annotated[int | None, Flag(TUNING, "N", "Repeat the folds, reshuffled.", 1, 1000)] = (
+        None
+    )
     rule: Annotated[
-        Literal["best", "1se", "smooth"],
+        Literal["best", "1se", "smooth"] | None,
         Flag(TUNING, None, "The best score; within a standard error of it; or after smoothing."),
-    ] = "best"
+    ] = None
     size_exponent: Annotated[
         str | float | None, Flag(TUNING, "G|auto", "0 keeps C fixed across sizes, 1 keeps C·n.")
     ] = None
@@ -147,6 +155,7 @@ class Options:
     out: Annotated[Path | None, Flag(COMMON, "MODEL.json", "Save the model, for predict.")] = None
     report: Annotated[Path | None, Flag(COMMON, "FILE.html", "Write a one-file report.")] = None
     figures: Annotated[Path | None, Flag(COMMON, "DIR", "Write the figures as PNG files.")] = None
+    force: Annotated[bool, Flag(COMMON, None, "Replace files that regtune did not write.")] = False
 
     progress: bool = False
 
@@ -168,8 +177,8 @@ class Options:
     def _problems(self) -> Iterator[str]:
         if self.no_header and self.header_row is not None:
             yield "--header-row and --no-header contradict each other"
-        if self.group and self.time:
-            yield "--group and --time ask for different folds; give one of them"
+        if self.independent and (given := self.given("group", "time")):
+            yield f"--independent and {flag(given[0])} contradict each other"
         if self.date_format and not self.time:
             yield "--date-format applies only to --time"
         if len(given := self.given("alpha", "C", "grid")) > 1:
@@ -187,7 +196,7 @@ class Options:
             yield f"--subsample must be a fraction or a count of rows, not {size}"
         if self.foldid and (given := self.given("cv", "group", "time", "repeats")):
             yield f"--foldid and {flag(given[0])} ask for different folds; give one of them"
-        if self.repeats > 1 and (self.time or isinstance(self.folds, str)):
+        if (self.repeats or 1) > 1 and (self.time or isinstance(self.folds, str)):
             yield "--repeats shuffles a count of folds, so --time and a leave-one-out rule it out"
         if self.jobs == 0:
             yield "--jobs must be a number of threads, or -1 for one a core"
@@ -199,6 +208,8 @@ class Options:
 
     @property
     def folds(self) -> int | str:
+        if self.cv is None:
+            return _DEFAULT_FOLDS
         return int(self.cv) if str(self.cv).isdecimal() else str(self.cv)
 
     @property

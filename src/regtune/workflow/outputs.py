@@ -1,8 +1,50 @@
 """Checking output paths before any work is done."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+from regtune.persistence.files import descriptor_of
+
+#: Of a file's two ends, so much is read to tell its kind.
+_END_BYTES = 2**16
+
+
+class Kind(NamedTuple):
+    """A kind of file that regtune writes, and a pattern that such a file's ends match."""
+
+    name: str
+    signature: bytes
+
+
+MODEL = Kind("a regtune model", rb'\A\W*"format":\s*"regtune-model"')
+REPORT = Kind("a regtune report", rb"<footer>regtune [^<]*</footer>\s*</html>\s*\Z")
+FIGURE = Kind("a regtune figure", rb"tEXtSoftware\x00regtune")
+FIGURE_NAMES = (
+    *("cv-curve", "coefficient-path", "ridge-spectrum", "residuals", "confusion-matrix"),
+    *("roc-curve", "calibration", "scaling-study", "decision-regions", "differences"),
+)
+
+
+def predictions_kind(header: bytes) -> Kind:
+    """A CSV with that very header, or one that ends in the usual columns of predictions."""
+    usual = rb'([^\n]*,)?prediction(_\d+)?(,"?probability_[^\n]*)?'
+    same = re.escape(header.rstrip(b"\r\n"))
+    return Kind("a file of predictions", rb"\A(" + usual + b"|" + same + rb")\r?\n")
+
+
+def refuse_foreign(option: str, path: Path | None, kind: Kind) -> None:
+    """Refuse to replace a file that holds anything but an earlier output of the same kind."""
+    if path is None or descriptor_of(path) is not None or not path.is_file():
+        return
+    with path.open("rb") as file:
+        ends = file.read(_END_BYTES)
+        file.seek(max(len(ends), path.stat().st_size - _END_BYTES))
+        ends += file.read()
+    if ends and not re.search(kind.signature, ends):
+        raise ValueError(f"{option} {path} exists and is not {kind.name}; --force replaces it")
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[str | Path | None]) -> None:

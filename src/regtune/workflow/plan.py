@@ -2,10 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from sklearn import metrics
@@ -13,13 +13,22 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from regtune.data.inputs import library_of
+from regtune.selection.dependence import Dependence
 from regtune.tables import Dataset, ReadOptions, Roles, TableEncoder, load_dataset
 from regtune.tables.names import NameIndex
 from regtune.tables.statistics import column_spread
 from regtune.tables.wording import counted, quoted
 from regtune.workflow.display import Section, working
 from regtune.workflow.options import LEAVE_ONE_OUT, Options, flag
-from regtune.workflow.outputs import check_output_folder, check_outputs
+from regtune.workflow.outputs import (
+    FIGURE,
+    FIGURE_NAMES,
+    MODEL,
+    REPORT,
+    check_output_folder,
+    check_outputs,
+    refuse_foreign,
+)
 from regtune.workflow.recipe import CONCORDANCE, Recipe, choose_recipe
 
 # Features for each column. Beyond it, most are zero, and the iterative solvers are several times
@@ -86,69 +95,78 @@ class Plan:
         scorer.__name__ = scoring
         return scorer
 
+    @property
+    def dependence(self) -> Dependence:
+        data, seed = self.data, self.options.seed
+        if self.options.foldid:
+            return Dependence(folds=np.asarray(data.groups, np.intp), seed=seed)
+        return Dependence(groups=data.groups, times=data.times, seed=seed)
+
+    def with_options(self, options: Options) -> Self:
+        return replace(self, recipe=replace(self.recipe, options=options))
+
     def keywords(self) -> dict[str, Any]:
         """What every loop over splits takes beside X and y."""
-        data, options = self.data, self.options
-        groups = None if options.foldid else data.groups
-        return data.row_keywords | {
-            "groups": groups if data.times is None else data.times,
-            "random_state": options.seed,
-            "n_jobs": options.jobs,
+        return self.data.row_keywords | {
+            "groups": self.dependence,
+            "n_jobs": self.options.jobs,
             "scoring": self.scorers(self.recipe.scoring),
-            "progress": options.progress,
+            "progress": self.options.progress,
         }
 
     def tuning_keywords(self) -> dict[str, Any]:
         options, size = self.options, self.options.subsample
-        given = {k: getattr(options, k) for k in options.given("rule", "stop_early", "relax")}
+        given = {k: getattr(options, k) for k in ("repeats", "rule", "stop_early", "relax")}
         if self.recipe.kind.has_events and CONCORDANCE not in options.scorings:
             asked: list[Any] = options.scorings
             given["scoring"] = [*(asked or [None]), CONCORDANCE]
         given["grid"], given["size_exponent"] = self.grid(100), options.exponent
         given["subsample"] = size and (int(size) if size > 1 else float(size))
-        return self.keywords() | self.splitting() | given
+        return self.keywords() | given | {"cv": self._cv()}
 
-    def splitting(self) -> dict[str, Any]:
-        """How the folds that choose are made."""
-        if self.options.foldid:
-            if not np.ptp(np.asarray(self.data.groups)):
-                raise ValueError(f"--foldid {quoted(self.options.foldid)} holds only one fold")
-            return {"cv": self.data.groups}
-        return {"cv": self.splitter(self.options.folds, "--cv"), "repeats": self.options.repeats}
-
-    def splitter(self, cv: int | str, option: str) -> Any:
-        """Return the library's `cv`, or say in the command's terms why the rows allow none."""
-        groups, times = None if self.options.foldid else self.data.groups, self.data.times
-        if isinstance(cv, str):
-            if times is not None or (groups is not None and cv != "loo"):
-                other = "--group" if times is None else "--time"
-                raise ValueError(
-                    f"--cv {cv} leaves out single rows, so {other} needs a count of folds"
-                )
-            return cv
-        count, needed, unit = self.n_rows, cv, "rows"
-        if times is not None:
-            count, needed, unit = len(np.unique(times)), cv + 1, "different times"
-        elif isinstance(groups, np.ndarray):
-            count, unit = len(np.unique(groups)), "groups"
-        if count < needed:
+    def _cv(self) -> int | str | None:
+        """None leaves the folds to the library, which repeats them where that pays."""
+        options, data, folds = self.options, self.data, self.options.folds
+        if options.foldid:
+            if (count := len(np.unique(np.asarray(data.groups)))) < 2:
+                raise ValueError(f"--foldid {quoted(options.foldid)} holds only one fold")
+            return count
+        if isinstance(folds, int):
+            self.fold_count(folds, "--cv")
+            return None if options.cv is None else folds
+        if data.times is not None or (data.groups is not None and folds != "loo"):
+            other = "--group" if data.times is None else "--time"
             raise ValueError(
-                f"{option} {cv} needs at least {needed:,} {unit}, and there are {count:,}"
+                f"--cv {folds} leaves out single rows, so {other} needs a count of folds"
             )
-        return cv if times is None else ForwardSplit(cv)
+        return folds
+
+    def fold_count(self, count: int, option: str) -> int:
+        """Return it, or say in the command's terms why the rows do not allow so many."""
+        groups, times = self.data.groups, self.data.times
+        available, needed, unit = self.n_rows, count, "rows"
+        if times is not None:
+            available, needed, unit = len(np.unique(times)), count + 1, "different times"
+        elif isinstance(groups, np.ndarray) and not self.options.foldid:
+            available, unit = len(np.unique(groups)), "groups"
+        if available < needed:
+            raise ValueError(
+                f"{option} {count} needs at least {needed:,} {unit}, and there are {available:,}"
+            )
+        return count
 
     def describe_folds(self) -> str:
         options, is_grouped = self.options, self.data.groups is not None
+        whole = " of whole groups" * is_grouped
         if options.foldid:
             folds = f"the folds in {quoted(options.foldid)}"
         elif isinstance(options.folds, str):
             folds = "leave-one-group-out" if is_grouped else LEAVE_ONE_OUT[options.folds]
         elif self.data.times is not None:
-            folds = f"{options.cv} folds, forward in time"
+            folds = f"{options.folds} folds{whole}, forward in time"
         else:
-            times = f", {options.repeats} times" * (options.repeats > 1)
-            whole = " of whole groups" * is_grouped
-            folds = f"{options.cv} folds{whole}{times}, seed {options.seed}"
+            times = f", {options.repeats} times" * ((options.repeats or 1) > 1)
+            folds = f"{options.folds} folds{whole}{times}, seed {options.seed}"
         return folds + ", on a subsample" * bool(options.subsample)
 
     def section(self) -> Section:
@@ -195,6 +213,11 @@ def check_paths(source: Any, options: Options) -> None:
         raise ValueError(f"--test {test}: there is no such file")
     check_outputs({"--out": options.out, "--report": options.report}, [path, test])
     check_output_folder("--figures", options.figures)
+    if not options.force:
+        refuse_foreign("--out", options.out, MODEL)
+        refuse_foreign("--report", options.report, REPORT)
+        for name in FIGURE_NAMES if options.figures else ():
+            refuse_foreign("--figures", Path(str(options.figures), f"{name}.png"), FIGURE)
 
 
 def read_rows(source: Any, options: Options, notes: list[str]) -> Dataset:
@@ -218,7 +241,7 @@ def make_plan(
     has_text = any(column.kind == "text" for column in data.columns)
     encoder, matrix = None, data.X
     if data.columns:
-        scale = recipe.standardize and has_text
+        scale = has_text and recipe.scaling
         encoder = TableEncoder(data.columns, missing=read_options(options).missing, scale=scale)
         encoder.fit(data.X, sample_weight=data.weights)
         if len(encoder.scale_) > _SPARSE_FROM * len(data.columns):
@@ -226,7 +249,7 @@ def make_plan(
         matrix = encoder.transform(data.X)
 
     spread = column_spread(data.y[:, None], data.weights)[0] if recipe.kind.scales_target else 1.0
-    estimator, unit = recipe.estimator(spread, standardize=recipe.standardize and not has_text)
+    estimator, unit = recipe.estimator(spread, standardize=not has_text and recipe.scaling)
     # A level that a fold lacks is a column of zeros there and gets no coefficient, just as if the
     # levels had been learned in the fold. So one matrix serves every fold, unless words or
     # medians must be learned.
@@ -241,7 +264,7 @@ def make_plan(
             notes.append(f"For {name}, the positive class is {quoted(classes[1])}.")
     return Plan(
         source="standard input" if path_of(source) == "-" else path_of(source),
-        data=replace(data, X=None),
+        data=replace(data, X=None, identifiers=None, dates=None),
         n_rows=n_rows,
         classes=classes,
         recipe=recipe,
@@ -275,32 +298,3 @@ def column_settings(
         parameter: values if by_name else [values.get(name, other) for name in sources]
         for parameter, (values, other) in settings.items()
     }
-
-
-@dataclass(frozen=True)
-class ForwardSplit:
-    """Cut time into `n_splits` + 1 periods, and test each after the first on all before it.
-
-    The times come as `groups`. Periods have about equal numbers of rows, and equal times are
-    never parted.
-
-    >>> [test.tolist() for _, test in ForwardSplit(2).split(None, groups=[1, 1, 1, 2, 3, 3])]
-    [[3], [4, 5]]
-    """
-
-    n_splits: int
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return self.n_splits
-
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Any, Any]]:
-        _, rank, counts = np.unique(groups, return_inverse=True, return_counts=True)
-        if len(counts) <= self.n_splits:
-            raise ValueError(f"{len(counts)} different times are too few for {self.n_splits} folds")
-        n_before, starts = np.cumsum(counts) - counts, [0]
-        for k in range(1, self.n_splits + 1):
-            nearest = int(np.abs(n_before - k * len(rank) / (self.n_splits + 1)).argmin())
-            latest = len(counts) - 1 - (self.n_splits - k)
-            starts.append(min(max(nearest, starts[-1] + 1), latest))
-        for start, end in zip(starts[1:], [*starts[2:], len(counts)], strict=True):
-            yield np.flatnonzero(rank < start), np.flatnonzero((start <= rank) & (rank < end))

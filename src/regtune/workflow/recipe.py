@@ -35,6 +35,16 @@ class Recipe:
         return MODELS[self.name]
 
     @property
+    def scaling(self) -> bool | str:
+        """A rare level must be shrunk more than a common one, so indicators share one scale."""
+        return "continuous" if self.standardize else False
+
+    @property
+    def predicts_mean_of_log(self) -> bool:
+        """Whether exp f would fall short of the target's mean. A quantile carries over as it is."""
+        return self.options.log_target and not self.kind.is_robust
+
+    @property
     def estimator_class(self) -> Any:
         kind = self.kind
         return getattr(regtune, str(kind.classifier if self.has_classes else kind.regressor))
@@ -74,7 +84,7 @@ class Recipe:
 
     def estimator(self, target_spread: float, **more: Any) -> tuple[Any, float]:
         """Return the estimator, and its strength when the user's is 1."""
-        parameters, unit = {"standardize": self.standardize, **self.parameters, **more}, 1.0
+        parameters, unit = {"standardize": self.scaling, **self.parameters, **more}, 1.0
         if self.has_classes:
             parameters["class_weight"] = self.options.class_weight
         if self.kind.scales_target:

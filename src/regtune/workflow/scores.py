@@ -1,26 +1,33 @@
-"""Evidence beside the tuning: a constant's, that of outer folds, and a test file's."""
+"""What the model and a constant score on the same held-out rows, free of the tuning's optimism."""
 
-import warnings
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import get_scorer
+from sklearn.exceptions import ConvergenceWarning
 
 import regtune
-from regtune.estimators.base import StandIns
-from regtune.estimators.binding import Binding
-from regtune.estimators.pipelines import last_step
-from regtune.tables import Dataset
-from regtune.tables.newdata import load_holdout
-from regtune.tables.wording import counted, listed, quoted
+from regtune.choosing import Candidate
+from regtune.evaluation.assessment import assess_on
+from regtune.evaluation.nesting import Nesting, Task
+from regtune.notices import diverting
+from regtune.selection import rules
+from regtune.selection.dependence import DEFAULT_FOLDS
+from regtune.selection.splits import Splits
+from regtune.selection.validation import CrossValidation
+from regtune.tables.wording import counted
+from regtune.tuning import find_winner
 from regtune.workflow.display import number
 from regtune.workflow.held_out import HeldOut
-from regtune.workflow.plan import Plan, path_of, read_options, roles_of
-from regtune.workflow.recipe import CONCORDANCE
+from regtune.workflow.plan import Plan
 
-# Standard errors of the paired gain.
-_STEADY = 4
+#: Up to so many rows, the choice of a strength flatters enough to be worth nested folds, and those
+#: cost little. With more, each fold is scored at the other folds' choice.
+_NESTED_ROWS = 1_000
+#: What the nested folds that nobody asked for may cost.
+_MOST_OUTER_FOLDS = 10
+_MOST_VALUES = 25
 
 
 class Score(NamedTuple):
@@ -41,154 +48,137 @@ class Score(NamedTuple):
         return (perfect - self.mean) / (perfect - baseline) if baseline < perfect else np.nan
 
 
-def _validate_constant(plan: Plan, scoring: str | None, outer: int | None = None) -> Any:
-    """Return the `Tuning` of a model without columns, on the tuning's folds or on `outer` ones.
+class Verdict(NamedTuple):
+    """The held-out score, the constant's, and whether their difference is within its noise."""
 
-    Where folds are single rows it is scored on all of them: left out, each row would push the
-    constant away from itself.
-    """
-    cv = outer or plan.options.folds
-    keywords = plan.keywords()
-    keywords.update(scoring=plan.scorers(scoring), progress=False)
-    if isinstance(cv, str) or plan.n_rows < 2 * cv:
-        keywords["cv"] = [(np.arange(plan.n_rows),) * 2]
-    else:
-        keywords |= {"cv": plan.splitter(outer, "--nested")} if outer else plan.splitting()
-    rows, is_local = (plan.X.iloc, False) if plan.matrix is None else (plan.matrix, True)
-    problem = plan.recipe.constant(scoring), 0 * rows[:, :1], plan.data.targets
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return regtune.tune(*problem, grid=[1.0], keep_predictions=is_local, **keywords)
-    except (ValueError, TypeError):
-        if scoring is None:
-            raise
-    # The score is not defined for a constant, but its predictions still serve.
-    found = _validate_constant(plan, None, outer)
-    return replace(found, mean=found.mean * np.nan, scores=found.scores * np.nan)
+    score: Score
+    baseline: float
+    is_noise: bool
 
 
 class Evidence(NamedTuple):
-    """What one set of folds says of the model."""
+    """What one set of folds says of the model. Pickles of 0.2.0 hold a tuple of this name."""
 
     source: str
     score: Score
     by_split: np.ndarray
-    #: The mean of each score, by name.
-    means: dict[str, float]
+    splits: Splits
     #: For each training row, NaN if it was not held out; None on a cluster.
     f: np.ndarray | None
-    #: The `Tuning` of a model without columns, on the same folds.
+    #: The `Tuning` of a model without columns, on the same splits.
     constant: Any
-
-    @property
-    def baseline(self) -> float:
-        return float(self.constant.mean[0])
-
-    @property
-    def is_noise(self) -> bool:
-        """Whether the model gains at most a standard error on the constant.
-
-        Folds that differ in difficulty inflate that error, so a gain that is steady from fold to
-        fold counts too. It must be large, since the strength was chosen to show one.
-        """
-        steady, count = np.inf, len(self.by_split)
-        if count == len(self.constant.scores) > 2:
-            gains = self.by_split - self.constant.scores[:, 0]
-            steady = _STEADY * np.std(gains, ddof=1) / np.sqrt(count)
-        return bool(self.score.mean - self.baseline <= min(np.nan_to_num(self.score.se), steady))
 
     def held_out(self, plan: Plan, estimator: Any) -> HeldOut | None:
         if self.f is None:
             return None
         f, f0 = (each.reshape(plan.n_rows, -1) for each in (self.f, self.constant.predictions))
-        rows = np.flatnonzero(np.isfinite(f[:, 0] + f0[:, 0]))
+        rows, folds = np.flatnonzero(np.isfinite(f[:, 0] + f0[:, 0])), np.zeros(plan.n_rows, int)
+        for fold, test in enumerate(self.splits.tests):
+            folds[test] = fold
         lines = np.arange(1, plan.n_rows + 1) if plan.data.lines is None else plan.data.lines
         data = replace(plan.data, lines=lines).take(rows)
         source = f"{counted(len(rows), 'row')} held out in {self.source}"
-        return _held_out(plan, source, data, f[rows], f0[rows], estimator, self.means)
+        held_out = HeldOut.of(plan, source, data, f[rows], f0[rows], estimator, folds[rows])
+        return held_out.aimed_at_the_mean() if plan.recipe.predicts_mean_of_log else held_out
+
+    def verdict(self, plan: Plan, held_out: HeldOut | None) -> Verdict:
+        """Folds differ far more than models do, so each is compared with its own constant."""
+        baseline = float(self.constant.mean[0])
+        gain, se = self.score.mean - baseline, np.nan
+        if held_out is not None and plan.options.class_weight:
+            # Class weights give up on the plain score on purpose, but not on the order of the rows.
+            gain, se = held_out.gain_in_auc()
+        elif len(self.by_split) == len(self.constant.scores):
+            se = float(self.splits.summarize(self.by_split - self.constant.scores[:, 0])[1])
+        return Verdict(self.score, baseline, np.isfinite(gain) and not rules.is_clear(gain, se))
 
 
-def tuning_evidence(plan: Plan, tuning: Any) -> Evidence:
-    k = np.argmax(tuning.grid == tuning.chosen)
-    score = Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k]))
-    means = {name: float(curve[k]) for name, curve in tuning.metrics.items()}
-    found = tuning.scores[:, k], means, tuning.predictions
-    return Evidence("cross-validation", score, *found, _validate_constant(plan, score.name))
+def tuning_baseline(plan: Plan, winner: Candidate) -> float:
+    """Return the constant's score, validated just as the model was."""
+    validation, scoring = winner.validation, winner.validation.procedure.scorers[0].name
+    if isinstance(validation, CrossValidation):
+        constant = _validate_constant(plan, scoring, validation.folds.splits)
+    else:
+        sample = plan.tuning_keywords()["subsample"]
+        constant = _validate_constant(plan, scoring, validation.method, subsample=sample)
+    return float(constant.mean[0])
 
 
-def nested_evidence(plan: Plan, count: int) -> Evidence:
-    """Repeat the whole procedure on each outer training set, and score it on the rest."""
-    outer, keywords = plan.splitter(count, "--nested"), plan.tuning_keywords()
-    with warnings.catch_warnings(action="ignore", category=regtune.GridEdgeWarning):
-        nested = regtune.assess(plan.estimator, plan.X, plan.data.targets, outer=outer, **keywords)
-    score = Score(nested.scoring, nested.mean, nested.se)
-    found = nested.scores, nested.metrics, nested.predictions
-    constant = _validate_constant(plan, score.name, count)
-    return Evidence("nested cross-validation", score, *found, constant)
+def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
+    """Return held-out predictions, none of whose rows had a say in the strength behind it."""
+    keywords = plan.tuning_keywords()
+    if plan.options.nested:
+        return _nested(plan, plan.fold_count(plan.options.nested, "--nested"), keywords)
+
+    values, n_folds = winner.grid.values, _count_folds(plan, winner)
+    coarse = np.linspace(0, len(values) - 1, min(len(values), _MOST_VALUES)).round().astype(int)
+    keywords |= {"grid": values[coarse], "cv": None, "repeats": 1, "rule": winner.options.rule}
+    count = min(
+        n_folds or DEFAULT_FOLDS, _MOST_OUTER_FOLDS, plan.dependence.most_folds(plan.n_rows)
+    )
+    if len(values) > 1 and plan.matrix is not None and plan.n_rows <= _NESTED_ROWS:
+        with suppress(ValueError):  # The rows may be too few to be split twice.
+            return _nested(plan, count, keywords)
+    if n_folds is None:
+        keywords |= {"cv": count, "keep_predictions": True}
+        with diverting(_is_said_already):
+            winner = find_winner(plan.estimator, plan.X, plan.data.targets, **keywords)
+    splits, by_split, f = winner.cross_chosen()
+    scoring = winner.validation.procedure.scorers[0].name
+    score = Score(scoring, *map(float, splits.summarize(by_split)))
+    constant = _validate_constant(plan, scoring, splits)
+    return Evidence("cross-validation", score, by_split, splits, f, constant)
 
 
-def _held_out(plan: Plan, *parts: Any) -> HeldOut:
-    names = ("classes",) if plan.classes else plan.recipe.kind.measures
-    return HeldOut(plan.options.log_target, names, *parts)
+def _count_folds(plan: Plan, winner: Candidate) -> int | None:
+    """Return None for a leave-one-out, whose predictions do not serve the measures.
+
+    A single row cannot be ranked within its fold, and pushes the constant away from itself.
+    """
+    validation = winner.validation
+    if not isinstance(validation, CrossValidation) or isinstance(winner.options.cv, str):
+        return None
+    splits = validation.folds.splits
+    return len(splits.first_round()) if plan.matrix is None or splits.smallest_test > 1 else None
 
 
-def score_test_file(
-    plan: Plan, model: Any, tuned: Evidence, notes: list[str]
-) -> tuple[dict[str, float], HeldOut]:
-    """Score by the tuning's metric, and by one that is easier to read."""
-    options, own_notes, estimator = plan.options, list[str](), last_step(model)
-    constant, scoring = tuned.constant.estimator, tuned.score.name
+def _nested(plan: Plan, count: int, keywords: dict[str, Any]) -> Evidence:
+    """Repeat the tuning on each outer training set, and score it on the rest."""
+    options = dict(keywords)
+    cv, dependence = options.pop("cv"), options.pop("groups")
+    task = Task.of(plan.estimator, plan.X, plan.data.targets, options)
+    with diverting(_is_said_already):
+        nesting = Nesting.of(task.binding, plan.X, count, cv, dependence)
+        found = assess_on(nesting, task, options["scoring"], "Outer splits")
+    score, splits = Score(found.scoring, found.mean, found.se), nesting.outer
+    constant = _validate_constant(plan, found.scoring, splits)
+    return Evidence(
+        "nested cross-validation", score, found.scores, splits, found.predictions, constant
+    )
+
+
+def _is_said_already(message: str, category: type[Warning]) -> bool:
+    """The tuning of all the rows has made its remarks. Only a failed fit is news."""
+    return not issubclass(category, ConvergenceWarning)
+
+
+def _validate_constant(plan: Plan, scoring: str | None, cv: Splits | str, **more: Any) -> Any:
+    """Return the `Tuning` of a model without columns."""
+    keywords = plan.keywords() | more
+    keywords.update(scoring=plan.scorers(scoring), progress=False)
+    if plan.matrix is None:  # The same count, groups and seed deal the same folds again.
+        blank, keywords["cv"] = 0 * plan.X.iloc[:, :1], plan.tuning_keywords()["cv"]
+    else:
+        blank = np.zeros((plan.n_rows, 1))
+        keywords |= {"cv": cv, "keep_predictions": True}
+    # A leave-one-out from one fit works only for the model's own loss.
+    estimator = plan.recipe.constant(None if isinstance(cv, str) else scoring)
     try:
-        reading, roles = read_options(options), roles_of(options)
-        data = load_holdout(options.test, reading, model, plan.data, roles, own_notes)
-        y = plan.recipe.fitted_target(data.y, data.target.name)
-        if plan.classes:
-            y = _as_known_classes(y, estimator.classes_, own_notes)
-        if options.weight and data.weights is None:
-            own_notes.append(f"There is no column {quoted(options.weight)}, so rows count equally.")
-        X = plan.encoder.transform(data.X) if plan.encoder else data.X
-        f, f0 = estimator._decide(X, data.offsets), constant._decide(0 * X[:, :1], data.offsets)
-        data = replace(data, X=None, y=y)
-        plain = "accuracy" if plan.classes else "r2" if data.events is None else CONCORDANCE
-        names = [*(options.scorings or [scoring]), *[plain] * (plain != "r2" or len(y) > 1)]
-        scores = {name: _score(name, plan, data, f, estimator) for name in names}
-    except ValueError as error:
-        raise ValueError(f"--test {path_of(options.test)}".strip() + f": {error}") from None
-    notes += [f"Test file: {note}" for note in own_notes]
-    source = f"the {counted(len(y), 'row')} of the test data"
-    return scores, _held_out(plan, source, data, f, f0, estimator, scores)
-
-
-def _score(name: str, plan: Plan, data: Dataset, f: np.ndarray, estimator: Any) -> float:
-    if not plan.classes:
-        binding = Binding.of(plan.recipe.constant(None), f, data.targets, **data.row_keywords)
-        scorer, rows = binding.scorer(name), binding.whole
-        scores = scorer.of_predictions(scorer.truth(rows), f[rows.rows, None], rows.weight)
-        return float(scores[0, 0])
-    # The rows may lack a class, or have a new one. Numbered, the second of two is the positive one.
-    numbers = {label: k for k, label in enumerate(plan.classes)}
-    y = np.array([numbers.get(label, len(numbers)) for label in data.y.tolist()])
-    echo = StandIns(estimator).stand_in(np.eye(f.shape[1]), np.zeros(f.shape[1]))
-    echo.classes_ = np.arange(len(numbers))
-    if name != "neg_log_loss":
-        return float(get_scorer(name)(echo, f, y, sample_weight=data.weights))
-    likelihood = (echo.predict_proba(f) * (y[:, None] == echo.classes_)).sum(axis=1)
-    return float(np.average(np.log(likelihood.clip(np.finfo(float).eps)), weights=data.weights))
-
-
-def _as_known_classes(y: np.ndarray, classes: np.ndarray, notes: list[str]) -> np.ndarray:
-    if classes.dtype.kind != "i":
-        y = y.astype(str).astype(object)
-    known = set(classes.tolist())
-    unseen = [label for label in y.tolist() if label not in known]
-    if len(unseen) == len(y):
-        raise ValueError(
-            f"its labels, {listed(sorted(set(unseen)))}, are not the training file's "
-            f"{listed(classes)}"
-        )
-    if unseen:
-        notes.append(
-            f"Classes not seen in training count as wrong in {counted(len(unseen), 'row')}: "
-            f"{listed(sorted(set(unseen)))}."
-        )
-    return y
+        with diverting(lambda message, category: True):
+            return regtune.tune(estimator, blank, plan.data.targets, grid=[1.0], **keywords)
+    except (ValueError, TypeError):
+        if scoring is None:
+            raise
+    # The score is not defined for a constant, but its predictions still serve.
+    found = _validate_constant(plan, None, cv, **more)
+    return replace(found, mean=found.mean * np.nan, scores=found.scores * np.nan)

@@ -12,6 +12,7 @@ from regtune.workflow.models import MODELS
 from regtune.workflow.options import Options
 from regtune.workflow.plan import check_paths, make_plan, read_rows
 from regtune.workflow.recipe import Recipe
+from regtune.workflow.related import with_related_rows
 from regtune.workflow.report import RESULT, Page
 
 _GRID_COUNT = 30
@@ -37,7 +38,7 @@ def study_table(
         raise ValueError("the study takes one --scoring")
     check_paths(source, options)
     data = read_rows(source, options, notes)
-    plan = make_plan(source, data, options, notes)
+    plan = with_related_rows(make_plan(source, data, options, notes), data, notes, in_time=False)
     # A plane is drawn with its columns' names, which the matrix lacks.
     is_plane = plan.classes and [column.kind for column in data.columns] == ["number"] * 2
     study = regtune.scaling_study(
@@ -98,7 +99,7 @@ def _advice_section(study: regtune.ScalingStudy, recipe: Recipe, splits: str) ->
     exponent = f"{study.exponent:.2f} (interval {low:.2f} to {high:.2f})"
     vague = "no: for some size, the near-best values reach an end of the grid or span a decade"
     name = study.parameter
-    usual = f"for all the rows, at the usual exponent {study.size_exponent:g}"
+    usual = f"for all the rows, at the exponent {study.size_exponent:g}"
     measured = f"{number(study.recommended_measured)}" + ", which disagrees" * bool(study.disagrees)
     rows = [
         ("model", recipe.describe()),

@@ -11,6 +11,7 @@ import polars as pl
 from regtune.score_names import readable
 from regtune.tables.roles import SPECIAL
 from regtune.tables.wording import counted, listed, quoted
+from regtune.workflow.advice import suspect_leak
 from regtune.workflow.display import Section, number
 from regtune.workflow.figures import fit_pictures
 from regtune.workflow.report import DRIVERS, NEXT, QUALITY, STRENGTH, Page
@@ -30,10 +31,18 @@ _IN_WORDS = {
     _COVERED: "{} lie at or below its prediction",
     "concordance": "it orders {} of the comparable pairs rightly, where chance orders {}",
 }
+#: The constant keeps the offset, and so does better than chance.
+_WITH_AN_OFFSET = {
+    "R²": "it explains {} of the variance, where the offset alone explains {}",
+    "MAE": "it is off by {} on average, where the offset alone is off by {}",
+    "accuracy": "it gets {} right, where the offset alone gets {}",
+    "AUC": "its AUC is {}, where the offset alone has {}",
+    "concordance": "it orders {} of the comparable pairs rightly, where the offset alone orders {}",
+}
 
 
 def sections(analysis: Analysis) -> list[Section]:
-    title = "Largest coefficients" + " (may be noise)" * analysis._evidence.is_noise
+    title = "Largest coefficients" + " (may be noise)" * analysis._verdict.is_noise
     held_out = [analysis._held_out.section()] if analysis._held_out else []
     return [*_fit_sections(analysis), *held_out, analysis._coefficients.section(title, 10)]
 
@@ -68,8 +77,10 @@ def _score_section(analysis: Analysis) -> Section:
     rows = [(kind, f"{score.describe()} ({plan.describe_folds()})")]
     others = list(analysis.metrics.items())[1:]
     if np.isfinite(analysis.baseline):
-        left = score.error_left(analysis.baseline)
-        share = f" (the model leaves {left:.1%} of its error)" if np.isfinite(left) else ""
+        left = analysis._verdict.score.error_left(analysis._verdict.baseline)
+        share = (
+            f" (held out, the model leaves {left:.1%} of its error)" if np.isfinite(left) else ""
+        )
         rows.append(("constant baseline", number(analysis.baseline) + share))
     if analysis.nested is not None:
         rows.append(("nested score", analysis.nested.describe()))
@@ -103,12 +114,14 @@ def page(analysis: Analysis) -> Page:
 
 
 def _quality(analysis: Analysis) -> Iterator[str]:
-    score, baseline = analysis._evidence.score, analysis._evidence.baseline
+    score, baseline, is_noise = analysis._verdict
     held_out = analysis._held_out
     name, sign = readable(score.name)
     beside = f"{name} is {number(sign * score.mean)}, against {number(sign * baseline)}."
     figures = f": its {beside}" if held_out is None else "."
-    if analysis._evidence.is_noise:
+    if leak := list(suspect_leak(analysis)):
+        yield f"Perhaps too good. {leak[0]}"
+    elif is_noise:
         yield f"No. In cross-validation it does not clearly beat a constant guess{figures}"
     elif np.isfinite(baseline):
         yield f"It beats a constant guess by more than the noise of cross-validation{figures}"
@@ -116,10 +129,9 @@ def _quality(analysis: Analysis) -> Iterator[str]:
         found = {k: measure.describe() for k, measure in held_out.measures.items()}
         if _COVERED in found:  # A quantile does not aim at a small error.
             found = {_COVERED: found[_COVERED]}
-        clauses = [text.format(*found[k]) for k, text in _IN_WORDS.items() if k in found]
+        wording = _IN_WORDS if analysis._plan.data.offsets is None else _IN_WORDS | _WITH_AN_OFFSET
+        clauses = [text.format(*found[k]) for k, text in wording.items() if k in found]
         yield f"On {held_out.source}, {', and '.join(clauses)}." * bool(clauses)
-    if len(analysis.tuning.grid) > 1 and not (analysis.nested or analysis.test):
-        yield "The same folds chose the strength, which flatters the model a little."
 
 
 def _drivers(analysis: Analysis) -> Iterator[str]:
@@ -127,7 +139,7 @@ def _drivers(analysis: Analysis) -> Iterator[str]:
     if not coefficients.importance:
         yield "Nothing: the model uses no column."
         return
-    if analysis._evidence.is_noise:
+    if analysis._verdict.is_noise:
         yield "Nothing that can be trusted, since the model does not clearly beat a constant."
         return
     n_used, n_columns = len(coefficients.importance), len(set(coefficients.columns))
@@ -145,7 +157,7 @@ def _main_effect(analysis: Analysis) -> Iterator[str]:
     column, target = next(iter(coefficients.importance)), quoted(plan.data.target.name)
     kind = {each.name: each.kind for each in plan.data.columns}.get(column, "number")
     is_its_own = np.array(coefficients.columns, object) == column
-    effects = coefficients.values[0] * coefficients.spread * is_its_own
+    effects = coefficients.contrasts[0] * coefficients.spread * is_its_own
     j = int(np.abs(effects).argmax())
     effect, name = coefficients.contrasts[0, j], quoted(coefficients.names[j])
     if kind == "number":
@@ -153,7 +165,9 @@ def _main_effect(analysis: Analysis) -> Iterator[str]:
         step = 10.0 ** np.floor(np.log10(coefficients.spread[j]) + 0.5)
         effect, start = effect * step, f"With the rest unchanged, {number(step)} more {name}"
     elif kind == "category":
-        start = f"With the rest unchanged, {name} in place of the other levels"
+        base = (coefficients.bases or {}).get(column)
+        rival = "the other levels" if base is None else quoted(base)
+        start = f"With the rest unchanged, {name} in place of {rival}"
     else:
         toward = quoted(plan.classes[1]) if plan.classes else "a higher prediction"
         for side, sign in (("for", 1), ("against", -1)):
@@ -187,9 +201,10 @@ def _coefficient_section(analysis: Analysis) -> Section:
     coefficients = analysis._coefficients
     caption = "In the columns' own units, and ranked by the effect of one standard deviation."
     if any(column.kind == "category" for column in analysis._plan.data.columns):
-        caption += " No level is a reference, so compare a level with the others of its column"
-        caption += f", as its {coefficients.ratio} does." if coefficients.ratio else "."
-    if (count := np.count_nonzero(coefficients.values)) < coefficients.values.size:
+        caption += " No level is a reference, so compare a level with the others of its column."
+        if coefficients.ratio and coefficients.bases:
+            caption += f" Its {coefficients.ratio} is against the commonest."
+    if (count := np.count_nonzero(coefficients.are_listed)) < coefficients.values.size:
         caption += f" The {coefficients.values.size - count:,} that are zero are not listed."
     if count > _MOST_LISTED:
         caption += f" These are the {_MOST_LISTED:,} largest of {count:,}; --json has them all."

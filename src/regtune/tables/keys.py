@@ -1,0 +1,77 @@
+"""The columns that say whose a row is, or when it was recorded. They show which rows are related.
+
+Leaving such a column out of the model does not make the rows independent, so a dropped one counts.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from regtune.tables.cells import as_labels
+from regtune.tables.columns import IDENTIFIER_NAME
+from regtune.tables.dates import DATE_NAME, holds_dates, holds_numbered_dates
+
+_SUBJECT = (
+    r"(?i)(respondent|subject|subj|participant|patient|person|individual|user|customer|client"
+    r"|member|employee|student|account|household)"
+)
+_SUBJECT_NAME = re.compile(_SUBJECT)
+_SUBJECT_KEY_NAME = re.compile(_SUBJECT + r"[ _.]?(id|n[or]\.?|num|number|code|key)")
+_TIME_NAME = re.compile(r"(?i)(date_?)?time(_?stamp)?|day|week|month|quarter|period")
+#: It orders the subjects by age, and not the rows by when they became known.
+_BIRTH_NAME = re.compile(
+    r"(?i)birth|born|geburt|naissance|nacimiento|生年月日|(^|[\W_])dob($|[\W_])"
+)
+#: A column such as `status_id` with so few values holds the codes of a category.
+_MOST_CODES = 10
+
+
+def keys_by_name(names: Iterable[str]) -> list[str]:
+    """Return those of the columns that are worth reading even if they are no features."""
+    return [name for name in names if _is_named_as_identifier(name) or _is_named_as_date(name)]
+
+
+def identifiers_among(
+    columns: Iterable[pl.Series], left_out: dict[str, str], missing: Sequence[str]
+) -> pl.DataFrame:
+    """Return the labels of the columns that identify something, and repeat."""
+    found = []
+    for cells in columns:
+        is_known = left_out.get(cells.name) == "identifiers"
+        if not (is_known or _is_named_as_identifier(cells.name)):
+            continue
+        labels = as_labels(cells, missing)
+        distinct = labels.drop_nulls().unique()
+        is_sure = is_known or _SUBJECT_KEY_NAME.fullmatch(cells.name)
+        is_quantity = distinct.str.contains(r"^-?\d*\.\d+$").any()
+        is_key = is_sure or (len(distinct) > _MOST_CODES and not is_quantity)
+        if is_key and len(distinct) < labels.count():
+            found.append(labels)
+    return pl.DataFrame(found)
+
+
+def dates_among(
+    columns: Iterable[pl.Series], left_out: dict[str, str], missing: Sequence[str]
+) -> pl.DataFrame:
+    """Return the columns of dates, as tidy text."""
+    found = []
+    for cells in columns:
+        is_known = left_out.get(cells.name) == "dates"
+        if _BIRTH_NAME.search(cells.name) or not (is_known or _is_named_as_date(cells.name)):
+            continue
+        text = as_labels(cells, missing)
+        numbers = text.cast(pl.Float64, strict=False)
+        is_numbered = numbers.count() > 0 and holds_numbered_dates(numbers)
+        if is_known or is_numbered or holds_dates(text):
+            found.append(text)
+    return pl.DataFrame(found)
+
+
+def _is_named_as_identifier(name: str) -> bool:
+    is_subject = _SUBJECT_NAME.fullmatch(name) or _SUBJECT_KEY_NAME.fullmatch(name)
+    return bool(is_subject or IDENTIFIER_NAME.search(name))
+
+
+def _is_named_as_date(name: str) -> bool:
+    return bool(DATE_NAME.search(name) or _TIME_NAME.fullmatch(name))
