@@ -28,19 +28,15 @@ def problems():
     cancer = datasets.load_breast_cancer(return_X_y=True)
     iris, wine = datasets.load_iris(return_X_y=True), datasets.load_wine(return_X_y=True)
     wide, wide_classes = gaussian(80, 300), gaussian(80, 300, classes=True)
-    l1_logistic = LogisticRegression(l1_ratio=1)
     yield "Lasso", "diabetes", Lasso(), diabetes
     yield "Lasso", "Gaussian", Lasso(), wide
     yield "Elastic net", "Gaussian", ElasticNet(), wide
     yield "Logistic, L2", "breast cancer", LogisticRegression(), cancer
     yield "Logistic, L2", "Gaussian", LogisticRegression(), wide_classes
-    yield "Logistic, L1", "breast cancer", l1_logistic, cancer
-    yield "Logistic, L1", "Gaussian", l1_logistic, wide_classes
     yield "Multinomial, L2", "iris", LogisticRegression(), iris
     yield "Multinomial, L2", "wine", LogisticRegression(), wine
     yield "Squared hinge, L2", "breast cancer", LinearSVC(), cancer
     yield "Squared hinge, L2", "Gaussian", LinearSVC(), wide_classes
-    yield "Squared hinge, L1", "Gaussian", LinearSVC("l1"), wide_classes
 
 
 def compare(estimator, X, y):

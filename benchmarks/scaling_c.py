@@ -28,7 +28,7 @@ from benchmarks.options import count
 from regtune import GridEdgeWarning, Lasso, LinearSVC, LogisticRegression, Ridge, tune
 
 SIZES, LARGE_SIZE, FEWEST_TESTS, MOST_TESTS = (100, 400), 2000, 150, 5000
-EXPONENTS = (0, 0.5, 1, "auto")
+EXPONENTS = (0, 1)
 CS = np.logspace(-5, 3, 33)
 
 
@@ -116,13 +116,12 @@ def losses(
 
     if is_large:
         runs = {f"γ = {each}": tuned(subsample=0.1, size_exponent=each) for each in EXPONENTS}
-        chosen, path = {name: run.chosen for name, run in runs.items()}, runs["γ = 0"].path
+        runs = {"Default": tuned(subsample=0.1), **runs}
+        chosen, path = {name: run.chosen for name, run in runs.items()}, runs["Default"].path
     else:
-        once, thrice = tuned(rule="smooth"), tuned(rule="smooth", repeats=3)
-        chosen = {"Untuned": 1.0, "Default": once.best, "Smoothed": once.chosen}
-        chosen, path = chosen | {"3 repeats": thrice.best, "Both": thrice.chosen}, once.path
-        if once.size_exponent and once.parameter == "C":
-            chosen["Both, γ = 0"] = tuned(rule="smooth", repeats=3, size_exponent=0).chosen
+        once, default = tuned(cv=5, rule="smooth"), tuned()
+        chosen = {"Untuned": 1.0, "Default": default.chosen, "cv=5": once.best}
+        chosen, path = chosen | {"cv=5, smoothed": once.chosen}, once.path
     f = X[test] @ path.coef.reshape(len(path.grid), -1).T + path.intercept.ravel()
     along = model.loss(y[test, None], f).mean(axis=0)
     return along, {

@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from regtune import LinearSVC, LogisticRegression, Ridge, scaling_study
+from regtune import ElasticNet, LinearSVC, LogisticRegression, Ridge, scaling_study
 from regtune.selection.alignment import estimate_exponent, is_identified
 from tests.estimators.catalog import KINDS, assert_same_model, each
 
@@ -167,7 +167,7 @@ def test_both_recommendations_are_given_and_their_disagreement_is_named():
     X = random.normal(size=(400, 60))
     y = X @ random.normal(size=(60, 40)) + 6 * random.normal(size=(400, 40))
     options = {"grid": np.logspace(0, 3, 25), "fractions": (0.15, 0.35), "n_splits": 20}
-    study = scaling_study(Ridge(), X, y, **options)
+    study = scaling_study(Ridge(), X, y, size_exponent=1, **options)
     assert study.recommended == study.at(400, 1) > 3 * 36
     assert study.recommended_measured == study.at(400, "measured") == study.at(400, study.exponent)
     assert_allclose(study.recommended_measured, 36, rtol=0.3)
@@ -177,3 +177,14 @@ def test_both_recommendations_are_given_and_their_disagreement_is_named():
     assert_array_equal(study.to_frame()["best alpha"], study.best)
     with pytest.raises(ValueError, match="No exponent was measured"):
         scaling_study(Ridge(), X, y, fractions=[0.5], n_splits=2).at(400, "measured")
+
+
+def test_by_default_an_exponent_that_the_data_rule_out_gives_way_to_the_measured_one():
+    """Under a normal prior the best ridge is 6² / 1² at any size, so a mean loss has γ = 0."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 60))
+    y = X @ random.normal(size=(60, 40)) + 6 * random.normal(size=(400, 40))
+    options = {"grid": np.logspace(-1.5, 0.5, 17), "fractions": (0.15, 0.35), "n_splits": 10}
+    study = scaling_study(ElasticNet(l1_ratio=0), X, y, **options)
+    assert study.size_exponent == study.exponent
+    assert_allclose(400 * study.estimator.alpha, 36, rtol=0.3)

@@ -61,9 +61,9 @@ def test_a_subsample_is_cross_validated_at_the_carried_strength(exponent):
     X, y = kind.data(200)
 
     class Recording(KFold):
-        def split(self, X, y=None, groups=None):
-            seen.append(np.ravel(X))
-            return super().split(X)
+        def split(self, part, y=None, groups=None):
+            seen.append(np.flatnonzero(np.isin(X[:, 0], part[:, 0])))
+            return super().split(part)
 
     options = {"subsample": 0.25, "size_exponent": exponent}
     tuning = tune(kind(), X, y, grid=kind.grid, cv=Recording(2), **options)
@@ -82,7 +82,7 @@ def test_a_subsample_is_cross_validated_at_the_carried_strength(exponent):
 @pytest.mark.parametrize("n_features", [12, 400])
 def test_selection_frequency_is_the_share_of_folds_that_use_a_column(kind, n_features):
     X, y = kind.data(60, n_features)
-    _, coefs = models_of(kind(), X, y, grid=kind.grid)
+    _, coefs = models_of(kind(), X, y, grid=kind.grid, cv=5)
     tuning = tune(kind(), X, y, grid=kind.grid, rule="1se")
     used = coefs[:, kind.grid.index(tuning.chosen)].reshape(5, -1, n_features).any(axis=1)
     assert_allclose(tuning.selection_frequency, used.mean(axis=0))

@@ -10,7 +10,7 @@ from benchmarks import datasets, scaling_c
 
 
 @pytest.mark.filterwarnings("ignore::regtune.GridEdgeWarning")
-def test_the_default_is_scored_as_a_grid_search_is():
+def test_five_folds_are_scored_as_a_grid_search_is():
     X, y = datasets.by_sign(datasets.correlated(300, 20, 3))
     model = scaling_c.MODELS["Logistic, L2"]._replace(grid=np.logspace(-2, 2, 5))
     train, test = split = scaling_c.draw(300, 100, seed=0)
@@ -18,7 +18,7 @@ def test_the_default_is_scored_as_a_grid_search_is():
 
     pipeline = make_pipeline(StandardScaler(), linear_model.LogisticRegression(tol=1e-10))
     search = GridSearchCV(pipeline, {"logisticregression__C": model.grid}, scoring="neg_log_loss")
-    for name, peer in ("Default", search), ("Untuned", pipeline):
+    for name, peer in ("cv=5", search), ("Untuned", pipeline):
         expected = log_loss(y[test], peer.fit(X[train], y[train]).predict_proba(X[test]))
         assert found[name] == pytest.approx(expected, rel=2e-3)
     assert found["Untuned"] == along[2]

@@ -121,7 +121,7 @@ BAD_PARAMETERS = {
     "class_weight": ["even", {0: -1}, {7: 2}, {0: 0, 1: 0}, [1, 2]],
     "cv": [1, 21, 2.5, "five", [], [(np.arange(10), [20])], [([], [0])], [1, 2, 3]],
     "scoring": ["acuracy", 3, [], ["r2", 3]],
-    "rule": ["2se", None],
+    "rule": ["2se", 1],
     "size_exponent": [np.nan, "one"],
     "subsample": [0, 1.5, 21, "half"],
     "n_jobs": [0, 1.5],

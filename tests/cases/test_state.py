@@ -70,7 +70,7 @@ def test_a_forked_worker_gets_the_same_results():
     worker = context.Process(target=lambda: results.put(tune_every_kind()))
     worker.start()
     try:
-        assert_array_equal(results.get(timeout=120), expected)
+        np.testing.assert_equal(results.get(timeout=120), expected)
     finally:
         worker.kill()
         worker.join()

@@ -26,7 +26,7 @@ def encoded(homes):
 def test_each_flag_reaches_the_tuning(regtune, homes, flags, options):
     result = regtune(f"fit homes.csv --json {flags}").json
     expected = library.tune(
-        library.Lasso(standardize=True), *encoded(homes), random_state=0, **options
+        library.Lasso(standardize="continuous"), *encoded(homes), random_state=0, **options
     )
     assert result["chosen"] == pytest.approx(expected.chosen)
     assert list(result["coef"].values()) == pytest.approx(expected.estimator.coef_)
@@ -97,7 +97,10 @@ def test_an_offset_is_subtracted_and_needed_again(regtune, homes):
 def test_compare_gives_the_librarys_numbers_and_a_verdict(regtune, homes):
     command = "compare homes.csv --models ridge,lasso --grid 10:100:3 --nested 4"
     result = regtune(f"{command} --json").json
-    models = {"ridge": library.Ridge(standardize=True), "lasso": library.Lasso(standardize=True)}
+    models = {
+        "ridge": library.Ridge(standardize="continuous"),
+        "lasso": library.Lasso(standardize="continuous"),
+    }
     grid = np.geomspace(10, 100, 3)
     expected = library.compare(models, *encoded(homes), grid=grid, outer=4, random_state=0)
     np.testing.assert_allclose(result["mean"], expected.mean)

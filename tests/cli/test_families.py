@@ -34,7 +34,7 @@ def test_each_model_predicts_as_scikit_learns_does(regtune, homes, options, peer
     command = f"fit homes.csv --test homes.csv --out model.json --json --model {options}"
     result, model = regtune(command).json, by_hand(peer)
     if "--no-standardize" in options:
-        model.set_params(standardscaler="passthrough")
+        model.set_params(numberscaler="passthrough")
     expected = model.fit(homes, homes["price"]).predict(homes)
     predicted = regtune("predict model.json homes.csv").table["prediction"]
     np.testing.assert_allclose(predicted, expected, rtol=2e-3)
@@ -51,8 +51,8 @@ def test_an_exposure_gives_rates(regtune):
     a, b = (claims[side == k].sum() / years[side == k].sum() for k in "ab")
     assert "rate ratio" in finished.out
     # A gap of 1e-6 leaves about 1e-3 in the coefficients.
-    printed = finished.out.split("side=b")[1].split()[2]
-    assert float(printed) == pytest.approx(b / a, rel=2e-3)
+    printed = {k: float(finished.out.split(f"side={k}")[1].split()[2]) for k in "ab"}
+    assert printed["b"] / printed["a"] == pytest.approx(b / a, rel=2e-3)
     predicted = regtune("predict model.json claims.csv").table["prediction"]
     np.testing.assert_allclose(predicted, years * np.where(side == "a", a, b), rtol=2e-3)
 

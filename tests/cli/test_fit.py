@@ -22,12 +22,20 @@ FOLDS = KFold(5, shuffle=True, random_state=0)
 MSE = "neg_mean_squared_error"
 
 
+class NumberScaler(StandardScaler):
+    """It gives the indicators, which follow the two numbers, the scale of an even split."""
+
+    def fit(self, X, y=None):
+        super().fit(X).scale_[2:] = 0.5
+        return self
+
+
 def by_hand(estimator):
     columns = make_column_transformer(
         (SimpleImputer(strategy="median"), ["area", "age"]),
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["side"]),
     )
-    return make_pipeline(columns, StandardScaler(), estimator)
+    return make_pipeline(columns, NumberScaler(), estimator)
 
 
 def held_out(model, table, cv=FOLDS, **options):

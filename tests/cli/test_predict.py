@@ -67,7 +67,7 @@ def test_the_logarithm_is_undone(regtune, homes):
     result = regtune("fit homes.csv --log-target --out model.json --json").json
     predictions = regtune("predict model.json homes.csv").table["prediction"]
     np.testing.assert_allclose(predictions, np.exp(by_formula(result, homes)))
-    assert predictions.log().mean() == pytest.approx(homes["price"].log().mean())
+    assert predictions.log().mean() > homes["price"].log().mean() + 1e-3  # The mean lies higher.
 
     Path("new.csv").write_text("area,age,side\n50,10,west\n1e9,10,west\n")
     assert "line 3: the prediction is too large" in regtune("predict model.json new.csv").error
@@ -112,9 +112,9 @@ def test_a_model_saved_from_python_predicts_from_a_file(regtune, homes):
 def test_a_late_bad_cell_leaves_the_old_output_in_place(regtune, homes, fitted, monkeypatch):
     monkeypatch.setattr("regtune.tables.textfile.BLOCK_CHARACTERS", 200)
     Path("new.csv").write_text(homes.write_csv() + "big,1,west,1\n")
-    Path("out.csv").write_text("old")
+    Path("out.csv").write_text("prediction\n1\n")
     assert "line 92: column 'area'" in regtune("predict model.json new.csv --out out.csv").error
-    assert Path("out.csv").read_text() == "old"
+    assert Path("out.csv").read_text() == "prediction\n1\n"
     assert not list(Path().glob(".*"))
 
 

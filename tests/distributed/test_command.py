@@ -133,7 +133,7 @@ def test_a_grid_that_ends_too_soon_is_noted_in_the_users_unit(run, table, no_clu
         ("parquet --target a --drop label", "4 missing values of 'y', 'level'"),
         ("parquet --target a --features b --model svm --log-target", "read as classes"),
         ("parquet --target w --features b --log-target", "needs positive values"),
-        ("parquet --out parquet/0.parquet", "would replace an input file"),
+        ("parquet --out parquet/0.parquet --force", "would replace an input file"),
         ("nothing*", "no Parquet or CSV file"),
     ],
 )

@@ -5,6 +5,9 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold
 
 from regtune import Lasso, LogisticRegression, tune
 from regtune.distributed.passes import Sums
+from regtune.selection.dependence import Dependence
+from regtune.selection.partitioned import PartitionedFolds
+from regtune.selection.runner import Runner
 
 pytestmark = [
     pytest.mark.usefixtures("in_process"),
@@ -13,8 +16,8 @@ pytestmark = [
 
 
 def folds_of(estimator, X, y, count, seed, groups=None):
-    rows = estimator._bind(X, y, None)[1].data
-    rows.split(count, seed, groups)
+    whole = estimator._bind(X, y, None)[1]
+    rows = PartitionedFolds(whole, count, Dependence(groups, seed=seed), Runner(1, False)).data
     return np.array(rows.total("folds", lambda _, folds: Sums(all=folds.tolist()))["all"])
 
 
@@ -44,8 +47,10 @@ def test_seeded_folds_break_up_rows_that_repeat_with_the_period_of_the_folds(cut
     assert all(np.bincount(folds[phase::5], minlength=5).min() >= 10 for phase in range(5))
 
 
+@pytest.mark.parametrize("most_listed", [1000, 5], ids=["listed", "hashed"])
 @pytest.mark.parametrize("kind", [int, float, str])
-def test_groups_stay_together_across_partitions(cut, problem, kind):
+def test_groups_stay_together_across_partitions(cut, problem, kind, most_listed, monkeypatch):
+    monkeypatch.setattr("regtune.distributed.census.MOST_LISTED_GROUPS", most_listed)
     X, y, _ = problem()
     groups = (np.arange(600) % 60).astype(kind)
     folds = folds_of(Lasso(), cut(X), cut(y), 3, None, cut(groups))
@@ -62,6 +67,23 @@ def test_seeded_tuning_equals_tuning_in_memory_on_the_same_folds(cut, problem, g
     expected = tune(estimator, X, y, grid=grid, cv=folds)
     assert_allclose(found.scores, expected.scores, rtol=1e-6)
     assert_allclose(found.mean, expected.mean, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", [None, 1, 2])
+def test_few_groups_fill_every_fold(cut, problem, seed):
+    X, y, _ = problem()
+    folds = folds_of(Lasso(), cut(X), cut(y), 5, seed, cut(np.arange(600) % 6))
+    assert sorted(np.bincount(folds)) == [100, 100, 100, 100, 200]
+
+
+def test_rows_sorted_by_the_target_are_shuffled_but_a_rising_series_is_not(cut, problem):
+    X, y, _ = problem()
+    X, y, grid = X[y.argsort()], np.sort(y), [0.01]
+    shuffled = tune(Lasso(), cut(X), cut(y), grid=grid, random_state=0)
+    assert_allclose(tune(Lasso(), cut(X), cut(y), grid=grid).scores, shuffled.scores)
+    walks = np.random.default_rng(0).normal(size=X.shape).cumsum(axis=0)
+    in_order = tune(Lasso(), walks, y, grid=grid, cv=KFold(5))
+    assert_allclose(tune(Lasso(), cut(walks), cut(y), grid=grid).scores, in_order.scores, 1e-4)
 
 
 def test_a_fold_without_weight_is_left_out(cut, problem):

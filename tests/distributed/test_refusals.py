@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("in_process")
 
 UNSUPPORTED = {
     "squared_hinge": lambda X, y: LinearSVC(loss="hinge").fit(X, y),
-    "such as cv=5; got 'loo'": lambda X, y: RidgeCV().fit(X, y),
+    "such as cv=5; got 'loo'": lambda X, y: RidgeCV(cv="loo").fit(X, y),
     "number of folds.*KFold": lambda X, y: tune(Lasso(), X, y, cv=KFold()),
     "at least 2": lambda X, y: tune(Lasso(), X, y, cv=1),
     "more folds than there are rows": lambda X, y: tune(Lasso(), X, y, cv=601),
@@ -86,5 +86,5 @@ def test_a_class_that_a_training_fold_lacks(cut, problem):
 
 def test_a_single_group(cut, problem):
     X, y, _ = problem()
-    with pytest.raises(ValueError, match="falls in one fold"):
+    with pytest.raises(ValueError, match="more folds than there are groups"):
         tune(Ridge(), cut(X), cut(y), groups=np.zeros(600))

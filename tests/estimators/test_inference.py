@@ -63,5 +63,12 @@ def test_a_summary_that_would_mislead_is_refused():
         LinearRegression().fit(X, Y).set_params(positive=True).fit(X, Y).summary()
     with pytest.raises(ValueError, match="more observations than independent terms; got 4 and 4"):
         LinearRegression().fit(X[:4], Y[:4]).summary()
-    with pytest.raises(ValueError, match="weights='precision'"):
-        LinearRegression().fit(X, Y, np.full(60, 1 / 60)).summary()
+    with pytest.raises(ValueError, match="leave out weights='frequency'"):
+        LinearRegression().fit(X, Y, np.full(60, 1 / 60)).summary(weights="frequency")
+
+
+def test_standard_errors_do_not_depend_on_the_scale_of_the_weights():
+    weight = np.linspace(0.5, 1.5, 60)
+    small, large = (LinearRegression().fit(X, Y, k * weight).summary() for k in (0.01, 1000))
+    np.testing.assert_allclose(small.se, large.se)
+    assert small.df_residual == large.df_residual == 60 - len(small.terms)

@@ -191,7 +191,11 @@ def test_the_result_shows_itself():
         (LassoCV(), {}, "one of regtune's penalized estimators"),
         (Ridge(), {"outer": "gcv"}, "cannot hold any out"),
         (Ridge(), {"outer": 1}, "Invalid outer"),
-        (Ridge(), {"groups": np.arange(120) % 5}, "outer split 0: .*more folds than there are"),
+        (
+            Ridge(),
+            {"groups": np.arange(120) % 5, "cv": 5},
+            "outer split 0: .*more folds than there are",
+        ),
         (Ridge(), {"sample_weight": np.ones(7)}, r"shape \(120,\)"),
     ],
 )

@@ -6,30 +6,27 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import optimize, sparse
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import lasso_path
+from sklearn.linear_model import lars_path
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.evaluation import Design, selections
 from regtune import Lasso, LogisticRegression, Ridge, stability
-from regtune.data.rows import Data
 from regtune.evaluation.false_selections import Bound, chance_of_passing
-from regtune.evaluation.halves import draw_halves, in_blocks
+from regtune.selection.dependence import Dependence
 from regtune.selection.splits import Splits
 
 X, Y = Design(80, 40, 3, 1.0).draw(0)
 TRUE = [0, 19, 39]
-ROWS = Data(X, Y[:, None], np.ones(80))
+ROWS = np.arange(80)
 
 
 def test_frequencies_equal_those_of_scikit_learns_paths():
     grid, counts = np.geomspace(3, 0.05, 35), np.zeros(40)
-    for train, _ in draw_halves(ROWS, None, 5, seed=3):
+    for train, _ in Dependence(seed=3).halves(ROWS, None, 5):
         centred = X[train] - X[train].mean(axis=0), Y[train] - Y[train].mean()
-        entered = (
-            np.cumsum(lasso_path(*centred, alphas=grid, tol=1e-10, max_iter=10**5)[1] != 0, axis=1)
-            > 0
-        )
+        # The exact path says in which order the columns enter.
+        entered = np.cumsum(lars_path(*centred, method="lasso")[2] != 0, axis=1) > 0
         counts += entered[:, entered.sum(axis=0) <= 6][:, -1]
     options = {"n_subsamples": 10, "max_selected": 6, "grid": grid, "random_state": 3}
     for matrix, n_jobs in [(X, None), (sparse.csr_matrix(X), 2)]:
@@ -91,7 +88,7 @@ def test_permuted_labels_give_few_stable_genes(shared):
 
 def test_halves_are_complementary_and_keep_groups_and_classes():
     classes, groups = 1 * (np.arange(80) < 16), np.arange(80) // 4
-    halves = list(draw_halves(Data(X, classes, np.ones(80), 2), groups, 3, seed=0))
+    halves = list(Dependence(groups).halves(ROWS, classes, 3))
     assert len({tuple(train) for train, _ in halves}) == 6
     for (first, _), (second, _) in zip(halves[::2], halves[1::2], strict=True):
         assert sorted([*first, *second]) == list(range(80))
@@ -99,9 +96,25 @@ def test_halves_are_complementary_and_keep_groups_and_classes():
         assert classes[first].sum() == 8
 
 
+def test_columns_that_enter_between_two_values_of_the_grid_are_taken_in_their_order():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(5000, 20))
+    y = X[:, :5] @ [1, 1.5, 2, 2.5, 3] + random.normal(size=5000)
+    found = stability(Lasso(), X, y, grid=[10, 0.5], max_selected=3, n_subsamples=20)
+    assert found.frequency.tolist() == [0, 0, 1, 1, 1] + [0] * 15
+
+
+def test_given_folds_stay_whole_in_the_halves():
+    with pytest.raises(ValueError, match="at least 4 folds; there are 3"):
+        stability(Lasso(), X, Y, cv=ROWS % 3)
+    for train, _ in Dependence(folds=ROWS % 8).halves(ROWS, None, 3):
+        assert set(np.bincount(train % 8)) == {0, 10}
+
+
 def test_time_order_makes_blocks():
-    forward = Splits(TimeSeriesSplit(3).split(X), ROWS.weight)
-    np.testing.assert_array_equal(in_blocks(forward, None), np.arange(80) // 8)
+    forward = Dependence().revealed_by(Splits(TimeSeriesSplit(3).split(X), np.ones(80)), False)
+    for train, _ in forward.halves(ROWS, None, 3):
+        assert set(np.bincount(train // 10)) == {0, 10}
     assert list(stability(Lasso(), X, Y, cv=TimeSeriesSplit(3)).selected) == TRUE
 
 

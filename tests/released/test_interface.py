@@ -11,6 +11,18 @@ SIGNATURES = json.loads((make.FOLDER / "signatures.json").read_text())
 FLAGS = json.loads((make.FOLDER / "flags.json").read_text())
 #: New parameters are keyword-only, but for these. They come last, so no released call changes.
 ALSO_BY_POSITION = {("ScalingStudy.at", "size_exponent")}
+#: Defaults that have changed, each with its upgrade step in docs/releases.md.
+CHANGED = {
+    ("tune", "cv"): "None",
+    ("tune", "rule"): "None",
+    ("scaling_study", "size_exponent"): "'auto'",
+    ("LinearSVCCV", "cv"): "None",
+    ("LinearSVCCV", "rule"): "None",
+    ("RidgeCV", "cv"): "None",
+    ("RidgeClassifierCV", "cv"): "None",
+    "fit --cv": "None",
+    "fit --rule": "None",
+}
 signatures, flags = cache(make.signatures), cache(make.flags)
 
 
@@ -25,7 +37,8 @@ def test_released_calls_bind_as_they_did(owner):
         assert today[: len(positional)] == positional, name
         defaults = {parameter: default for parameter, _, default in today}
         for parameter, kind, default in released[len(positional) :]:
-            assert defaults.get(parameter, "absent") == default, (name, parameter, kind)
+            expected = CHANGED.get((name, parameter), default)
+            assert defaults.get(parameter, "absent") == expected, (name, parameter, kind)
         known = {parameter for parameter, *_ in released}
         for parameter, kind, default in (p for p in today if p[0] not in known):
             is_keyword = kind == "KEYWORD_ONLY" or (name, parameter) in ALSO_BY_POSITION
@@ -37,7 +50,7 @@ def test_released_calls_bind_as_they_did(owner):
 def test_released_flags_keep_their_defaults_and_choices(flag):
     released, today = dict(FLAGS[flag]), dict(flags()[flag])
     choices, released_choices = set(today.pop("choices")), set(released.pop("choices"))
-    assert today == released
+    assert today == released | {"default": CHANGED.get(flag, released["default"])}
     assert not choices or choices >= released_choices  # The help may stop listing them.
 
 

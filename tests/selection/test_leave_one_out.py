@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.base import is_classifier
 from sklearn.model_selection import LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -114,9 +115,19 @@ def decision_error(model, X, y):
 
 
 SMOOTH = [kind for kind in KINDS.values() if kind.loss != "hinge" and kind.name != "least_squares"]
+L1_CLASSIFIERS = [kind for kind in SMOOTH if kind.l1_ratio and is_classifier(kind())]
 
 
-@each(SMOOTH)
+@each(L1_CLASSIFIERS)
+def test_alo_gives_way_to_folds_for_an_l1_classifier(kind):
+    X, y = kind.data()
+    with pytest.warns(UserWarning, match="overstates the loss.*5 shuffled folds"):
+        tuning = tune(kind(), X, y, grid=kind.grid, cv="alo")
+    assert_allclose(tuning.scores, tune(kind(), X, y, grid=kind.grid, cv=5, random_state=0).scores)
+    assert "5 shuffled folds" in tuning.notes[0]
+
+
+@each([kind for kind in SMOOTH if kind not in L1_CLASSIFIERS])
 def test_alo_makes_up_most_of_the_training_scores_optimism(kind):
     X, y = kind.data(100, 8)
     weight = np.linspace(0.5, 1.5, 100)
@@ -150,12 +161,10 @@ def test_alo_on_more_active_columns_than_rows(name, value):
         assert_allclose(tune(model, form, y, cv="alo", **options).mean, exact.mean, rtol=0.05)
 
 
-@pytest.mark.parametrize(("name", "value"), [("lasso", 0.01), ("l1_squared_hinge", 1)])
-def test_alo_refits_a_row_that_has_an_active_column_to_itself(name, value):
-    X, y = KINDS[name].data()
+def test_alo_refits_a_row_that_has_an_active_column_to_itself():
+    X, y = KINDS["lasso"].data()
     X[:, 4], y[7] = 30 * (np.arange(60) == 7), 1 - y[7]
-    options = {"grid": [value], "scoring": decision_error if "hinge" in name else None}
-    quick, slow = (tune(KINDS[name](), X, y, cv=cv, **options) for cv in ("alo", "loo"))
+    quick, slow = (tune(KINDS["lasso"](), X, y, cv=cv, grid=[0.01]) for cv in ("alo", "loo"))
     assert quick.estimator.coef_[..., 4] != 0
     assert_allclose(quick.mean, slow.mean, rtol=0.1)
 

@@ -64,10 +64,10 @@ def test_each_logistic_ratio_gets_the_grid_that_it_gets_alone():
     X, y = KINDS["logistic_l2"].data(60, 200)
     twin = LogisticRegressionCV(l1_ratios=[0, 1], tol=1e-12).fit(X, y)
     for k, name in enumerate(["logistic_l2", "logistic_l1"]):
-        alone = tune(KINDS[name](), X, y, grid=10)
+        alone = tune(KINDS[name](), X, y, grid=10, cv=5)
         assert_allclose(twin.grids_[k, -len(alone.grid) :], alone.grid)
         assert_allclose(
-            twin.scores_[:, k], tune(KINDS[name](), X, y, grid=twin.grids_[k]).scores, 1e-5
+            twin.scores_[:, k], tune(KINDS[name](), X, y, grid=twin.grids_[k], cv=5).scores, 1e-5
         )
     assert_array_equal(twin.Cs_, twin.grids_[int(twin.l1_ratio_)])
 

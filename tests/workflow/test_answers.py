@@ -5,7 +5,13 @@ import polars as pl
 import pytest
 from sklearn import linear_model, metrics
 from sklearn.dummy import DummyRegressor
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    StratifiedKFold,
+    cross_val_predict,
+    cross_val_score,
+)
 
 from regtune import fit
 from tests.cli.test_fit import FOLDS, MSE, by_hand
@@ -24,12 +30,21 @@ def side(analysis, k):
     return {name: pair[k] for name, pair in analysis.measures.items()}
 
 
-@pytest.mark.parametrize("log_target", [False, True])
-def test_errors_are_held_out_and_in_the_targets_units(homes, log_target):
-    analysis = fit(homes, model="ridge", alpha=3, log_target=log_target)
-    y, (there, back) = homes["price"].to_numpy(), (np.log, np.exp) if log_target else (np.copy,) * 2
+def test_errors_are_held_out(homes):
+    analysis, y = fit(homes, model="ridge", alpha=3), homes["price"].to_numpy()
     for k, model in enumerate([by_hand(linear_model.Ridge(3)), DummyRegressor()]):
-        predicted = back(cross_val_predict(model, homes, there(y), cv=FOLDS))
+        predicted = cross_val_predict(model, homes, y, cv=FOLDS)
+        assert side(analysis, k) == pytest.approx(errors(y, predicted))
+
+
+def test_errors_of_a_logarithm_are_of_means_that_the_other_folds_scale(homes):
+    analysis, y = fit(homes, model="ridge", alpha=3, log_target=True), homes["price"].to_numpy()
+    for k, model in enumerate([by_hand(linear_model.Ridge(3)), DummyRegressor()]):
+        medians, predicted = np.exp(cross_val_predict(model, homes, np.log(y), cv=FOLDS)), 0 * y
+        for others, own in FOLDS.split(y):
+            centred = medians[others] * np.exp(np.log(y / medians)[others].mean())
+            factor = y[others].sum() / centred.clip(y[others].min(), y[others].max()).sum()
+            predicted[own] = factor * medians[own]
         assert side(analysis, k) == pytest.approx(errors(y, predicted))
 
 
@@ -55,7 +70,7 @@ def test_classes_get_accuracy_auc_and_recall(homes, edges):
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     proba = cross_val_predict(model, homes, y, cv=folds, method="predict_proba")
     predicted = np.unique(y)[proba.argmax(axis=1)]
-    auc = metrics.roc_auc_score(y, proba if len(edges) > 1 else proba[:, 1], multi_class="ovr")
+    auc = cross_val_score(model, homes, y, cv=folds, scoring="roc_auc_ovr").mean()
     expected = [(predicted == y).mean(), auc, *metrics.recall_score(y, predicted, average=None)]
     assert list(side(analysis, 0).values()) == pytest.approx(expected, abs=1e-3)
 
@@ -79,11 +94,11 @@ def test_importance_takes_a_columns_levels_together(homes):
     assert [bar.get_width() for bar in analysis.plot().patches] == found.tolist()
 
 
-def test_a_levels_odds_ratio_is_against_the_other_levels():
+def test_a_levels_odds_ratio_is_against_the_commonest():
     table = pl.DataFrame({"sex": ["f"] * 40 + ["m"] * 60})
     table = table.with_columns(y=pl.Series([1] * 30 + [0] * 10 + [1] * 12 + [0] * 48))
     ratios = dict(fit(table, C=1e6).coefficients()["feature", "odds_ratio"].rows())
-    assert ratios == pytest.approx({"sex=f": (30 / 10) / (12 / 48), "sex=m": 1 / 12}, rel=1e-3)
+    assert ratios == pytest.approx({"sex=f": (30 / 10) / (12 / 48), "sex=m": 1}, rel=1e-3)
 
 
 def test_the_tuning_speaks_of_the_table_in_the_users_unit(homes):
@@ -110,7 +125,7 @@ def test_noise_is_called_noise_and_signal_is_not(tmp_path):
     assert not any(is_called_noise(fit(noise(seed, 1.0))) for seed in range(5))
     analysis = fit(noise(0), model="ridge")
     analysis.report(tmp_path / "report.html")
-    assert "within a standard error of a constant" in analysis.advice[0]
+    assert "within the noise of a constant" in analysis.advice[0]
     assert "Nothing that can be trusted" in Page(tmp_path / "report.html").text
 
 
@@ -119,7 +134,6 @@ def test_noise_is_called_noise_and_signal_is_not(tmp_path):
     [
         ((pl.col("price") / 60).exp(), "--log-target", {"log_target": True}),
         (pl.col("price") > 310, "is rare", {"class_weight": "balanced"}),
-        (pl.col("price") > 200, "--repeats 3 --rule smooth", {"repeats": 3, "rule": "smooth"}),
     ],
 )
 def test_advice_stops_once_it_is_taken(homes, target, advice, cure):

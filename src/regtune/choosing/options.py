@@ -29,7 +29,11 @@ class Choices:
         As for `tune`.
     scoring : str, scorer or a list of them, optional
         As for `tune`.
-    repeats, rule, size_exponent, subsample, relax, stop_early, keep_predictions
+    repeats : int, default=1
+        As for `tune`.
+    rule : {"best", "1se", "smooth"}, default="best"
+        As for `tune`.
+    size_exponent, subsample, relax, stop_early, keep_predictions
         As for `tune`.
     random_state, n_jobs, progress
         As for `tune`.

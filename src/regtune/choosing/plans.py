@@ -11,6 +11,7 @@ from regtune.data.rows import Rows
 from regtune.estimators.binding import Binding
 from regtune.selection import leave_one_out
 from regtune.selection.cv import is_count
+from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.selection.runner import Runner
 from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Procedure, RowValidation, Validation
@@ -98,7 +99,7 @@ def _on_dask(
         )
     for scorer in procedure.scorers:
         check_scorer(scorer, binding.rows)
-    folds = PartitionedFolds(binding.whole, options.cv, options.dependence, runner)
+    folds = PartitionedFolds(binding.whole, options.cv or DEFAULT_FOLDS, options.dependence, runner)
     return CrossValidation(procedure, folds, runner)
 
 

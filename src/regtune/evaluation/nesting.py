@@ -65,14 +65,17 @@ class Nesting:
 
     def options_within(self, rows: Indices) -> dict[str, Any]:
         """The arguments of `tune` that split these rows, given in rising order."""
-        cv, dependence = self.inner, self.dependence
+        cv, dependence = self.inner, self.dependence.take(rows)
         if isinstance(cv, Splits):
             pairs = ([np.flatnonzero(np.isin(rows, side)) for side in split] for split in cv)
             cv = [(train, test) for train, test in pairs if len(train) and len(test)] or None
             # Where the outer splits were made from these, ours can stand in for them.
             if cv is None and dependence.times is None and dependence.folds is None:
                 raise ValueError("cv has no split that lies within this training set.")
-        return {"cv": cv, "groups": dependence.take(rows)}
+        # The outer fold has taken some groups, and nobody has asked for more folds than are left.
+        if cv is None and 1 < (most := dependence.most_folds(len(rows))) < DEFAULT_FOLDS:
+            cv = most
+        return {"cv": cv, "groups": dependence}
 
 
 def _forward_like(cv: Any, count: int | None) -> Any:

@@ -21,7 +21,7 @@ _FLAGS = ("uses_offset_", "is_multilabel_", "uses_durations_")
 #: What an absent parameter means in the format, where the class's own default is another by now.
 _ABSENT: dict[str, dict[str, Any]] = {
     "CoxRegression": {"alpha": 1.0},
-    "LinearSVCCV": {"cv": 5, "repeats": 1, "rule": "best"},
+    "LinearSVCCV": {"cv": 5, "rule": "best"},
     "RidgeCV": {"cv": "loo"},
     "RidgeClassifierCV": {"cv": "loo"},
 }

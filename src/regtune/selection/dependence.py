@@ -74,8 +74,7 @@ class Dependence:
 
         Those two leave nothing to shuffle, so they are not repeated.
         """
-        if count is None:
-            count = DEFAULT_FOLDS if self.groups is None else default_count(self.most_folds(n_rows))
+        count = DEFAULT_FOLDS if count is None else count
         if count < 2:
             raise ValueError(f"cv must be at least 2 folds; got {count}.")
         if self._n_given_folds > 1:
@@ -218,10 +217,6 @@ class Dependence:
             kind = model_selection.StratifiedGroupKFold
         splitter = kind(count, shuffle=random is not None, random_state=random)
         return (test for _, test in splitter.split(units, classes, self.groups))
-
-
-def default_count(n_groups: int) -> int:
-    return min(DEFAULT_FOLDS, max(n_groups, 2))
 
 
 def check_enough(count: int, available: int, name: str) -> None:

@@ -14,13 +14,7 @@ from regtune.distributed import dispatch
 from regtune.distributed.sums import SummedRows
 from regtune.model import Model
 from regtune.selection import metrics
-from regtune.selection.dependence import (
-    DEFAULT_FOLDS,
-    Dependence,
-    check_enough,
-    deal,
-    default_count,
-)
+from regtune.selection.dependence import Dependence, check_enough, deal
 from regtune.selection.folds import WHOLE, Fold, Folds
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer
@@ -44,12 +38,11 @@ def check_scorer(scorer: Scorer, data: Any) -> None:
         )
 
 
-def _list_folds(data: Any, count: int | None, dependence: Dependence) -> pd.Series | None:
+def _list_folds(data: Any, count: int, dependence: Dependence) -> pd.Series | None:
     """Each group's fold, if they are too few for a hash to fill every fold."""
     if (pairs := data.list_groups(dependence.groups)) is None:
         return None
     keys, units = np.unique(pairs["key"], return_inverse=True)
-    count = count or default_count(len(keys))
     check_enough(count, len(keys), "groups")
     random = np.random.default_rng(dependence.seed or 0)
     folds = pd.Series(deal(count, units, pairs["label"].to_numpy(), random), pairs["key"])
@@ -57,16 +50,16 @@ def _list_folds(data: Any, count: int | None, dependence: Dependence) -> pd.Seri
 
 
 class PartitionedFolds(Folds):
-    def __init__(self, whole: Any, count: int | None, dependence: Dependence, runner: Runner):
+    def __init__(self, whole: Any, count: int, dependence: Dependence, runner: Runner):
         listed = None if dependence.groups is None else _list_folds(whole.data, count, dependence)
-        check_enough(count or DEFAULT_FOLDS, whole.data.n_rows, "rows")
-        whole.data.split(count or DEFAULT_FOLDS, dependence.seed, listed)
+        check_enough(count, whole.data.n_rows, "rows")
+        whole.data.split(count, dependence.seed, listed)
         self._ledger, self._runner = whole.ledger, runner
         self._numbers = list(self._ledger.spreads.tests)
         if len(self._numbers) < 2:
             raise ValueError(
-                "cv leaves no training rows: all the weight, or every group, falls in one fold. "
-                "Use more groups, or another random_state."
+                "cv leaves no training rows: all the weight falls in one fold. Use another "
+                "random_state."
             )
         weights = [SummedRows(self._ledger, k, is_test=True).total_weight for k in self._numbers]
         super().__init__(whole, whole.data, Splits.of_weights(np.array(weights)))

@@ -11,8 +11,9 @@ RULES = ("best", "1se", "smooth")
 STEPPED_WIDTH, WIDTH = 0.5, 0.25
 #: Scores this close, relative to their size, differ by the order of summation alone.
 _TIE = 1e-12
-#: Standard errors.
-_CLEAR = 1.0
+#: Standard errors. For five folds that is one, once Nadeau and Bengio's correction allows for the
+#: rows that their training sets share.
+_CLEAR = 1.5
 _BLOCK_ENTRIES = 2**17
 
 

@@ -18,13 +18,15 @@ _SUBJECT = (
 )
 _SUBJECT_NAME = re.compile(_SUBJECT)
 _SUBJECT_KEY_NAME = re.compile(_SUBJECT + r"[ _.]?(id|n[or]\.?|num|number|code|key)")
-_TIME_NAME = re.compile(r"(?i)(date_?)?time(_?stamp)?|day|week|month|quarter|period")
+_TIME_NAME = re.compile(r"(?i)t|(date_?)?time(_?stamp)?|day|week|month|quarter|year|yr|period")
 #: It orders the subjects by age, and not the rows by when they became known.
 _BIRTH_NAME = re.compile(
     r"(?i)birth|born|geburt|naissance|nacimiento|生年月日|(^|[\W_])dob($|[\W_])"
 )
 #: A column such as `status_id` with so few values holds the codes of a category.
 _MOST_CODES = 10
+#: A few years or months are a category too.
+_FEWEST_PERIODS = 20
 
 
 def keys_by_name(names: Iterable[str]) -> list[str]:
@@ -62,10 +64,17 @@ def dates_among(
             continue
         text = as_labels(cells, missing)
         numbers = text.cast(pl.Float64, strict=False)
-        is_numbered = numbers.count() > 0 and holds_numbered_dates(numbers)
+        is_numbered = numbers.count() and (holds_numbered_dates(numbers) or _count_periods(numbers))
         if is_known or is_numbered or holds_dates(text):
             found.append(text)
     return pl.DataFrame(found)
+
+
+def _count_periods(numbers: pl.Series) -> bool:
+    """Tell whether they go up by 1 with about equally many rows each, as durations do not."""
+    counts = numbers.drop_nulls().alias("number").value_counts().sort("number")
+    steps, sizes = counts["number"].diff().drop_nulls(), counts["count"].to_numpy()
+    return len(sizes) >= _FEWEST_PERIODS and (steps == 1).all() and sizes.max() <= 2 * sizes.mean()
 
 
 def _is_named_as_identifier(name: str) -> bool:

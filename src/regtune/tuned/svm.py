@@ -22,8 +22,10 @@ class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
 
     Parameters
     ----------
-    cv, repeats, rule : optional
-        As for `tune`. But listed `Cs` get the five folds of a grid search, and the best score.
+    cv : optional
+        As for `tune`, but by default five folds, without repeats.
+    rule : {"best", "1se", "smooth"}, optional
+        As for `tune`. Listed `Cs` are a grid search, and by default get "best".
 
     Examples
     --------
@@ -43,7 +45,6 @@ class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
     intercept_scaling: float = 1
     multi_class: str = "ovr"
     cv: Any = None
-    repeats: Any = None
     rule: Any = None
 
     def _default_cv(self, binding: Binding, grid: int | Grid) -> Any:

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import regtune
 from regtune.choosing import Candidate
+from regtune.choosing.options import as_list
 from regtune.evaluation.assessment import assess_on
 from regtune.evaluation.nesting import Nesting, Task
 from regtune.notices import diverting
@@ -146,10 +147,11 @@ def _nested(plan: Plan, count: int, keywords: dict[str, Any]) -> Evidence:
     """Repeat the tuning on each outer training set, and score it on the rest."""
     options = dict(keywords)
     cv, dependence = options.pop("cv"), options.pop("groups")
+    scoring = as_list(options["scoring"])[0]  # The others only describe the tuning.
     task = Task.of(plan.estimator, plan.X, plan.data.targets, options)
     with diverting(_is_said_already):
         nesting = Nesting.of(task.binding, plan.X, count, cv, dependence)
-        found = assess_on(nesting, task, options["scoring"], "Outer splits")
+        found = assess_on(nesting, task, scoring, "Outer splits")
     score, splits = Score(found.scoring, found.mean, found.se), nesting.outer
     constant = _validate_constant(plan, found.scoring, splits)
     return Evidence(
