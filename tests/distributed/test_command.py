@@ -204,3 +204,17 @@ def test_a_file_is_read_as_without_a_cluster(run, table, no_cluster, tmp_path, m
     assert (found["n_rows"], found["classes"]) == (588, ["Mild", "None", "Severe"])
     assert (found["target"], found["n_features"]) == ("severity", 2)
     assert_allclose(numbers(found["coef"]), numbers(expected["coef"]), atol=1e-6)
+
+
+def test_an_identifier_that_repeats_makes_groups(run, table, no_cluster):
+    table.assign(patient_id=np.arange(600) // 10).to_csv("visits.csv", index=False)
+    command = "fit visits.csv --cluster local --target y --features a,b --alpha 0.01 --json"
+    found, named = run(command), run(f"{command} --group patient_id")
+    assert found["score"] == named["score"] != run(f"{command} --independent")["score"]
+    assert "'patient_id' repeats" in " ".join(found["notes"])
+
+
+def test_a_log_target_predicts_the_mean(run, table, no_cluster):
+    run("fit csv --cluster local --target y --features a,b --log-target --out model.json")
+    predicted = pd.read_csv(io.StringIO(run("predict model.json all.csv")))["prediction"]
+    assert predicted[table.y.notna()].sum() == pytest.approx(table.y.sum())

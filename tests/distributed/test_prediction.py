@@ -1,3 +1,4 @@
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
+import regtune
 from regtune import LassoCV, LogisticRegression, Ridge
 
 
@@ -58,3 +60,15 @@ def test_faults_show_before_anything_is_computed(cut, problem):
         Ridge().predict(cut(X))
     with pytest.raises(ValueError, match="has 5 features"):
         Ridge().fit(X, y).predict(cut(X[:, :5]))
+
+
+def test_score_pairs_each_row_with_its_own_prediction_after_a_shuffle():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"key": random.integers(50, size=2000), "x": random.normal(size=2000)})
+    frame["y"] = random.poisson(np.exp(frame.x))
+    lookup = dd.from_pandas(pd.DataFrame({"key": range(50), "weight": range(50)}), npartitions=4)
+    merged = dd.from_pandas(frame, npartitions=8).merge(lookup, on="key")
+    for model in regtune.Ridge(), regtune.PoissonRegressor():
+        expected = model.fit(frame[["x"]], frame.y).score(frame[["x"]], frame.y, frame.key)
+        with dask.config.set(scheduler="threads", num_workers=1):
+            assert model.score(merged[["x"]], merged.y, merged.weight) == pytest.approx(expected)

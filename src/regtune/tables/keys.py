@@ -12,12 +12,12 @@ from regtune.tables.cells import as_labels
 from regtune.tables.columns import IDENTIFIER_NAME
 from regtune.tables.dates import DATE_NAME, holds_dates, holds_numbered_dates
 
-_SUBJECT = (
-    r"(?i)(respondent|subject|subj|participant|patient|person|individual|user|customer|client"
-    r"|member|employee|student|account|household)"
-)
-_SUBJECT_NAME = re.compile(_SUBJECT)
-_SUBJECT_KEY_NAME = re.compile(_SUBJECT + r"[ _.]?(id|n[or]\.?|num|number|code|key)")
+_PEOPLE = "respondent|subject|subj|participant|patient|individual|customer|client|employee|student"
+#: These may also count something, as the size of a household does.
+_OTHER_SUBJECTS = "person|user|member|account|household"
+_KEY = r"[ _.]?(id|n[or]\.?|num|number|code|key)"
+_SURE_NAME = re.compile(rf"(?i)({_PEOPLE})({_KEY})?|({_OTHER_SUBJECTS}){_KEY}")
+_SUBJECT_NAME = re.compile(rf"(?i)({_PEOPLE}|{_OTHER_SUBJECTS})({_KEY})?")
 _TIME_NAME = re.compile(r"(?i)t|(date_?)?time(_?stamp)?|day|week|month|quarter|year|yr|period")
 #: It orders the subjects by age, and not the rows by when they became known.
 _BIRTH_NAME = re.compile(
@@ -25,6 +25,8 @@ _BIRTH_NAME = re.compile(
 )
 #: A column such as `status_id` with so few values holds the codes of a category.
 _MOST_CODES = 10
+#: Even one called `patient` may just say whether the row is one.
+_MOST_OF_A_FLAG = 3
 #: A few years or months are a category too.
 _FEWEST_PERIODS = 20
 
@@ -45,10 +47,10 @@ def identifiers_among(
             continue
         labels = as_labels(cells, missing)
         distinct = labels.drop_nulls().unique()
-        is_sure = is_known or _SUBJECT_KEY_NAME.fullmatch(cells.name)
+        is_numbered = _SURE_NAME.fullmatch(cells.name) and distinct.str.contains(r"\d").all()
+        is_many = len(distinct) > (_MOST_OF_A_FLAG if is_numbered else _MOST_CODES)
         is_quantity = distinct.str.contains(r"^-?\d*\.\d+$").any()
-        is_key = is_sure or (len(distinct) > _MOST_CODES and not is_quantity)
-        if is_key and len(distinct) < labels.count():
+        if (is_known or (is_many and not is_quantity)) and len(distinct) < labels.count():
             found.append(labels)
     return pl.DataFrame(found)
 
@@ -78,8 +80,7 @@ def _count_periods(numbers: pl.Series) -> bool:
 
 
 def _is_named_as_identifier(name: str) -> bool:
-    is_subject = _SUBJECT_NAME.fullmatch(name) or _SUBJECT_KEY_NAME.fullmatch(name)
-    return bool(is_subject or IDENTIFIER_NAME.search(name))
+    return bool(_SUBJECT_NAME.fullmatch(name) or IDENTIFIER_NAME.search(name))
 
 
 def _is_named_as_date(name: str) -> bool:

@@ -20,9 +20,11 @@ _LEVEL = 0.01
 
 def find_copies(data: Dataset) -> Indices | None:
     """Return a number for each row, which its copies share; or None if all that is chance."""
-    _, pattern, counts = np.unique(_hash_rows(data.X), return_inverse=True, return_counts=True)
-    if len(counts) == len(pattern):
+    _, first, member = np.unique(_hash_rows(data.X), return_index=True, return_inverse=True)
+    if len(first) == len(member):
         return None
+    pattern = first.argsort().argsort()[member]  # The folds must not depend on the hash.
+    counts = np.bincount(pattern)
     rows = pl.DataFrame({"pattern": pattern, "target": pl.Series(data.y.tolist())})
     equal_rows = rows.group_by(pl.all()).len()
     n_targets = np.bincount(equal_rows["pattern"])[counts > 1]

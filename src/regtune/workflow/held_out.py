@@ -115,12 +115,12 @@ class HeldOut:
         has_pairs = ~np.isnan(scores).any(axis=1)
         return scores[has_pairs], weights[has_pairs]
 
-    def gain_in_auc(self) -> tuple[float, float]:
-        """Return the mean difference from the constant's, and its standard error."""
-        areas, weights = _areas(self)
-        if not len(areas):
+    def gain_in_ranking(self) -> tuple[float, float]:
+        """Return the gain on the constant in AUC or concordance, and its standard error."""
+        scores, weights = _areas(self) if "classes" in self.names else _concordances(self)
+        if not len(scores):
             return np.nan, np.nan
-        gain, se = mean_and_se(areas[:, 0] - areas[:, 1], weights, 0.0)
+        gain, se = mean_and_se(scores[:, 0] - scores[:, 1], weights, 0.0)
         return float(gain), float(se)
 
     def percentiles(self) -> np.ndarray:
@@ -194,6 +194,10 @@ def _coverage(held: HeldOut) -> dict[str, Measure]:
 
 
 def _concordance(held: HeldOut) -> dict[str, Measure]:
+    return {CONCORDANCE: _mean_of(*_concordances(held))}
+
+
+def _concordances(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
     data, zeros = held.data, np.zeros(len(held.f))
     strata = zeros if data.strata is None else np.unique(data.strata, return_inverse=True)[1]
     time, event = data.targets.T
@@ -203,7 +207,7 @@ def _concordance(held: HeldOut) -> dict[str, Measure]:
         scores = held.f[rows, 0], held.constant[rows, 0]
         return [concordance(outcomes[rows], held.weights[rows], f) for f in scores]
 
-    return {CONCORDANCE: _mean_of(*held.ranked(index))}
+    return held.ranked(index)
 
 
 def _mean_of(scores: np.ndarray, weights: np.ndarray) -> Measure:

@@ -98,13 +98,12 @@ def _copies(data: Dataset) -> Iterator[_Relation]:
 
 
 def _joined(groups: Indices | None, numbers: Indices) -> Indices:
-    """The smallest groups that keep both together, numbered by their first rows."""
+    """The smallest groups that keep both together."""
     first = numbers if groups is None else groups.astype(np.intp)
     size = first.max() + numbers.max() + 2
     links = (np.ones(len(first)), (first, first.max() + 1 + numbers))
     component = connected_components(sparse.coo_array(links, (size, size)), directed=False)[1]
-    _, first_rows, member = np.unique(component[first], return_index=True, return_inverse=True)
-    return first_rows.argsort().argsort()[member]
+    return np.unique(component[first], return_inverse=True)[1]
 
 
 def _can_be_split(groups: Indices) -> bool:

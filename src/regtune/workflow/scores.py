@@ -29,6 +29,9 @@ _NESTED_ROWS = 1_000
 #: What the nested folds that nobody asked for may cost.
 _MOST_OUTER_FOLDS = 10
 _MOST_VALUES = 25
+#: Standard errors. A ranking shows a weak signal sooner than a loss does, but fitting noise costs
+#: it nothing, so it must gain more.
+_CLEAR_RANKING = 2.5
 
 
 class Score(NamedTuple):
@@ -86,12 +89,17 @@ class Evidence(NamedTuple):
         """Folds differ far more than models do, so each is compared with its own constant."""
         baseline = float(self.constant.mean[0])
         gain, se = self.score.mean - baseline, np.nan
-        if held_out is not None and plan.options.class_weight:
-            # Class weights give up on the plain score on purpose, but not on the order of the rows.
-            gain, se = held_out.gain_in_auc()
-        elif len(self.by_split) == len(self.constant.scores):
+        if len(self.by_split) == len(self.constant.scores):
             se = float(self.splits.summarize(self.by_split - self.constant.scores[:, 0])[1])
-        return Verdict(self.score, baseline, np.isfinite(gain) and not rules.is_clear(gain, se))
+        is_clear = np.isnan(gain) or rules.is_clear(gain, se)
+        if held_out is not None and (plan.classes or plan.recipe.kind.has_events):
+            rank_gain, rank_se = held_out.gain_in_ranking()
+            ranks_well = rank_gain > _CLEAR_RANKING * rank_se
+            if plan.options.class_weight:  # It gives up on the plain score, but not on the order.
+                is_clear = ranks_well
+            else:
+                is_clear = is_clear or (ranks_well and gain > 0)
+        return Verdict(self.score, baseline, is_noise=not is_clear)
 
 
 def tuning_baseline(plan: Plan, winner: Candidate) -> float:
