@@ -133,9 +133,10 @@ def test_the_svms_twin_smooths_scikit_learns_folds():
 
 
 def test_a_subsample_measures_its_exponent():
-    X, y = draw(n_columns=40)
-    y += X.sum(axis=1) / 4  # Many weak columns, which a fifth of the rows cannot tell from noise.
-    found, auto = (tune(Lasso(), X, y, subsample=0.2, size_exponent=e) for e in (None, "auto"))
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 100))
+    y = 0.15 * X[:, :30].sum(axis=1) + random.normal(size=2000)
+    found, auto = (tune(Lasso(), X, y, subsample=0.1, size_exponent=e) for e in (None, "auto"))
     assert found.size_exponent == auto.size_exponent < 1
 
 

@@ -229,3 +229,14 @@ def test_a_fit_takes_only_its_own_threads_warnings_and_leaves_the_filters_alone(
     notes = fit(homes, grid=3).notes
     assert "here" in notes
     assert "elsewhere" not in notes
+
+
+def test_a_class_without_weight_is_never_predicted(homes):
+    weighted = homes.with_columns(w=1.0 * (pl.col("side") != "south"))
+    rows = fit(weighted, "side", weight="w", grid=3).predictions()
+    assert set(rows["predicted"]) == set(rows["actual"]) == {"north", "west"}
+
+
+@pytest.mark.parametrize("grid", [1, 5])
+def test_a_handful_of_rows_still_gets_measures(homes, grid):
+    assert len(fit(homes[:6], scoring="r2", grid=grid).predictions()) == 6

@@ -89,6 +89,7 @@ def test_options_for_single_rows_give_way_to_what_was_found():
     assert "so folds are used" in " ".join(fit(frame, "y", model="ridge", cv="gcv").notes)
     assert len(scores(frame, cv=10)) == 6
     assert fit(frame, "y", grid=3, nested=5).nested is not None
+    assert len(scores(frame, subsample=0.5)) == 3
 
 
 def categories(n_rows, n_columns, seed=0):

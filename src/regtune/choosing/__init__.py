@@ -67,7 +67,8 @@ class Candidate(NamedTuple):
             others = [blend.without(fold, splits) for blend in self.blends]
             best = _best(others, rule)
             choices.append((best, others[best].index(rule)))
-        scores = np.array([self.blends[b].scores[fold, k] for fold, (b, k) in enumerate(choices)])
+        scored = enumerate(choices[: len(self.curve.scores)])  # A pooled score has one row.
+        scores = np.array([self.blends[b].scores[fold, k] for fold, (b, k) in scored])
         if not isinstance(self.binding.whole, Rows):
             return CrossChoice(splits, scores, None)
 

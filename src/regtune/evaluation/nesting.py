@@ -72,10 +72,7 @@ class Nesting:
             # Where the outer splits were made from these, ours can stand in for them.
             if cv is None and dependence.times is None and dependence.folds is None:
                 raise ValueError("cv has no split that lies within this training set.")
-        # The outer fold has taken some groups, and nobody has asked for more folds than are left.
-        if cv is None and 1 < (most := dependence.most_folds(len(rows))) < DEFAULT_FOLDS:
-            cv = most
-        return {"cv": cv, "groups": dependence}
+        return {"cv": dependence.count_within(cv), "groups": dependence}
 
 
 def _forward_like(cv: Any, count: int | None) -> Any:

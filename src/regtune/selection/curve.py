@@ -85,7 +85,7 @@ class Curve:
     def without(self, fold: int, splits: Splits) -> Self:
         """With the mean of the other splits. They are the first of those that it was scored on."""
         others = np.delete(np.arange(len(splits)), fold)
-        if not len(others):
+        if not len(others) or len(self.scores) == 1:  # One split, or a score pooled over them.
             return self
         return replace(self, means=average(self.scores[others], splits.test_weight[others])[None])
 

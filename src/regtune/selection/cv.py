@@ -34,7 +34,8 @@ def make_splits(
         if rows is None:
             return Splits(dependence.split(cv, n_rows, classes, repeats), data.weight)
         classes = None if classes is None else classes[rows]
-        pairs = dependence.take(rows).split(cv, len(rows), classes, repeats)
+        dependence = dependence.take(rows)
+        pairs = dependence.split(dependence.count_within(cv), len(rows), classes, repeats)
         return Splits(_among(rows, pairs), data.weight)
 
     groups = dependence.groups

@@ -67,6 +67,13 @@ class Dependence:
             return int(_numbered(self.times).max())
         return n_rows if self.groups is None else len(np.unique(self.groups))
 
+    def count_within(self, cv: Any) -> Any:
+        """`cv` for a part of the rows, which may have too few groups left for the default count."""
+        if cv is not None or self.groups is None:
+            return cv
+        n_groups = len(np.unique(self.groups))
+        return n_groups if 1 < n_groups < DEFAULT_FOLDS else None
+
     def split(
         self, count: int | None, n_rows: int, classes: Any = None, repeats: int = 1
     ) -> Iterator[Split | AllBut]:

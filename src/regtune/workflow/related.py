@@ -150,14 +150,11 @@ def _ranks(dates: pl.Series, lines: pl.Series) -> Indices:
 def _with_possible_folds(plan: Plan, notes: list[str]) -> Plan:
     """The options for the folds were chosen for independent rows, and may not apply to these."""
     options, most = plan.options, plan.dependence.most_folds(plan.n_rows)
-    folds = options.folds
-    if isinstance(folds, str):
-        if options.given("group", "time"):
-            return plan
-        notes.append(f"--cv {folds} leaves out single rows, so folds are used instead.")
-        folds = DEFAULT_FOLDS
-    if options.folds != (folds := min(folds, most)):
-        options = replace(options, cv=folds)
+    if isinstance(options.folds, str) and not options.given("group", "time"):
+        notes.append(f"--cv {options.cv} leaves out single rows, so folds are used instead.")
+        options = replace(options, cv=None)
+    if isinstance(options.folds, int) and options.folds > most:
+        options = replace(options, cv=most)
     if plan.data.times is not None:
         options = replace(options, repeats=None)
     return plan.with_options(options)

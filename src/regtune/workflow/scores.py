@@ -76,7 +76,8 @@ class Evidence(NamedTuple):
         if self.f is None:
             return None
         f, f0 = (each.reshape(plan.n_rows, -1) for each in (self.f, self.constant.predictions))
-        rows, folds = np.flatnonzero(np.isfinite(f[:, 0] + f0[:, 0])), np.zeros(plan.n_rows, int)
+        rows = np.flatnonzero(np.isfinite(f + f0).all(axis=1))
+        folds = np.zeros(plan.n_rows, dtype=np.intp)
         for fold, test in enumerate(self.splits.tests):
             folds[test] = fold
         lines = np.arange(1, plan.n_rows + 1) if plan.data.lines is None else plan.data.lines
@@ -118,20 +119,26 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
     keywords = plan.tuning_keywords()
     if plan.options.nested:
         return _nested(plan, plan.fold_count(plan.options.nested, "--nested"), keywords)
+    if plan.matrix is None:
+        return _cross_chosen(plan, winner)
 
-    values, n_folds = winner.grid.values, _count_folds(plan, winner)
+    values, n_folds = winner.grid.values, _count_folds(winner)
     coarse = np.linspace(0, len(values) - 1, min(len(values), _MOST_VALUES)).round().astype(int)
     keywords |= {"grid": values[coarse], "cv": None, "repeats": 1, "rule": winner.options.rule}
-    count = min(
-        n_folds or DEFAULT_FOLDS, _MOST_OUTER_FOLDS, plan.dependence.most_folds(plan.n_rows)
-    )
-    if len(values) > 1 and plan.matrix is not None and plan.n_rows <= _NESTED_ROWS:
+    rows = np.arange(plan.n_rows) if winner.options.sample is None else winner.options.sample
+    possible = plan.dependence.take(rows).most_folds(len(rows))
+    count = min(n_folds or DEFAULT_FOLDS, _MOST_OUTER_FOLDS, possible)
+    if len(values) > 1 and plan.n_rows <= _NESTED_ROWS:
         with suppress(ValueError):  # The rows may be too few to be split twice.
             return _nested(plan, count, keywords)
     if n_folds is None:
         keywords |= {"cv": count, "keep_predictions": True}
         with diverting(_is_said_already):
             winner = find_winner(plan.estimator, plan.X, plan.data.targets, **keywords)
+    return _cross_chosen(plan, winner)
+
+
+def _cross_chosen(plan: Plan, winner: Candidate) -> Evidence:
     splits, by_split, f = winner.cross_chosen()
     scoring = winner.validation.procedure.scorers[0].name
     score = Score(scoring, *map(float, splits.summarize(by_split)))
@@ -139,7 +146,7 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
     return Evidence("cross-validation", score, by_split, splits, f, constant)
 
 
-def _count_folds(plan: Plan, winner: Candidate) -> int | None:
+def _count_folds(winner: Candidate) -> int | None:
     """Return None for a leave-one-out, whose predictions do not serve the measures.
 
     A single row cannot be ranked within its fold, and pushes the constant away from itself.
@@ -148,7 +155,7 @@ def _count_folds(plan: Plan, winner: Candidate) -> int | None:
     if not isinstance(validation, CrossValidation) or isinstance(winner.options.cv, str):
         return None
     splits = validation.folds.splits
-    return len(splits.first_round()) if plan.matrix is None or splits.smallest_test > 1 else None
+    return len(splits.first_round()) if splits.smallest_test > 1 else None
 
 
 def _nested(plan: Plan, count: int, keywords: dict[str, Any]) -> Evidence:
@@ -162,9 +169,9 @@ def _nested(plan: Plan, count: int, keywords: dict[str, Any]) -> Evidence:
         found = assess_on(nesting, task, scoring, "Outer splits")
     score, splits = Score(found.scoring, found.mean, found.se), nesting.outer
     constant = _validate_constant(plan, found.scoring, splits)
-    return Evidence(
-        "nested cross-validation", score, found.scores, splits, found.predictions, constant
-    )
+    # As a tuning's, with an output for a class that has no weight.
+    f = task.binding.final._widen(found.predictions.reshape(plan.n_rows, -1))
+    return Evidence("nested cross-validation", score, found.scores, splits, f, constant)
 
 
 def _is_said_already(message: str, category: type[Warning]) -> bool:
