@@ -19,8 +19,9 @@ from regtune.selection.splits import AllBut, Split, Splits
 DEFAULT_FOLDS = 5
 #: A row of this fold is never held out.
 NEVER = -1
-#: So many groups balance by chance, and scikit-learn's search for a balance gets slow.
-_MANY_GROUPS = 1_000
+#: So many groups balance the classes by chance, and scikit-learn's search for that balance takes
+#: longer than the fits.
+_MANY_GROUPS = 100
 #: With fewer, all pairs of halves would be much the same.
 _FEWEST_UNITS = 4
 
@@ -211,7 +212,7 @@ class Dependence:
             return map(np.sort, np.array_split(rows, count))
         sizes = [count] if classes is None else np.unique(classes, return_counts=True)[1]
         is_rare = min(sizes) < count
-        is_many = self.groups is not None and available > _MANY_GROUPS
+        is_many = self.groups is not None and classes is not None and available > _MANY_GROUPS
         if max(sizes) < count or (random is not None and (is_many or is_rare)):
             if is_rare and max(sizes) >= count:
                 warn(f"The rarest class has fewer rows than the {count} folds.", UserWarning)

@@ -69,6 +69,12 @@ def time_ranks(text: pl.Series, lines: pl.Series, date_format: str | None = None
     >>> time_ranks(days, lines=pl.Series([2, 3, 4])).to_list()
     [2, 1, 2]
     """
+    is_first = text.is_first_distinct()  # Parsing is slow, and most dates come many times.
+    distinct = text.filter(is_first)
+    return text.replace_strict(distinct, _ranks(distinct, lines.filter(is_first), date_format))
+
+
+def _ranks(text: pl.Series, lines: pl.Series, date_format: str | None) -> pl.Series:
     if date_format:
         readings = [_parse(text, date_format)]
     else:
