@@ -286,9 +286,21 @@ def tune(
 
 
 def find_winner(
-    estimator: Any, X: Any, y: Any, *, grid: Any = 100, is_fold: bool = False, **options: Any
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    grid: Any = 100,
+    is_fold: bool = False,
+    fixes_columns: bool = False,
+    **options: Any,
 ) -> Candidate:
-    """`tune`, for callers that need the splits and each one's predictions too."""
+    """`tune`, for callers that need the splits and each one's predictions too.
+
+    With `fixes_columns` a pipeline's steps are fitted just once, and every row must have weight.
+    """
     by_row = {name: options.pop(name, None) for name in BY_ROW}
     binding = Binding.of(estimator, X, y, is_fold=is_fold, **by_row)
+    if fixes_columns:
+        binding, X = binding.with_fixed_columns(), binding.whole.data.X
     return choose(binding, X, binding.check_grid(grid), Options(**options))[1]

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import linear_model, metrics
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
 
 import regtune
 from regtune import fit, notices
@@ -240,3 +242,12 @@ def test_a_class_without_weight_is_never_predicted(homes):
 @pytest.mark.parametrize("grid", [1, 5])
 def test_a_handful_of_rows_still_gets_measures(homes, grid):
     assert len(fit(homes[:6], scoring="r2", grid=grid).predictions()) == 6
+
+
+def test_default_nesting_learns_medians_on_the_outer_training_rows_and_keeps_settings(homes):
+    table = homes.with_columns(pl.when(pl.int_range(pl.len()) % 3 > 0).then("area"))
+    options = {"unpenalized": "area", "grid": [1e5, 1e6]}
+    predicted = fit(table, **options).predictions()["predicted"]
+    peer = make_pipeline(SimpleImputer(strategy="median"), linear_model.LinearRegression())
+    expected = cross_val_predict(peer, table[["area"]].to_numpy(), table["price"], cv=FOLDS)
+    np.testing.assert_allclose(predicted, expected, rtol=1e-6)

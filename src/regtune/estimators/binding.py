@@ -111,9 +111,13 @@ class Binding:
         final = self.final
         by_column = final.penalty_factors, final.bounds, final.feature_groups
         may_differ = any(setting is not None for setting in by_column)
-        if final._is_adaptive or (may_differ and pipelines.earlier_steps(self.estimator)):
+        if final._is_adaptive or (may_differ and self.source is not None):
             return partial(_fold_model, final)
         return None
+
+    def with_fixed_columns(self) -> Self:
+        """With earlier steps that every fold takes as they were fitted to all the rows."""
+        return replace(self, rows=self.whole.data, source=None)
 
     def with_l1_ratio(self, l1_ratio: float) -> Self:
         """The same data, for another mix of the penalties."""

@@ -95,6 +95,9 @@ class Task:
     y: Any
     options: dict[str, Any]
     binding: Binding
+    #: Whether the inner folds share the columns of their outer training set. That saves fitting a
+    #: pipeline's steps again, and can sway the choice, but never the outer score.
+    fixes_columns: bool = False
 
     @staticmethod
     def of(estimator: Any, X: Any, y: Any, options: dict[str, Any]) -> "Task":
@@ -118,7 +121,7 @@ class Task:
             if np.ndim(options.get(name, 0)):
                 options[name] = inputs.take_rows(options[name], rows)
         X, y = (inputs.take_rows(given, rows) for given in (self.X, self.y))
-        options |= nesting.options_within(rows)
+        options |= nesting.options_within(rows) | {"fixes_columns": self.fixes_columns}
         return Tuning._of(find_winner(self.estimator, X, y, is_fold=True, **options))
 
 

@@ -144,10 +144,7 @@ def read_table(
     # Rows without a target go first, so that their other cells cannot sway the columns' types.
     if not (present := rows_with_target(cells, target, reader, [] if is_sample else notes)).all():
         cells = cells.filter(present)
-    # A column that the user has declared is meant as a feature, and is no clue to anything.
-    declared = {*roles.features, *roles.categorical, *roles.text, *roles.special()}
-    keys = [cells.get_column(name) for name in names + unused if name not in declared]
-    cells = cells.drop(unused)
+    keys, cells = cells.select(unused).get_columns(), cells.drop(unused)
     if options.skip_footer is None:
         refuse_totals(cells)
         notes += subtotal_notes(cells)
@@ -164,9 +161,12 @@ def read_table(
         refuse_sums([*numbers, y], cells[LINE])
 
     special = {} if is_sample else read_special(cells, roles, reader, options.date_format)
-    for field_name, among in ("identifiers", identifiers_among), ("dates", dates_among):
-        found = among(keys, left_out, options.missing)
-        special[field_name] = found if found.width else None
+    # A column that the user has declared is meant as a feature, and is no clue to anything.
+    declared = {*roles.features, *roles.categorical, *roles.text}
+    clues = {*left_out, *keys_by_name(names)} - declared
+    keys += [cells[name] for name in names if name in clues]
+    special["identifiers"] = identifiers_among(keys, left_out, options.missing)
+    special["dates"] = dates_among(keys, left_out, options.missing)
     notes += reader.notes()
     if not is_sample:
         notes += missing_notes({values.name: values.null_count() for values in numbers})

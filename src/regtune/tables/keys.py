@@ -38,7 +38,7 @@ def keys_by_name(names: Iterable[str]) -> list[str]:
 
 def identifiers_among(
     columns: Iterable[pl.Series], left_out: dict[str, str], missing: Sequence[str]
-) -> pl.DataFrame:
+) -> pl.DataFrame | None:
     """Return the labels of the columns that identify something, and repeat."""
     found = []
     for cells in columns:
@@ -52,12 +52,12 @@ def identifiers_among(
         is_quantity = distinct.str.contains(r"^-?\d*\.\d+$").any()
         if (is_known or (is_many and not is_quantity)) and len(distinct) < labels.count():
             found.append(labels)
-    return pl.DataFrame(found)
+    return pl.DataFrame(found) if found else None
 
 
 def dates_among(
     columns: Iterable[pl.Series], left_out: dict[str, str], missing: Sequence[str]
-) -> pl.DataFrame:
+) -> pl.DataFrame | None:
     """Return the columns of dates, as tidy text."""
     found = []
     for cells in columns:
@@ -69,7 +69,7 @@ def dates_among(
         is_numbered = numbers.count() and (holds_numbered_dates(numbers) or _count_periods(numbers))
         if is_known or is_numbered or holds_dates(text):
             found.append(text)
-    return pl.DataFrame(found)
+    return pl.DataFrame(found) if found else None
 
 
 def _count_periods(numbers: pl.Series) -> bool:

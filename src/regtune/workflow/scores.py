@@ -164,6 +164,7 @@ def _nested(plan: Plan, count: int, keywords: dict[str, Any]) -> Evidence:
     cv, dependence = options.pop("cv"), options.pop("groups")
     scoring = as_list(options["scoring"])[0]  # The others only describe the tuning.
     task = Task.of(plan.estimator, plan.X, plan.data.targets, options)
+    task = replace(task, fixes_columns=not plan.options.nested)
     with diverting(_is_said_already):
         nesting = Nesting.of(task.binding, plan.X, count, cv, dependence)
         found = assess_on(nesting, task, scoring, "Outer splits")
