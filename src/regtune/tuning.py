@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats
-from regtune.choosing import Candidate, choose
+from regtune.choosing import choose
+from regtune.choosing.candidate import Candidate
 from regtune.choosing.options import Options
 from regtune.estimators.arguments import check_choice
 from regtune.estimators.binding import Binding

@@ -251,3 +251,8 @@ def test_default_nesting_learns_medians_on_the_outer_training_rows_and_keeps_set
     peer = make_pipeline(SimpleImputer(strategy="median"), linear_model.LinearRegression())
     expected = cross_val_predict(peer, table[["area"]].to_numpy(), table["price"], cv=FOLDS)
     np.testing.assert_allclose(predicted, expected, rtol=1e-6)
+
+
+def test_advice_is_tried_on_as_many_folds_as_the_groups_allow(homes):
+    skewed = homes.with_columns((pl.col("price") / 60).exp(), street=np.arange(90) % 3)
+    assert "--log-target" in " ".join(fit(skewed, "price", group="street", cv=3).advice)

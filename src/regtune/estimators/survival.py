@@ -122,9 +122,8 @@ class SurvivalPredictor(Predictor):
     def _score_from(
         self, f: Floats, y: Any, sample_weight: Any, offset: Any, strata: Any = None
     ) -> float:
-        y = np.column_stack(
-            [_read_outcomes(_in_days(y, "y")[0], len(f))[0], _read_strata(strata, len(f))[1]]
-        )
+        y, _ = _in_days(y, "y")
+        y = np.column_stack([_read_outcomes(y, len(f))[0], _read_strata(strata, len(f))[1]])
         index = concordance(y, inputs.check_sample_weight(sample_weight, len(f)), f[:, 0])
         if np.isnan(index):
             raise ValueError("y has no concordance index, because no row outlasts an event.")
@@ -265,9 +264,8 @@ def _in_days(given: Any, name: str) -> tuple[Any, bool]:
         return given, False
     days = [column / _DAY if column.dtype.kind == "m" else column for column in columns]
     if fields:
-        return np.rec.fromarrays(
-            days, [(f, d.dtype) for f, d in zip(fields, days, strict=True)]
-        ), True
+        dtype = [(field, column.dtype) for field, column in zip(fields, days, strict=True)]
+        return np.rec.fromarrays(days, dtype), True
     return days[0] if labels is None else np.column_stack(days), True
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regtune.arrays import Floats, Indices, Mask
-from regtune.choosing import mean_by_row
+from regtune.choosing.candidate import mean_by_row
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.convergence import worst_gap
 from regtune.evaluation.nesting import BASELINE, TUNED, Nesting, OuterFolds, Task

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from regtune.arrays import Indices
-from regtune.choosing import Candidate, choose
+from regtune.choosing import choose
+from regtune.choosing.candidate import Candidate
 from regtune.choosing.options import Choices, Options
 from regtune.data.inputs import WrongKindError
 from regtune.estimators.arguments import check_number

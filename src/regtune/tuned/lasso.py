@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.choosing import Candidate
+from regtune.choosing.candidate import Candidate
 from regtune.estimators.arguments import check_number
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso, MultiTaskRegressor

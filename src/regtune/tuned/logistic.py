@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.choosing import Candidate
+from regtune.choosing.candidate import Candidate
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.classification import LogisticRegression
 from regtune.estimators.docstrings import estimator_class

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.choosing import Candidate
+from regtune.choosing.candidate import Candidate
 from regtune.data.rows import Rows
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.binding import Binding, Grid

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 import regtune
-from regtune.choosing import Candidate
+from regtune.choosing.candidate import Candidate
 from regtune.estimators.pipelines import last_step
 from regtune.path import Path
 from regtune.persistence import save
@@ -136,14 +136,12 @@ def _shifts_to_mean(plan: Plan, estimator: Any, held_out: HeldOut | None) -> tup
 
 def _as_validated(plan: Plan, winner: Candidate) -> Plan:
     """Return the plan with the folds that the library settled on, to describe them."""
-    settled = winner.options
-    if isinstance(plan.options.folds, str):
-        return plan.with_options(replace(plan.options, cv=settled.cv))
-    return (
-        plan
-        if settled.repeats == 1
-        else plan.with_options(replace(plan.options, repeats=settled.repeats))
-    )
+    options, settled = plan.options, winner.options
+    if isinstance(options.folds, str):  # Folds may have taken the place of a leave-one-out.
+        options = replace(options, cv=settled.cv)
+    if settled.repeats > 1:
+        options = replace(options, repeats=settled.repeats)
+    return plan.with_options(options)
 
 
 def _for_the_table(estimator: Any, plan: Plan, log_target: bool = False) -> Any:

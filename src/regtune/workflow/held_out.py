@@ -69,25 +69,23 @@ class HeldOut:
     @np.errstate(over="ignore")
     def predicted(self, by_constant: bool = False) -> np.ndarray:
         values = self.estimator._predict_from(self.constant if by_constant else self.f)
-        return (
-            np.exp(values + self.shifts[by_constant]) if self.is_logarithm else np.asarray(values)
-        )
+        if self.is_logarithm:
+            return np.exp(values + self.shifts[by_constant])
+        return np.asarray(values)
 
     def shifts_from(self, rows: Any = slice(None)) -> tuple[float, float]:
         """Return the `shifts` that the errors of these rows call for."""
         y, weights = self.data.y[rows], self.weights[rows]
-        return shift_to_mean(y, self.f[rows, 0], weights), shift_to_mean(
-            y, self.constant[rows, 0], weights
-        )
+        model, constant = (shift_to_mean(y, f[rows, 0], weights) for f in (self.f, self.constant))
+        return model, constant
 
     def aimed_at_the_mean(self) -> Self:
         """Return it with each fold shifted as the errors of the other folds call for."""
-        shifts = np.zeros((2, len(self.f)))
+        model, constant = np.zeros((2, len(self.f)))
         for is_own in self._each_fold():
-            shifts[:, is_own] = np.array(self.shifts_from(is_own if is_own.all() else ~is_own))[
-                :, None
-            ]
-        return replace(self, shifts=(shifts[0], shifts[1]))
+            others = is_own if is_own.all() else ~is_own
+            model[is_own], constant[is_own] = self.shifts_from(others)
+        return replace(self, shifts=(model, constant))
 
     def average(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))
@@ -101,9 +99,8 @@ class HeldOut:
 
     def both(self, measure: Callable[[np.ndarray], float], is_share: bool = False) -> Measure:
         """Apply a function of the predictions to the model's and to the constant's."""
-        return Measure(
-            measure(self.predicted()), measure(self.predicted(by_constant=True)), is_share
-        )
+        constant = self.predicted(by_constant=True)
+        return Measure(measure(self.predicted()), measure(constant), is_share)
 
     def ranked(self, score: Callable[[np.ndarray], Any]) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, (folds, 2), and the weights of the folds that have pairs to rank.

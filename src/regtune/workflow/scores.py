@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 import regtune
-from regtune.choosing import Candidate
+from regtune.choosing.candidate import Candidate
 from regtune.choosing.options import as_list
 from regtune.evaluation.assessment import assess_on
 from regtune.evaluation.nesting import Nesting, Task

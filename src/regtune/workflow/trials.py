@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from regtune.arrays import Floats, Indices
-from regtune.choosing import Candidate
+from regtune.choosing.candidate import Candidate
 from regtune.data.inputs import take_rows
 from regtune.notices import diverting
 from regtune.selection.dependence import DEFAULT_FOLDS, periods
@@ -51,7 +51,10 @@ def errors_depend_on(plan: Plan, times: Indices) -> bool:
 def predicts_as_well(plan: Plan, model: str) -> bool:
     """Whether that model's held-out errors are about as small as those of the plan's."""
     rows, errors = _sample(plan), []
-    keywords = {"groups": plan.dependence.take(rows), "scoring": [None, *_ERROR_RATIOS]}
+    dependence = plan.dependence.take(rows)
+    if (count := min(DEFAULT_FOLDS, dependence.most_folds(len(rows)))) < 2:
+        return False
+    keywords = {"cv": count, "groups": dependence, "scoring": [None, *_ERROR_RATIOS]}
     for recipe in plan.recipe, Recipe(model, Options(), False, plan.recipe.standardize):
         curve = _try(plan, recipe, rows, **keywords).curve
         errors.append(-curve.means[1:, curve.index("best")])

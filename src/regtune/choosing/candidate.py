@@ -1,0 +1,98 @@
+"""One model's scored grid, and the held-out predictions behind it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regtune.arrays import Floats, Indices
+from regtune.choosing.options import Options
+from regtune.data.rows import Rows
+from regtune.estimators.binding import Binding, Grid
+from regtune.selection import rules
+from regtune.selection.curve import Curve
+from regtune.selection.splits import Splits
+from regtune.selection.validation import CrossValidation, Validation
+
+
+class Candidate(NamedTuple):
+    """One model, and how it scored along its grid."""
+
+    binding: Binding
+    grid: Grid
+    #: The best of the `blends`, of which there are several only under `relax`.
+    curve: Curve
+    blends: list[Curve]
+    validation: Validation
+    options: Options
+    notes: tuple[str, ...] = ()
+
+    def predictions(self, k: int) -> Floats:
+        """Each row's mean held-out f at grid position k, or NaN if it was never held out."""
+        data, tested = self.binding.rows, self.validation.held_out()
+        rows = tested.rows if tested.data is data else np.flatnonzero(data.weight)[tested.rows]
+        return self._by_row(self._held_out_f(self.curve, [k])[:, 0], rows)
+
+    def cross_chosen(self) -> "CrossChoice":
+        """Score each fold at the value that the other folds choose.
+
+        The best mean is optimistic, since each fold has had a say in what it is scored at. This is
+        the bias correction of Tsamardinos, Greasidou and Borboudakis (2018), with the folds left
+        out in turn where they resample. It needs no refit.
+        """
+        assert isinstance(self.validation, CrossValidation)
+        splits, rule = self.validation.folds.splits.first_round(), self.options.rule
+        choices = []
+        for fold in range(len(splits)):
+            others = [blend.without(fold, splits) for blend in self.blends]
+            best = best_curve(others, rule)
+            choices.append((best, others[best].index(rule)))
+        scored = enumerate(choices[: len(self.curve.scores)])  # A pooled score has one row.
+        scores = np.array([self.blends[b].scores[fold, k] for fold, (b, k) in scored])
+        if not isinstance(self.binding.whole, Rows):
+            return CrossChoice(splits, scores, None)
+
+        tested = self.validation.held_out().rows
+        sizes = [np.count_nonzero(self.binding.rows.weight[test]) for test in splits.tests]
+        fold_of = np.repeat(np.arange(len(splits)), sizes)
+        blend_of, point_of = np.array(choices)[fold_of].T
+        f = np.empty((len(fold_of), self.binding.rows.n_outputs))
+        for blend in np.unique(blend_of):
+            rows = np.flatnonzero(blend_of == blend)
+            points, positions = np.unique(point_of[rows], return_inverse=True)
+            f[rows] = self._held_out_f(self.blends[blend], points)[rows, positions]
+        return CrossChoice(splits, scores, self._by_row(f, tested[: len(f)]))
+
+    def _held_out_f(self, curve: Curve, points: Any) -> Floats:
+        """(held-out rows, points, outputs), fitted again if there were too many to keep."""
+        if curve.predictions is not None:
+            return curve.predictions[:, points]
+        validation = self.validation.doing(keeps_predictions=True, fits_whole=False)
+        again = validation.assess(curve.strengths[points])
+        f = next(c for c in (again, *again.relaxed) if c.blend == curve.blend).predictions
+        assert f is not None
+        return f
+
+    def _by_row(self, f: Floats, rows: Indices) -> Floats:
+        f = self.binding.final._widen(mean_by_row(f, rows, len(self.binding.rows.weight)))
+        return f[:, 0] if f.shape[1] == 1 else f
+
+
+class CrossChoice(NamedTuple):
+    splits: Splits
+    scores: Floats
+    #: For each row, NaN if it was not held out; None on Dask.
+    f: Floats | None
+
+
+def mean_by_row(f: Floats, rows: Indices, n_rows: int) -> Floats:
+    """The mean of each row's predictions, (n_rows, outputs), or NaN if it has none."""
+    counts = np.bincount(rows, minlength=n_rows)
+    sums = np.column_stack([np.bincount(rows, output, n_rows) for output in f.T])
+    return sums / np.where(counts, counts, np.nan)[:, None]
+
+
+def best_curve(curves: list[Curve], rule: str) -> int:
+    if len(curves) == 1:
+        return 0
+    tops = np.array([np.fmax.reduce(curve.judged_by(rule)) for curve in curves])
+    return 0 if np.isnan(tops).all() else rules.best_index(tops)
