@@ -19,6 +19,7 @@ SQUARES = [*RIDGES, "elastic-net", "lasso-targets"]  # Their scores have routes 
 UNBOUNDED = (("limits", (None,)),)
 IN_PLACE = (*UNBOUNDED, ("size_exponent", (0,)))
 CONTINUOUS = (*IN_PLACE, ("shape", ("tall", "wide")))
+SMOOTH = (*CONTINUOUS, ("l1_ratio", (0,)))  # A classifier with an L1 penalty gets folds.
 TEXT = (*UNBOUNDED, ("shape", ("words",)), ("storage", ("csr", "csr32")), ("standardize", (False,)))
 
 
@@ -37,7 +38,8 @@ PLANS = {
     "default-grid": Plan([checks.default_grid] * 2),
     "loo": Plan([checks.leave_one_out] * 4, RIDGES, UNBOUNDED),
     "gcv": Plan([checks.generalized] * 4, RIDGES, IN_PLACE),
-    "alo": Plan([checks.approximate] * 3, ["elastic-net", "logistic"], CONTINUOUS),
+    "alo": Plan([checks.approximate] * 3, ["elastic-net"], CONTINUOUS),
+    "alo-of-classes": Plan([checks.approximate] * 3, ["logistic"], SMOOTH),
     "df": Plan([checks.degrees_of_freedom] * 3, ["ridge", "elastic-net"], CONTINUOUS),
     "least-squares": Plan(
         [checks.least_squares] * 5, ["ridge", "ridge-targets"], (*UNBOUNDED, ("factors", (None,)))
