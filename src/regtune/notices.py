@@ -9,7 +9,7 @@ import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -38,6 +38,11 @@ def diverting(handler: Handler) -> Iterator[None]:
         yield
     finally:
         _HANDLERS.reset(token)
+
+
+def silenced() -> AbstractContextManager[None]:
+    """For a fit that nobody sees, whose warnings would only confuse."""
+    return diverting(lambda message, category: True)
 
 
 @contextmanager

@@ -93,7 +93,8 @@ class Tuning(Result):
 
     @staticmethod
     def _of(winner: Candidate) -> "Tuning":
-        binding, grid, curve, _, validation, options, notes = winner
+        binding, grid, curve = winner.binding, winner.grid, winner.curve
+        validation, options = winner.validation, winner.options
         best, one_se = curve.index("best"), rules.one_se_index(curve.usable, curve.se)
         chosen, values = curve.index(options.rule), grid.values
         names = [scorer.name for scorer in validation.procedure.scorers]
@@ -116,7 +117,7 @@ class Tuning(Result):
             selection_frequency=curve.selection_frequency(chosen, *columns),
             path=path,
             estimator=path.estimator(chosen),
-            notes=notes,
+            notes=winner.notes,
             blend=curve.blend,
             predictions=winner.predictions(chosen) if options.keep_predictions else None,
             _means=curve.means,

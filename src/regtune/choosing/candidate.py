@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
         rows = tested.rows if tested.data is data else np.flatnonzero(data.weight)[tested.rows]
         return self._by_row(self._held_out_f(self.curve, [k])[:, 0], rows)
 
-    def cross_chosen(self) -> "CrossChoice":
+    def bias_corrected(self) -> "BiasCorrected":
         """Score each fold at the value that the other folds choose.
 
         The best mean is optimistic, since each fold has had a say in what it is scored at. This is
@@ -49,7 +49,7 @@ class Candidate(NamedTuple):
         scored = enumerate(choices[: len(self.curve.scores)])  # A pooled score has one row.
         scores = np.array([self.blends[b].scores[fold, k] for fold, (b, k) in scored])
         if not isinstance(self.binding.whole, Rows):
-            return CrossChoice(splits, scores, None)
+            return BiasCorrected(splits, scores, None)
 
         tested = self.validation.held_out().rows
         sizes = [np.count_nonzero(self.binding.rows.weight[test]) for test in splits.tests]
@@ -60,7 +60,7 @@ class Candidate(NamedTuple):
             rows = np.flatnonzero(blend_of == blend)
             points, positions = np.unique(point_of[rows], return_inverse=True)
             f[rows] = self._held_out_f(self.blends[blend], points)[rows, positions]
-        return CrossChoice(splits, scores, self._by_row(f, tested[: len(f)]))
+        return BiasCorrected(splits, scores, self._by_row(f, tested[: len(f)]))
 
     def _held_out_f(self, curve: Curve, points: Any) -> Floats:
         """(held-out rows, points, outputs), fitted again if there were too many to keep."""
@@ -77,7 +77,7 @@ class Candidate(NamedTuple):
         return f[:, 0] if f.shape[1] == 1 else f
 
 
-class CrossChoice(NamedTuple):
+class BiasCorrected(NamedTuple):
     splits: Splits
     scores: Floats
     #: For each row, NaN if it was not held out; None on Dask.

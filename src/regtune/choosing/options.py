@@ -81,8 +81,7 @@ class Options(Choices):
         options = replace(self, cv=read_once(self.cv), dependence=dependence)
         options.scoring = as_list(self.scoring)
         if self.subsample is not None and isinstance(binding.whole, Rows):
-            classes = data.y if data.n_classes else None
-            options.sample = dependence.subsample(self.subsample, data.weight, classes)
+            options.sample = dependence.subsample(self.subsample, data.weight, data.class_indices)
 
         is_choice = (grid if isinstance(grid, int) else len(grid.values)) > 1
         if self.size_exponent in (None, "auto"):

@@ -45,6 +45,11 @@ class Data:
         return 1 if self.n_classes == 2 else self.n_classes
 
     @property
+    def class_indices(self) -> Indices | None:
+        """What splits are stratified by, if anything."""
+        return self.y if self.n_classes else None
+
+    @property
     def is_sparse(self) -> bool:
         return not isinstance(self.X, np.ndarray)
 

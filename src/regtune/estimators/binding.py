@@ -133,12 +133,8 @@ class Binding:
         if isinstance(whole, Rows):
             groups = inputs.check_groups(groups, len(self.rows.weight))
         # Folds of classes are stratified, and those of groups are not runs of rows.
-        if (
-            seed is None
-            and groups is None
-            and not self.rows.n_classes
-            and order.is_by_target(whole)
-        ):
+        are_runs = seed is None and groups is None and not self.rows.n_classes
+        if are_runs and order.is_by_target(whole):
             seed = 0
         return Dependence(groups=groups, seed=seed)
 

@@ -18,6 +18,9 @@ from regtune.estimators.columns import Columns
 from regtune.selection.folds import Fold
 from regtune.selection.splits import Split
 
+#: Of X's largest entry: what two fits of the same steps may differ by.
+_ROUNDING = 1e-6
+
 
 def last_step(estimator: Any) -> Any:
     return last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
@@ -92,7 +95,7 @@ class TransformedRows:
         """Whether the steps, which gave X, give something else once y is shuffled."""
         shuffled = replace(self, labels=np.random.default_rng(0).permutation(self.labels))
         other = shuffled.fit([clone(step) for step in self.steps], self.rows.sample())[0].data.X
-        return other.shape != X.shape or abs(other - X).max() > 1e-6 * abs(X).max()
+        return other.shape != X.shape or abs(other - X).max() > _ROUNDING * abs(X).max()
 
     def _resample(self, step: Any, X: Any, y: Any, data: Data) -> tuple[Any, Any, Data]:
         if not data.n_classes or data.offset is not None or (data.weight != 1).any():

@@ -47,8 +47,10 @@ def first_to_enter(
             for half in list(growing):
                 columns = _positions(supports[half], position, known, len(units))
                 sizes = np.abs(curve.fold_paths[half].coef[k]).max(axis=0)
-                leads = sizes[sizes > 0][columns >= 0] * lead_per_coef[columns[columns >= 0]]
-                entering = columns[columns >= 0][np.argsort(-leads, stable=True)]
+                is_known = columns >= 0
+                columns = columns[is_known]
+                leads = sizes[sizes > 0][is_known] * lead_per_coef[columns]
+                entering = columns[np.argsort(-leads, stable=True)]
                 if _admit(selected[half], entering.tolist(), units, limit):
                     growing.remove(half)
         if not growing:

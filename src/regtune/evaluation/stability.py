@@ -176,7 +176,7 @@ def stability(
             splits = binding.splits(cv, X, dependence)
             dependence = dependence.revealed_by(splits, as_folds=numbers_folds(cv))
     data = binding.rows
-    halves = dependence.halves(data.sample().rows, data.y if data.n_classes else None, n_pairs)
+    halves = dependence.halves(data.sample().rows, data.class_indices, n_pairs)
     found = list(map(list, first_to_enter(binding, halves, strengths, units, limit, runner)))
 
     counts = np.bincount(np.concatenate(found).astype(int), minlength=len(units))
@@ -217,9 +217,8 @@ def _competitors(binding: Binding) -> tuple[Indices, Floats]:
     labels = columns if model.groups is None else model.groups[columns]
     units = np.full(len(variance), -1)
     units[columns] = member = np.unique(labels, return_inverse=True)[1]
-    squares = (np.sqrt(variance) / binding.whole.scales(model))[columns] ** 2 / factors[
-        columns
-    ] ** 2
+    spread = np.sqrt(variance) / binding.whole.scales(model)
+    squares = spread[columns] ** 2 / factors[columns] ** 2
     if binding.final._is_adaptive:  # Each half finds its own factors, which undo the units.
         squares = np.ones(len(columns))
     return units, np.sqrt(np.bincount(member, squares) / np.bincount(member))

@@ -30,7 +30,7 @@ def make_splits(
         return cv
     pairs: Iterator[Any]
     if is_count(cv):
-        classes = data.y if data.n_classes else None
+        classes = data.class_indices
         if rows is None:
             return Splits(dependence.split(cv, n_rows, classes, repeats), data.weight)
         classes = None if classes is None else classes[rows]

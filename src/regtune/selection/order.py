@@ -15,6 +15,8 @@ from regtune.data.rows import Rows
 
 #: Fewer rows may be in order by chance.
 _FEWEST_ROWS = 10
+#: Sorted rows step so many times more often one way than the other, as a few may be astray.
+_STEP_RATIO = 10
 #: A row is compared with the next, and with the one so many rows on.
 _FAR = 8
 _MOST_ROWS = 500
@@ -27,7 +29,7 @@ def is_by_target(rows: Any) -> bool:
     """Whether the rows, in memory or on Dask, are sorted by a target and not by time."""
     data = rows.data
     rises, falls = count_steps(data.y[rows.rows]) if isinstance(rows, Rows) else data.steps
-    is_monotone = 10 * np.minimum(rises, falls) < np.maximum(rises, falls)  # A few may be astray.
+    is_monotone = _STEP_RATIO * np.minimum(rises, falls) < np.maximum(rises, falls)
     if len(rows.rows) < _FEWEST_ROWS or not is_monotone.any():
         return False
     if isinstance(rows, Rows):

@@ -2,7 +2,7 @@
 
 `options` declares the settings, for Python and the command alike. `models` turns them into an
 estimator, and `plan` (or `cluster`) reads the rows for it. `related` finds the rows that must share
-a fold, with `copies` and `trials`. `fitting`, `comparison` and `study` hand a plan to the library.
+a fold, with `copies` and `pilots`. `fitting`, `comparison` and `study` hand a plan to the library.
 `analysis` is the result of a fit: `scores`, `holdout_file`, `held_out`, `coefficients` and `advice`
 are its parts, `summary` puts it in words, and `report` and `figures` make the page.
 """

@@ -9,8 +9,8 @@ import numpy as np
 
 from regtune.tables.wording import listed, quoted
 from regtune.workflow.display import number
+from regtune.workflow.pilots import predicts_as_well
 from regtune.workflow.scores import Score
-from regtune.workflow.trials import predicts_as_well
 
 if TYPE_CHECKING:
     from regtune.workflow.analysis import Analysis

@@ -19,7 +19,7 @@ from regtune.workflow import summary
 from regtune.workflow.analysis import Analysis
 from regtune.workflow.coefficients import Coefficients
 from regtune.workflow.display import noting
-from regtune.workflow.held_out import HeldOut
+from regtune.workflow.held_out import HeldOut, Shifts
 from regtune.workflow.holdout_file import score_test_file
 from regtune.workflow.options import Options
 from regtune.workflow.plan import Plan, check_paths, make_plan, path_of, read_rows
@@ -101,7 +101,7 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
         test, held_out = score_test_file(plan, _for_the_table(estimator, plan), evidence, notes)
         held_out = replace(held_out, shifts=shifts)
     final = copy(estimator)
-    final.intercept_ = final.intercept_ + shifts[0]
+    final.intercept_ = final.intercept_ + shifts.model
 
     coefficients = Coefficients.of(final, plan)
     k = np.argmax(tuning.grid == tuning.chosen)
@@ -110,7 +110,7 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
         tuning=_in_the_users_terms(tuning, plan, coefficients.names),
         notes=notes,
         score=Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k])),
-        baseline=tuning_baseline(plan, winner),
+        baseline=tuning_baseline(plan, winner, evidence),
         metrics={name: float(curve[k]) for name, curve in tuning.metrics.items()},
         nested=evidence.score if options.nested else None,
         test=test,
@@ -123,15 +123,15 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
     )
 
 
-def _shifts_to_mean(plan: Plan, estimator: Any, held_out: HeldOut | None) -> tuple[float, float]:
+def _shifts_to_mean(plan: Plan, estimator: Any, held_out: HeldOut | None) -> Shifts:
     """Return what raises the model, and the constant, to the mean under ``--log-target``."""
     if not plan.recipe.predicts_mean_of_log:
-        return 0.0, 0.0
+        return Shifts()
     if held_out is not None:
         return held_out.shifts_from()
     from regtune.workflow.cluster import shift_to_mean_on_cluster
 
-    return shift_to_mean_on_cluster(plan, estimator), 0.0
+    return Shifts(model=shift_to_mean_on_cluster(plan, estimator))
 
 
 def _as_validated(plan: Plan, winner: Candidate) -> Plan:

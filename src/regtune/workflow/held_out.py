@@ -34,6 +34,16 @@ class Measure(NamedTuple):
         return [f"{value:z.1%}" if self.is_share else number(value) for value in values]
 
 
+class Shifts(NamedTuple):
+    """What takes f from the mean logarithm to that of the mean: a number, or one for each row."""
+
+    model: Any = 0.0
+    constant: Any = 0.0
+
+
+_NO_SHIFTS = Shifts()
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """`f` and `constant` are (rows, outputs): the model's linear scores, and the baseline's."""
@@ -50,8 +60,7 @@ class HeldOut:
     estimator: Any
     #: Each row's fold, if they were predicted by several fits.
     folds: np.ndarray | None = None
-    #: What takes the model's f, and the constant's, from the mean logarithm to that of the mean.
-    shifts: tuple[Any, Any] = (0.0, 0.0)
+    shifts: Shifts = _NO_SHIFTS
 
     @classmethod
     def of(cls, plan: Plan, *parts: Any) -> Self:
@@ -70,14 +79,13 @@ class HeldOut:
     def predicted(self, by_constant: bool = False) -> np.ndarray:
         values = self.estimator._predict_from(self.constant if by_constant else self.f)
         if self.is_logarithm:
-            return np.exp(values + self.shifts[by_constant])
+            return np.exp(values + (self.shifts.constant if by_constant else self.shifts.model))
         return np.asarray(values)
 
-    def shifts_from(self, rows: Any = slice(None)) -> tuple[float, float]:
+    def shifts_from(self, rows: Any = slice(None)) -> Shifts:
         """Return the `shifts` that the errors of these rows call for."""
         y, weights = self.data.y[rows], self.weights[rows]
-        model, constant = (shift_to_mean(y, f[rows, 0], weights) for f in (self.f, self.constant))
-        return model, constant
+        return Shifts(*(shift_to_mean(y, f[rows, 0], weights) for f in (self.f, self.constant)))
 
     def aimed_at_the_mean(self) -> Self:
         """Return it with each fold shifted as the errors of the other folds call for."""
@@ -85,7 +93,7 @@ class HeldOut:
         for is_own in self._each_fold():
             others = is_own if is_own.all() else ~is_own
             model[is_own], constant[is_own] = self.shifts_from(others)
-        return replace(self, shifts=(model, constant))
+        return replace(self, shifts=Shifts(model, constant))
 
     def average(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))
@@ -112,9 +120,14 @@ class HeldOut:
         has_pairs = ~np.isnan(scores).any(axis=1)
         return scores[has_pairs], weights[has_pairs]
 
+    @cached_property
+    def ranking(self) -> tuple[np.ndarray, np.ndarray]:
+        """The AUC or the concordance, as `ranked` gives it."""
+        return _areas(self) if "classes" in self.names else _concordances(self)
+
     def gain_in_ranking(self) -> tuple[float, float]:
         """Return the gain on the constant in AUC or concordance, and its standard error."""
-        scores, weights = _areas(self) if "classes" in self.names else _concordances(self)
+        scores, weights = self.ranking
         if not len(scores):
             return np.nan, np.nan
         gain, se = mean_and_se(scores[:, 0] - scores[:, 1], weights, 0.0)
@@ -155,7 +168,7 @@ def _classes(held: HeldOut) -> dict[str, Measure]:
     y, weights, classes = held.actual, held.weights, held.estimator.classes_.tolist()
     members = {k: y == label for k, label in enumerate(classes) if weights[y == label].any()}
     found = {"accuracy": held.both(lambda p: held.average(p == y), True)}
-    found["AUC"] = _mean_of(*_areas(held))
+    found["AUC"] = _mean_of(*held.ranking)
     for k in sorted(sorted(members, key=lambda k: -weights[members[k]].sum())[:_MOST_CLASSES]):
 
         def recall(predicted: np.ndarray, rows: np.ndarray = members[k]) -> float:
@@ -191,7 +204,7 @@ def _coverage(held: HeldOut) -> dict[str, Measure]:
 
 
 def _concordance(held: HeldOut) -> dict[str, Measure]:
-    return {CONCORDANCE: _mean_of(*_concordances(held))}
+    return {CONCORDANCE: _mean_of(*held.ranking)}
 
 
 def _concordances(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:

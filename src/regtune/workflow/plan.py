@@ -248,7 +248,7 @@ def make_plan(
             encoder.sparse = encoder.sparse_ = True
         matrix = encoder.transform(data.X)
 
-    spread = column_spread(data.y[:, None], data.weights)[0] if recipe.kind.scales_target else 1.0
+    spread = recipe.target_spread(data)
     estimator, unit = recipe.estimator(spread, standardize=not has_text and recipe.scaling)
     # A level that a fold lacks is a column of zeros there and gets no coefficient, just as if the
     # levels had been learned in the fold. So one matrix serves every fold, unless words or

@@ -9,7 +9,9 @@ from sklearn.metrics import get_scorer_names
 
 import regtune
 from regtune.selection.scoring import DEVIANCE
+from regtune.tables import Dataset
 from regtune.tables.limits import MAX_CLASSES
+from regtune.tables.statistics import column_spread
 from regtune.tables.wording import listed, quoted
 from regtune.workflow.models import MODELS, Kind
 from regtune.workflow.options import Options, flag
@@ -81,6 +83,10 @@ class Recipe:
             f"no penalty on {listed(self.options.unpenalized or ())}": self.options.unpenalized,
         }
         return ", ".join([*filter(None, parts), *filter(details.get, details)])
+
+    def target_spread(self, data: Dataset) -> float:
+        """Return the target's standard deviation, or 1 if the model does not scale it."""
+        return column_spread(data.y[:, None], data.weights)[0] if self.kind.scales_target else 1.0
 
     def estimator(self, target_spread: float, **more: Any) -> tuple[Any, float]:
         """Return the estimator, and its strength when the user's is 1."""

@@ -15,8 +15,8 @@ from regtune.tables import Dataset
 from regtune.tables.dates import time_ranks
 from regtune.tables.wording import counted, quoted
 from regtune.workflow.copies import find_copies
+from regtune.workflow.pilots import errors_depend_on
 from regtune.workflow.plan import Plan
-from regtune.workflow.trials import errors_depend_on
 
 OVERRULING = "--independent turns that off"
 #: A single group with more of the rows leaves the folds too uneven to compare.
@@ -46,12 +46,11 @@ def with_related_rows(plan: Plan, data: Dataset, notes: list[str], in_time: bool
     relations = list(_copies(data))
     if not is_described:
         relations = [*_identified(data), *relations]
-    elif options.time and not options.group:
-        notes += [
-            f"{relation.finding}, and the scores are for later rows of those already seen; add "
-            "--group to score new ones."
-            for relation in _identified(data)
-        ][:1]
+    elif not options.group and (identified := _identified(data)):
+        notes.append(
+            f"{identified[0].finding}, and the scores are for later rows of those already seen; "
+            "add --group to score new ones."
+        )
 
     found = plan
     for relation in relations:
@@ -78,13 +77,13 @@ def _identified(data: Dataset) -> list[_Relation]:
         numbers = np.unique(np.where(np.isnan(ranks), own, ranks), return_inverse=True)[1]
         finding = f"The identifier {quoted(labels.name)} repeats"
         relations.append(_Relation(numbers, finding, "the rows that share one"))
-    target = np.unique(data.y, return_inverse=True)[1] if relations[1:] else None
+    if len(relations) < 2:
+        return relations
+    target = np.unique(data.y, return_inverse=True)[1]
     return sorted(relations, key=lambda each: _variance_within(each.numbers, target))
 
 
-def _variance_within(numbers: Indices, target: Indices | None) -> float:
-    if target is None:
-        return 0.0
+def _variance_within(numbers: Indices, target: Indices) -> float:
     sizes = np.bincount(numbers)
     means = np.bincount(numbers, target) / sizes
     return float(np.square(target - means[numbers]).sum() / (len(numbers) - len(sizes)))
@@ -113,7 +112,9 @@ def _can_be_split(groups: Indices) -> bool:
 
 def _dependent_times(plan: Plan, data: Dataset, notes: list[str]) -> Indices | None:
     """The ranks of the first date along which the errors depend on each other."""
-    for dates in () if data.dates is None or plan.n_rows < _FEWEST_DATED_ROWS else data.dates:
+    if data.dates is None or plan.n_rows < _FEWEST_DATED_ROWS:
+        return None
+    for dates in data.dates:
         # A date that many rows lack is that of some outcome, and not of the rows.
         if 2 * dates.null_count() > len(dates) or dates.drop_nulls().n_unique() < _FEWEST_DATES:
             continue

@@ -12,7 +12,7 @@ from regtune.choosing.candidate import Candidate
 from regtune.choosing.options import as_list
 from regtune.evaluation.assessment import assess_on
 from regtune.evaluation.nesting import Nesting, Task
-from regtune.notices import diverting
+from regtune.notices import diverting, silenced
 from regtune.selection import rules
 from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.selection.splits import Splits
@@ -103,14 +103,16 @@ class Evidence(NamedTuple):
         return Verdict(self.score, baseline, is_noise=not is_clear)
 
 
-def tuning_baseline(plan: Plan, winner: Candidate) -> float:
+def tuning_baseline(plan: Plan, winner: Candidate, evidence: Evidence) -> float:
     """Return the constant's score, validated just as the model was."""
     validation, scoring = winner.validation, winner.validation.procedure.scorers[0].name
-    if isinstance(validation, CrossValidation):
-        constant = _validate_constant(plan, scoring, validation.folds.splits)
-    else:
+    if not isinstance(validation, CrossValidation):
         sample = plan.tuning_keywords()["subsample"]
         constant = _validate_constant(plan, scoring, validation.method, subsample=sample)
+    elif validation.folds.splits is evidence.splits:
+        constant = evidence.constant
+    else:
+        constant = _validate_constant(plan, scoring, validation.folds.splits)
     return float(constant.mean[0])
 
 
@@ -120,7 +122,7 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
     if plan.options.nested:
         return _nested(plan, plan.fold_count(plan.options.nested, "--nested"), keywords)
     if plan.matrix is None:
-        return _cross_chosen(plan, winner)
+        return _bias_corrected(plan, winner)
 
     values, n_folds = winner.grid.values, _count_folds(winner)
     coarse = np.linspace(0, len(values) - 1, min(len(values), _MOST_VALUES)).round().astype(int)
@@ -135,11 +137,11 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
         keywords |= {"cv": count, "keep_predictions": True}
         with diverting(_is_said_already):
             winner = find_winner(plan.estimator, plan.X, plan.data.targets, **keywords)
-    return _cross_chosen(plan, winner)
+    return _bias_corrected(plan, winner)
 
 
-def _cross_chosen(plan: Plan, winner: Candidate) -> Evidence:
-    splits, by_split, f = winner.cross_chosen()
+def _bias_corrected(plan: Plan, winner: Candidate) -> Evidence:
+    splits, by_split, f = winner.bias_corrected()
     scoring = winner.validation.procedure.scorers[0].name
     score = Score(scoring, *map(float, splits.summarize(by_split)))
     constant = _validate_constant(plan, scoring, splits)
@@ -192,7 +194,7 @@ def _validate_constant(plan: Plan, scoring: str | None, cv: Splits | str, **more
     # A leave-one-out from one fit works only for the model's own loss.
     estimator = plan.recipe.constant(None if isinstance(cv, str) else scoring)
     try:
-        with diverting(lambda message, category: True):
+        with silenced():
             return regtune.tune(estimator, blank, plan.data.targets, grid=[1.0], **keywords)
     except (ValueError, TypeError):
         if scoring is None:

@@ -1,4 +1,4 @@
-"""Quick fits on a sample of the rows, which settle a question before or after the real one."""
+"""Pilot fits on a sample of the rows, which settle a question before or after the real fit."""
 
 from typing import Any
 
@@ -8,9 +8,8 @@ from scipy import special
 from regtune.arrays import Floats, Indices
 from regtune.choosing.candidate import Candidate
 from regtune.data.inputs import take_rows
-from regtune.notices import diverting
+from regtune.notices import silenced
 from regtune.selection.dependence import DEFAULT_FOLDS, periods
-from regtune.tables.statistics import column_spread
 from regtune.tuning import find_winner
 from regtune.workflow.options import Options
 from regtune.workflow.plan import Plan
@@ -32,7 +31,7 @@ def errors_depend_on(plan: Plan, times: Indices) -> bool:
     """
     rows = _sample(plan)
     period = periods(times[rows], DEFAULT_FOLDS)
-    winner = _try(plan, _smooth_like(plan.recipe), rows, cv=period, keep_predictions=True)
+    winner = _pilot(plan, _smooth_like(plan.recipe), rows, cv=period, keep_predictions=True)
     errors = _residuals(winner, period)
 
     # Ties in time may have been left in the order of the target.
@@ -56,7 +55,7 @@ def predicts_as_well(plan: Plan, model: str) -> bool:
         return False
     keywords = {"cv": count, "groups": dependence, "scoring": [None, *_ERROR_RATIOS]}
     for recipe in plan.recipe, Recipe(model, Options(), False, plan.recipe.standardize):
-        curve = _try(plan, recipe, rows, **keywords).curve
+        curve = _pilot(plan, recipe, rows, **keywords).curve
         errors.append(-curve.means[1:, curve.index("best")])
     return bool((errors[1] <= errors[0] * [*_ERROR_RATIOS.values()]).all())
 
@@ -76,13 +75,12 @@ def _smooth_like(recipe: Recipe) -> Recipe:
     return Recipe("lasso", Options(), False, recipe.standardize)
 
 
-def _try(plan: Plan, recipe: Recipe, rows: Indices, **keywords: Any) -> Candidate:
+def _pilot(plan: Plan, recipe: Recipe, rows: Indices, **keywords: Any) -> Candidate:
     data = plan.data.take(rows)
-    spread = column_spread(data.y[:, None], data.weights)[0] if recipe.kind.scales_target else 1.0
     scaling = not (plan.encoder and plan.encoder.scale) and recipe.scaling
-    estimator, _ = recipe.estimator(spread, standardize=scaling)
+    estimator, _ = recipe.estimator(recipe.target_spread(data), standardize=scaling)
     keywords |= data.row_keywords
-    with diverting(lambda message, category: True):  # They would be of a fit that nobody sees.
+    with silenced():
         X = take_rows(plan.matrix, rows)
         return find_winner(estimator, X, data.targets, grid=_N_VALUES, **keywords)
 
