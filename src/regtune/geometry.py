@@ -13,9 +13,10 @@ from regtune.data.rows import Data
 from regtune.estimators.arguments import check_number
 from regtune.results import Result, Summary, Table, read_only, spread_rows
 from regtune.solvers.direct.triangular import graded_svd, rank_tolerance, reveal_rank, triangularize
+from regtune.stored import Stored
 
 
-class HatMatrix(LinearOperator):
+class HatMatrix(Stored, LinearOperator):
     """H = U diag(shrinkage) Uᵀ, which maps y to the fitted values; see `hat_matrix`."""
 
     def __init__(self, basis: Floats, shrinkage: Floats, R: Floats | None = None) -> None:
@@ -26,10 +27,6 @@ class HatMatrix(LinearOperator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HatMatrix, (self._basis, self._shrinkage, self.R)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """For the pickles of 0.1, whose state a newer SciPy's operators cannot read."""
-        HatMatrix.__init__(self, state["_basis"], state["_shrinkage"], state["R"])
 
     def diagonal(self) -> Floats:
         """Each row's leverage. Their sum is the fit's degrees of freedom."""

@@ -209,14 +209,9 @@ class Path(Result):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached `coef`, or the training columns that `df` may still be waiting on."""
-        stored = {name: value for name, value in vars(self).items() if name != "coef"}
-        return stored | {"_df": self.df}
-
-    def __setstate__(self, state: Any) -> None:
-        state = dict(state)
-        if template := state.pop("_template", None):  # In a pickle of version 0.1.
-            state |= {"_estimator": template.estimator, "_names": template.feature_names}
-        super().__setstate__(state)
+        state = super().__getstate__() | {"_df": self.df}
+        state.pop("coef", None)
+        return state
 
     def _columns(self) -> Table:
         columns = {self.parameter: self.grid, "nonzero": self.n_nonzero, "df": self.df}

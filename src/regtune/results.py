@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regtune.arrays import Indices
+from regtune.stored import Stored
 
 Table = Mapping[str, Sequence[Any] | np.ndarray]
 
@@ -20,10 +21,13 @@ class Summary(NamedTuple):
     title: str
     columns: Table
     notes: Sequence[str] = ()
+    #: Text is aligned left, and numbers right.
+    is_text: bool = False
 
     def text(self) -> str:
         cells = [[name, *map(_format_cell, values)] for name, values in self.columns.items()]
-        aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
+        pad = str.ljust if self.is_text else str.rjust
+        aligned = [[pad(cell, max(map(len, column))) for cell in column] for column in cells]
         rows = ("  ".join(row).rstrip() for row in zip(*aligned, strict=True))
         return "\n".join([self.title, *rows, *self.notes])
 
@@ -42,7 +46,7 @@ class Summary(NamedTuple):
         )
 
 
-class Result:
+class Result(Stored):
     """The base of frozen dataclasses whose arrays are read-only too, also after unpickling."""
 
     #: The library that the data came in.
@@ -66,10 +70,11 @@ class Result:
         return self._summary().html()
 
     def __post_init__(self) -> None:
-        self.__setstate__(vars(self))
+        vars(self).update({name: read_only(value) for name, value in vars(self).items()})
 
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
-        vars(self).update({name: read_only(value) for name, value in state.items()})
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        Result.__post_init__(self)
 
 
 def make_frame(columns: Table, library: str) -> Any:

@@ -30,10 +30,23 @@ class NumberScaler(StandardScaler):
         return self
 
 
+class AveragingEncoder(OneHotEncoder):
+    """An unseen level gets the mean of the training rows."""
+
+    def fit(self, X, y=None):
+        super().fit(X)
+        self.mean_ = super().transform(X).mean(axis=0)
+        return self
+
+    def transform(self, X):
+        indicators = super().transform(X)
+        return np.where(indicators.any(axis=1, keepdims=True), indicators, self.mean_)
+
+
 def by_hand(estimator):
     columns = make_column_transformer(
-        (SimpleImputer(strategy="median"), ["area", "age"]),
-        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["side"]),
+        (SimpleImputer(strategy="median", add_indicator=True), ["area", "age"]),
+        (AveragingEncoder(handle_unknown="ignore", sparse_output=False), ["side"]),
     )
     return make_pipeline(columns, NumberScaler(), estimator)
 

@@ -26,7 +26,7 @@ def by_formula(result, table):
 
 
 def test_columns_are_matched_by_name_block_by_block(regtune, homes, fitted, monkeypatch):
-    monkeypatch.setattr("regtune.tables.textfile.BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr("regtune.files.textfile.BLOCK_CHARACTERS", 200)
     codes = [f"{row:04}" for row in range(90)]
     new = homes.select("side", code=pl.Series(codes), AGE="age", area="area")
     new.write_csv("new.csv", separator=";", decimal_comma=True)
@@ -36,11 +36,12 @@ def test_columns_are_matched_by_name_block_by_block(regtune, homes, fitted, monk
     np.testing.assert_allclose(written["guess"], by_formula(fitted, homes))
 
 
-def test_a_missing_number_gets_the_median_and_an_unseen_level_none(regtune, homes, fitted):
+def test_a_missing_number_gets_the_median_and_an_unseen_level_the_average(regtune, homes, fitted):
     Path("new.csv").write_text("area,age,side\n?,10,east\n80,20,north\n")
     finished = regtune("predict model.json new.csv")
     filled = {"area": [homes["area"].median(), 80], "age": [10, 20], "side": ["east", "north"]}
     expected = by_formula(fitted, pl.DataFrame(filled, strict=False))
+    expected[0] += np.mean([fitted["coef"][f"side={side}"] for side in homes["side"]])
     np.testing.assert_allclose(finished.table["prediction"], expected)
     assert "not seen in training in 1 row, such as 'east'" in finished.err
     assert "1 missing number in 'area'" in finished.err
@@ -110,7 +111,7 @@ def test_a_model_saved_from_python_predicts_from_a_file(regtune, homes):
 
 
 def test_a_late_bad_cell_leaves_the_old_output_in_place(regtune, homes, fitted, monkeypatch):
-    monkeypatch.setattr("regtune.tables.textfile.BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr("regtune.files.textfile.BLOCK_CHARACTERS", 200)
     Path("new.csv").write_text(homes.write_csv() + "big,1,west,1\n")
     Path("out.csv").write_text("prediction\n1\n")
     assert "line 92: column 'area'" in regtune("predict model.json new.csv --out out.csv").error

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from regtune.tables.memory import check_memory
+from regtune.files.memory import check_memory
 
 COMMAND = [sys.executable, "-m", "regtune"]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and pipes")

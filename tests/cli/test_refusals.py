@@ -74,7 +74,7 @@ def test_unusable_data_is_explained(regtune, content, options, cause):
 def test_data_beyond_memory_points_to_a_cluster(regtune, homes, monkeypatch):
     homes.write_parquet("homes.parquet")
     Path("homes.svm").write_text("1 1:1 2:1\n0 2:1\n" * 50)
-    monkeypatch.setattr("regtune.tables.memory.memory_limit", lambda: 1000)
+    monkeypatch.setattr("regtune.files.memory.memory_limit", lambda: 1000)
     for name in ("homes.csv", "homes.parquet", "homes.svm"):
         message = regtune("fit", name).error
         assert "too large for memory" in message

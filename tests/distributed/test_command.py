@@ -145,7 +145,7 @@ def test_refusals(run, table, no_cluster, line, message):
     ("second", "message"),
     [
         ("b,a,y\n1,2,3\n", "does not have the columns"),
-        ("a,b,y\n1,2,3,4\n", "2.csv: line 2 has a value in field 4"),
+        ("a,b,y\n1,2,3,4\n", "2.csv: line 2 has 4 fields where the table has 3"),
         ("a,b,y\n1,2,3\n1,2,3\n1,2,3\n1,2,3,4\n", "2.csv: line 5 has 4 fields"),
         ("a,b,y\n1,two,3\n", "'two'"),
         ("a,b,y\n1,inf,3\n", "line 2: column 'b' holds 'inf'"),
@@ -190,7 +190,7 @@ WRITERS = {
     "european": lambda rows, path: rows.to_csv(path, sep=";", decimal=",", encoding="cp1252"),
     "utf-16": lambda rows, path: rows.to_csv(path, sep="\t", encoding="utf-16"),
     "line breaks": lambda rows, path: rows.assign(city="a\nb\nc").to_csv(path),
-    "parquet": lambda rows, path: rows.to_parquet(path),
+    "parquet": lambda rows, path: rows.replace("?", None).to_parquet(path),
 }
 
 

@@ -69,7 +69,7 @@ def test_format_1_predicts_as_it_always_did_and_can_be_saved_again(tmp_path, nam
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: "a,b\n1,2\n", "not a regtune model"),
         (lambda text: '{"a":' * 100_000, "not valid JSON"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, from a newer"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3, from a newer"),
         (lambda text: text.replace('"Ridge"', '"load"'), "estimator.class is not one of"),
         (lambda text: text.replace('"north", ', ""), "columns do not fit the coefficients"),
     ],

@@ -63,7 +63,7 @@ def test_column_names_labels_and_float32_survive(path):
 def test_parameters_that_json_lacks_survive_in_strict_json(path):
     parameters = {"C": np.inf, "class_weight": {0: 1.0, 1: 2.5}, "penalty_factors": np.ones(7)}
     save(regtune.LogisticRegression(**parameters).fit(X, (Y[:, 0] > 0) * 1), path)
-    assert json.loads(path.read_bytes(), parse_constant=pytest.fail)["version"] == 1
+    assert json.loads(path.read_bytes(), parse_constant=pytest.fail)["version"] == 2
     np.testing.assert_equal({name: getattr(load(path), name) for name in parameters}, parameters)
 
 

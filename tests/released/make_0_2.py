@@ -75,7 +75,7 @@ def observe_model(model):
     is_table = hasattr(model, "steps")
     final = getattr(model[-1], "regressor_", model[-1]) if is_table else model
     seen = {"predict": model.predict(HOMES if is_table else X), "parameters": final.get_params()}
-    if hasattr(model, "predict_survival"):
+    if not is_table and hasattr(model, "predict_survival"):
         seen["predict_survival"] = model.predict_survival(X, [0.5, 1.5])
     return plain(seen)
 

@@ -4,6 +4,7 @@ import json
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from matplotlib import pyplot
 from sklearn.base import clone
@@ -99,7 +100,8 @@ def test_a_pickled_estimator_refits_to_the_released_model(name, cloned):
 
 @pytest.mark.parametrize("name", ["table-ridge", "table-log", "table-ols"])
 def test_a_pickled_table_model_refits_to_the_released_one(name):
-    homes = input_of(name)
+    # A new fit would also learn from where the gaps are.
+    homes = input_of(name).with_columns(pl.col("age").fill_null(pl.median("age")))
     refitted = clone(unpickle(name)).fit(homes, homes["price"].to_numpy())
     expected = np.array(PICKLED[name]["predict"])
     if name == "table-log":  # A new fit predicts the mean, so its predictions add up as y does.

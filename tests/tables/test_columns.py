@@ -78,7 +78,10 @@ def test_other_columns_settle_the_mark_even_far_down_the_file(read, small_blocks
 @pytest.mark.parametrize(
     ("name", "cells", "reason"),
     [
-        ("n", range(1, 31), "identifiers"),
+        ("No.", range(101, 131), "identifiers"),
+        ("t", range(1, 31), "row numbers"),
+        ("idcode", range(7, 97, 3), "identifiers"),
+        ("CustKey", range(1001, 1031), "identifiers"),
         ("customer_id", [n * 37 % 101 for n in range(30)], "identifiers"),
         ("code", [f"K{n}" for n in range(30)], "identifiers"),
         ("remark", [f"this is remark {n}" for n in range(30)], "free text"),
@@ -88,6 +91,12 @@ def test_other_columns_settle_the_mark_even_far_down_the_file(read, small_blocks
         ("day", ["31.01.2024", "1.2.2024"] * 15, "dates"),
         ("day", ["31 Jan 2024 10:30", "1 Feb 2024 11:00"] * 15, "dates"),
         ("day", ["2024年1月31日", "2024年2月1日"] * 15, "dates"),
+        ("day", ["20240131T000000", "20240201T000000"] * 15, "dates"),
+        ("day", ["2024/1/31(水)", "2024/2/1（木）"] * 15, "dates"),
+        ("day", ["令和6年1月31日", "平成元年2月1日"] * 15, "dates"),
+        ("day", ["1月31日", "2月1日"] * 15, "dates"),
+        ("day", ["2024년 1월 31일", "2024년 2월 1일"] * 15, "dates"),
+        ("day", ["31 janvier 2024", "1. März 2024"] * 15, "dates"),
         ("order date", [45322, 45323] * 15, "dates"),
     ],
 )
@@ -99,7 +108,13 @@ def test_columns_that_are_no_features_are_left_out_with_a_note(read, name, cells
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [("year", range(1990, 2020)), ("PAID", range(500, 530)), ("has_id", [0, 1] * 15)],
+    [
+        ("year", range(1990, 2020)),
+        ("PAID", range(500, 530)),
+        ("has_id", [0, 1] * 15),
+        ("population", range(1000, 1900, 30)),
+        ("idle", [n * 37 % 101 for n in range(30)]),
+    ],
 )
 def test_features_that_resemble_identifiers_stay(read, name, cells):
     assert name in read(table(name, cells))[0].X.columns
@@ -123,7 +138,7 @@ def test_only_rows_without_a_target_are_dropped(read):
     assert "Dropped 2 rows without a value of 'y', the first on line 3" in notes
 
 
-@pytest.mark.parametrize("labels", [["+", "-"], ["None", "Mild"], ["True", "False"]])
+@pytest.mark.parametrize("labels", [["+", "-"], ["None", "Mild"], ["Yes", "No"]])
 def test_labels_keep_their_spelling(read, labels):
     data, _ = read("x,y\n" + "".join(f"{n / 2},{label}\n" for n, label in enumerate(labels * 3)))
     assert data.y.tolist() == labels * 3
@@ -148,6 +163,10 @@ def test_names_are_matched_loosely_and_mistakes_get_suggestions(read):
         ["1 Oct 2024", "31 Dec 2023", "13 February 2024"],
         ["2024-01-01T01:00:00+00:00", "2024-01-01T08:00:00+09:00", "2024-01-01T00:30:00Z"],
         ["2024年10月1日", "2023年12月31日", "2024年2月13日"],
+        ["R6.10.1", "平成31年4月30日", "令和6年2月13日(火)"],
+        ["15/01/75", "15/01/65", "15/01/69"],
+        ["15/01/05", "15/01/60", "15/01/99"],
+        ["11", "02", "09"],
         ["2024-10", "2023-12", "2024-2"],
         ["2024Q4", "2023Q4", "2024Q1"],
         ["10", "2", "9.5"],

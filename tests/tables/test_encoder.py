@@ -17,10 +17,14 @@ TRAIN = {"age": [1.0, None, 3.0, 11.0], "city": ["b", "a", None, "a"]}
 def test_new_rows_get_the_training_medians_and_levels(frame):
     encoder = clone(TableEncoder(COLUMNS, missing=["-9"])).fit(frame(TRAIN))
     new = frame({"extra": [0, 0, 0], "CITY": [" b ", "new", None], "age": [None, 100.0, -9.0]})
-    assert encoder.get_feature_names_out().tolist() == ["age", "city=a", "city=b", "city=(missing)"]
-    assert encoder.transform(new).tolist() == [[3, 0, 1, 0], [100, 0, 0, 0], [3, 0, 0, 1]]
+    names = ["age", "age=(missing)", "city=a", "city=b", "city=(missing)"]
+    assert encoder.get_feature_names_out().tolist() == names
+    with pytest.warns(UserWarning, match="'city' has a level not seen in training in 1 row"):
+        matrix = encoder.transform(new)
+    assert matrix.tolist() == [[3, 1, 0, 1, 0], [100, 0, 0.5, 0.25, 0.25], [3, 1, 0, 0, 1]]
 
 
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_a_column_that_is_empty_in_one_fold_stays_finite():
     encoder = TableEncoder(COLUMNS).fit(pl.DataFrame(TRAIN)[[1]])
     assert np.isfinite(encoder.transform(pl.DataFrame(TRAIN))).all()

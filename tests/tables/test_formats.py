@@ -248,7 +248,7 @@ GOOD = "a,b,y\n" + "1.5,2,3\n4,5.5,6\n" * 3
         (GOOD + "7,8,9,10\n", "line 8 has 4 fields"),
         (GOOD + "7,8\n" + "9,1,1,1\n", "line 8 has 2 fields"),
         (GOOD + "7,8,9,10\n" + "1,1\n", "line 8 has 4 fields"),
-        ("a,y\n1,5,2\n3,5,4\n", "line 2 has a value in field 3"),
+        ("a,y\n1,5,2\n3,5,4\n", "line 2 has 3 fields where the table has 2"),
         (GOOD + '1,2,"3\n4,5,6\n', "line 8 opens a quotation mark"),
         (GOOD + "Total,22.5,27\n", "line 8 looks like a row of totals"),
         (GOOD + "16.5,22.5,27\n", "line 8 looks like a row of totals"),

@@ -1,5 +1,6 @@
 """pandas and Polars frames in place of a file."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from regtune.tables import ReadOptions, Roles, load_dataset
 
 def load(frame, **roles):
     notes = []
-    return load_dataset(frame, ReadOptions(), Roles(**roles), notes), " ".join(notes)
+    data = load_dataset(frame, ReadOptions(), Roles(**roles), notes)
+    return replace(data, X=data.X.to_frame()), " ".join(notes)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +25,7 @@ def load(frame, **roles):
 def test_a_frame_gives_what_its_file_gives(shared, read_csv, name, target):
     path = shared / "data" / "tables" / f"{name}.csv"
     data, expected = (load(source, target=target)[0] for source in (read_csv(path), str(path)))
-    assert data.columns == expected.columns
+    assert str(data.schema) == str(expected.schema)
     assert data.X.equals(expected.X)
     np.testing.assert_array_equal(data.y, expected.y)
 
@@ -53,7 +55,8 @@ def test_every_type_of_pandas_keeps_its_meaning():
         "wait": [60, 120, None, 240],
         "7": [1.5, None, 2, 3],
     }
-    assert data.y.tolist() == ["0", "1", "1", "0"]
+    assert data.y.tolist() == [0, 1, 1, 0]
+    assert data.target.kind == "category"
     assert "dates: 'day'" in notes
 
 
@@ -64,7 +67,7 @@ def test_a_polars_category_of_numbers_is_a_category(dtype):
 
 
 def test_what_is_no_table_is_refused():
-    with pytest.raises(ValueError, match="pandas or Polars DataFrame, not ndarray"):
+    with pytest.raises(ValueError, match=r"pandas or Polars DataFrame, .* not ndarray"):
         load(np.eye(3))
     with pytest.raises(ValueError, match="empty"):
         load(pd.DataFrame({"y": []}))

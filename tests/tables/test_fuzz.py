@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from regtune.tables.table import NoRows
+from regtune.files.table import NoRows
 
 ROUNDS = int(os.environ.get("REGTUNE_FUZZ_ROUNDS", 60))
 SEEDS = {

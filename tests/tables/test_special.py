@@ -9,7 +9,7 @@ POLICIES = "x,base,years,status,site,y\n1,0.5,2,Dead,b,3\n4,0,1,alive,a,1\n2,-1,
 def test_special_columns_follow_their_rows_and_are_no_features(read):
     data, _ = read(POLICIES, offset="base", exposure="years", event="status", strata="site")
     assert data.X.columns == ["x"]
-    assert (data.origin.offset, data.origin.exposure) == ("base", "years")
+    assert (data.schema["base"].role, data.schema["years"].role) == ("offset", "exposure")
     some = data.take(np.array([2, 1]))
     np.testing.assert_allclose(some.offsets, [-1 + np.log(0.5), 0])
     assert (some.events.tolist(), some.strata.tolist()) == ([1, 0], ["b", "a"])

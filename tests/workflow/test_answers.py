@@ -169,7 +169,7 @@ def test_the_report_opens_with_its_answers_and_says_how_columns_were_read(homes,
     parts = [
         *("Is it any good?", f"it gets {analysis.measures['accuracy'][0]:.1%} right"),
         *("What drives it?", "Mostly 'area'", f"by {odds**10:.3g}.", "What next?", "odds ratio"),
-        *("left out as identifiers", "stands in for 3 missing", "a category of 3 levels"),
+        *("How each column was read", "3.3%", "3 levels: 'north'", "left out as identifiers"),
     ]
     positions = [page.text.index(part) for part in parts]
     assert positions == sorted(positions)

@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from regtune.cli.terminal import printing_notes
+from regtune.files.cells import as_copied
+from regtune.levels import spell
 from regtune.persistence import load
 from regtune.persistence.files import atomic_write
-from regtune.tables.frames import as_copied
+from regtune.tables import Column, TableModel
 from regtune.tables.newdata import Batch, open_new_rows
-from regtune.tables.table import LINE
-from regtune.tables.wording import quoted
+from regtune.wording import quoted
 from regtune.workflow.options import Options
 from regtune.workflow.outputs import check_outputs, predictions_kind, refuse_foreign
 from regtune.workflow.plan import read_options
@@ -44,11 +45,11 @@ def run_predict(
         open_new_rows(source, read_options(file), model) as rows,
         nullcontext(sys.stdout.buffer) if out is None else atomic_write(out) as output,
     ):
-        kept = rows.names.find_all(keep, "--keep")
+        kept = rows.index.find_all(keep, "--keep")
         for position, batch in enumerate(rows.batches(kept)):
             predictions = _predictions(model, batch, name, proba, threshold)
-            _refuse_overflow(predictions, batch.cells[LINE])
-            columns = [as_copied(batch.cells[column]) for column in kept] + predictions
+            _refuse_overflow(predictions, batch.frame.lines)
+            columns = [as_copied(batch.frame.stored(column)) for column in kept] + predictions
             if position == 0:
                 header = _csv([pl.Series([column]) for column in _distinct_names(columns)])
                 if not file.force:
@@ -77,21 +78,33 @@ def _predictions(
         predicted = np.asarray(model.predict(batch.X, **offset))
     else:
         predicted = model.classes_[(probabilities[:, 1] >= threshold).astype(int)]
+    names = _class_names(model)
+    if names:
+        predicted = np.array([names[label] for label in predicted.tolist()], dtype=object)
     if predicted.ndim == 1:
         columns = [pl.Series(name, predicted.tolist() if predicted.dtype == object else predicted)]
     else:
         columns = [pl.Series(f"{name}_{k}", target) for k, target in enumerate(predicted.T, 1)]
     if proba:
-        per_class = zip(model.classes_, probabilities.T, strict=True)
+        per_class = zip(names.values() or model.classes_, probabilities.T, strict=True)
         columns += [pl.Series(f"probability_{label}", values) for label, values in per_class]
     return columns
 
 
-def _refuse_overflow(predictions: Sequence[pl.Series], lines: pl.Series) -> None:
+def _class_names(model: Any) -> dict[Any, str]:
+    """The model of a table writes each class as its training file did."""
+    if not (isinstance(model, TableModel) and hasattr(model, "classes_")):
+        return {}
+    target = model.schema.with_role("target") or Column("", "category")
+    found = {label: target.find_level(label) for label in model.classes_.tolist()}
+    return {label: spell(label) if k is None else target.levels[k] for label, k in found.items()}
+
+
+def _refuse_overflow(predictions: Sequence[pl.Series], lines: np.ndarray) -> None:
     for values in predictions:
         if values.dtype.is_float() and not (finite := values.is_finite()).all():
             raise ValueError(
-                f"line {lines.filter(~finite)[0]}: the prediction is too large for a number; "
+                f"line {lines[finite.arg_min()]}: the prediction is too large for a number; "
                 "check that row's values"
             )
 

@@ -15,6 +15,7 @@ from regtune.arrays import Floats
 from regtune.data.inputs import check_features, take_rows
 from regtune.data.rows import Data, Rows
 from regtune.estimators.columns import Columns
+from regtune.notices import silenced
 from regtune.selection.folds import Fold
 from regtune.selection.splits import Split
 
@@ -69,7 +70,8 @@ class TransformedRows:
     def fold(self, split: Split) -> Fold:
         steps, held_out = [clone(step) for step in self.steps], self.rows.sample(split.test)
         train, columns = self.fit(steps, self.rows.sample(split.train))
-        X = transform(steps, take_rows(self.X, held_out.rows))
+        with silenced():  # A level that only the held-out rows have is no news.
+            X = transform(steps, take_rows(self.X, held_out.rows))
         test = replace(_part(held_out), X=check_features(X)).sample()
         return Fold(
             train, test, columns.names, columns.sources, X if hasattr(X, "columns") else None

@@ -18,6 +18,7 @@ from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.docstrings import documented, estimator_class
 from regtune.estimators.predictors import Predictor
 from regtune.families.cox import Cox, concordance, event_times
+from regtune.levels import Levels
 from regtune.model import Model
 from regtune.selection.scoring import decide
 from regtune.solvers.solution import Solution
@@ -111,10 +112,11 @@ class SurvivalPredictor(Predictor):
         labels, codes = _read_strata(strata, n_rows)
         if labels is None:
             return codes
-        known = {label: k for k, label in enumerate(self.strata_.tolist())}
-        if unknown := [label for label in labels.tolist() if label not in known]:
+        known = Levels(self.strata_.tolist())
+        positions = {label: known.find(label) for label in labels.tolist()}
+        if unknown := [label for label, position in positions.items() if position is None]:
             raise ValueError(f"strata has labels that the fit did not: {inputs.some_of(unknown)}.")
-        return np.array([known[label] for label in labels.tolist()])[codes]
+        return np.array(list(positions.values()))[codes]
 
     def _predict_from(self, f: Floats) -> Floats:
         return f[..., 0]

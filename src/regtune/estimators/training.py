@@ -1,4 +1,4 @@
-"""What pickles of version 0.1 need. They name this module."""
+"""Pickles of release 0.1 name this class; `regtune.persistence.migration` takes it apart."""
 
 from typing import Any
 

@@ -11,20 +11,21 @@ from sklearn.pipeline import Pipeline
 from regtune import __version__
 from regtune.persistence.estimators import describe_estimator, restore_estimator
 from regtune.persistence.files import atomic_write
-from regtune.persistence.steps import (
+from regtune.persistence.migration import upgrade_document, upgrade_model
+from regtune.persistence.steps import describe_step, restore_step
+from regtune.persistence.tables import (
+    describe_column,
     describe_origin,
-    describe_step,
-    restore_encoder,
+    restore_column,
     restore_origin,
-    restore_step,
 )
 from regtune.persistence.values import Record
-from regtune.tables import LogTarget
+from regtune.stored import FORMAT_VERSION
+from regtune.tables import LogTarget, TableEncoder, TableModel
 
 __all__ = ["load", "save"]
 
 FORMAT = "regtune-model"
-VERSION = 1
 _JSON_START = b"\xef\xbb\xbf \t\r\n"
 
 
@@ -49,8 +50,9 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     >>> model.predict([[2]]).round(6).tolist()
     [5.0]
     """
-    header = {"format": FORMAT, "version": VERSION, "written_by": f"regtune {__version__}"}
-    text = json.dumps(header | _describe_model(estimator), ensure_ascii=False, allow_nan=False)
+    header = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": f"regtune {__version__}"}
+    document = header | _describe_model(upgrade_model(estimator))
+    text = json.dumps(document, ensure_ascii=False, allow_nan=False)
     with atomic_write(path) as file:
         file.write(f"{text}\n".encode(errors="backslashreplace"))
 
@@ -65,8 +67,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     estimator
-        It predicts exactly as the saved one did. A model that the command line fitted to a table
-        is a `Pipeline`, which takes a Polars or pandas frame and finds its columns by name.
+        It predicts exactly as the saved one did. One that `fit` or the command line fitted to a
+        table is a `TableModel`, which finds its columns by name.
 
     Raises
     ------
@@ -77,14 +79,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f"{path} is not a regtune model; regtune fit --out writes one")
     version = document.get("version")
-    if type(version) is int and version > VERSION:
+    if type(version) is int and version > FORMAT_VERSION:
         raise ValueError(
             f"{path} is in format version {version}, from a newer regtune; this release reads up "
-            f"to version {VERSION}, so upgrade it"
+            f"to version {FORMAT_VERSION}, so upgrade it"
         )
     try:
-        Record(document).require(type(version) is int and version > 0, "version", "is not valid")
-        return _restore_model(Record(document))
+        record = Record(document)
+        record.require(type(version) is int and version > 0, "version", "is not valid")
+        return _restore_model(record if version == FORMAT_VERSION else upgrade_document(record))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is a damaged model: {error}") from None
 
@@ -112,16 +115,17 @@ def _describe_model(model: Any) -> dict[str, Any]:
     steps, last = list(map(describe_step, parts[:-1])), parts[-1]
     is_log, origin = isinstance(last, LogTarget), getattr(model, "origin_", None)
     estimator = getattr(last, "regressor_", last.regressor) if is_log else last
-    document = {
+    is_table_model = isinstance(model, TableModel)
+    return {
         "log_target": is_log,
         "estimator": describe_estimator(estimator),
-        "origin": None if origin is None else describe_origin(origin),
+        "steps": steps,
         "names": list(names) if isinstance(model, Pipeline) else None,
+        "other_columns": list(map(describe_column, model.other_columns))
+        if is_table_model
+        else None,
+        "origin": None if origin is None else describe_origin(origin),
     }
-    # A reader that knows no steps then misses `table` and stops, where it would predict wrongly.
-    if [step["class"] for step in steps] in ([], ["TableEncoder"]):
-        return document | {"table": steps[0] if steps else None}
-    return document | {"steps": steps}
 
 
 def _restore_model(document: Record) -> Any:
@@ -130,21 +134,21 @@ def _restore_model(document: Record) -> Any:
     is_classifier = hasattr(estimator, "classes_")
     document.require(not (is_log and is_classifier), "log_target", "is set for a classifier")
     parts = [estimator]
-    if "steps" in document.fields:
-        for step in reversed(document.parts("steps")):
-            parts.insert(0, restore_step(step, getattr(parts[0], "n_features_in_", None)))
-    elif (table := document.optional_part("table")) is not None:
-        parts.insert(0, restore_encoder(table, width))
+    for step in reversed(document.parts("steps")):
+        parts.insert(0, restore_step(step, getattr(parts[0], "n_features_in_", None)))
     for step, following in pairwise(parts):
         if hasattr(following, "feature_names_in_"):
             step.set_output(transform="polars")
     model = parts[-1] = LogTarget.around(estimator) if is_log else estimator
 
-    is_named = document.fields.get("names") is not None
-    if is_named or len(parts) > 1:
-        names = document.list_of("names", str) if is_named else ["table", "model"]
+    if len(parts) > 1 or document.get("names", list, type(None)) is not None:
+        names = document.list_of("names", str)
         document.require(len(set(names)) == len(names) == len(parts), "names", "do not fit")
         model = Pipeline(list(zip(names, parts, strict=True)))
+    if document.get("other_columns", list, type(None)) is not None:
+        document.require(isinstance(parts[0], TableEncoder), "steps", "lack a TableEncoder")
+        others = tuple(map(restore_column, document.parts("other_columns")))
+        model = TableModel(model.steps, other_columns=others)
     if (origin := document.optional_part("origin")) is not None:
         model.origin_ = restore_origin(origin, width)
     return model

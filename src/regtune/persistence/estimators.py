@@ -18,24 +18,12 @@ _ATTRIBUTES = (
 )
 #: These are written only where they are true.
 _FLAGS = ("uses_offset_", "is_multilabel_", "uses_durations_")
-#: What an absent parameter means in the format, where the class's own default is another by now.
-_ABSENT: dict[str, dict[str, Any]] = {
-    "CoxRegression": {"alpha": 1.0},
-    "LinearSVCCV": {"cv": 5, "rule": "best"},
-    "RidgeCV": {"cv": "loo"},
-    "RidgeClassifierCV": {"cv": "loo"},
-}
 
 
 def _exported(name: str) -> Any:
     """A file can name only regtune's estimators, so `load` imports or calls nothing else."""
     found = getattr(regtune, name) if name in regtune.__all__ else None
     return found if isinstance(found, type) and issubclass(found, Predictor) else None
-
-
-def _blank(kind: Any) -> Any:
-    """The estimator that a file without parameters describes."""
-    return kind(**_ABSENT.get(kind.__name__, {}))
 
 
 def describe_estimator(estimator: Any) -> dict[str, Any]:
@@ -54,8 +42,8 @@ def describe_estimator(estimator: Any) -> dict[str, Any]:
 
 
 def _describe_parameters(estimator: Any) -> dict[str, Any]:
-    """Defaults are left out, so that a release can open a model that uses nothing newer."""
-    parameters, defaults = {}, _blank(type(estimator)).get_params(deep=False)
+    """Defaults are left out. A release that changes one tells `migration` what it was."""
+    parameters, defaults = {}, type(estimator)().get_params(deep=False)
     for name, value in estimator.get_params(deep=False).items():
         try:
             if encode(value) != encode(defaults[name]):
@@ -81,7 +69,7 @@ def restore_parameters(estimator: Any, record: Record) -> Any:
 def restore_estimator(record: Record) -> Any:
     kind = _exported(record.get("class", str))
     record.require(kind, "class", "is not one of regtune's estimators")
-    estimator, fitted = restore_parameters(_blank(kind), record), record.part("fitted")
+    estimator, fitted = restore_parameters(kind(), record), record.part("fitted")
     known = (*_ATTRIBUTES, *_FLAGS, *getattr(kind, "_saved", ()))
     for key in fitted.fields:
         fitted.require(key in known, key, "is not a known attribute")

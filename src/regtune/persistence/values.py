@@ -132,6 +132,10 @@ class Record:
         self.require(is_finite, key, "must hold finite numbers")
         return array
 
+    def number(self, key: str) -> float:
+        self.require(math.isfinite(value := self.get(key, float)), key, "must be a finite number")
+        return float(value)
+
     def part(self, key: str) -> "Record":
         return Record(self.get(key, dict), f"{self._path}{key}.")
 

@@ -1,148 +1,122 @@
-"""What kind of feature a column is, and which columns are no features at all."""
+"""What is known about one column of a table."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
 
-import polars as pl
+import numpy as np
 
-from regtune.tables.cells import as_levels, tidy_text
-from regtune.tables.dates import holds_dates, holds_numbered_dates, is_whole
-from regtune.tables.limits import MAX_LEVELS
-from regtune.tables.numbers import NumberReader, is_number, number_text, shared_unit, units_of
-from regtune.tables.table import LINE
-from regtune.tables.wording import listed
+from regtune.levels import TRUTH, Levels, spell
 
-Kind = Literal["number", "category", "text"]
-
-_FEW_VALUES = 10
-IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid))$|[a-z]I[dD]$|(?i:^id_)|[^\x00-\x7f]ID$")
-# These may also name a quantity, so they identify only where hardly a value repeats.
-_ROW_NUMBER_NAME = re.compile(
-    r"(?i)index|#|(s[rl]?\W*)?n[or]\.?|unnamed: 0(\.\d)?|__index.*|\.\.\.1|seqn"
-    r"|(row|obs|observation|record|case|serial|sample|respondent|subject|participant|patient|user"
-    r"|customer|client|member|employee|student|account|order|invoice)"
-    r"([ _.]?(id|names?|n[or]\.?|num|number|code|key))*"
-)
+Kind = Literal["number", "category", "text", "date"]
+LabelType = Literal["text", "boolean", "number"]
+#: The other roles are the target, and those of `roles.SPECIAL`.
+FEATURE, LEFT_OUT = "feature", "left out"
+#: In a unit that has both a prefix and a suffix, it stands for the number: "$…/kg".
+NUMBER_PLACE = "…"
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column that a model uses. A number column may carry a `unit` in each cell."""
+    """A column's role and kind, how its cells are read, and what the training rows held.
+
+    Attributes
+    ----------
+    name : str
+    kind : {"number", "category", "text", "date"}
+    unit : str
+        What stands beside each number. "%" also divides it by 100.
+    role : str
+        "feature", "target", an option such as "exposure", or "left out" for a `reason`.
+    decimal : str or None
+        The decimal mark, for cells that do not settle it themselves.
+    missing_codes : tuple of float
+        Numbers such as -999 that stand for a gap.
+    low, high : float or None
+        The range of the numbers.
+    levels : tuple of str
+    shares : tuple of float
+        In a fitted encoder, the weight of each level among the training rows, then that of any
+        gaps. An unseen level is encoded as these.
+    value_labels : tuple of (code, level)
+        For a category that was stored as codes with labels.
+    label_type : {"text", "boolean", "number"}
+        What the levels are in the source, and so in a prediction.
+    date_format : str or None
+        As for `strptime`, for dates that are written as text.
+    word_rule : int
+        How text is split into words; see `regtune.tables.words`.
+    gaps : float or None
+        The share of the rows without a value.
+    """
 
     name: str
     kind: Kind
     unit: str = ""
+    _: KW_ONLY
+    role: str = FEATURE
+    reason: str = ""
+    decimal: str | None = None
+    missing_codes: tuple[float, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    levels: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()
+    value_labels: tuple[tuple[str, str], ...] = ()
+    label_type: LabelType = "text"
+    date_format: str | None = None
+    word_rule: int = 2
+    gaps: float | None = None
+
+    def find_level(self, value: object) -> int | None:
+        """Return the position of the level that a value, or the code of a value label, names."""
+        position = self._levels.find(value)
+        if position is None and (code := self._codes.find(value)) is not None:
+            return self._levels.find(self.value_labels[code][1])
+        return position
+
+    def typed(self, labels: np.ndarray) -> np.ndarray:
+        """Return names of levels as values of the column's own type, if they all are such."""
+        if self.label_type == "text":
+            return labels
+        names, positions = np.unique(labels, return_inverse=True)
+        found = label_type_of(names.tolist())
+        if found != self.label_type:
+            return labels
+        values = [TRUTH[spell(name)] if found == "boolean" else float(name) for name in names]
+        return np.array(values)[positions]
+
+    def own_classes(self, classes: np.ndarray) -> np.ndarray:
+        """Fractions are fitted as text, since scikit-learn's scores take no others for classes."""
+        are_numbers = self.kind == "number" or self.label_type == "number"
+        return classes.astype(float) if are_numbers and classes.dtype == object else classes
+
+    @cached_property
+    def _levels(self) -> Levels:
+        return Levels(self.levels)
+
+    @cached_property
+    def _codes(self) -> Levels:
+        return Levels(code for code, _ in self.value_labels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def __sklearn_clone__(self) -> Self:
         """It is immutable, so the encoders of all the folds can share it."""
         return self
 
 
-def infer_column(cells: pl.Series, missing: Sequence[str] = ()) -> Column:
-    """Decide between numbers and categories.
+def label_type_of(names: list[str]) -> LabelType:
+    """Return the type whose values have just these names.
 
-    A few words among numbers leave the column a number, so that reading it reports them.
-
-    >>> infer_column(pl.Series("price", ["$1,200", "?", "$950"]))
-    Column(name='price', kind='number', unit='$')
+    >>> label_type_of(["False", "True"]), label_type_of(["1", "2.5"]), label_type_of(["01", "2"])
+    ('boolean', 'number', 'text')
     """
-    if cells.dtype != pl.String:
-        return Column(cells.name, "number" if cells.dtype.is_numeric() else "category")
-    first = number_text(cells.head(10_000), missing).drop_nulls()
-    unit = shared_unit(first)
-    if rival := _commonest_of_mixed_units(first):
-        return Column(cells.name, "number", rival)
-    counts = number_text(cells, missing, unit).drop_nulls().alias("text").value_counts()
-    numeric = is_number(counts["text"])
-    numbers, words = counts.filter(numeric)["count"], counts.filter(~numeric)["count"]
-    is_numeric = not numbers.is_empty() and (
-        numbers.sum() >= 9 * words.sum()
-        or (words.sum() <= 2 and numbers.sum() > words.sum())
-        or (len(words) <= 3 and len(numbers) > _FEW_VALUES)
-    )
-    return Column(cells.name, "number", unit) if is_numeric else Column(cells.name, "category")
-
-
-def _commonest_of_mixed_units(text: pl.Series) -> str | None:
-    """Many different amounts in a few units are no labels, though 12A and 21st are."""
-    units = units_of(text)
-    if 10 * len(units) < 9 * len(text) or not 1 < units.n_unique() <= 5:
-        return None
-    unit = str(units.mode().sort()[0])
-    is_label = unit in ("st", "nd", "rd", "th") or (len(unit) == 1 and unit.isalpha())
-    return None if is_label or text.n_unique() <= 2 * _FEW_VALUES else unit
-
-
-def read_columns(
-    frame: pl.DataFrame, columns: Sequence[Column], reader: NumberReader
-) -> list[pl.Series]:
-    """Interpret cells: numbers become floats, the rest tidy text, and missing values null."""
-    lines, found = frame[LINE], {cells.name: cells for cells in frame}
-    for column in columns:
-        if column.kind == "number":
-            reader.observe(found[column.name], column.unit)
-
-    values, faults = [], []
-    for column in columns:
-        cells = found[column.name]
-        if column.kind != "number":
-            tidy = as_levels if column.kind == "category" else tidy_text
-            values.append(tidy(cells, reader.missing))
-            continue
-        try:
-            values.append(reader.read(cells, lines, column.unit))
-        except ValueError as error:
-            faults.append((column.name, str(error)))
-    if faults:
-        messages = [message for _, message in faults[:_FEW_VALUES]]
-        if others := [name for name, _ in faults[_FEW_VALUES:]]:
-            messages.append(f"{listed(others)} cannot be read either")
-        raise ValueError(". Also, ".join(messages))
-    return values
-
-
-def why_unusable(values: pl.Series) -> str | None:
-    """Return why nothing can be learned from a column, whatever the user asked for."""
-    if values.count() == 0:
-        return "empty"
-    is_constant = values.min() == values.max() and (
-        values.dtype.is_numeric() or not values.has_nulls()
-    )
-    return "constant" if is_constant else None
-
-
-def why_not_a_feature(values: pl.Series, *, is_unnamed: bool = False) -> str | None:
-    """Return why a column is probably not meant as a feature."""
-    if values.dtype != pl.String:
-        if holds_numbered_dates(values):
-            return "dates"
-        are_row_names = is_unnamed and is_whole(values) and 2 * values.n_unique() >= len(values)
-        return "identifiers" if are_row_names or _is_numeric_identifier(values) else None
-    if holds_dates(values):
-        return "dates"
-    present = values.drop_nulls()
-    distinct = present.n_unique()
-    if distinct < len(present) and (distinct <= 2 * _FEW_VALUES or 2 * distinct <= len(present)):
-        return None
-    words_per_cell = present.str.count_matches(" ", literal=True).sum() / len(present) + 1
-    if words_per_cell >= 2.5:
-        return "free text"
-    # Towns and brands have a long tail of levels that occur once. One common value may be a filler.
-    counts = present.unique_counts()
-    common = counts.filter(counts >= _FEW_VALUES)
-    has_levels = len(common) > 1 and 10 * common.sum() >= len(present) and distinct < MAX_LEVELS
-    return None if has_levels else "identifiers"
-
-
-def _is_numeric_identifier(values: pl.Series) -> bool:
-    is_named_so = IDENTIFIER_NAME.search(values.name) is not None
-    is_row_number = _ROW_NUMBER_NAME.fullmatch(values.name) is not None
-    if is_named_so or is_row_number:
-        needed = min(_FEW_VALUES + 1, len(values)) if is_named_so else 0.9 * len(values)
-        return is_whole(values) and values.n_unique() >= needed
-    first, n_rows = values[0], len(values)
-    if first not in (0, 1) or n_rows <= _FEW_VALUES or values[-1] != first + n_rows - 1:
-        return False
-    return not values.has_nulls() and (values.diff() == 1).all()
+    if all(spell(name) in TRUTH for name in names):
+        return "boolean"
+    try:
+        are_numbers = all(spell(float(name)) == name and np.isfinite(float(name)) for name in names)
+    except ValueError:
+        return "text"
+    return "number" if are_numbers else "text"

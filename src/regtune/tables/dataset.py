@@ -1,26 +1,34 @@
 """From a file to the features, target, weights and groups that a fit needs."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from regtune.tables.cells import as_labels
+from regtune.files.frames import Frame
+from regtune.files.libsvm import LibsvmFile, select_indices
+from regtune.files.sources import Source, open_data
+from regtune.files.table import ReadOptions, Table
+from regtune.stored import Stored
 from regtune.tables.columns import Column
-from regtune.tables.dates import holds_dates
-from regtune.tables.features import declare_column, missing_notes, read_features, spelling_notes
+from regtune.tables.features import Training, count_gaps, gap_notes, learn_features, spelling_notes
 from regtune.tables.keys import dates_among, identifiers_among, keys_by_name
-from regtune.tables.libsvm import LibsvmFile, select_indices
-from regtune.tables.loading import load_columns
-from regtune.tables.numbers import NumberReader
+from regtune.tables.kinds import stores_numbers
 from regtune.tables.origin import REMEMBERED, Origin
+from regtune.tables.reading import Reader
 from regtune.tables.roles import Roles
-from regtune.tables.sources import Source, open_data
-from regtune.tables.special import read_special
-from regtune.tables.table import LINE, ReadOptions, Table
+from regtune.tables.schema import Schema
+from regtune.tables.special import learn_special, read_special
+from regtune.tables.targets import (
+    learn_target,
+    note_dropped,
+    read_target,
+    refuse_amounts,
+    rows_with_target,
+)
 from regtune.tables.totals import refuse_sums, refuse_totals, subtotal_notes
-from regtune.tables.wording import counted, quoted
 
 # A LIBSVM file wider than this keeps only the indices that occur, if those are under half.
 _COMPACTED_FROM = 10_000
@@ -31,35 +39,31 @@ _PER_ROW = (
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(Stored):
     """Rows ready for fitting.
 
     Attributes
     ----------
-    X : polars.DataFrame or sparse array
-        A table's features, with nulls and text still in them, or a LIBSVM file's matrix.
+    X : Values or sparse array
+        A table's features, or a LIBSVM file's matrix.
     y : ndarray
-        Floats, or strings for a text target.
-    columns : tuple of Column
-        The kind of each of a table's features; empty for a LIBSVM file.
+        Floats, booleans or strings.
+    schema : Schema
+        It has no features for a LIBSVM file.
     weights, groups, times, offsets, events, strata : ndarray or None
         One entry a row. Groups are numbered, strata are text, and times are ranks in rising order.
         Offsets include the logarithm of any exposure. An event is 1, and a censored time 0.
     lines : ndarray or None
         Where each row of a table stands in its file, or from 1 in its frame.
     identifiers, dates : polars.DataFrame or None
-        The columns without a role that may show which rows are related, as text.
-    left_out : dict
-        For each column that was not taken as a feature, the reason, such as "identifiers".
+        The columns without a role that may show which rows are related.
     """
 
     X: Any
     y: np.ndarray
-    columns: tuple[Column, ...]
-    target: Column
+    schema: Schema
     origin: Origin
     description: str
-    left_out: dict[str, str] = field(default_factory=dict)
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
@@ -69,6 +73,14 @@ class Dataset:
     lines: np.ndarray | None = None
     identifiers: pl.DataFrame | None = None
     dates: pl.DataFrame | None = None
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.schema.features
+
+    @property
+    def target(self) -> Column:
+        return self.schema.others[0]
 
     @property
     def targets(self) -> Any:
@@ -119,99 +131,82 @@ def _from_libsvm(file: LibsvmFile, options: ReadOptions, roles: Roles, notes: li
     X, y = file.read()
     notes += file.notes
     if (unlabelled := np.isnan(y)).any():
-        _note_dropped(int(unlabelled.sum()), len(y), "a label", notes)
+        note_dropped(int(unlabelled.sum()), len(y), "a label", notes)
         X, y = X[~unlabelled], y[~unlabelled]
     indices = np.unique(X.indices)
     if len(indices) == 0:
         raise ValueError("the LIBSVM file has no features")
     if indices[-1] <= max(_COMPACTED_FROM, 2 * len(indices)):
         indices = np.arange(min(indices[0], 0 if options.first_index == 0 else 1), indices[-1] + 1)
-    target, origin = Column("label", "number"), Origin("label", indices=indices)
-    return Dataset(select_indices(X, indices), y, (), target, origin, file.description)
+    schema = Schema((), (Column("label", "number", role="target"),))
+    return Dataset(select_indices(X, indices), y, schema, Origin(indices=indices), file.description)
 
 
 def read_table(
     table: Table, options: ReadOptions, roles: Roles, notes: list[str], *, is_sample: bool = False
 ) -> Dataset:
-    """Read by roles that are resolved. A sample only settles what each column is."""
-    reader = NumberReader(options.decimal, options.missing, table.separator, table.decimal)
+    """Learn the schema by roles that are resolved. A sample only settles what each column is."""
     names = roles.candidates(table.columns)
     wanted = dict.fromkeys(names + roles.special())
     unused = keys_by_name(name for name in table.columns if name not in wanted)
-    cells = load_columns(table, [*wanted, *unused], {*roles.labels(), *unused}, reader)
+    whole = table.read([*wanted, *unused], {*roles.labels(), *unused})
+    reader = Reader.of_table(table, options)
+    training = _training(table, whole, reader, roles, is_sample)
 
-    target = declare_column(cells[str(roles.target)], roles, options.missing)
-    # Rows without a target go first, so that their other cells cannot sway the columns' types.
-    if not (present := rows_with_target(cells, target, reader, [] if is_sample else notes)).all():
-        cells = cells.filter(present)
-    keys, cells = cells.select(unused).get_columns(), cells.drop(unused)
+    target = replace(training.column(str(roles.target)), role="target")
+    # Rows without a target go first, so that their other cells cannot sway the columns' kinds.
+    is_fitted = rows_with_target(whole, target, reader, [] if is_sample else notes)
+    frame = whole.filter(is_fitted)
+    training = replace(training, frame=frame)
     if options.skip_footer is None:
-        refuse_totals(cells)
-        notes += subtotal_notes(cells)
-    candidates = [declare_column(cells[name], roles, options.missing) for name in names]
-    reader.observe(cells[target.name], target.unit)
-    columns, X, left_out = read_features(
-        cells, candidates, roles, reader, notes, table.row_names, is_sample
-    )
-    y = read_target(cells, target, reader)
-    if target.kind == "category":
-        notes += spelling_notes(y)
-    numbers = [values for values in X if values.dtype == pl.Float64]
+        in_use = frame.select(wanted)
+        refuse_totals(in_use)
+        notes += subtotal_notes(in_use)
+    X, left_out = learn_features(training, names, notes)
+    target = learn_target(frame, target, reader, gaps=float(np.mean(~is_fitted)))
+    if target.name not in roles.categorical and whole[target.name].dtype == pl.String:
+        refuse_amounts(target)
+    y = read_target(frame, target, reader)
+    notes += spelling_notes(target)
     if options.skip_footer is None:
-        refuse_sums([*numbers, y], cells[LINE])
+        refuse_sums(whole, [*X.features, target], reader.numbers, is_fitted)
 
-    special = {} if is_sample else read_special(cells, roles, reader, options.date_format)
-    # A column that the user has declared is meant as a feature, and is no clue to anything.
-    declared = {*roles.features, *roles.categorical, *roles.text}
-    clues = {*left_out, *keys_by_name(names)} - declared
-    keys += [cells[name] for name in names if name in clues]
-    special["identifiers"] = identifiers_among(keys, left_out, options.missing)
-    special["dates"] = dates_among(keys, left_out, options.missing)
+    special = [] if is_sample else learn_special(training, options.date_format)
+    by_row = read_special(frame, special, reader)
+    by_row |= _clues(training, [*unused, *names], left_out)
     notes += reader.notes()
     if not is_sample:
-        notes += missing_notes({values.name: values.null_count() for values in numbers})
+        notes += gap_notes(count_gaps(X))
+    schema = Schema(X.features, (target, *special, *left_out), options.missing)
     origin = Origin(
-        target.name,
-        reader.file_mark,
-        () if table.has_header else (*table.columns,),
-        offset=roles.offset,
-        exposure=roles.exposure,
-        encoding=table.encoding,
+        fields=() if table.has_header else tuple(table.columns),
+        encoding=table.code_page,
         **{name: getattr(options, name) for name in REMEMBERED},
     )
-    values = y.to_numpy(writable=True)  # A view would keep every column of the file in memory.
-    data = Dataset(X, values, columns, target, origin, table.description, left_out, **special)
+    data = Dataset(X, y, schema, origin, table.description, lines=frame.lines, **by_row)
     return data if data.times is None else data.take(np.argsort(data.times, kind="stable"))
 
 
-def rows_with_target(
-    cells: pl.DataFrame, target: Column, reader: NumberReader, notes: list[str] | None = None
-) -> pl.Series:
-    """Tell which rows have a target, and count the others in a note if notes are kept."""
-    if target.kind == "number":
-        absent = reader.is_missing(cells[target.name])
-    else:
-        absent = as_labels(cells[target.name], reader.missing).is_null()
-    if notes is not None and absent.any():
-        line = cells[LINE].filter(absent)[0]
-        where = f"a value of {quoted(target.name)}, the first on line {line}"
-        _note_dropped(int(absent.sum()), len(cells), where, notes)
-    return ~absent
+def _training(
+    table: Table, frame: Frame, reader: Reader, roles: Roles, is_sample: bool
+) -> Training:
+    typed = (frame.typed_numbers(name) for name in frame.names)
+    # Where people typed, fractions that a program could read show how they write the others.
+    if table.is_laid_out and any(
+        each is not None and (np.floor(each) < each).any() for each in typed
+    ):
+        reader.numbers.usual_mark = "."
+    has_types = table.separator is None and stores_numbers(frame)
+    return Training(frame, reader, roles, has_types, table.row_names, is_sample)
 
 
-def _note_dropped(n_dropped: int, n_rows: int, what: str, notes: list[str]) -> None:
-    if n_dropped == n_rows:
-        raise ValueError("the target is missing in every row")
-    notes.append(f"Dropped {counted(n_dropped, 'row')} without {what}.")
-
-
-def read_target(cells: pl.DataFrame, target: Column, reader: NumberReader) -> pl.Series:
-    """Return floats or labels, with nulls where the target is missing."""
-    if target.kind == "number":
-        return reader.read(cells[target.name], cells[LINE], target.unit)
-    labels = as_labels(cells[target.name], reader.missing)
-    if holds_dates(labels):
-        raise ValueError(
-            f"the target {quoted(target.name)} holds dates; name another with --target"
-        )
-    return labels
+def _clues(training: Training, names: Sequence[str], left_out: Sequence[Column]) -> dict[str, Any]:
+    """Return the columns that may show which rows are related."""
+    roles, reasons = training.roles, {column.name: column.reason for column in left_out}
+    # A column that the user has declared is meant as a feature, and is no clue to anything.
+    clues = {*reasons, *keys_by_name(names)} - {*roles.features, *roles.categorical, *roles.text}
+    keys = [training.frame[name] for name in names if name in clues]
+    return {
+        "identifiers": identifiers_among(keys, reasons, training.reader),
+        "dates": dates_among(keys, reasons, training.reader),
+    }

@@ -1,29 +1,44 @@
-"""Dates: recognizing them, and putting rows in their order."""
+"""Dates: recognizing them, and reading them."""
 
 import re
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from regtune.tables.cells import first_where
-from regtune.tables.wording import quoted
+from regtune.arrays import Floats, Indices
+from regtune.wording import quoted
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d{2}(:\d{2}(\.\d+)?)?( ?[ap]m)?"
+# These apply once `_standardized` has removed the weekday and the signs of other scripts.
 _DAYS = (
     r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
     r"\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d{2})",
     r"(19|20)\d{2}[-/](0?[1-9]|1[0-2])",
     r"(0?[1-9]|1[0-2])/(19|20)\d{2}",
     r"(19|20)\d{2}[- ]?q[1-4]",
-    r"\d{4}年\d{1,2}月(\d{1,2}日)?",
     rf"(\d{{1,2}}\.?[- /]?)?{_MONTH}[- /]?(\d{{4}}|\d{{2}})",
     rf"{_MONTH} \d{{1,2}},? \d{{4}}",
+    r"\d{1,2}\.?[- ](de )?\pL{3,10}\.?[- ](de )?(19|20)\d{2}",  # a month in any language
 )
 _DATE = (
-    rf"(?i)^(((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DAYS)})"
-    rf"((,? |T){_CLOCK} ?(Z|UTC|GMT|[+-]\d{{2}}(:?\d{{2}})?)?)?|{_CLOCK})$"
+    rf"(?i)^(({'|'.join(_DAYS)})((,? |T){_CLOCK} ?(Z|UTC|GMT|[+-]\d{{2}}(:?\d{{2}})?)?)?|{_CLOCK})$"
 )
+_WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? | ?\(\pL{1,9}\)| ?\p{Han}曜日?"
+#: The year before the first of each Japanese era, by its name and its letter.
+_ERAS = {"令和": 2018, "R": 2018, "平成": 1988, "H": 1988, "昭和": 1925, "S": 1925}
+_ERA_DATE = r"^(?P<era>令和|平成|昭和|[RHS]) ?(?P<year>\d{1,2}|元)(?P<rest>年.*|[./]\d+[./]\d+.*)$"
+#: A day without a year is put in a leap year.
+_ANY_YEAR = 2000
+_REWRITES = {
+    r"^(\d{4})(\d{2})(\d{2})[T ](\d{2}):?(\d{2}):?(\d{2})": "${1}-${2}-${3} ${4}:${5}:${6}",
+    r"^(\d{4}) ?[年년] ?(\d{1,2}) ?[月월] ?(\d{1,2}) ?[日일]": "${1}-${2}-${3}",
+    r"^(\d{4}) ?[年년] ?(\d{1,2}) ?[月월]$": "${1}-${2}",
+    r"^(\d{1,2}) ?[月월] ?(\d{1,2}) ?[日일]": f"{_ANY_YEAR}-${{1}}-${{2}}",
+}
+_SAMPLE = 1_000
+
 DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha)($|[\W_]))|[a-z]Date$|日付|年月日")
 _NUMBERED_DAYS = ((20_000, 60_000), (19_000_101, 21_001_231))  # spreadsheet serials; YYYYMMDD
 _RECENT_DAYS = (36_526, 50_000)
@@ -36,73 +51,100 @@ _DAY_FORMATS = (
 _CLOCK_FORMATS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z")
 
 
-def holds_dates(text: pl.Series) -> bool:
-    """Tell whether a column of tidy text is mostly dates or times of day."""
-    return 2 * text.str.contains(_DATE).sum() > text.count()
+class Dates(NamedTuple):
+    times: pl.Series
+    #: The order of day, month and year, or the user's format.
+    format: str
 
 
-def holds_numbered_dates(values: pl.Series) -> bool:
+def holds_dates(text: pl.Series, counts: pl.Series | None = None) -> bool:
+    """Tell whether most cells of tidy text, each so often, are dates or times of day."""
+    text = text.head(_SAMPLE)
+    sizes = text.is_not_null() if counts is None else counts.head(_SAMPLE)
+    if not text.str.contains(r"\d\D+\d|\d\d\D|\D\d\d").any():
+        return False
+    return 2 * sizes.filter(_standardized(text).str.contains(_DATE)).sum() > sizes.sum()
+
+
+def holds_numbered_dates(name: str, numbers: Floats) -> bool:
     """Tell whether a number column is named as a date and its values could be days."""
-    return DATE_NAME.search(values.name) is not None and any(
-        values.is_between(low, high).all() for low, high in _NUMBERED_DAYS
-    )
+    if not DATE_NAME.search(name):
+        return False
+    return any(not ((numbers < low) | (numbers > high)).any() for low, high in _NUMBERED_DAYS)
 
 
-def may_be_serial_days(values: pl.Series) -> bool:
+def may_be_serial_days(numbers: Floats) -> bool:
     """Tell whether numbers are all what a spreadsheet stores for days from 2000 to 2036."""
     low, high = _RECENT_DAYS
-    least: Any = values.min()
-    return low <= (least or 0) <= high and values.is_between(low, high).all() and is_whole(values)
+    if numbers[0] < low or numbers[0] > high:
+        return False
+    present = numbers[~np.isnan(numbers)]
+    return bool(len(present) and (present == present.round().clip(low, high)).all())
 
 
-def is_whole(values: pl.Series) -> bool:
-    return (values == values.floor()).all()
-
-
-def time_ranks(text: pl.Series, lines: pl.Series, date_format: str | None = None) -> pl.Series:
-    """Rank dates from the earliest, equal times equally.
+def read_dates(text: pl.Series, lines: Indices, date_format: str | None = None) -> Dates:
+    """Read tidy text without gaps.
 
     Several formats may fit, as day-first and month-first do for 01/02/2024. That is an error
     only if they disagree about the order.
 
-    >>> days = pl.Series(["2/1/2024", "31/12/2023", "2/1/2024"])
-    >>> time_ranks(days, lines=pl.Series([2, 3, 4])).to_list()
-    [2, 1, 2]
+    >>> dates = read_dates(pl.Series(["2/1/2024", "31/12/2023"]), lines=np.array([2, 3]))
+    >>> dates.times.dt.month().to_list(), dates.format
+    ([1, 12], '%d %m %Y')
     """
     is_first = text.is_first_distinct()  # Parsing is slow, and most dates come many times.
     distinct = text.filter(is_first)
-    return text.replace_strict(distinct, _ranks(distinct, lines.filter(is_first), date_format))
+    found = _read_distinct(distinct, lines[is_first.to_numpy()], date_format)
+    return Dates(text.replace_strict(distinct, found.times), found.format)
 
 
-def _ranks(text: pl.Series, lines: pl.Series, date_format: str | None) -> pl.Series:
+def _read_distinct(text: pl.Series, lines: Indices, date_format: str | None) -> Dates:
     if date_format:
-        readings = [_parse(text, date_format)]
+        parsed = {date_format: _strptime(text, date_format)}
     else:
-        spaced = _with_spaces(text)
-        readings = [_parse_day(spaced, day_format) for day_format in _DAY_FORMATS]
-    best = min(readings, key=pl.Series.null_count)
-    if best.has_nulls():
-        line, cell = first_where(best.is_null(), text, lines)
+        spaced = _with_spaces(_standardized(text))
+        parsed = {each: _parse_day(spaced, each) for each in _DAY_FORMATS}
+    readings = [Dates(_in_one_span(t) if "%y" in each else t, each) for each, t in parsed.items()]
+    best = min(readings, key=lambda reading: reading.times.null_count())
+    for row in best.times.is_null().arg_true():
         raise ValueError(
-            f"line {line}: cannot read {quoted(cell)} in column {quoted(text.name)} as a date; "
-            "correct it, or give the format, as in --date-format %d/%m/%Y"
+            f"line {lines[row]}: cannot read {quoted(text[row])} in column {quoted(text.name)} as "
+            "a date; correct it, or give the format, as in --date-format %d/%m/%Y"
         )
-    ranks = best.rank("dense")
-    for reading in readings:
-        if not reading.has_nulls() and (differs := reading.rank("dense") != ranks).any():
-            line, cell = first_where(differs, text, lines)
+    ranks = best.times.rank("dense")
+    for other in (reading.times for reading in readings if not reading.times.has_nulls()):
+        for row in (other.rank("dense") != ranks).arg_true():
             raise ValueError(
-                f"line {line}: {quoted(cell)} in column {quoted(text.name)} may have the day or "
-                "the month first; give the format, as in --date-format %d/%m/%Y or %m/%d/%Y"
+                f"line {lines[row]}: {quoted(text[row])} in column {quoted(text.name)} may have "
+                "the day or the month first; give the format, as in --date-format %d/%m/%Y or "
+                "%m/%d/%Y"
             )
-    return ranks
+    return best
+
+
+def _standardized(text: pl.Series) -> pl.Series:
+    """Drop the weekday, and write compact, East Asian and era dates as year-month-day.
+
+    >>> _standardized(pl.Series(["20240105T093000", "令和6年1月5日(金)", "H31.4.30"])).to_list()
+    ['2024-01-05 09:30:00', '2024-1-5', '2019.4.30']
+    """
+    text = text.str.normalize("NFKC").str.replace(_WEEKDAY, "")
+    era, year, rest = text.str.extract_groups(_ERA_DATE).struct.unnest()
+    if era.count():
+        years = era.replace_strict(_ERAS, default=None) + year.replace("元", "1").cast(
+            pl.Int64, strict=False
+        )
+        text = (years.cast(pl.String) + rest).fill_null(text)
+    for pattern, rewritten in _REWRITES.items():
+        text = text.str.replace(pattern, rewritten)
+    return text
 
 
 def _with_spaces(text: pl.Series) -> pl.Series:
     return (
         text.str.replace(r"(?i)^(\d{4})[- ]?q([1-4])$", "${1} ${2}")  # quarters sort as months do
-        .str.replace(r"^(\w+?)[-/.年] ?(\w+?)[-/.月] ?(\d+)日?", "${1} ${2} ${3}")
-        .str.replace(r"^(\w+?)[-/年](\d+)月?$", "${1} ${2}")
+        .str.replace(r"^(\w+?)[-/.] ?(\w+?)[-/.] ?(\d+)", "${1} ${2} ${3}")
+        .str.replace(r"^(\w+?)[-/](\d+)$", "${1} ${2}")
         .str.replace(r"(\d)T(\d)", "${1} ${2}")
         .str.replace(r" ?(Z|UTC|GMT)$", "+00:00")
         .str.replace_all(",", "")
@@ -116,14 +158,26 @@ def _parse_day(text: pl.Series, day_format: str) -> pl.Series:
     times = pl.Series([None] * len(text), dtype=pl.Datetime("us"))
     for clock_format in _CLOCK_FORMATS:
         if times.has_nulls():
-            times = times.fill_null(_parse(text, day_format + clock_format))
+            times = times.fill_null(_strptime(text, day_format + clock_format))
     # %Y also accepts one or two digits, which would make 01/02/24 a day in the year 1.
     return times.set((times.dt.year() < 1000).fill_null(False), None)
 
 
-def _parse(text: pl.Series, date_format: str) -> pl.Series:
+def _strptime(text: pl.Series, date_format: str) -> pl.Series:
     try:
         times = text.str.to_datetime(date_format, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"--date-format {date_format} is not a usable format") from error
     return times.dt.replace_time_zone(None)
+
+
+def _in_one_span(times: pl.Series) -> pl.Series:
+    """Give years of two digits the century that keeps them closest together: 68 is before 75."""
+    years = times.dt.year().drop_nulls().unique().sort().to_numpy()
+    if len(years) < 2:
+        return times
+    steps = np.diff(years)
+    if steps.max() <= years[0] + 100 - years[-1]:
+        return times
+    is_early = (times.dt.year() > years[steps.argmax()]).fill_null(False)
+    return times.dt.offset_by("-100y").zip_with(is_early, times)

@@ -1,45 +1,51 @@
 """The preprocessing that is learned inside each training fold."""
 
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from regtune.arrays import Floats, Indices
 from regtune.data.spread import standard_scales
-from regtune.tables.cells import as_levels, tidy_text
-from regtune.tables.columns import Column, Kind, infer_column, why_not_a_feature
-from regtune.tables.frames import Frame, as_cells, is_frame, with_codes_as_levels
-from regtune.tables.names import NameIndex, distinct_names
-from regtune.tables.numbers import NumberReader
-from regtune.tables.statistics import column_mean, column_spread, median
-from regtune.tables.table import line_numbers
-from regtune.tables.wording import listed, quoted
+from regtune.files.frames import Frame, is_frame, is_records
+from regtune.files.memory import check_memory
+from regtune.files.names import distinct_names
+from regtune.stored import Stored
+from regtune.tables.columns import Column
+from regtune.tables.features import learn_all_features
+from regtune.tables.learning import learn_values
+from regtune.tables.reading import Reader, find_sources
+from regtune.tables.statistics import column_mean, column_median, column_spread
+from regtune.tables.values import GAP, UNSEEN, Values, of_kind
 from regtune.tables.words import learn_words, weigh_words
+from regtune.wording import quoted
 
 # Indicators are stored sparse once they outnumber the table's own columns by this much.
 _SPARSE_FROM = 20
-# A short table may name each level once, which does not make the levels identifiers.
-_FEW_LEVELS = 20
-_KIND_BY_OPTION: dict[str, Kind] = {"categorical": "category", "text": "text"}
+#: What the feature of a gap is called, after its column.
+MISSING = "=(missing)"
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     """Turn a table of numbers, categories and text into a matrix.
 
-    A missing number becomes its column's median. A category gets one indicator per level, and
-    missing is a level; an unseen level sets none. Text becomes TF-IDF weights of its words. The
-    matrix has the numbers first, then the categories, then the words.
+    A missing number becomes its column's median, and a column with gaps gets an indicator of them.
+    A category gets one indicator per level, and missing is a level. An unseen level gets the
+    mean of the training rows, with a warning. Text becomes TF-IDF weights of its words. The matrix
+    has the numbers first, then their gaps, then the categories, then the words.
+
+    It takes a Polars or pandas frame, a dict, a list of dicts, or an array.
 
     Parameters
     ----------
     columns : sequence of Column, optional
-        The columns to use, which are found by name in a Polars or pandas frame. By default `fit`
+        The columns to use, which are found by name. By default `fit`
         infers them: numbers stay numbers, categoricals and labels are categories, and free text
         gives words. Dates and text that identifies its row are left out, with a warning.
     categorical, text : sequence of str, default=()
@@ -55,11 +61,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     columns_ : tuple of Column
-        The name and the kind of each column that is used.
+        Each column that is used: its kind, how it is read, and its range or levels.
     n_features_in_, feature_names_in_
         The width and the names of the table that was fitted.
     medians_, levels_, words_, idf_ : dict
         What was learned, by column name.
+    gaps_ : list of str
+        The columns of numbers that have an indicator of their gaps.
     scale_ : ndarray of shape (n_features_out,)
         The divisor of each column of the matrix.
     sparse_ : bool
@@ -67,20 +75,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Examples
     --------
-    >>> table = pl.DataFrame({"age": [20, None, 40], "city": ["Oslo", "Rome", "Oslo"]})
+    >>> table = {"age": [20, None, 40], "city": ["Oslo", "Rome", "Oslo"]}
     >>> encoder = TableEncoder()
     >>> encoder.fit_transform(table).tolist()
-    [[20.0, 1.0, 0.0], [30.0, 0.0, 1.0], [40.0, 1.0, 0.0]]
+    [[20.0, 0.0, 1.0, 0.0], [30.0, 1.0, 0.0, 1.0], [40.0, 0.0, 1.0, 0.0]]
     >>> encoder.get_feature_names_out().tolist()
-    ['age', 'city=Oslo', 'city=Rome']
+    ['age', 'age=(missing)', 'city=Oslo', 'city=Rome']
     >>> encoder.get_feature_sources().tolist()
-    ['age', 'city', 'city']
+    ['age', 'age', 'city', 'city']
     """
-
-    # Encoders that were pickled before these parameters existed do not have them.
-    categorical: Sequence[str] = ()
-    text: Sequence[str] = ()
-    sparse: bool | None = None
 
     def __init__(
         self,
@@ -99,59 +102,43 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.scale = scale
         self.sparse = sparse
 
-    @property
-    def columns_(self) -> tuple[Column, ...]:
-        return self._inferred if self.columns is None else tuple(self.columns)
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the medians, levels and words of the table X. A weight of k counts as k rows."""
         self.__dict__.pop("feature_names_in_", None)
-        frame = self._frame(X)
-        weights = _check_weights(sample_weight, len(frame))
-        if self.columns is None:
-            self._inferred = self._infer(frame)
-        elif self.categorical or self.text:
-            raise ValueError("categorical and text apply only where columns is None")
-        self.n_features_in_ = len(frame.names)
-        if is_frame(X):
-            self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
-
-        numbers, categories, texts = self._read(frame)
+        if isinstance(X, Values):
+            values = X
+            self._name_inputs(X.columns)
+        else:
+            values = self._learn(X)
+        weights = _check_weights(sample_weight, len(values))
         if weights is not None and not (kept := weights > 0).all():
-            weights = weights[kept]
-            for kind in (numbers, categories, texts):
-                kind[:] = [values.filter(kept) for values in kind]
-        self.medians_ = {values.name: median(values, weights) for values in numbers}
-        self.levels_ = {
-            values.name: values.unique().sort(nulls_last=True).to_list() for values in categories
-        }
+            values, weights = values[kept], weights[kept]
+        self._fit_numbers(values, weights)
+        self._fit_levels(values, weights)
         self.words_, self.idf_ = {}, {}
-        for values in texts:
-            self.words_[values.name], self.idf_[values.name] = learn_words(values, weights)
+        for column, texts in zip(of_kind(self.columns_, "text"), values.texts.T, strict=True):
+            learned = learn_words(texts, column.word_rule, weights)
+            self.words_[column.name], self.idf_[column.name] = learned
 
-        n_table_features = len(numbers) + sum(map(len, self.levels_.values()))
-        is_mostly_zero = bool(texts) or n_table_features > _SPARSE_FROM * len(self.columns_)
+        n_table_features = (
+            len(self.medians_) + len(self.gaps_) + sum(map(len, self.levels_.values()))
+        )
+        is_mostly_zero = bool(self.words_) or n_table_features > _SPARSE_FROM * len(self.columns_)
         self.sparse_ = is_mostly_zero if self.sparse is None else self.sparse
         self.scale_ = np.ones(n_table_features + sum(map(len, self.words_.values())))
         if self.scale and n_table_features:
-            matrix = _sparse(self._blocks(numbers, categories))
-            spread = column_spread(matrix, weights)
-            if not np.isfinite(spread).all():
-                column, _ = self.features()[np.isfinite(spread).argmin()]
-                raise ValueError(f"column {quoted(column)} is too large to square; rescale it")
-            mean = column_mean(matrix, weights)
-            self.scale_[:n_table_features] = standard_scales(mean, spread**2, self.scale)
+            self.scale_[:n_table_features] = self._scales(values, weights)
         return self
 
     def transform(self, X: Any) -> np.ndarray | sp.csr_array:
         """Return the matrix of the table X."""
-        check_is_fitted(self)
-        if is_frame(X) and self.columns is None and not hasattr(self, "feature_names_in_"):
-            X = X.to_numpy()  # Fitted on an array, so the columns go by position.
-        frame = self._frame(X)
-        if not is_frame(X):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        blocks = self._blocks(*self._read(frame))
+        if not hasattr(self, "scale_"):
+            check_is_fitted(self)
+        values = X if isinstance(X, Values) else self._read(X)
+        blocks = self._table_blocks(values)
+        for column, texts in zip(of_kind(self.columns_, "text"), values.texts.T, strict=True):
+            words, idf = self.words_[column.name], self.idf_[column.name]
+            blocks.append(weigh_words(texts, column.word_rule, words, idf))
         if self.sparse_:
             matrix = _sparse(blocks)
             matrix.data /= self.scale_[matrix.indices]
@@ -159,6 +146,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         blocks = [block.toarray() if sp.issparse(block) else block for block in blocks]
         matrix = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         return matrix / self.scale_ if self.scale else matrix
+
+    def count_entries(self, values: Values) -> int:
+        """Count the entries of the matrix that the rows' unseen levels will fill."""
+        sizes = np.array([len(levels) for levels in self.levels_.values()], dtype=np.int64)
+        return int((self._positions(values) < 0).sum(axis=0) @ sizes)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the matrix's columns: ``column``, ``column=level`` or ``column:word``."""
@@ -175,8 +167,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Return, for each column of the matrix, the table's column and the feature's name."""
         parts = [
             *((name, "") for name in self.medians_),
+            *((name, MISSING) for name in self.gaps_),
             *(
-                (name, f"={'(missing)' if level is None else level}")
+                (name, MISSING if level is None else f"={level}")
                 for name, levels in self.levels_.items()
                 for level in levels
             ),
@@ -199,103 +192,131 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return {}
         return {f"x{position}": str(name) for position, name in enumerate(names)}
 
-    def _frame(self, X: Any) -> Frame:
-        if is_frame(X):
-            return Frame(X)
+    def _name_inputs(self, names: Sequence[Any]) -> None:
+        self.n_features_in_ = len(names)
+        self.feature_names_in_ = np.array(list(map(str, names)), dtype=object)
+
+    def _learn(self, X: Any) -> Values:
+        frame = Frame.of(X) if _has_names(X) else self._frame_of_array(X)
+        if not len(frame):
+            raise ValueError("X has no rows")
+        self.n_features_in_ = len(frame.names)
+        if _has_names(X):
+            self._name_inputs(X.columns if is_frame(X) else frame.names)
+        reader = Reader.of_frame(self.missing)
+        if self.columns is None:
+            return learn_all_features(frame, reader, self.categorical, self.text)
+        if self.categorical or self.text:
+            raise ValueError("categorical and text apply only where columns is None")
+        return learn_values(
+            frame.renamed(find_sources(frame.index, self.columns)), self.columns, reader
+        )
+
+    def _read(self, X: Any) -> Values:
+        if is_frame(X) and self.columns is None and not hasattr(self, "feature_names_in_"):
+            X = X.to_numpy()  # Fitted on an array, so the columns go by position.
+        if _has_names(X):
+            frame = Frame.of_new_rows(X)
+        else:
+            frame = self._frame_of_array(X)
+            validate_data(self, X, reset=False, skip_check_array=True)
+        reader = Reader.of_frame(self.missing)
+        values = reader.values(
+            frame.renamed(find_sources(frame.index, self.columns_)), self.columns_
+        )
+        reader.warn()
+        return values
+
+    def _frame_of_array(self, X: Any) -> Frame:
         if self.columns is not None:
-            raise ValueError("X must be a Polars or pandas DataFrame: columns are found by name")
+            raise ValueError(
+                "X must be a Polars or pandas DataFrame, a dict or a list of dicts: columns are "
+                "found by name"
+            )
         array = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
-        if array.dtype == object:
-            array = np.where(np.equal(array, None), "", array).astype(str)  # type: ignore[call-overload]
         names = list(getattr(self, "feature_names_in_", ()))
         if len(names) != array.shape[1]:
             names = [f"x{position}" for position in range(array.shape[1])]
-        return Frame(pl.DataFrame(list(map(pl.Series, names, array.T))))
+        is_float = array.dtype == np.float64
+        columns = dict(zip(names, array.T, strict=True))
+        return Frame(columns, np.arange(1, len(array) + 1)) if is_float else Frame.of(columns)
 
-    def _infer(self, frame: Frame) -> tuple[Column, ...]:
-        index = NameIndex(frame.names)
-        declared = {
-            name: Column(name, kind)
-            for option, kind in _KIND_BY_OPTION.items()
-            for name in index.find_all(np.atleast_1d(getattr(self, option)).tolist(), option)
-        }
-        notes: list[str] = []
-        found = {
-            name: declared.get(name) or _infer_feature(frame[name], self.missing)
-            for name in frame.flat_names(notes)
-        }
-        if left_out := [name for name, column in found.items() if column is None]:
-            notes.append(
-                f"Left out as dates or identifiers: {listed(left_out)}. "
-                "TableEncoder(categorical=...) keeps such a column."
+    def _fit_numbers(self, values: Values, weights: Floats | None) -> None:
+        names = [column.name for column in of_kind(values.features, "number")]
+        medians = column_median(values.numbers, weights).tolist()
+        self.medians_ = dict(zip(names, medians, strict=True))
+        self.gaps_ = list(compress(names, np.isnan(values.numbers).sum(axis=0)))
+
+    def _fit_levels(self, values: Values, weights: Floats | None) -> None:
+        """The rows may be a fold, which has only some of the table's levels."""
+        self.levels_, narrowed = {}, {}
+        for column, codes in zip(of_kind(values.features, "category"), values.codes.T, strict=True):
+            n_levels = len(column.levels)
+            totals = np.bincount(np.where(codes == GAP, n_levels, codes), weights, n_levels + 1)
+            self.levels_[column.name] = list(compress([*column.levels, None], totals))
+            narrowed[column.name] = replace(
+                column,
+                levels=tuple(compress(column.levels, totals)),
+                shares=tuple((totals[totals > 0] / totals.sum()).tolist()),
             )
-        if not (columns := tuple(filter(None, found.values()))):
-            raise ValueError(f"no column of X can be a feature. {' '.join(notes)}".strip())
-        for note in notes:
-            warnings.warn(note, stacklevel=3)
-        return columns
+        self.columns_ = tuple(narrowed.get(column.name, column) for column in values.features)
 
-    def _read(self, frame: Frame) -> tuple[list[pl.Series], list[pl.Series], list[pl.Series]]:
-        """Find the columns in a frame, and return them by kind."""
-        index, reader = NameIndex(frame.names), NumberReader(missing=self.missing, separator=",")
-        rows = line_numbers(1, len(frame))
-        numbers, categories, texts = [], [], []
-        for column in self.columns_:
-            found = frame[index.find(column.name, "the model")]
-            found = found if found.name == column.name else found.alias(column.name)
-            cells = as_cells(found, as_text=column.kind != "number")
-            if column.kind == "number":
-                numbers.append(reader.read(cells, rows, column.unit))
-            elif column.kind == "category":
-                categories.append(as_levels(cells, self.missing))
-            else:
-                texts.append(tidy_text(cells, self.missing))
-        return numbers, categories, texts
+    def _scales(self, values: Values, weights: Floats | None) -> Floats:
+        matrix = _sparse(self._table_blocks(values))
+        spread = column_spread(matrix, weights)
+        if not np.isfinite(spread).all():
+            column, _ = self.features()[np.isfinite(spread).argmin()]
+            raise ValueError(f"column {quoted(column)} is too large to square; rescale it")
+        return standard_scales(column_mean(matrix, weights), spread**2, self.scale)
 
-    def _blocks(
-        self, numbers: list[pl.Series], categories: list[pl.Series], texts: Sequence[pl.Series] = ()
-    ) -> list[Any]:
-        """Return the parts of the matrix, unscaled: the numbers dense, and the others sparse."""
-        blocks = [self._filled(numbers)] if numbers else []
-        blocks += [self._indicators(values) for values in categories]
-        return blocks + [weigh_words(t, self.words_[t.name], self.idf_[t.name]) for t in texts]
+    def _table_blocks(self, values: Values) -> list[Any]:
+        """Return the unscaled parts of the matrix before the words. The levels are sparse."""
+        blocks: list[Any] = []
+        if self.medians_:
+            numbers, is_gap = values.numbers, np.isnan(values.numbers)
+            blocks.append(
+                np.where(is_gap, [*self.medians_.values()], numbers) if is_gap.any() else numbers
+            )
+            if self.gaps_:
+                flagged = set(self.gaps_)
+                blocks.append(is_gap[:, [name in flagged for name in self.medians_]].astype(float))
+        if self.levels_:
+            blocks.append(self._indicators(values))
+        return blocks
 
-    def _filled(self, numbers: list[pl.Series]) -> np.ndarray:
-        matrix = np.empty((len(numbers[0]), len(numbers)), order="F")
-        for column, values in zip(matrix.T, numbers, strict=True):
-            column[:] = values.to_numpy()
-            if values.has_nulls():
-                column[np.isnan(column)] = self.medians_[values.name]
-        return matrix
+    def _positions(self, values: Values) -> Indices:
+        """Return each cell's place among its column's indicators, negative if it has none."""
+        codes = values.with_levels_of(self.columns_).codes
+        of_gaps = [len(each) - 1 if each[-1] is None else UNSEEN for each in self.levels_.values()]
+        return np.where(codes == GAP, np.array(of_gaps, codes.dtype), codes)
 
-    def _indicators(self, values: pl.Series) -> sp.csr_array:
-        levels = pl.Series(self.levels_[values.name], dtype=pl.String)
-        codes = values.replace_strict(levels, range(len(levels)), default=-1, return_dtype=pl.Int32)
-        seen = codes.to_numpy() >= 0
-        starts = np.concatenate([[0], np.cumsum(seen)]).astype(np.int32)
-        structure = codes.to_numpy()[seen], starts
-        return sp.csr_array((np.ones(starts[-1]), *structure), shape=(len(values), len(levels)))
+    def _indicators(self, values: Values) -> sp.csr_array:
+        positions = self._positions(values)
+        bounds = np.cumsum([0, *map(len, self.levels_.values())], dtype=np.int32)
+        is_seen = positions >= 0
+        row_starts = np.append(0, is_seen.sum(axis=1).cumsum()).astype(np.int32)
+        entries = np.ones(row_starts[-1]), (positions + bounds[:-1])[is_seen], row_starts
+        matrix = sp.csr_array(entries, shape=(len(values), bounds[-1]))
+        if is_seen.all():
+            return matrix
+        check_memory(self.count_entries(values))
+        pairs = zip(of_kind(self.columns_, "category"), self.levels_.values(), strict=True)
+        shares = np.concatenate(
+            [column.shares or np.zeros(len(levels)) for column, levels in pairs]
+        )
+        averages = sp.csr_array((shares, np.arange(bounds[-1], dtype=np.int32), bounds))
+        return matrix + sp.csr_array(~is_seen) @ averages
+
+
+def _has_names(X: Any) -> bool:
+    return is_frame(X) or is_records(X)
 
 
 def _sparse(blocks: Sequence[Any]) -> sp.csr_array:
     return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
 
 
-def _infer_feature(values: pl.Series, missing: Sequence[str]) -> Column | None:
-    cells = as_cells(with_codes_as_levels(values))
-    column = infer_column(cells, missing)
-    if column.kind == "number" or isinstance(values.dtype, pl.Categorical | pl.Enum):
-        return column
-    levels = as_levels(cells, missing)
-    reason = why_not_a_feature(levels) if levels.count() else None
-    if reason is None or (reason != "dates" and levels.n_unique() <= _FEW_LEVELS):
-        return column
-    return Column(column.name, "text") if reason == "free text" else None
-
-
 def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
-    if not n_rows:
-        raise ValueError("X has no rows")
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, dtype=float)

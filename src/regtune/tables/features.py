@@ -1,146 +1,239 @@
-"""Choosing and reading the feature columns of a training table."""
+"""Choosing the features among a training table's columns, and saying what was made of them."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
-from regtune.tables.cells import first_where
-from regtune.tables.columns import (
-    Column,
-    infer_column,
-    read_columns,
-    why_not_a_feature,
-    why_unusable,
-)
-from regtune.tables.dates import may_be_serial_days
-from regtune.tables.limits import MAX_LEVELS
-from regtune.tables.names import loose
-from regtune.tables.numbers import NumberReader, is_number
+from regtune.arrays import Floats
+from regtune.files.cells import MIXED
+from regtune.files.frames import Frame
+from regtune.files.names import loose
+from regtune.files.table import opaque_columns
+from regtune.notices import warn
+from regtune.tables.amounts import is_number
+from regtune.tables.columns import LEFT_OUT, Column
+from regtune.tables.dates import holds_numbered_dates, may_be_serial_days
+from regtune.tables.identifiers import are_keys, count_the_rows, why_no_category
+from regtune.tables.kinds import FEW_LEVELS, guess_column, stores_numbers
+from regtune.tables.learning import learn_values, with_missing_codes
+from regtune.tables.reading import Reader
 from regtune.tables.roles import Roles
-from regtune.tables.table import LINE
-from regtune.tables.wording import counted, listed, quoted
+from regtune.tables.values import Values, of_kind
+from regtune.wording import counted, listed, quoted
 
 _ADVICE = {
     "identifiers": " --features or --categorical keeps such a column.",
+    "row numbers": " --features keeps such a column.",
     "free text": " --text uses its words.",
     "dates": " --time validates in their order.",
 }
 
 
-def declare_column(cells: pl.Series, roles: Roles, missing: Sequence[str]) -> Column:
-    """Return the kind that the user gave a column, or else the one that it appears to have."""
-    if cells.name in roles.text:
-        return Column(cells.name, "text")
-    if cells.name in roles.categorical:
-        return Column(cells.name, "category")
-    return infer_column(cells, missing)
+@dataclass(frozen=True)
+class Training:
+    """The training rows, and what the user and their source say of them."""
+
+    frame: Frame
+    reader: Reader
+    roles: Roles
+    #: Whether the source could have stored numbers as such.
+    has_types: bool
+    #: A first column that the header leaves unnamed.
+    row_names: str | None = None
+    #: Only the first rows of many, in which a number may be constant by chance.
+    is_sample: bool = False
+
+    def column(self, name: str) -> Column:
+        """Return the kind that the user gave a column, or else the one that it appears to have."""
+        if name in self.roles.text:
+            return Column(name, "text")
+        if name in self.roles.categorical:
+            return Column(name, "category")
+        return guess_column(self.frame, name, self.reader, self.has_types)
 
 
-def read_features(
-    frame: pl.DataFrame,
-    candidates: Sequence[Column],
-    roles: Roles,
-    reader: NumberReader,
-    notes: list[str],
-    row_names: str | None,
-    is_sample: bool,
-) -> tuple[tuple[Column, ...], pl.DataFrame, dict[str, str]]:
-    """Return the candidates that are features, their values, and why each other one is not.
-
-    Numbers that are constant in a sample may vary elsewhere, and are kept.
-    """
-    declared, wanted = {*roles.categorical, *roles.text}, set(roles.features)
-    kept: dict[Column, pl.Series] = {}
-    left_out: dict[str, list[str]] = {}
-    for column, values in zip(candidates, read_columns(frame, candidates, reader), strict=True):
-        reason = why_unusable(values)
-        if reason and is_sample and column.kind == "number":
-            reason = None
-        elif reason is None and column.name not in declared:
-            reason = why_not_a_feature(values, is_unnamed=column.name == row_names)
-            if reason and frame[column.name].dtype == pl.Categorical:
-                reason = None if values.is_duplicated().any() else reason
-            if column.name in wanted or (len(candidates) == 1 and column.kind == "number"):
-                _refuse_dates(column, reason)
-                reason = None
-        if reason is None:
-            kept[column] = values
-        else:
-            left_out.setdefault(reason, []).append(column.name)
-
-    reasons = [
-        f"Left out as {reason}: {listed(names)}.{_ADVICE.get(reason, '')}"
-        for reason, names in left_out.items()
+def learn_features(
+    training: Training, names: Sequence[str], notes: list[str]
+) -> tuple[Values, list[Column]]:
+    """Return the values of the columns that are features, and the columns that are left out."""
+    candidates = [training.column(name) for name in names]
+    reasons = {c.name: _why_not(c, training) for c in candidates if c.kind != "number"}
+    usable = [column for column in candidates if not reasons.get(column.name)]
+    values = learn_values(training.frame, usable, training.reader)
+    is_alone = len(candidates) == 1
+    for column, numbers in zip(of_kind(values.features, "number"), values.numbers.T, strict=True):
+        reasons[column.name] = _why_not_number(column, numbers, training, is_alone)
+    left_out = [
+        replace(column, role=LEFT_OUT, reason=str(reasons[column.name]))
+        for column in candidates
+        if reasons[column.name]
     ]
-    if not kept:
-        why = " ".join(reasons) or "If the file has more columns, name its separator with --sep."
+    values = values.drop_numbers({column.name for column in left_out})
+
+    explanations = _left_out_notes(left_out)
+    if not values.features:
+        why = (
+            " ".join(explanations) or "If the file has more columns, name its separator with --sep."
+        )
         raise ValueError(f"no column is left to be a feature. {why}")
-    notes += reasons
-    for column, values in kept.items():
-        if column.kind == "category":
-            _check_levels(values)
-            notes += spelling_notes(values)
-            if column.name not in declared and frame[column.name].dtype == pl.String:
-                notes += _mixture_notes(values, frame[LINE])
-        elif column.unit:
-            how = "as fractions" if column.unit == "%" else f"in {quoted(column.unit)}"
-            notes.append(f"Column {quoted(column.name)} is read as numbers, {how}.")
-        elif column.kind == "number" and column.name not in wanted and may_be_serial_days(values):
-            notes.append(
-                f"Column {quoted(column.name)} is read as numbers, but could be a spreadsheet's "
-                "dates; if so, pass it to --time or --drop."
+    notes += explanations
+    if not training.is_sample:
+        values = with_missing_codes(values, training.reader, notes)
+    for column in of_kind(values.features, "category"):
+        notes += spelling_notes(column) + _category_notes(column, training)
+    for column, numbers in zip(of_kind(values.features, "number"), values.numbers.T, strict=True):
+        notes += _number_notes(column, numbers, training)
+    return values, left_out
+
+
+def learn_all_features(
+    frame: Frame, reader: Reader, categorical: Sequence[str], text: Sequence[str]
+) -> Values:
+    """For a step of a pipeline, which was given its columns: it leaves out only what it must."""
+    roles = Roles(
+        categorical=frame.index.find_all(np.atleast_1d(categorical).tolist(), "categorical"),
+        text=frame.index.find_all(np.atleast_1d(text).tolist(), "text"),
+    )
+    notes: list[str] = []
+    opaque = opaque_columns({name: frame.stored(name).dtype for name in frame.names}, notes)
+    training = Training(frame, reader, roles, has_types=stores_numbers(frame))
+    columns, left_out = [], []
+    for column in (training.column(name) for name in frame.names if name not in opaque):
+        reason = None if column.kind == "number" else _why_not(column, training)
+        # A short table may name each level once, which does not make the levels identifiers.
+        if reason in ("identifiers", "free text") and frame[column.name].n_unique() <= FEW_LEVELS:
+            reason = None
+        if reason in ("dates", "identifiers"):
+            left_out.append(column.name)
+        else:
+            columns.append(replace(column, kind="text") if reason == "free text" else column)
+    if left_out:
+        notes.append(
+            f"Left out as dates or identifiers: {listed(left_out)}. "
+            "TableEncoder(categorical=...) keeps such a column."
+        )
+    if not columns:
+        raise ValueError(f"no column of X can be a feature. {' '.join(notes)}".strip())
+    values = with_missing_codes(learn_values(frame, columns, reader), reader, notes)
+    for note in notes:
+        warn(note, UserWarning)
+    return values
+
+
+def _why_not(column: Column, training: Training) -> str | None:
+    """Return why a column of labels, text or dates is no feature."""
+    name, roles, cells = column.name, training.roles, training.frame[column.name]
+    if column.kind == "date":
+        if name in roles.features:
+            raise ValueError(
+                f"--features: column {quoted(name)} holds dates; use it with --time, or name it in "
+                "--categorical to make each date a level"
             )
-    features = pl.DataFrame(list(kept.values()))
-    return tuple(kept), features, {name: why for why, names in left_out.items() for name in names}
+        return "dates"
+    text = training.reader.text(cells)
+    if not text.count():
+        return "empty"
+    if text.n_unique() == 1:
+        return "constant"
+    is_typed_so = cells.dtype != pl.String and not cells.dtype.is_numeric()
+    if name in (*roles.features, *roles.categorical, *roles.text):
+        return None
+    return None if is_typed_so and text.is_duplicated().any() else why_no_category(text)
 
 
-def missing_notes(counts: dict[str, int]) -> list[str]:
-    """Say how many numbers were missing in which columns."""
-    names = [name for name, count in counts.items() if count]
-    if not names:
-        return []
-    missing = counted(sum(counts.values()), "missing number")
-    return [f"The training median stands in for {missing} in {listed(names)}."]
+def _why_not_number(
+    column: Column, numbers: Floats, training: Training, is_alone: bool
+) -> str | None:
+    # Whether a number is there may be all that it says.
+    if column.low is None or (column.low == column.high and not column.gaps):
+        return None if training.is_sample else "empty" if column.low is None else "constant"
+    if is_alone or column.name in training.roles.features:
+        return None
+    if holds_numbered_dates(column.name, numbers):
+        return "dates"
+    if are_keys(column.name, numbers, column.name == training.row_names):
+        return "identifiers"
+    return "row numbers" if count_the_rows(numbers) else None
 
 
-def spelling_notes(levels: pl.Series) -> list[str]:
+def _left_out_notes(left_out: Sequence[Column]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for column in left_out:
+        names.setdefault(column.reason, []).append(column.name)
+    return [f"Left out as {why}: {listed(names[why])}.{_ADVICE.get(why, '')}" for why in names]
+
+
+def spelling_notes(column: Column) -> list[str]:
     """Name the levels that differ only in case, width, or the marks between and after words."""
     spellings: dict[str, list[str]] = {}
-    for level in levels.drop_nulls().unique().sort().head(MAX_LEVELS):
+    for level in column.levels:
         key = re.sub(r"(?<=[^\W\d])([ _-](?=[^\W\d])|\.$)", "", loose(level))
         spellings.setdefault(key, []).append(level)
     if not (alike := [listed(group) for group in spellings.values() if len(group) > 1]):
         return []
     more = f"; and {len(alike) - 3:,} more sets" if len(alike) > 3 else ""
     return [
-        f"Column {quoted(levels.name)} has levels that are spelled almost alike, and are kept "
+        f"Column {quoted(column.name)} has levels that are spelled almost alike, and are kept "
         f"apart: {'; '.join(alike[:3])}{more}. If they mean the same, correct the data."
     ]
 
 
-def _refuse_dates(column: Column, reason: str | None) -> None:
-    if reason == "dates" and column.kind == "category":
-        raise ValueError(
-            f"--features: column {quoted(column.name)} holds dates; use it with --time, or name "
-            "it in --categorical to make each date a level"
-        )
-
-
-def _check_levels(values: pl.Series) -> None:
-    if (n_levels := values.n_unique()) > MAX_LEVELS:
-        raise ValueError(
-            f"column {quoted(values.name)} has {n_levels:,} levels and the limit is "
-            f"{MAX_LEVELS:,}; pass it to --drop or --text"
-        )
-
-
-def _mixture_notes(levels: pl.Series, lines: pl.Series) -> list[str]:
-    numeric = is_number(levels)
-    if 2 * numeric.sum() < levels.count() or numeric.sum() == levels.count():
+def _category_notes(column: Column, training: Training) -> list[str]:
+    """Say so where a column that looks like numbers was taken for a category."""
+    name, cells = column.name, training.frame[column.name]
+    if name in training.roles.categorical or cells.dtype in (pl.Categorical, pl.Boolean):
         return []
-    line, word = first_where(~numeric & levels.is_not_null(), levels, lines)
+    numeric = is_number(pl.Series(column.levels, dtype=pl.String))
+    if numeric.all() and cells.dtype != MIXED:
+        example = quoted(column.levels[0])
+        return [f"Column {quoted(name)} holds codes such as {example}, and is read as categories."]
+    if numeric.all() or not numeric.any():
+        return []
+    text = training.reader.text(cells)
+    is_word = ~is_number(text) & text.is_not_null()
+    if 2 * is_word.sum() > text.count():
+        return []
+    line, word = training.frame.first_where(is_word, name)
     return [
-        f"Column {quoted(levels.name)} mixes numbers with words such as {quoted(word)} on line "
-        f"{line}, and is read as categories; --na makes a word a missing number."
+        f"Column {quoted(name)} mixes numbers with words such as {quoted(word)} on line {line}, "
+        "and is read as categories; --na makes a word a missing number."
     ]
+
+
+def _number_notes(column: Column, numbers: Floats, training: Training) -> list[str]:
+    name, frame = quoted(column.name), training.frame
+    if column.unit:
+        how = "as fractions" if column.unit == "%" else f"in {quoted(column.unit)}"
+        return [f"Column {name} is read as numbers, {how}."]
+    is_mixed = not frame.is_numeric(column.name) and frame[column.name].dtype == MIXED
+    if is_mixed and len(labelled := frame[column.name].struct.unnest().drop_nulls().unique()):
+        pairs = listed(f"{code:g} = {label}" for code, label in sorted(labelled.rows()))
+        return [
+            f"Column {name} is read as numbers, since only some have labels: {pairs}. "
+            "--na makes a code missing."
+        ]
+    if column.name not in training.roles.features and may_be_serial_days(numbers):
+        return [
+            f"Column {name} is read as numbers, but could be a spreadsheet's dates; if so, pass it "
+            "to --time or --drop."
+        ]
+    return []
+
+
+def gap_notes(counts: dict[str, int]) -> list[str]:
+    """Say how many numbers were missing in which columns."""
+    if not (names := [name for name, count in counts.items() if count]):
+        return []
+    missing = counted(sum(counts.values()), "missing number")
+    return [
+        f"The training median stands in for {missing} in {listed(names)}. A column that had gaps "
+        "in training also has an indicator of them."
+    ]
+
+
+def count_gaps(values: Values) -> dict[str, int]:
+    names = [column.name for column in of_kind(values.features, "number")]
+    return dict(zip(names, np.isnan(values.numbers).sum(axis=0).tolist(), strict=True))

@@ -4,13 +4,14 @@ Leaving such a column out of the model does not make the rows independent, so a 
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import polars as pl
 
-from regtune.tables.cells import as_labels
-from regtune.tables.columns import IDENTIFIER_NAME
+from regtune.files.missing import MISSING_TEXT
 from regtune.tables.dates import DATE_NAME, holds_dates, holds_numbered_dates
+from regtune.tables.kinds import IDENTIFIER_NAME
+from regtune.tables.reading import Reader
 
 _PEOPLE = "respondent|subject|subj|participant|patient|individual|customer|client|employee|student"
 #: These may also count something, as the size of a household does.
@@ -37,7 +38,7 @@ def keys_by_name(names: Iterable[str]) -> list[str]:
 
 
 def identifiers_among(
-    columns: Iterable[pl.Series], left_out: dict[str, str], missing: Sequence[str]
+    columns: Iterable[pl.Series], left_out: dict[str, str], reader: Reader
 ) -> pl.DataFrame | None:
     """Return the labels of the columns that identify something, and repeat."""
     found = []
@@ -45,7 +46,7 @@ def identifiers_among(
         is_known = left_out.get(cells.name) == "identifiers"
         if not (is_known or _is_named_as_identifier(cells.name)):
             continue
-        labels = as_labels(cells, missing)
+        labels = _labels(cells, reader)
         distinct = labels.drop_nulls().unique()
         is_numbered = _SURE_NAME.fullmatch(cells.name) and distinct.str.contains(r"\d").all()
         is_many = len(distinct) > (_MOST_OF_A_FLAG if is_numbered else _MOST_CODES)
@@ -56,20 +57,30 @@ def identifiers_among(
 
 
 def dates_among(
-    columns: Iterable[pl.Series], left_out: dict[str, str], missing: Sequence[str]
+    columns: Iterable[pl.Series], left_out: dict[str, str], reader: Reader
 ) -> pl.DataFrame | None:
-    """Return the columns of dates, as tidy text."""
+    """Return the columns of dates, as tidy text unless they are typed."""
     found = []
     for cells in columns:
         is_known = left_out.get(cells.name) == "dates"
         if _BIRTH_NAME.search(cells.name) or not (is_known or _is_named_as_date(cells.name)):
             continue
-        text = as_labels(cells, missing)
+        if cells.dtype.is_temporal():
+            found.append(cells)
+            continue
+        text = _labels(cells, reader)
         numbers = text.cast(pl.Float64, strict=False)
-        is_numbered = numbers.count() and (holds_numbered_dates(numbers) or _count_periods(numbers))
+        is_numbered = numbers.count() and (
+            holds_numbered_dates(cells.name, numbers.to_numpy()) or _count_periods(numbers)
+        )
         if is_known or is_numbered or holds_dates(text):
             found.append(text)
     return pl.DataFrame(found) if found else None
+
+
+def _labels(cells: pl.Series, reader: Reader) -> pl.Series:
+    """Rows that both say "NA" are not related by that, whatever the source."""
+    return reader.text(cells, MISSING_TEXT).str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
 
 
 def _count_periods(numbers: pl.Series) -> bool:

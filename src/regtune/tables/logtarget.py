@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.metrics import r2_score
 
 
 def shift_to_mean(log_y: np.ndarray, f: np.ndarray, weights: Any) -> float:
@@ -53,13 +54,13 @@ class LogTarget(RegressorMixin, BaseEstimator):
     def n_features_in_(self) -> int:
         return int(self.regressor_.n_features_in_)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **offset: Any) -> Self:
         """Fit to the logarithm of y, which must be positive."""
         if not (np.asarray(y) > 0).all():
             raise ValueError("y must be positive to have a logarithm")
-        self.regressor_ = clone(self.regressor).fit(X, np.log(y), sample_weight=sample_weight)
+        self.regressor_ = clone(self.regressor).fit(X, np.log(y), sample_weight, **offset)
         if self.regressor_._family.is_quadratic:
-            f = self.regressor_.predict(X)
+            f = self.regressor_.predict(X, **offset)
             self.regressor_.intercept_ += shift_to_mean(np.log(np.asarray(y)), f, sample_weight)
         return self
 
@@ -67,3 +68,7 @@ class LogTarget(RegressorMixin, BaseEstimator):
         """Predict in the units of y."""
         with np.errstate(over="ignore"):
             return np.exp(self.regressor_.predict(X, **offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **offset: Any) -> float:
+        """The R² in the units of y."""
+        return float(r2_score(y, self.predict(X, **offset), sample_weight=sample_weight))

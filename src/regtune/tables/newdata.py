@@ -11,28 +11,32 @@ import polars as pl
 import scipy.sparse as sp
 from sklearn.pipeline import Pipeline
 
-from regtune.tables.columns import Column, read_columns
-from regtune.tables.dataset import Dataset, read_target, rows_with_target
+from regtune.files.frames import Frame
+from regtune.files.libsvm import LibsvmFile, select_indices
+from regtune.files.names import NameIndex
+from regtune.files.sources import Source, open_data
+from regtune.files.table import ReadOptions, Table
+from regtune.tables.columns import Column
+from regtune.tables.dataset import Dataset
 from regtune.tables.encoder import TableEncoder
-from regtune.tables.features import missing_notes
-from regtune.tables.libsvm import LibsvmFile, select_indices
-from regtune.tables.loading import PlainNumbers, typed_cells
-from regtune.tables.names import NameIndex
+from regtune.tables.features import count_gaps, gap_notes
+from regtune.tables.model import SHIFTS, TableModel
 from regtune.tables.numbers import NumberReader
 from regtune.tables.origin import REMEMBERED, Origin
-from regtune.tables.roles import Roles
-from regtune.tables.sources import Source, open_data
-from regtune.tables.special import read_offsets, read_special
-from regtune.tables.table import LINE, ReadOptions, Table
+from regtune.tables.reading import Reader, find_sources
+from regtune.tables.schema import Schema
+from regtune.tables.special import read_special
+from regtune.tables.targets import note_dropped, read_target, rows_with_target, without_target
 from regtune.tables.totals import ends_in_totals, subtotal_notes
-from regtune.tables.wording import counted, listed, quoted
+from regtune.tables.values import Values
+from regtune.wording import counted, listed, quoted
 
 
 class Batch(NamedTuple):
-    """Rows as the model takes them, and the columns that were asked for as the file has them."""
+    """Rows as the model takes them, and their cells as the file has them."""
 
     X: Any
-    cells: pl.DataFrame
+    frame: Frame
     offsets: np.ndarray | None = None
 
 
@@ -41,16 +45,11 @@ def open_new_rows(
     source: Source, options: ReadOptions, model: Any
 ) -> Iterator["TableRows | LibsvmRows"]:
     """Open data to be read as `model`'s training data was."""
-    origin, first = getattr(model, "origin_", Origin()), isinstance(model, Pipeline) and model[0]
-    encoder = first if isinstance(first, TableEncoder) else None
-    if encoder is None:
-        columns = [Column(name, "number") for name in getattr(model, "feature_names_in_", ())]
-    else:
-        columns = list(encoder.columns_)
-        options = replace(options, missing=(*encoder.missing, *options.missing))
+    origin, schema = getattr(model, "origin_", Origin()), _schema_of(model)
     options = replace(
         options,
-        expected=tuple(column.name for column in columns),
+        missing=(*schema.missing, *options.missing),
+        expected=tuple(column.name for column in schema.features),
         no_header=options.no_header or (bool(origin.fields) and options.header_row is None),
     )
     unset = (name for name in REMEMBERED if getattr(options, name) is None)
@@ -59,59 +58,77 @@ def open_new_rows(
     )
     with open_data(source, options, as_trained) as opened:
         if isinstance(opened, LibsvmFile):
-            if columns:
+            if schema.features:
                 raise ValueError("the model takes a table with named columns, not a LIBSVM file")
             yield LibsvmRows(opened, origin, model.n_features_in_, options)
         elif origin.indices is not None:
             raise ValueError("the model was fitted on a LIBSVM file, and the data is not one")
-        elif not columns and len(opened.columns) != model.n_features_in_:
+        elif not schema.features and len(opened.columns) != model.n_features_in_:
             raise ValueError(
                 f"the model has no column names and takes {model.n_features_in_} columns in "
                 f"order, but the data has {len(opened.columns)}"
             )
         else:
-            yield TableRows(opened, origin, encoder, columns, options)
+            yield TableRows(opened, origin, schema, _encoder_of(model) is not None, options)
+
+
+def _encoder_of(model: Any) -> TableEncoder | None:
+    return model[0] if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder) else None
+
+
+def _schema_of(model: Any) -> Schema:
+    """A model from Python may have just an encoder, just names, or neither."""
+    if isinstance(model, TableModel):
+        return model.schema
+    if (encoder := _encoder_of(model)) is not None:
+        return Schema(encoder.columns_, missing=tuple(encoder.missing))
+    return Schema(tuple(Column(name, "number") for name in getattr(model, "feature_names_in_", ())))
 
 
 def load_holdout(
-    source: Source,
-    options: ReadOptions,
-    model: Any,
-    training: Dataset,
-    roles: Roles,
-    notes: list[str],
+    source: Source, options: ReadOptions, model: Any, training: Dataset, notes: list[str]
 ) -> Dataset:
     """Return a test file's rows that have a target, weighted if it has the column of weights."""
     with open_new_rows(source, options, model) as rows:
-        target = replace(training.target, name=rows.names.find(training.target.name, "the target"))
-        roles = Roles(
-            target.name,
-            weight=roles.weight and rows.names.get(roles.weight),
-            event=roles.event and rows.names.find(roles.event, "--event"),
-            strata=roles.strata and rows.names.find(roles.strata, "--strata"),
-        )
-        batches = list(rows.batches(roles.special()))
+        target = training.target
+        special = [c for c in training.schema.others if c.role in ("event", "strata")]
+        if (weight := training.schema.with_role("weight")) and rows.index.get(weight.name):
+            special.append(weight)
+        sources = find_sources(rows.index, [target, *special])
+        parts, n_rows, dropped = [], 0, []
+        for X, frame, offsets in rows.batches(list(sources.values())):
+            frame = frame.renamed(sources)
+            kept = rows_with_target(frame, target, rows.reader)
+            n_rows += len(frame)
+            dropped += frame.lines[~kept].tolist()
+            if len(frame := frame.filter(kept)):
+                part = read_special(frame, special, rows.reader)
+                part |= {} if offsets is None else {"offsets": offsets[kept]}
+                y = read_target(frame, target, rows.reader)
+                parts.append(part | {"X": X[kept], "y": y, "lines": frame.lines})
         notes += rows.notes()
-    if not batches:
+    if not n_rows:
         raise ValueError("the data has no rows")
-    parts, blocks, offsets = zip(*batches, strict=True)
-    X = pl.concat(parts) if training.columns else sp.vstack(parts, format="csr")
-    cells = typed_cells(pl.concat(blocks), roles.labels())
-    kept = rows_with_target(cells, target, rows.reader, notes).arg_true().to_numpy()
-    special = read_special(cells[kept], roles, rows.reader)
-    special["offsets"] = None if offsets[0] is None else np.concatenate(offsets)[kept]
-    y = read_target(cells[kept], target, rows.reader).to_numpy()
-    return replace(training, X=X[kept], y=y, **special)
+    if dropped:
+        note_dropped(len(dropped), n_rows, without_target(target, dropped[0]), notes)
+    joined = {name: _concatenate([part[name] for part in parts]) for name in parts[0]}
+    return Dataset(schema=training.schema, origin=training.origin, description="", **joined)
+
+
+def _concatenate(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], Values):
+        return Values.concatenate(parts)
+    return sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
 
 
 class LibsvmRows:
-    """The rows of a LIBSVM file. Their `cells` are the one column ``label``."""
+    """The rows of a LIBSVM file. Their frame has the one column ``label``."""
 
     def __init__(
         self, file: LibsvmFile, origin: Origin, n_features: int, options: ReadOptions
     ) -> None:
-        self.names = NameIndex(["label"])
-        self.reader = NumberReader(missing=options.missing)
+        self.index = NameIndex(["label"])
+        self.reader = Reader(NumberReader(options.missing))
         self._file = file
         self._first = options.first_index
         if origin.indices is None:
@@ -132,10 +149,11 @@ class LibsvmRows:
                     "the LIBSVM file has an index 0, which the training file had not; pass "
                     "--first-index 0 if its columns are shifted by one, or else --first-index 1"
                 )
-            cells = pl.DataFrame({"label": labels}).fill_nan(None).with_row_index(LINE, n_rows + 1)
+            lines = n_rows + 1 + np.arange(len(labels))
+            frame = Frame({"label": pl.Series(labels, nan_to_null=True)}, lines)
             n_rows += len(labels)
             if len(labels):
-                yield Batch(select_indices(X, self._indices), cells)
+                yield Batch(select_indices(X, self._indices), frame)
 
     def notes(self) -> list[str]:
         if not self._unseen:
@@ -148,84 +166,53 @@ class TableRows:
     """The rows of a table, whose columns are matched to the model's by name."""
 
     def __init__(
-        self,
-        table: Table,
-        origin: Origin,
-        encoder: TableEncoder | None,
-        columns: Sequence[Column],
-        options: ReadOptions,
+        self, table: Table, origin: Origin, schema: Schema, is_encoded: bool, options: ReadOptions
     ) -> None:
-        self._table, self._encoder = table, encoder
-        self._header = _header(table, origin)
-        self._by_position = not columns
-        self._columns = columns or [Column(name, "number") for name in self._header]
-        self.names = NameIndex([*self._header, *table.opaque])
-        self._sources = [self.names.find(column.name, "the model") for column in self._columns]
-        self._shifts = {
-            role: self.names.find(name, f"the model's {role}")
-            for role in ("offset", "exposure")
-            if (name := getattr(origin, role))
-        }
-        self.reader = NumberReader(
-            options.decimal, options.missing, table.separator, table.decimal or origin.decimal
-        )
+        """Unless the model `is_encoded`, it takes just numbers, by position if it has no names."""
+        self._table, self._is_encoded = table, is_encoded
+        self._header = _header(table, origin, schema)
+        self._by_position = not schema.features
+        self._features = schema.features or tuple(Column(name, "number") for name in self._header)
+        self._shifts = [column for column in schema.others if column.role in SHIFTS]
+        self.index = NameIndex([*self._header, *table.opaque], table.advice)
+        self._sources = find_sources(self.index, [*self._features, *self._shifts])
+        self.reader = Reader.of_table(table, options)
         self._last_line, self._ends_in_totals = 0, False
         self._subtotals: list[str] = []
         self._empty_lines: list[int] = []
-        self._missing: Counter[str] = Counter()
-        self._unseen: dict[str, tuple[int, str | None]] = {}
+        self._gaps: Counter[str] = Counter()
 
     def batches(self, keep: Sequence[str] = ()) -> Iterator[Batch]:
-        bare = [c.name for c in self._columns if c.kind == "number" and not c.unit]
-        labels = {c.name for c in self._columns if c.kind != "number"}
-        plain = PlainNumbers(bare, self.reader)
-        shifts = list(self._shifts.values())
-        wanted = list(dict.fromkeys([*self._sources, *shifts, *keep]))
-        if self._table.is_text:
-            wanted = self._header  # Any column may hold the label of a row of totals.
+        """Each frame has at least the columns in `keep`, with their own spelling."""
+        # In a laid-out table, any column may hold the label of a row of totals.
+        wanted = self._header if self._table.is_laid_out else [*self._sources.values(), *keep]
         in_file = dict(zip(self._header, self._table.columns, strict=True))
-        for cells in self._table.batches([in_file.get(name, name) for name in wanted]):
-            if cells.is_empty():
-                continue
-            cells.columns = [*wanted, LINE]
-            pairs = zip(self._sources, self._columns, strict=True)
-            matched = pl.DataFrame([*(cells[s].alias(c.name) for s, c in pairs), cells[LINE]])
-            matched = plain.convert(typed_cells(matched, labels))
-            X = pl.DataFrame(read_columns(matched, self._columns, self.reader))
-            self._tally(X, cells[LINE])
-            self._last_line, self._ends_in_totals = cells[LINE][-1], ends_in_totals(cells)
-            if self._table.is_text and not (self._subtotals or self._ends_in_totals):
-                self._subtotals = subtotal_notes(cells)
-            offsets = read_offsets(typed_cells(cells[[*shifts, LINE]]), self.reader, **self._shifts)
-            yield Batch(X.to_numpy() if self._by_position else X, cells[[*keep, LINE]], offsets)
+        names = {name: in_file.get(name, name) for name in wanted}
+        plain = {self._sources[column.name] for column in self._features if _is_plain(column)}
+        as_text = {names[name] for name in names.keys() - plain.difference(keep)}
+        for block in self._table.blocks(list(names.values()), as_text):
+            yield self._read(block.renamed(names))
 
-    def _tally(self, X: pl.DataFrame, lines: pl.Series) -> None:
-        if all(values.has_nulls() for values in X):
-            is_empty = X.select(pl.all_horizontal(pl.all().is_null())).to_series()
-            self._empty_lines.extend(lines.filter(is_empty))
-        for column, values in zip(self._columns, X, strict=True):
-            if self._encoder is None:
-                if values.has_nulls():
-                    raise ValueError(
-                        f"line {lines.filter(values.is_null())[0]} has no value in "
-                        f"{quoted(column.name)}, and this model cannot fill one in"
-                    )
-            elif column.kind == "number":
-                self._missing[column.name] += values.null_count()
-            elif column.kind == "category":
-                levels = pl.Series(self._encoder.levels_[column.name], dtype=pl.String)
-                unseen = values.filter(~values.is_in(levels.implode(), nulls_equal=True))
-                if len(unseen):
-                    count, example = self._unseen.get(column.name, (0, unseen[0]))
-                    self._unseen[column.name] = count + len(unseen), example
+    def _read(self, frame: Frame) -> Batch:
+        matched = frame.renamed(self._sources)
+        values = self.reader.values(matched, self._features)
+        offsets = read_special(matched, self._shifts, self.reader).get("offsets")
+        self._empty_lines.extend(frame.lines[values.are_empty()])
+        self._last_line, self._ends_in_totals = frame.lines[-1], ends_in_totals(frame)
+        if self._table.is_laid_out and not (self._subtotals or self._ends_in_totals):
+            self._subtotals = subtotal_notes(frame)
+        if self._is_encoded:
+            self._gaps.update(count_gaps(values))
+            return Batch(values, frame, offsets)
+        for row, position in np.argwhere(np.isnan(values.numbers)):
+            raise ValueError(
+                f"line {frame.lines[row]} has no value in {quoted(values.columns[position])}, and "
+                "this model cannot fill one in"
+            )
+        return Batch(values.numbers if self._by_position else values.to_frame(), frame, offsets)
 
     def notes(self) -> list[str]:
-        unseen = [
-            f"Column {quoted(name)} has a level not seen in training in {counted(count, 'row')}, "
-            f"such as {'a missing value' if level is None else quoted(level)}; it counts as none."
-            for name, (count, level) in self._unseen.items()
-        ]
-        about_cells = self.reader.notes() + missing_notes(self._missing) + unseen
+        about_cells = self.reader.notes() + gap_notes(self._gaps)
         return self._table.notes + about_cells + self._row_notes()
 
     def _row_notes(self) -> list[str]:
@@ -248,12 +235,18 @@ class TableRows:
         return notes
 
 
-def _header(table: Table, origin: Origin) -> list[str]:
+def _is_plain(column: Column) -> bool:
+    """Tell whether the file's reader may make floats of it, without knowing the column."""
+    return column.kind == "number" and not column.unit and column.decimal != ","
+
+
+def _header(table: Table, origin: Origin, schema: Schema) -> list[str]:
     """Name the columns. Without a header they stand as in training, with or without the target."""
     if table.has_header or not origin.fields:
         return table.columns
-    without_target = [name for name in origin.fields if name != origin.target]
-    for fields in (list(origin.fields), without_target):
+    target = schema.with_role("target")
+    others = [name for name in origin.fields if target is None or name != target.name]
+    for fields in (list(origin.fields), others):
         if len(fields) == len(table.columns):
             return fields
     raise ValueError(

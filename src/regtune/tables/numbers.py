@@ -1,236 +1,226 @@
-"""Numbers as people write them: decimal commas, thousands separators, units."""
+"""Reading the number columns of one file or frame."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from regtune.tables.cells import first_where, is_missing_number
-from regtune.tables.wording import listed, quoted
-
-_CURRENCY = "$€£¥￥₹₩"
-_PLAIN_FORMS = dict(zip("０１２３４５６７８９．，＋－−％’", "0123456789.,+--%'", strict=True))
-_DIGITS = r"[+-]?[.,]?[0-9](?:[0-9.,' ]*[0-9])?"
-_WITH_UNIT = (
-    rf"^(?:[+-]?([{_CURRENCY}]) ?{_DIGITS}|{_DIGITS} ?([\p{{L}}%°℃㎡²³/{_CURRENCY}]{{1,8}}))$"
+from regtune.arrays import Floats
+from regtune.files.cells import MIXED
+from regtune.files.frames import Frame
+from regtune.levels import TRUTH
+from regtune.tables.amounts import (
+    is_number,
+    number_text,
+    parse,
+    shown_mark,
+    split_amounts,
+    without_unit,
 )
-_AMOUNT = rf"[{_CURRENCY}]?[.,]?[0-9][0-9.,' ]*[%{_CURRENCY}]?"
-_ACCOUNTING_NEGATIVE = rf"^(?:\(({_AMOUNT})\)|({_AMOUNT})-)$"
-# Thousands come in threes, or in the Indian twos before a last three.
-_GROUPED = {
-    ".": r"^[+-]?[1-9][0-9]{0,2}((,[0-9]{2})*(,[0-9]{3})+|([ '][0-9]{3})+)(\.[0-9]*)?$",
-    ",": r"^[+-]?[1-9][0-9]{0,2}((\.[0-9]{3})+|([ '][0-9]{3})+)(,[0-9]*)?$",
-}
-_FIRST_CELLS = 100
-_OTHER_MARK = {".": ",", ",": "."}
-_NUMBER_LIKE = re.compile(
-    rf"[-+−]?[{_CURRENCY}]?[-+]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?\s?[%{_CURRENCY}]?|[-+]?inf(inity)?",
-    re.IGNORECASE,
-)
+from regtune.tables.columns import Column
+from regtune.wording import listed, quoted
+
+_MOST_FAULTS = 10
+#: A bare number in a column of percentages is a fraction, up to so many times the largest known.
+_FRACTION_ALLOWANCE = 2
 
 
-def looks_like_number(cell: str) -> bool:
-    """Tell whether one cell could be a number under some convention."""
-    signed = re.sub(_ACCOUNTING_NEGATIVE, r"-\1\2", cell.strip())
-    return _NUMBER_LIKE.fullmatch(signed) is not None
+class _Written(NamedTuple):
+    """A column that is not all typed numbers."""
 
-
-def parse(text: pl.Series, mark: str) -> pl.Series:
-    """Parse text with the given decimal mark; what is no number becomes null.
-
-    >>> parse(pl.Series(["1.234,5", "1 234", "1.5"]), ",").to_list()
-    [1234.5, 1234.0, None]
-    """
-    if (values := _parse_ungrouped(text, mark)) is not None:
-        return values
-    cell = pl.first()
-    ungrouped = cell.str.replace_all(f"[{_OTHER_MARK[mark]} ']", "")
-    digits = pl.when(cell.str.contains(_GROUPED[mark])).then(ungrouped).otherwise(cell)
-    if mark == ",":
-        digits = digits.str.replace_many({",": ".", ".": ","})
-    return text.to_frame().select(digits.cast(pl.Float64, strict=False)).to_series()
-
-
-def _parse_ungrouped(text: pl.Series, mark: str) -> pl.Series | None:
-    """The common case, many times as fast: every cell is a number, without separators."""
-    if text.str.contains(_OTHER_MARK[mark], literal=True).any():
-        return None
-    dotted = text if mark == "." else text.str.replace(",", ".", literal=True)
-    values = dotted.cast(pl.Float64, strict=False)
-    return values if values.null_count() == text.null_count() else None
-
-
-def shown_mark(text: pl.Series) -> str | None:
-    """Return the decimal mark that more cells need, or None if no cell needs either."""
-    first = text.head(_FIRST_CELLS)
-    if len(first) < len(text):
-        mark = shown_mark(first)
-        if mark and _parse_ungrouped(text, mark) is not None:
-            return mark
-    balance = parse(text, ",").null_count() - parse(text, ".").null_count()
-    return None if balance == 0 else "." if balance > 0 else ","
-
-
-def is_number(text: pl.Series) -> pl.Series:
-    """Tell which cells are numbers under either decimal mark."""
-    return parse(text, ".").is_not_null() | parse(text, ",").is_not_null()
-
-
-def number_text(cells: pl.Series, missing: Sequence[str] = (), unit: str = "") -> pl.Series:
-    """Prepare text for `parse`: ASCII digits, a leading sign, no unit, null where missing.
-
-    >>> number_text(pl.Series(["($1,200)", "$3-", "$４", "?"]), unit="$").to_list()
-    ['-1,200', '-3', '4', None]
-    """
-    if not (missing or unit) and cells.str.contains(r"^-?[0-9][0-9.,]*$").all():
-        return cells
-    text = cells.set(is_missing_number(cells, missing), None)
-    text = text.str.replace_many(_PLAIN_FORMS).str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
-    text = text.str.replace(_ACCOUNTING_NEGATIVE, "-${1}${2}")
-    if unit:
-        text = text.str.replace(
-            rf"^([+-]?){pl.escape_regex(unit)} ?| ?{pl.escape_regex(unit)}$", "${1}"
-        )
-    return text
-
-
-def units_of(text: pl.Series) -> pl.Series:
-    """Return the currency sign or unit of each cell that is a number with one."""
-    return text.filter(text.str.contains(_WITH_UNIT)).str.replace(_WITH_UNIT, "${1}${2}")
-
-
-def shared_unit(text: pl.Series) -> str:
-    """Return the currency sign or unit that a column's numbers carry, or "".
-
-    >>> shared_unit(pl.Series(["12 kg", "7.5 kg"])), shared_unit(pl.Series(["1st", "2nd"]))
-    ('kg', '')
-    """
-    text = text.drop_nulls()
-    units = units_of(text)
-    if 2 * len(units) <= len(text):
-        return ""
-    unit = str(units.mode().sort()[0])
-    if 2 * (units == unit).sum() <= len(text):
-        return ""
-    # Beside "5k" or "5%" a bare 800 is on another scale; beside "$5" it is not.
-    has_bare_numbers = (parse(text, ".") != 0).any()
-    return "" if has_bare_numbers and unit not in _CURRENCY else unit
+    #: NaN where a cell is not typed as a number.
+    typed: Floats
+    #: The other cells, ready for `parse`.
+    text: pl.Series
+    has_unit: np.ndarray
+    #: The decimal mark that its own cells need.
+    mark: str | None
 
 
 @dataclass
 class NumberReader:
-    """Reads the number columns of one file.
+    """It remembers what earlier columns and blocks have shown, and what it had to assume.
 
-    A column's decimal mark is `decimal` if that is given, else the one that its own cells show,
-    else the one that the file's other columns show, else `usual_mark`.
+    A column's decimal mark is `decimal` if that is given; else the one that its own cells show;
+    else one that other columns show against expectation; else the column's own; else `usual_mark`.
     """
 
-    decimal: str | None = None
     missing: Sequence[str] = ()
+    decimal: str | None = None
     separator: str | None = None
     usual_mark: str | None = None
-    shown_marks: set[str] = field(default_factory=set)
-    # Columns whose cells would also have been valid, with other values, under the other mark.
-    assumed: dict[str, str] = field(default_factory=dict)
+    #: By column, the mark that it was last read with.
+    marks: dict[str, str] = field(default_factory=dict)
+    notes: dict[tuple[str, str], str] = field(default_factory=dict)
+    _shown_marks: set[str] = field(default_factory=set)
 
     @property
     def file_mark(self) -> str | None:
-        if self.decimal or len(self.shown_marks) > 1:
+        if self.decimal or len(self._shown_marks) > 1:
             return self.decimal
-        return next(iter(self.shown_marks), self.usual_mark)
+        return next(iter(self._shown_marks), self.usual_mark)
 
-    def observe(self, cells: pl.Series, unit: str = "") -> None:
-        """Learn from a number column which decimal mark the file uses."""
-        if cells.dtype == pl.String and (
-            mark := shown_mark(number_text(cells, self.missing, unit))
-        ):
-            self.shown_marks.add(mark)
-
-    def read(self, cells: pl.Series, lines: pl.Series, unit: str = "") -> pl.Series:
-        """Return finite floats and nulls, or raise an error that names the first bad cell."""
-        if cells.dtype.is_numeric():
-            values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)
-        else:
-            values = self._read_text(cells.cast(pl.String), lines, unit)
-        for code in self._missing_codes():
-            values = values.replace(code, None)
-        # The quickest test of all: a sum is finite only if every term is.
-        if math.isfinite(values.sum()):
-            return values
-        if (infinite := values.is_infinite()).any():
-            line, cell = first_where(infinite, cells, lines)
-            raise ValueError(
-                f"line {line}: column {quoted(cells.name)} holds {quoted(cell)}, which is not a "
-                f"finite number; correct it, or pass --na={quoted(cell)} to count it as missing"
-            )
-        return values.fill_nan(None)
-
-    def is_missing(self, cells: pl.Series) -> pl.Series:
-        """Tell which cells `read` will make null."""
-        cells = cells if cells.dtype.is_numeric() else cells.cast(pl.String)
-        values = cells.cast(pl.Float64, strict=False)
-        coded = (values.is_nan() | values.is_in(self._missing_codes())).fill_null(False)
-        if cells.dtype == pl.String:
-            return coded | is_missing_number(cells, self.missing)
-        return coded | cells.is_null()
-
+    @cached_property
     def _missing_codes(self) -> list[float]:
-        """Numbers such as -999 that stand for a missing value, however the file spells them."""
         if not self.missing:
             return []
         return pl.Series(self.missing).cast(pl.Float64, strict=False).drop_nulls().to_list()
 
-    def _read_text(self, cells: pl.Series, lines: pl.Series, unit: str) -> pl.Series:
-        text = number_text(cells, self.missing, unit)
-        mark = self.decimal or shown_mark(text) or self._mark_without_evidence(text, lines)
-        values = parse(text, mark)
-        if (stray := values.is_null() & text.is_not_null()).any():
-            line, cell = first_where(stray, cells, lines)
-            if unit and len(rivals := units_of(text.filter(stray))):
-                line, cell = first_where(stray & text.str.contains(_WITH_UNIT), cells, lines)
-                raise ValueError(
-                    f"line {line}: column {quoted(cells.name)} mixes the units "
-                    f"{listed([unit, *rivals.unique(maintain_order=True)])}, as in {quoted(cell)}; "
-                    "convert them to one, or pass the column to --drop or --categorical"
-                )
-            held = f"numbers in {quoted(unit)}" if unit else "numbers"
-            others = f" (and {stray.sum() - 1:,} more)" if stray.sum() > 1 else ""
-            fix = (
-                f"the column's decimal mark is '{mark}' (see --decimal)"
-                if is_number(text.filter(stray).head(1)).all()
-                else f"correct it, or pass --na={quoted(str(cell).strip())} to count it as missing"
-            )
-            raise ValueError(
-                f"line {line}: column {quoted(cells.name)} holds {held}, but {quoted(cell)} is "
-                f"not one{others}; {fix}. If the column holds labels, fit with --categorical"
-            )
-        if unit == "%":
-            return (values / 100).zip_with(cells.str.contains("[%％]").fill_null(False), values)
-        return values
+    def read(self, frame: Frame, columns: Sequence[Column], *, lenient: bool = False) -> Floats:
+        """Return finite numbers and NaN, or raise an error that names each column's first bad cell.
 
-    def _mark_without_evidence(self, text: pl.Series, lines: pl.Series) -> str:
-        differs = parse(text, ".") != parse(text, ",")
+        If `lenient`, a bad cell is NaN too.
+        """
+        matrix = np.empty((len(frame), len(columns)), order="F")
+        written: dict[int, _Written] = {}
+        for position, column in enumerate(columns):
+            if (typed := frame.typed_numbers(column.name)) is None:
+                written[position] = self._written(frame, column)
+            else:
+                matrix[:, position] = typed
+        faults: dict[str, str] = {}
+        for position, column in enumerate(columns):
+            try:
+                if position in written:
+                    matrix[:, position] = self._parse(frame, column, written[position], lenient)
+                self._mark_gaps(matrix[:, position], column)
+                if column.unit == "%" and not lenient:
+                    has_unit = written[position].has_unit if position in written else np.False_
+                    self._check_fractions(frame, column, matrix[:, position], ~has_unit)
+            except ValueError as error:
+                faults[column.name] = str(error)
+        if faults:
+            raise _one_error(faults)
+        if not lenient:
+            _refuse_infinite(frame, columns, matrix)
+        return matrix
+
+    def is_missing(self, frame: Frame, column: Column) -> np.ndarray:
+        """Tell which cells `read` will make NaN, without judging the others."""
+        values = self.read(frame, [column], lenient=True)[:, 0]
+        if frame.typed_numbers(column.name) is not None:
+            return np.isnan(values)
+        text = self._written(frame, column).text
+        return np.isnan(values) & (is_number(text) | text.is_null()).to_numpy()
+
+    def _written(self, frame: Frame, column: Column) -> _Written:
+        cells = frame[column.name]
+        typed = np.full(len(frame), np.nan)
+        if cells.dtype == MIXED:
+            numbers, texts = cells.struct.unnest()
+            typed = numbers.to_numpy()
+            cells = texts.set(numbers.is_not_null(), None)
+        signed = number_text(cells.cast(pl.String), self.missing)
+        text = without_unit(signed, column.unit)
+        if (mark := shown_mark(text)) and mark != column.decimal:
+            self._shown_marks.add(mark)
+        return _Written(typed, text, text.ne_missing(signed).to_numpy(), mark)
+
+    def _parse(self, frame: Frame, column: Column, cells: _Written, lenient: bool) -> Floats:
+        if lenient:
+            mark = self.decimal or cells.mark or column.decimal or "."
+        else:
+            mark = self.decimal or cells.mark or self._assumed_mark(frame, column, cells.text)
+            self.marks[column.name] = mark
+        values = parse(cells.text, mark)
+        if values.null_count() > cells.text.null_count():
+            words = cells.text.str.to_lowercase()
+            values = values.fill_null(words.replace_strict(TRUTH, default=None).cast(pl.Float64))
+            if not lenient and (is_stray := values.is_null() & cells.text.is_not_null()).any():
+                raise _stray_error(frame, column, cells.text, is_stray, mark)
+        numbers = values.to_numpy()
+        if column.unit == "%":
+            numbers = np.where(cells.has_unit, numbers / 100, numbers)
+        return np.where(np.isnan(cells.typed), numbers, cells.typed)
+
+    def _assumed_mark(self, frame: Frame, column: Column, text: pl.Series) -> str:
+        """For cells that are numbers under either mark."""
+        has_switched = len(self._shown_marks) == 1
+        mark = self.file_mark if has_switched else column.decimal or self.file_mark
+        differs = (parse(text, ".") != parse(text, ",")).fill_null(False)
         if not differs.any():
-            return self.file_mark or "."
-        line, cell = first_where(differs, text, lines)
-        mark = self.file_mark
+            return mark or "."
+        line, _ = frame.first_where(differs, column.name)
+        cell = text.filter(differs)[0]
         # Semicolons are the sign of a decimal comma, and commas between fields of a point.
-        if mark is None and (self.separator == "," or (self.separator != ";" and "." in str(cell))):
+        if mark is None and (self.separator == "," or (self.separator != ";" and "." in cell)):
             mark = "."
         if mark is None:
             raise ValueError(
-                f"line {line}: {quoted(cell)} in column {quoted(text.name)} may have a decimal "
+                f"line {line}: {quoted(cell)} in column {quoted(column.name)} may have a decimal "
                 "mark or a thousands separator; pass --decimal . or --decimal ,"
             )
-        if mark not in str(cell):
-            self.assumed.setdefault(text.name, str(cell))
+        if mark not in cell and mark != column.decimal:
+            self.notes.setdefault(
+                (column.name, "thousands"),
+                f"{quoted(cell)} in column {quoted(column.name)} is read as "
+                f"{re.sub('[.,]', '', cell)}, with a thousands separator; --decimal changes that.",
+            )
         return mark
 
-    def notes(self) -> list[str]:
-        return [
-            f"{quoted(cell)} in column {quoted(name)} is read as {re.sub('[.,]', '', cell)}, with "
-            "a thousands separator; --decimal changes that."
-            for name, cell in self.assumed.items()
-        ]
+    def _mark_gaps(self, values: Floats, column: Column) -> None:
+        """Numbers such as -999 stand for a missing value, however the file spells them."""
+        for code in (*column.missing_codes, *self._missing_codes):
+            values[values == code] = np.nan
+
+    def _check_fractions(self, frame: Frame, column: Column, values: Floats, is_bare: Any) -> None:
+        """A workbook stores 12.5% as 0.125, and a person may type it as 12.5."""
+        sizes = np.where(is_bare, np.abs(values), 0)
+        if column.low is None or column.high is None or not (sizes > 0).any():
+            return
+        if (is_large := sizes > _FRACTION_ALLOWANCE * max(-column.low, column.high)).any():
+            line, cell = frame.first_where(is_large, column.name)
+            raise ValueError(
+                f"line {line}: column {quoted(column.name)} held percentages in training, and "
+                f"{quoted(cell)} has no % sign; write the sign, or give a fraction"
+            )
+        self.notes.setdefault(
+            (column.name, "fractions"),
+            f"Column {quoted(column.name)} held percentages in training, so a number without the "
+            "sign is read as a fraction: 0.5 is 50%.",
+        )
+
+
+def _stray_error(
+    frame: Frame, column: Column, text: pl.Series, is_stray: pl.Series, mark: str
+) -> ValueError:
+    name, units = quoted(column.name), split_amounts(text)["unit"]
+    has_other_unit = is_stray & (units != "").fill_null(False)
+    if column.unit and has_other_unit.any():
+        line, cell = frame.first_where(has_other_unit, column.name)
+        rivals = units.filter(has_other_unit).unique(maintain_order=True)
+        return ValueError(
+            f"line {line}: column {name} mixes the units {listed([column.unit, *rivals])}, as in "
+            f"{quoted(cell)}; convert them to one, or pass the column to --drop or --categorical"
+        )
+    line, cell = frame.first_where(is_stray, column.name)
+    held = f"numbers in {quoted(column.unit)}" if column.unit else "numbers"
+    others = f" (and {is_stray.sum() - 1:,} more)" if is_stray.sum() > 1 else ""
+    fix = f"correct it, or pass --na={quoted(str(cell).strip())} to count it as missing"
+    if is_number(text.filter(is_stray).head(1)).all():
+        fix = f"the column's decimal mark is '{mark}' (see --decimal)"
+    return ValueError(
+        f"line {line}: column {name} holds {held}, but {quoted(cell)} is not one{others}; {fix}. "
+        "If the column holds labels, fit with --categorical"
+    )
+
+
+def _refuse_infinite(frame: Frame, columns: Sequence[Column], matrix: Floats) -> None:
+    for position in np.flatnonzero(np.isinf(matrix).any(axis=0)).tolist():
+        name = columns[position].name
+        line, cell = frame.first_where(np.isinf(matrix[:, position]), name)
+        raise ValueError(
+            f"line {line}: column {quoted(name)} holds {quoted(cell)}, which is not a finite "
+            f"number; correct it, or pass --na={quoted(cell)} to count it as missing"
+        )
+
+
+def _one_error(faults: dict[str, str]) -> ValueError:
+    messages = list(faults.values())[:_MOST_FAULTS]
+    if others := list(faults)[_MOST_FAULTS:]:
+        messages.append(f"{listed(others)} cannot be read either")
+    return ValueError(". Also, ".join(messages))

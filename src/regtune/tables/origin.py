@@ -1,4 +1,4 @@
-"""What a model remembers about its training file."""
+"""What a model remembers about the layout of its training file."""
 
 from dataclasses import dataclass
 
@@ -10,32 +10,22 @@ REMEMBERED = ("separator", "quote", "header_row", "sheet")
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """What is needed, beyond the model itself, to read new files as the training file was read.
+    """What is needed, beyond the schema, to open new files as the training file was opened.
 
     Attributes
     ----------
-    target : str
-        The name of the target column.
-    decimal : str or None
-        The training file's decimal mark, for new files whose own cells do not settle it.
     fields : tuple of str
         The names given to the columns of a file without a header, in order.
     indices : ndarray or None
         The LIBSVM index of each of the model's columns.
-    offset, exposure : str or None
-        The columns that give each row's offset.
     encoding : str or None
         The training file's code page, for new files that are not in Unicode.
     separator, quote, header_row, sheet
         As given for the training file. They apply to a new file if they reveal the model's columns.
     """
 
-    target: str = ""
-    decimal: str | None = None
     fields: tuple[str, ...] = ()
     indices: np.ndarray | None = None
-    offset: str | None = None
-    exposure: str | None = None
     encoding: str | None = None
     separator: str | None = None
     header_row: int | None = None

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-from regtune.tables.names import NameIndex
-from regtune.tables.table import Table
-from regtune.tables.wording import quoted
+from regtune.files.table import Table
+from regtune.wording import quoted
 
 #: The roles of one column each, beside the target. Such a column is never a feature.
 SPECIAL = ("weight", "group", "time", "offset", "exposure", "event", "strata")
@@ -34,7 +33,7 @@ class Roles:
 
     def labels(self) -> set[str]:
         """Return the columns whose cells are not to be read as numbers."""
-        keys = filter(None, [self.group, self.time, self.strata])
+        keys = filter(None, [self.group, self.time, self.strata, self.event])
         return {*self.categorical, *self.text, *keys}
 
     def given(self) -> list[str]:
@@ -48,7 +47,7 @@ class Roles:
 
     def resolve(self, table: Table, notes: list[str]) -> "Roles":
         """Return the roles in the table's own names, with the target settled."""
-        columns, index = table.columns, NameIndex([*table.columns, *table.opaque])
+        columns, index = table.columns, table.index
         single = {
             role: index.find(name, f"--{role}")
             for role in ("target", *SPECIAL)

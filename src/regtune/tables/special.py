@@ -1,109 +1,139 @@
 """The columns that say something about a row without being a feature or the target."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from regtune.tables.cells import as_labels, first_where, tidy_text
-from regtune.tables.columns import infer_column
-from regtune.tables.dates import time_ranks
-from regtune.tables.numbers import NumberReader
-from regtune.tables.roles import Roles
-from regtune.tables.table import LINE
-from regtune.tables.wording import listed, quoted
+from regtune.arrays import Floats, Indices
+from regtune.files.frames import Frame
+from regtune.tables.columns import Column
+from regtune.tables.dates import read_dates
+from regtune.tables.features import Training
+from regtune.tables.kinds import guess_column
+from regtune.tables.learning import with_levels, with_ranges
+from regtune.tables.reading import Reader
+from regtune.tables.roles import SPECIAL
+from regtune.wording import listed, quoted
 
 _EVENTS = ("1", "true", "t", "yes", "y", "dead", "died", "death", "deceased", "event", "failed")
 _CENSORED = ("0", "false", "f", "no", "n", "alive", "living", "survived", "censored")
 
 
-def read_special(
-    cells: pl.DataFrame, roles: Roles, reader: NumberReader, date_format: str | None = None
-) -> dict[str, Any]:
-    """Return the fields of a `Dataset` that these roles fill."""
-    return {
-        "lines": cells[LINE].to_numpy(),
-        "weights": _weights(cells, roles.weight, reader) if roles.weight else None,
-        "groups": _labels(cells, roles.group, reader, "--group").rank("dense").to_numpy()
-        if roles.group
-        else None,
-        "strata": _labels(cells, roles.strata, reader, "--strata").to_numpy()
-        if roles.strata
-        else None,
-        "times": _times(cells, roles.time, reader, date_format) if roles.time else None,
-        "events": _events(cells, roles.event, reader) if roles.event else None,
-        "offsets": read_offsets(cells, reader, roles.offset, roles.exposure),
-    }
+def learn_special(training: Training, date_format: str | None) -> list[Column]:
+    """Return a column for each role that was given."""
+    named = ((role, getattr(training.roles, role)) for role in SPECIAL)
+    return [_learn(training, role, name, date_format) for role, name in named if name]
 
 
-def read_offsets(
-    cells: pl.DataFrame,
-    reader: NumberReader,
-    offset: str | None = None,
-    exposure: str | None = None,
-) -> np.ndarray | None:
-    """Return the offset plus the logarithm of the exposure."""
-    if offset is None and exposure is None:
-        return None
-    total = np.zeros(len(cells))
-    if offset is not None:
-        total += _numbers(cells, offset, reader, "--offset").to_numpy()
-    if exposure is not None:
-        values = _numbers(cells, exposure, reader, "--exposure")
-        if (is_bad := values <= 0).any():
-            line, value = first_where(is_bad, values, cells[LINE])
-            raise ValueError(
-                f"line {line}: the exposure in {quoted(exposure)} must be above 0, not {value}"
-            )
-        total += np.log(values.to_numpy())
-    return total
+def _learn(training: Training, role: str, name: str, date_format: str | None) -> Column:
+    frame, reader = training.frame, training.reader
+    if role == "group":  # Their names are of no use to a model, and may be private.
+        return Column(name, "category", role=role, gaps=0.0)
+    if role in ("event", "strata"):
+        return replace(with_levels(frame, Column(name, "category", role=role), reader), gaps=0.0)
+    guess = guess_column(frame, name, reader, has_types=False)
+    if role == "time" and (date_format or not _counts_time(frame[name], guess, reader)):
+        return Column(name, "date", role=role, date_format=date_format, gaps=0.0)
+    column = Column(name, "number", guess.unit, role=role)
+    return with_ranges([column], _numbers(frame, column, reader)[:, None], reader)[0]
 
 
-def _weights(cells: pl.DataFrame, name: str, reader: NumberReader) -> np.ndarray:
-    weights = _numbers(cells, name, reader, "--weight")
-    if (negative := weights < 0).any():
-        line, weight = first_where(negative, weights, cells[LINE])
-        raise ValueError(f"line {line}: the weight in {quoted(name)} is negative ({weight})")
-    if weights.sum() == 0:
-        raise ValueError(f"every weight in {quoted(name)} is zero")
-    return weights.to_numpy(writable=True)
+def _counts_time(cells: pl.Series, guess: Column, reader: Reader) -> bool:
+    """Periods such as 01 are numbers here, though they would be codes elsewhere."""
+    return guess.kind == "number" or reader.text(cells).str.contains("^[0-9]+$").all()
 
 
-def _events(cells: pl.DataFrame, name: str, reader: NumberReader) -> np.ndarray:
-    labels = _labels(cells, name, reader, "--event")
+def read_special(frame: Frame, columns: Iterable[Column], reader: Reader) -> dict[str, Any]:
+    """Return the fields of a `Dataset` that these columns fill."""
+    fields: dict[str, Any] = {}
+    for column in columns:
+        field, read = _READERS[column.role]
+        values = read(frame, column, reader)
+        fields[field] = fields[field] + values if field in fields else values
+    return fields
+
+
+def _weights(frame: Frame, column: Column, reader: Reader) -> Floats:
+    weights, name = _numbers(frame, column, reader), quoted(column.name)
+    if (weights < 0).any():
+        line, weight = frame.first_where(weights < 0, column.name)
+        raise ValueError(f"line {line}: the weight in {name} is negative ({weight})")
+    if not weights.any():
+        raise ValueError(f"every weight in {name} is zero")
+    return weights
+
+
+def _log_exposures(frame: Frame, column: Column, reader: Reader) -> Floats:
+    exposures = _numbers(frame, column, reader)
+    if (exposures <= 0).any():
+        line, value = frame.first_where(exposures <= 0, column.name)
+        raise ValueError(
+            f"line {line}: the exposure in {quoted(column.name)} must be above 0, not {value}"
+        )
+    return np.log(exposures)
+
+
+def _events(frame: Frame, column: Column, reader: Reader) -> Floats:
+    labels = pl.Series(_labels(frame, column, reader).tolist())
     words = labels.str.to_lowercase()
     if (is_other := ~words.is_in([*_EVENTS, *_CENSORED])).any():
-        line, _ = first_where(is_other, labels, cells[LINE])
+        line, _ = frame.first_where(is_other, column.name)
         raise ValueError(
             f"line {line}: --event needs 1 for an event and 0 for a censored time (or true and "
-            f"false, yes and no, dead and alive), but {quoted(name)} holds "
+            f"false, yes and no, dead and alive), but {quoted(column.name)} holds "
             f"{listed(labels.unique().sort())}"
         )
     return words.is_in(_EVENTS).cast(pl.Float64).to_numpy()
 
 
-def _times(
-    cells: pl.DataFrame, name: str, reader: NumberReader, date_format: str | None
-) -> np.ndarray:
-    if cells[name].dtype.is_numeric() and not date_format:
-        _numbers(cells, name, reader, "--time")
-        return cells[name].rank("dense").to_numpy()
-    text = _complete(tidy_text(cells[name], reader.missing), cells[LINE], "--time")
-    if date_format or infer_column(text).kind != "number":
-        return time_ranks(text, cells[LINE], date_format).to_numpy()
-    return _complete(reader.read(text, cells[LINE]), cells[LINE], "--time").rank("dense").to_numpy()
+def _groups(frame: Frame, column: Column, reader: Reader) -> Indices:
+    return pl.Series(_labels(frame, column, reader).tolist()).rank("dense").to_numpy()
 
 
-def _numbers(cells: pl.DataFrame, name: str, reader: NumberReader, option: str) -> pl.Series:
-    return _complete(reader.read(cells[name], cells[LINE]), cells[LINE], option)
+def _time_ranks(frame: Frame, column: Column, reader: Reader) -> Indices:
+    times = frame[column.name]
+    if column.kind == "number":
+        numbers = _numbers(frame, column, reader)
+        # Nanoseconds have more digits than a float.
+        return (times if times.dtype.is_integer() else pl.Series(numbers)).rank("dense").to_numpy()
+    if not times.dtype.is_temporal():
+        times = reader.text(times)
+    _refuse_gaps(frame, column, times.is_null().to_numpy())
+    if not times.dtype.is_temporal():
+        times = read_dates(times, frame.lines, column.date_format).times
+    return times.rank("dense").to_numpy()
 
 
-def _labels(cells: pl.DataFrame, name: str, reader: NumberReader, option: str) -> pl.Series:
-    return _complete(as_labels(cells[name], reader.missing), cells[LINE], option)
+def _numbers(frame: Frame, column: Column, reader: Reader) -> Floats:
+    numbers = reader.numbers.read(frame, [column])[:, 0]
+    _refuse_gaps(frame, column, np.isnan(numbers))
+    return numbers
 
 
-def _complete(values: pl.Series, lines: pl.Series, option: str) -> pl.Series:
-    if values.has_nulls():
-        line, _ = first_where(values.is_null(), values, lines)
-        raise ValueError(f"line {line} has no value in {quoted(values.name)}, which {option} needs")
-    return values
+def _labels(frame: Frame, column: Column, reader: Reader) -> np.ndarray:
+    labels = reader.labels(frame, column)
+    _refuse_gaps(frame, column, np.equal(labels, np.array(None)))
+    return labels
+
+
+def _refuse_gaps(frame: Frame, column: Column, is_gap: np.ndarray) -> None:
+    if is_gap.any():
+        raise ValueError(
+            f"line {frame.lines[is_gap][0]} has no value in {quoted(column.name)}, which "
+            f"--{column.role} needs"
+        )
+
+
+#: By role: the field that it fills, and how. An offset and an exposure add up.
+_READERS: dict[str, tuple[str, Any]] = {
+    "weight": ("weights", _weights),
+    "group": ("groups", _groups),
+    "time": ("times", _time_ranks),
+    "offset": ("offsets", _numbers),
+    "exposure": ("offsets", _log_exposures),
+    "event": ("events", _events),
+    "strata": ("strata", _labels),
+}

@@ -1,26 +1,34 @@
 """Means, medians and standard deviations, in which a weight of k counts as k rows."""
 
 import numpy as np
-import polars as pl
 import scipy.sparse as sp
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+_SORTED_ENTRIES = 1 << 20
 
-def median(values: pl.Series, weights: np.ndarray | None) -> float:
-    """Return the median of the values that are present, or 0 if none is. Weights are positive.
 
-    >>> median(pl.Series([1.0, None, 5.0, 9.0]), np.array([2, 7, 1, 1]))
-    3.0
+def column_median(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Return the median of each column's values beside NaN, or 0. Weights are positive.
+
+    >>> column_median(np.array([[1.0], [np.nan], [5.0], [9.0]]), np.array([2, 7, 1, 1])).tolist()
+    [3.0]
     """
-    if not values.count():
-        return 0.0
+    step = max(_SORTED_ENTRIES // len(matrix), 1)
+    parts = (matrix[:, start : start + step] for start in range(0, matrix.shape[1], step))
+    return np.concatenate([[], *(_medians(part, weights) for part in parts)])
+
+
+def _medians(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     if weights is None:
-        return float(values.median())  # type: ignore[arg-type]
-    present = values.drop_nulls().to_numpy()
-    order = np.argsort(present)
-    reached = np.cumsum(weights[values.is_not_null().to_numpy()][order])
-    middle = np.searchsorted(reached, reached[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
-    return float(present[order[middle]].mean())
+        ordered = np.sort(matrix, axis=0)
+        counts = np.count_nonzero(~np.isnan(ordered), axis=0)
+        middle = [(counts - 1) // 2, counts // 2]
+    else:
+        order = np.argsort(matrix, axis=0)
+        ordered = np.take_along_axis(matrix, order, axis=0)
+        reached = np.cumsum(weights[order] * ~np.isnan(ordered), axis=0)
+        middle = [(reached < reached[-1] / 2 * side).sum(axis=0) for side in (1 - 1e-12, 1 + 1e-12)]
+    return np.nan_to_num(np.take_along_axis(ordered, np.array(middle), axis=0).mean(axis=0))
 
 
 def column_mean(matrix: np.ndarray | sp.csr_array, weights: np.ndarray | None) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regtune.tables.wording import listed, quoted
+from regtune.wording import listed, quoted
 from regtune.workflow.display import number
 from regtune.workflow.pilots import predicts_as_well
 from regtune.workflow.scores import Score

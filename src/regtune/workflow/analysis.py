@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from regtune.results import make_frame
+from regtune.stored import Stored
 from regtune.tuning import Tuning
 from regtune.workflow import summary
 from regtune.workflow.advice import advise
@@ -13,20 +14,21 @@ from regtune.workflow.coefficients import Coefficients
 from regtune.workflow.display import Section
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
-from regtune.workflow.report import section_html
+from regtune.workflow.report import notebook_html
 from regtune.workflow.scores import Score, Verdict
 
 _MOST_DRAWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Analysis:
+class Analysis(Stored):
     """A tuned model of a table, and what is known about it.
 
     Attributes
     ----------
-    model : Pipeline
-        It predicts from a frame, whose columns it finds by name, and `save` takes it.
+    model : TableModel
+        It predicts from a frame, whose columns it finds by name, and `save` takes it. Its
+        ``schema`` says how each column was read. For a LIBSVM file, it is the bare estimator.
     tuning : Tuning
     notes : list of str
         Whatever was assumed, left out or found suspicious.
@@ -64,12 +66,6 @@ class Analysis:
     _verdict: Verdict
     #: Whether the score still rises at an end of the grid.
     _is_still_improving: bool
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if (evidence := state.pop("_evidence", None)) is not None:  # As 0.2.0 stored it.
-            is_noise = any("may be noise" in note for note in state["notes"])
-            state["_verdict"] = Verdict(evidence.score, evidence.constant.mean[0], is_noise)
-        vars(self).update(state)
 
     @cached_property
     def advice(self) -> list[str]:
@@ -155,6 +151,4 @@ class Analysis:
         return "\n\n".join(map(str, self._sections()))
 
     def _repr_html_(self) -> str:
-        # The classes keep notebooks from typesetting what lies between two dollar signs.
-        tables = "".join(map(section_html, self._sections()))
-        return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
+        return notebook_html(self._sections())

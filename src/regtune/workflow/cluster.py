@@ -1,16 +1,17 @@
 """A plan for numeric files that are never loaded whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from regtune.tables import Roles, TableEncoder
-from regtune.tables.wording import counted, listed, quoted
+from regtune.tables import Column, Roles, Schema, TableEncoder
+from regtune.tables.columns import LEFT_OUT, label_type_of
+from regtune.tables.values import Values
+from regtune.wording import counted, listed, quoted
 from regtune.workflow.display import working
 from regtune.workflow.options import Options, flag
 from regtune.workflow.outputs import check_outputs
@@ -45,7 +46,7 @@ _UNSUPPORTED = {
 def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator[Plan]:
     """The plan's rows can be used until the block ends."""
     _refuse_unsupported(options)
-    paths, missing = find_paths(source), read_options(options).missing
+    paths = find_paths(source)
     check_outputs({"--out": options.out, "--report": options.report}, paths)
     files = open_files(paths, read_options(options), roles_of(options), notes)
     if not (options.independent or options.group):
@@ -65,29 +66,31 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
             raise ValueError("no column is left to be a feature: they are all constant")
         if not varies.all():
             notes.append(f"Left out as constant: {listed(compress(roles.features, ~varies))}.")
+        schema = _surveyed(files, columns, found)
         values = np.array(list(found.values), dtype=object if found.target is None else float)
-        recipe = choose_recipe(options, values, found.n_rows, target, True, notes)
+        typed = schema.others[0].typed(values)
+        recipe = choose_recipe(options, typed, found.n_rows, schema.others[0], True, notes)
         table = table.dropna(subset=[target]) if found.n_without_target else table
         data = replace(
             files.sample,
             identifiers=None,
             dates=None,
-            y=_fitted_target(table[target], values, found, recipe),
-            columns=columns,
+            y=_fitted_target(table[target], values, typed, found, recipe),
+            schema=schema,
             weights=table[roles.weight] if roles.weight else None,
             groups=table[roles.group] if roles.group else None,
         )
         variance = found.target.variance[int(options.log_target)] if found.target else 1.0
         estimator, unit = recipe.estimator(np.sqrt(variance))
         # A median cannot be summed over partitions, so `predict` fills a gap with the mean.
-        means = pl.DataFrame(mean[None, varies], schema=features, orient="row")
-        encoder = TableEncoder(data.columns, missing=missing).fit(means)
+        means = Values(data.columns, mean[None, varies], np.empty((1, 0), int), np.empty((1, 0)))
+        encoder = TableEncoder(data.columns, missing=schema.missing).fit(means)
         estimator.set_params(**column_settings(encoder, options, by_name=False))
         yield Plan(
             source=source,
             data=data,
             n_rows=found.n_rows,
-            classes=sorted(recipe.fitted_target(values, target).tolist()) * recipe.has_classes,
+            classes=sorted(recipe.fitted_target(typed, target).tolist()) * recipe.has_classes,
             recipe=recipe,
             estimator=estimator,
             X=table[features],
@@ -150,10 +153,45 @@ def _look_over(table: Any, roles: Roles, notes: list[str]) -> Survey:
     return found
 
 
-def _fitted_target(y: Any, values: np.ndarray, found: Survey, recipe: Recipe) -> Any:
+def _surveyed(files: Files, features: Sequence[Column], found: Survey) -> Schema:
+    """Return the schema with the ranges and the classes of all the rows, and not of the first."""
+
+    def with_range(column: Column) -> Column:
+        low, high = found.ranges.get(column.name, (None, None))
+        return replace(column, low=low, high=high, gaps=0.0)
+
+    sample, roles = files.sample, files.roles
+    target = replace(
+        with_range(sample.target),
+        gaps=found.n_without_target / (found.n_rows + found.n_without_target),
+    )
+    if target.kind == "category":
+        levels = sorted(found.values)
+        has_own_type = target.label_type == label_type_of(levels)
+        target = replace(
+            target, levels=tuple(levels), label_type=target.label_type if has_own_type else "text"
+        )
+    others = [target]
+    if roles.weight:
+        others.append(with_range(Column(roles.weight, "number", role="weight")))
+    if roles.group:
+        others.append(Column(roles.group, "category", role="group"))
+    others += [column for column in sample.schema.others[1:] if column.name != roles.group]
+    kept = set(features)
+    others += [
+        Column(c.name, c.kind, role=LEFT_OUT, reason="constant")
+        for c in sample.columns
+        if c not in kept
+    ]
+    return Schema(tuple(map(with_range, features)), tuple(others), sample.schema.missing)
+
+
+def _fitted_target(
+    y: Any, values: np.ndarray, typed: np.ndarray, found: Survey, recipe: Recipe
+) -> Any:
     """`Recipe.fitted_target`, for a column whose distinct `values` alone are at hand."""
-    if recipe.has_classes and values.dtype != object:
-        labels = recipe.fitted_target(values, y.name)
+    if recipe.has_classes and typed.dtype != object:
+        labels = recipe.fitted_target(typed, y.name)
         relabelled = dict(zip(values.tolist(), labels.tolist(), strict=True))
         # A value that is not among them has no weight, so it may take any label.
         return y.map_partitions(_relabel, relabelled, labels[0], meta=(y.name, labels.dtype))
@@ -162,5 +200,5 @@ def _fitted_target(y: Any, values: np.ndarray, found: Survey, recipe: Recipe) ->
     return np.log(y.astype(float)) if recipe.options.log_target else y
 
 
-def _relabel(y: Any, labels: dict[float, Any], other: Any) -> Any:
-    return y.astype(float).map(labels).fillna(other).astype(type(other))
+def _relabel(y: Any, labels: dict[Any, Any], other: Any) -> Any:
+    return y.map(labels).fillna(other).astype(type(other))

@@ -8,7 +8,7 @@ import numpy as np
 
 import regtune
 from regtune.score_names import readable
-from regtune.tables.wording import listed, quoted
+from regtune.wording import listed, quoted
 from regtune.workflow.display import Section, noting, number
 from regtune.workflow.figures import comparison_pictures
 from regtune.workflow.models import MODELS, RIVALS
@@ -30,7 +30,9 @@ def compare_on_table(
     check_paths(source, options)
     data = read_rows(source, options, notes)
     if not variants:
-        variants = _variants(RIVALS[default_model(options, target_values(data), [])], options)
+        variants = _variants(
+            RIVALS[default_model(options, data.target, target_values(data), [])], options
+        )
     kinds = {name: MODELS[str(variant.model)] for name, variant in variants.items()}
     as_classes = not all(kind.regressor for kind in kinds.values())
     if as_classes and (others := [name for name, kind in kinds.items() if not kind.classifier]):

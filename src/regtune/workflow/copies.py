@@ -3,12 +3,15 @@
 In a table of a few small categories, equal rows are no copies: new rows will equal them too.
 """
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from scipy import special
 
 from regtune.arrays import Indices
 from regtune.tables import Dataset
+from regtune.tables.values import Values
 
 #: Rows with equal features share their target at so many times the odds of any two rows. A good
 #: predictor raises those odds too, but seldom so far.
@@ -38,9 +41,9 @@ def find_copies(data: Dataset) -> Indices | None:
     return pattern if special.pdtrc(observed - 1, _ALLOWANCE * expected) < _LEVEL else None
 
 
-def _hash_rows(X: pl.DataFrame) -> np.ndarray:
-    if isinstance(X, pl.DataFrame):
-        return X.hash_rows().to_numpy()
+def _hash_rows(X: Any) -> np.ndarray:
+    if isinstance(X, Values):
+        return X.to_frame().hash_rows().to_numpy()
     return X @ np.random.default_rng(0).random(X.shape[1])
 
 
@@ -48,7 +51,7 @@ def _chance_of_equal_features(data: Dataset) -> float:
     """For two rows, if the columns are independent. Texts and sparse rows have no such chance."""
     if not data.columns or any(column.kind == "text" for column in data.columns):
         return 0.0
-    return float(np.prod([_chance_of_equal(values) for values in data.X]))
+    return float(np.prod([_chance_of_equal(values) for values in data.X.to_frame()]))
 
 
 def _chance_of_equal(values: pl.Series) -> float:

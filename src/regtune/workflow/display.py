@@ -23,6 +23,8 @@ class Section(NamedTuple):
     #: For a page only: a remark under the table, and a bar from 0 to 1 for each row.
     caption: str = ""
     bars: Sequence[float] = ()
+    #: For a page only: the table has a header, but holds no numbers.
+    is_text: bool = False
 
     def __str__(self) -> str:
         return "\n".join([printable(self.title), *self.lines()])

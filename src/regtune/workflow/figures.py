@@ -14,7 +14,7 @@ from regtune.data.spread import standard_scales
 from regtune.estimators.pipelines import last_step
 from regtune.notices import catching_foreign, warn
 from regtune.tables.statistics import column_mean
-from regtune.tables.wording import quoted
+from regtune.wording import quoted
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
 from regtune.workflow.report import QUALITY, RESULT, STRENGTH, Picture

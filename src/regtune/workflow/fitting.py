@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.pipeline import Pipeline
 
 import regtune
 from regtune.choosing.candidate import Candidate
 from regtune.estimators.pipelines import last_step
 from regtune.path import Path
 from regtune.persistence import save
-from regtune.tables import LogTarget
+from regtune.tables import LogTarget, TableModel
 from regtune.tuning import find_winner
 from regtune.workflow import summary
 from regtune.workflow.analysis import Analysis
@@ -102,6 +101,8 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
         held_out = replace(held_out, shifts=shifts)
     final = copy(estimator)
     final.intercept_ = final.intercept_ + shifts.model
+    if plan.classes and plan.encoder is not None:
+        final.classes_ = plan.data.target.own_classes(final.classes_)
 
     coefficients = Coefficients.of(final, plan)
     k = np.argmax(tuning.grid == tuning.chosen)
@@ -151,7 +152,8 @@ def _for_the_table(estimator: Any, plan: Plan, log_target: bool = False) -> Any:
     if log_target:
         model = LogTarget.around(model)
     if plan.encoder is not None:
-        model = Pipeline([("table", plan.encoder), ("model", model)])
+        steps = [("table", plan.encoder), ("model", model)]
+        model = TableModel(steps, other_columns=plan.data.schema.others)
     model.origin_ = plan.data.origin
     return model
 

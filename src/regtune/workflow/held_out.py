@@ -13,7 +13,7 @@ from regtune.selection.metrics import BINARY_METRICS
 from regtune.selection.rules import mean_and_se
 from regtune.tables import Dataset
 from regtune.tables.logtarget import shift_to_mean
-from regtune.tables.wording import quoted
+from regtune.wording import quoted
 from regtune.workflow.display import Section, number
 from regtune.workflow.plan import Plan
 from regtune.workflow.recipe import CONCORDANCE

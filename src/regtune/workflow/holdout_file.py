@@ -9,13 +9,14 @@ from sklearn.metrics import get_scorer
 from regtune.estimators.base import StandIns
 from regtune.estimators.binding import Binding
 from regtune.estimators.pipelines import last_step
+from regtune.levels import Levels, spell
 from regtune.selection.folds import Fold
 from regtune.solvers.solution import Solution
 from regtune.tables import Dataset
 from regtune.tables.newdata import load_holdout
-from regtune.tables.wording import counted, listed, quoted
+from regtune.wording import counted, listed, quoted
 from regtune.workflow.held_out import HeldOut
-from regtune.workflow.plan import Plan, path_of, read_options, roles_of
+from regtune.workflow.plan import Plan, path_of, read_options
 from regtune.workflow.recipe import CONCORDANCE
 from regtune.workflow.scores import Evidence
 
@@ -27,8 +28,7 @@ def score_test_file(
     options, own_notes, estimator = plan.options, list[str](), last_step(model)
     constant, scoring = evidence.constant.estimator, evidence.score.name
     try:
-        reading, roles = read_options(options), roles_of(options)
-        data = load_holdout(options.test, reading, model, plan.data, roles, own_notes)
+        data = load_holdout(options.test, read_options(options), model, plan.data, own_notes)
         y = plan.recipe.fitted_target(data.y, data.target.name)
         if plan.classes:
             y = _as_known_classes(y, estimator.classes_, own_notes)
@@ -86,18 +86,20 @@ def _score_beside_training(
 
 
 def _as_known_classes(y: np.ndarray, classes: np.ndarray, notes: list[str]) -> np.ndarray:
-    if classes.dtype.kind != "i":
-        y = y.astype(str).astype(object)
+    if y.dtype != classes.dtype:  # The rows have a class of another type, or only some classes.
+        levels = Levels(classes.tolist())
+        found = [(label, levels.find(label)) for label in y.tolist()]
+        y = np.array([label if k is None else classes[k] for label, k in found], dtype=object)
     known = set(classes.tolist())
     unseen = [label for label in y.tolist() if label not in known]
+    distinct = sorted(set(map(spell, unseen)))
     if len(unseen) == len(y):
         raise ValueError(
-            f"its labels, {listed(sorted(set(unseen)))}, are not the training file's "
-            f"{listed(classes)}"
+            f"its labels, {listed(distinct)}, are not the training file's {listed(classes)}"
         )
     if unseen:
         notes.append(
             f"Classes not seen in training count as wrong in {counted(len(unseen), 'row')}: "
-            f"{listed(sorted(set(unseen)))}."
+            f"{listed(distinct)}."
         )
     return y

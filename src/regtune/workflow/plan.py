@@ -13,11 +13,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from regtune.data.inputs import library_of
+from regtune.files.names import NameIndex
 from regtune.selection.dependence import Dependence
 from regtune.tables import Dataset, ReadOptions, Roles, TableEncoder, load_dataset
-from regtune.tables.names import NameIndex
 from regtune.tables.statistics import column_spread
-from regtune.tables.wording import counted, quoted
+from regtune.tables.values import GAP, Values
+from regtune.wording import counted, quoted
 from regtune.workflow.display import Section, working
 from regtune.workflow.options import LEAVE_ONE_OUT, Options, flag
 from regtune.workflow.outputs import (
@@ -34,6 +35,8 @@ from regtune.workflow.recipe import CONCORDANCE, Recipe, choose_recipe
 # Features for each column. Beyond it, most are zero, and the iterative solvers are several times
 # faster on a sparse matrix.
 _SPARSE_FROM = 5
+#: Of the rows. Fewer with a level of their own hardly move a score.
+_LONE_SHARE = 0.01
 _OF_THE_POSITIVE_CLASS = ("f1", "jaccard", "precision", "recall", "average_precision")
 
 
@@ -234,7 +237,9 @@ def make_plan(
     source: Any, data: Dataset, options: Options, notes: list[str], as_classes: bool = False
 ) -> Plan:
     target, n_rows, values = data.target.name, len(data.y), target_values(data)
-    recipe = choose_recipe(options, values, n_rows, target, bool(data.columns), notes, as_classes)
+    recipe = choose_recipe(
+        options, values, n_rows, data.target, bool(data.columns), notes, as_classes
+    )
     data = replace(data, y=recipe.fitted_target(data.y, target))
     # TF-IDF weights are comparable as they are, and standardizing would inflate the rare words.
     # The encoder then scales the other columns.
@@ -242,7 +247,7 @@ def make_plan(
     encoder, matrix = None, data.X
     if data.columns:
         scale = has_text and recipe.scaling
-        encoder = TableEncoder(data.columns, missing=read_options(options).missing, scale=scale)
+        encoder = TableEncoder(data.columns, missing=data.schema.missing, scale=scale)
         encoder.fit(data.X, sample_weight=data.weights)
         if len(encoder.scale_) > _SPARSE_FROM * len(data.columns):
             encoder.sparse = encoder.sparse_ = True
@@ -250,11 +255,8 @@ def make_plan(
 
     spread = recipe.target_spread(data)
     estimator, unit = recipe.estimator(spread, standardize=not has_text and recipe.scaling)
-    # A level that a fold lacks is a column of zeros there and gets no coefficient, just as if the
-    # levels had been learned in the fold. So one matrix serves every fold, unless words or
-    # medians must be learned.
     X = matrix
-    is_learned = encoder and (has_text or any(data.X[n].has_nulls() for n in encoder.medians_))
+    is_learned = encoder and (has_text or encoder.gaps_ or _has_lone_levels(data.X))
     estimator.set_params(**column_settings(encoder, options, by_name=bool(is_learned)))
     if is_learned:
         estimator, X = Pipeline([("table", clone(encoder)), ("model", estimator)]), data.X
@@ -276,6 +278,16 @@ def make_plan(
         spread=column_spread(matrix, data.weights),
         library=library_of(source),
     )
+
+
+def _has_lone_levels(values: Values) -> bool:
+    """Tell whether so many held-out rows will have an unseen level that the scores must know.
+
+    Otherwise one matrix serves every fold, unless words or medians must be learned. A level that
+    a fold lacks is then a column of zeros, and gets no coefficient.
+    """
+    n_lone = sum(np.count_nonzero(np.bincount(codes - GAP) == 1) for codes in values.codes.T)
+    return bool(n_lone > _LONE_SHARE * len(values))
 
 
 def column_settings(

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 import regtune
+from regtune.files.limits import MAX_CLASSES
 from regtune.selection.scoring import DEVIANCE
-from regtune.tables import Dataset
-from regtune.tables.limits import MAX_CLASSES
+from regtune.tables import Column, Dataset
 from regtune.tables.statistics import column_spread
-from regtune.tables.wording import listed, quoted
+from regtune.wording import listed, quoted
 from regtune.workflow.models import MODELS, Kind
 from regtune.workflow.options import Options, flag
 
@@ -136,18 +136,18 @@ def choose_recipe(
     options: Options,
     values: np.ndarray,
     n_rows: int,
-    target: str,
+    column: Column,
     is_table: bool,
     notes: list[str],
     as_classes: bool = False,
 ) -> Recipe:
     """Settle the defaults from the target's distinct values, and refuse what cannot apply."""
-    is_text = values.dtype.kind in "OU"
+    target, is_text = column.name, column.kind == "category"
     if len(values) < 2:
         raise ValueError(
             f"the target {quoted(target)} is {quoted(values[0])} in every row; see --target"
         )
-    name = options.model or default_model(options, values, notes)
+    name = options.model or default_model(options, column, values, notes)
     kind = MODELS[name]
     if is_text and not kind.classifier:
         raise ValueError(
@@ -162,16 +162,16 @@ def choose_recipe(
     if has_classes and options.offset and len(values) > 2:
         raise ValueError(f"--offset needs a number or two classes, and there are {len(values):,}")
     if has_classes:
-        _check_classes(len(values), n_rows, target, is_text)
+        _check_classes(values, n_rows, target, is_text)
     return recipe
 
 
-def default_model(options: Options, values: np.ndarray, notes: list[str]) -> str:
+def default_model(options: Options, target: Column, values: np.ndarray, notes: list[str]) -> str:
     if options.event or (options.exposure and not options.log_target):
         why, name = ("an --event", "cox") if options.event else ("an --exposure", "poisson")
         notes.append(f"There is {why}, so the model is {name}; --model changes that.")
         return name
-    if (is_text := values.dtype.kind in "OU") or len(values) == 2:
+    if (is_text := target.kind == "category") or len(values) == 2:
         why = "holds labels" if is_text else "has two values"
         notes.append(f"The target {why}, so the model is logistic; --model changes that.")
         return "logistic"
@@ -244,8 +244,10 @@ def _check_scoring(scoring: str, recipe: Recipe) -> None:
         )
 
 
-def _check_classes(n_classes: int, n_rows: int, target: str, is_text: bool) -> None:
-    fix = "name another with --target" if is_text else "use --model lasso"
+def _check_classes(values: np.ndarray, n_rows: int, target: str, is_text: bool) -> None:
+    n_classes, fix = len(values), "use --model lasso"
+    if is_text:
+        fix = f"it holds text such as {quoted(values[0])}, so correct that or name another --target"
     if n_classes > MAX_CLASSES:
         raise ValueError(
             f"the target {quoted(target)} has too many different values: the limit is "

@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from regtune.arrays import Indices
 from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.tables import Dataset
-from regtune.tables.dates import time_ranks
-from regtune.tables.wording import counted, quoted
+from regtune.tables.dates import read_dates
+from regtune.wording import counted, quoted
 from regtune.workflow.copies import find_copies
 from regtune.workflow.pilots import errors_depend_on
 from regtune.workflow.plan import Plan
@@ -119,7 +119,7 @@ def _dependent_times(plan: Plan, data: Dataset, notes: list[str]) -> Indices | N
         if 2 * dates.null_count() > len(dates) or dates.drop_nulls().n_unique() < _FEWEST_DATES:
             continue
         try:
-            times = _ranks(dates, pl.Series(data.lines))
+            times = _ranks(dates, np.asarray(data.lines))
             is_dependent = errors_depend_on(plan, times)
         except ValueError as error:
             notes.append(
@@ -136,15 +136,14 @@ def _dependent_times(plan: Plan, data: Dataset, notes: list[str]) -> Indices | N
     return None
 
 
-def _ranks(dates: pl.Series, lines: pl.Series) -> Indices:
+def _ranks(dates: pl.Series, lines: Indices) -> Indices:
     """A row without a date counts as the earliest, so it is never held out."""
-    is_known, known = dates.is_not_null(), dates.drop_nulls()
-    numbers = known.cast(pl.Float64, strict=False)
+    is_known, known = dates.is_not_null().to_numpy(), dates.drop_nulls()
+    if known.dtype == pl.String:
+        numbers = known.cast(pl.Float64, strict=False)
+        known = read_dates(known, lines[is_known]).times if numbers.has_nulls() else numbers
     ranks = np.zeros(len(dates), dtype=np.intp)
-    if numbers.has_nulls():
-        ranks[is_known.to_numpy()] = time_ranks(known, lines.filter(is_known)).to_numpy()
-    else:
-        ranks[is_known.to_numpy()] = numbers.rank("dense").to_numpy()
+    ranks[is_known] = known.rank("dense").to_numpy()
     return ranks
 
 

@@ -17,8 +17,8 @@ from regtune.selection import rules
 from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation
-from regtune.tables.wording import counted
 from regtune.tuning import find_winner
+from regtune.wording import counted
 from regtune.workflow.display import number
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan

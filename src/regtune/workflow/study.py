@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 import regtune
 from regtune.workflow.display import Section, number
@@ -40,10 +41,11 @@ def study_table(
     data = read_rows(source, options, notes)
     plan = with_related_rows(make_plan(source, data, options, notes), data, notes, in_time=False)
     # A plane is drawn with its columns' names, which the matrix lacks.
-    is_plane = plan.classes and [column.kind for column in data.columns] == ["number"] * 2
+    is_plane = plan.classes and [(c.kind, c.gaps) for c in data.columns] == [("number", 0)] * 2
+    plane = pl.DataFrame(plan.matrix, data.X.columns, orient="row") if is_plane else None
     study = regtune.scaling_study(
         plan.estimator,
-        data.X if is_plane else plan.X,
+        plan.X if plane is None else plane,
         plan.data.targets,
         grid=plan.grid(_GRID_COUNT),
         fractions=fractions,
@@ -55,7 +57,7 @@ def study_table(
     notes += [note for note in study.notes if note not in notes]
     splits = f"{n_splits:,} for each size, seed {options.seed}"
     sections = [plan.section(), _sizes_section(study), _advice_section(study, plan.recipe, splits)]
-    pictures = study_pictures(study, data.X if is_plane else None, plan.data.y)
+    pictures = study_pictures(study, plane, plan.data.y)
     title = f"How the best {study.parameter} for {data.target.name} depends on the rows"
     page = Page(title, plan.recipe.describe(), {}, {RESULT: sections}, notes, pictures)
     page.write(options.report, options.figures, options.progress)

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from regtune.score_names import readable
-from regtune.tables.roles import SPECIAL
-from regtune.tables.wording import counted, listed, quoted
+from regtune.tables.encoder import MISSING
+from regtune.wording import counted, listed, quoted
 from regtune.workflow.advice import suspect_leak
 from regtune.workflow.display import Section, number
 from regtune.workflow.figures import fit_pictures
@@ -160,7 +159,9 @@ def _main_effect(analysis: Analysis) -> Iterator[str]:
     effects = coefficients.contrasts[0] * coefficients.spread * is_its_own
     j = int(np.abs(effects).argmax())
     effect, name = coefficients.contrasts[0, j], quoted(coefficients.names[j])
-    if kind == "number":
+    if kind == "number" and coefficients.names[j] == column + MISSING:
+        start = f"With the rest unchanged, a gap in {quoted(column)} in place of its median"
+    elif kind == "number":
         # A round step near one standard deviation, since one unit may be nothing or everything.
         step = 10.0 ** np.floor(np.log10(coefficients.spread[j]) + 0.5)
         effect, start = effect * step, f"With the rest unchanged, {number(step)} more {name}"
@@ -212,27 +213,11 @@ def _coefficient_section(analysis: Analysis) -> Section:
 
 
 def _column_section(analysis: Analysis) -> Section:
-    plan = analysis._plan
-    data, encoder = plan.data, plan.encoder
-    role = f"classes {listed(plan.classes)}" if plan.classes else "a number"
-    rows = [(data.target.name, f"the target: {role}")]
-    rows += [(name, f"--{k}") for k in (*SPECIAL, "foldid") if (name := getattr(plan.options, k))]
-    rows += [(name, f"left out as {reason}") for name, reason in data.left_out.items()]
-    for column in data.columns[:_MOST_LISTED]:
-        assert encoder is not None
-        name, unit = column.name, f" in {quoted(column.unit)}" * bool(column.unit)
-        if column.kind == "category":
-            levels = ["(missing)" if level is None else level for level in encoder.levels_[name]]
-            how = f"a category of {counted(len(levels), 'level')}: {listed(levels, 4)}"
-        elif column.kind == "text":
-            how = f"text, as TF-IDF weights of {counted(len(encoder.words_[name]), 'word')}"
-        elif isinstance(plan.X, pl.DataFrame) and (n_missing := plan.X[name].null_count()):
-            median = number(encoder.medians_[name])
-            how = f"a number{unit}; the median, {median}, stands in for {n_missing:,} missing"
-        else:
-            how = f"a number{unit}"
-        rows.append((name, how))
-    caption = "" if data.columns else "Each LIBSVM index is a number, and 0 where it is absent."
-    if len(data.columns) > _MOST_LISTED:
-        caption = f"These are the first {_MOST_LISTED:,} of {len(data.columns):,} features."
-    return Section("", rows, caption=caption)
+    schema = analysis._plan.data.schema
+    table = schema.shown(_MOST_LISTED)
+    caption = "Each LIBSVM index is a number, and 0 where it is absent."
+    if schema.features:
+        caption = "A gap in a number becomes the median. In a category, it is a level."
+    if len(schema) > _MOST_LISTED:
+        caption += f" These are the first {_MOST_LISTED:,} of {len(schema):,} columns."
+    return Section("", list(zip(*table.values(), strict=True)), list(table), caption, is_text=True)

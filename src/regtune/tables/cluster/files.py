@@ -14,18 +14,18 @@ from typing import Any
 
 import dask
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 
-from regtune.tables.cells import as_labels
-from regtune.tables.columns import Column, read_columns
-from regtune.tables.dataset import Dataset, read_table, read_target, rows_with_target
-from regtune.tables.loading import load_columns
-from regtune.tables.numbers import NumberReader
+from regtune.files.sources import open_data
+from regtune.files.table import NoRows, ReadOptions, Table
+from regtune.tables.columns import Column
+from regtune.tables.dataset import Dataset, read_table
+from regtune.tables.reading import Reader
 from regtune.tables.roles import Roles
-from regtune.tables.sources import open_data
-from regtune.tables.table import LINE, NoRows, ReadOptions, Table
+from regtune.tables.targets import rows_with_target
 from regtune.tables.totals import refuse_sums
-from regtune.tables.wording import counted, listed
+from regtune.wording import counted, listed
 
 _PART_BYTES = 1 << 25
 
@@ -72,23 +72,27 @@ class Files:
         return self._no_rows()
 
     def _interpret(self, table: Table) -> pd.DataFrame:
-        options, roles, sample = self.options, self.roles, self.sample
-        reader = NumberReader(
-            options.decimal, options.missing, table.separator, sample.origin.decimal
-        )
-        cells = load_columns(table, [*roles.features, *roles.special()], roles.labels(), reader)
-        n_rows, cells = len(cells), cells.filter(rows_with_target(cells, sample.target, reader))
-        weight = [Column(roles.weight, "number")] if roles.weight else []
-        values = read_columns(cells, [*sample.columns, *weight], reader)
-        values.append(read_target(cells, sample.target, reader))
-        if options.skip_footer is None:
-            refuse_sums(values, cells[LINE])
+        roles, target, empty = self.roles, self.sample.target, self._no_rows()
+        reader = Reader.of_table(table, self.options)
+        # A column with a decimal comma must not be typed by a reader that knows nothing of it.
+        written = {c.name for c in (*self.sample.columns, target) if c.decimal == ","}
+        whole = table.read(list(empty.columns), roles.labels() | written)
+        is_fitted = rows_with_target(whole, target, reader)
+        frame = whole.filter(is_fitted)
+        numbers, labels = list(self.sample.columns), list[Column]()
+        (numbers if target.kind == "number" else labels).append(target)
+        if self.options.skip_footer is None:
+            refuse_sums(whole, numbers, reader.numbers, is_fitted)
+        if roles.weight:
+            numbers.append(Column(roles.weight, "number", decimal=target.decimal))
         if roles.group:
-            values.append(as_labels(cells[roles.group], options.missing))
-        frame = pd.DataFrame({v.name: v.to_numpy() for v in values})
+            labels.append(Column(roles.group, "category"))
+        matrix = reader.numbers.read(frame, numbers)
+        found: dict[str, np.ndarray] = {c.name: matrix[:, k] for k, c in enumerate(numbers)}
+        found |= {column.name: reader.labels(frame, column) for column in labels}
         # Rows without a target are kept, as empty ones, to be counted.
-        empty = self._no_rows()
-        return frame.reindex(index=range(n_rows), columns=empty.columns).astype(empty.dtypes)
+        padded = pd.DataFrame(found).reindex(index=range(len(whole)), columns=empty.columns)
+        return padded.astype(empty.dtypes)
 
 
 def find_paths(source: str) -> list[str]:
@@ -117,7 +121,7 @@ def open_files(paths: list[str], options: ReadOptions, roles: Roles, notes: list
 def _settle_columns(
     paths: list[str], table: Table, options: ReadOptions, roles: Roles, notes: list[str]
 ) -> Files:
-    first = replace(table, batches=lambda n: islice(table.batches(n), 1), grids=None, n_rows=0)
+    first = replace(table, blocks=lambda *which: islice(table.blocks(*which), 1), n_rows=0)
     sample = read_table(first, options, roles, notes, is_sample=True)
     if others := [column.name for column in sample.columns if column.kind != "number"]:
         raise ValueError(

@@ -1,9 +1,10 @@
 """One pass over a table, for what the command line must know before it picks a model."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,16 @@ class Survey:
     features: Spread | None
     #: Of a numeric target, and of the logarithm of a positive one.
     target: Spread | None
+    #: By column of numbers, its least and its greatest.
+    ranges: dict[str, "Range"]
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+
+    def __add__(self, other: Any) -> Any:
+        return Range(min(self.low, other.low), max(self.high, other.high))
 
 
 class _Values(Sums):
@@ -45,6 +56,7 @@ def survey(table: Any, features: Sequence[str], target: str, weight: str | None)
         sums.get("not positive", 0),
         sums.get("features"),
         sums.get("target"),
+        dict(sums["ranges"]),
     )
 
 
@@ -52,13 +64,16 @@ def _measure(features: list[str], target: str, weight: str | None, table: Any) -
     n_read, table = len(table), table.dropna(subset=[target])
     gaps = table.isna().sum().to_numpy()
     sums = Sums({"rows": len(table), "without target": n_read - len(table), "gaps": gaps})
-    sums["values"] = _Values()
+    sums["values"], sums["ranges"] = _Values(), Sums()
     weights = np.ones(len(table)) if weight is None else table[weight].to_numpy(float, na_value=0)
     if (weights < 0).any():
         raise ValueError(f"the weights in column {weight!r} must not be negative")
     if gaps.any() or not weights.any():
         return sums
 
+    numbers = table.select_dtypes(float)
+    ends = zip(numbers.min().tolist(), numbers.max().tolist(), strict=True)
+    sums["ranges"] = Sums(zip(numbers.columns, itertools.starmap(Range, ends), strict=True))
     y, kept = table[target], weights > 0
     codes, labels = y[kept].factorize()
     pairs = zip(labels[: MAX_CLASSES + 1].tolist(), np.bincount(codes, weights[kept]), strict=False)

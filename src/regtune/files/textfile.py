@@ -1,19 +1,24 @@
 """A text file in any encoding and with any line ends, read in blocks of lines."""
 
 import codecs
+import io
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import chardet
 
-from regtune.tables.table import ReadOptions
+from regtune.files.limits import MAX_LINE_CHARACTERS, too_long
+from regtune.files.table import ReadOptions
 
-BLOCK_CHARACTERS = 1 << 21
+BLOCK_CHARACTERS = 1 << 22
+_HEAD_CHARACTERS = 1 << 20
+_FEWEST_HEAD_LINES = 12
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Those that spreadsheets write. A table has too few words to tell rarer ones from them.
 _CODE_PAGES = (
@@ -23,14 +28,39 @@ _CODE_PAGES = (
 _NOT_ASCII = re.compile(rb"[\x80-\xff]|\0[^\0]\0")  # the second is UTF-16
 
 
+class Place(NamedTuple):
+    """The start of a line, as `tell` gives it."""
+
+    offset: int
+    line: int
+
+
+START = Place(0, 1)
+
+
+class Block(NamedTuple):
+    """Whole lines, each with its end, and the number of the first."""
+
+    line: int
+    text: str
+
+
 @dataclass(frozen=True)
 class TextFile:
     path: Path
     encoding: str
+    is_guess: bool = False
 
     @property
     def code_page(self) -> str | None:
         return None if codecs.lookup(self.encoding).name.startswith("utf") else self.encoding
+
+    @property
+    def advice(self) -> str:
+        """What to add to the message about a name that is not found."""
+        if not self.is_guess:
+            return ""
+        return f"The file's encoding was guessed to be {self.encoding}; --encoding names another"
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
@@ -52,18 +82,43 @@ class TextFile:
             start = file.read(BLOCK_CHARACTERS)
         return start.count(character.encode()) * self.path.stat().st_size / max(len(start), 1)
 
+    def blocks(self, start: Place = START, lines: range = range(sys.maxsize)) -> Iterator[Block]:
+        """Yield those of the `lines` that come from `start` on."""
+        with self.open() as file:
+            file.seek(start.offset)
+            line = start.line
+            while line < lines.start and read_lines(file, 0, line):
+                line += 1
+            while line < lines.stop and (text := read_lines(file, BLOCK_CHARACTERS, line)):
+                count = text.count("\n")
+                if line + count > lines.stop:
+                    text = text.rsplit("\n", line + count - lines.stop + 1)[0] + "\n"
+                yield Block(line, text)
+                line += count
+
+    def lines(self) -> Iterator[str]:
+        for block in self.blocks():
+            yield from io.StringIO(block.text)
+
     def head(self, n_lines: int) -> list[str]:
         """Return the first lines: fewer if they are very long, but enough to show a header."""
-        with self.open() as file:
-            lines = file.readlines(BLOCK_CHARACTERS // 2)
-            return [*lines, *islice(file, max(12 - len(lines), 0))][:n_lines]
+        lines, size = [], 0
+        for line in islice(self.lines(), n_lines):
+            lines.append(line)
+            size += len(line)
+            if size > _HEAD_CHARACTERS and len(lines) >= _FEWEST_HEAD_LINES:
+                break
+        return lines
 
 
-def read_block(file: TextIO) -> list[str]:
-    """Return the next lines, without their ends."""
-    *lines, begun = file.read(BLOCK_CHARACTERS).split("\n")
-    last = begun + file.readline()
-    return [*lines, last.removesuffix("\n")] if last else lines
+def read_lines(file: TextIO, size: int, first_line: int) -> str:
+    """Return whole lines of about `size` characters, and at least one unless the file has ended."""
+    text = file.read(size)
+    last = file.readline(MAX_LINE_CHARACTERS)
+    if len(last) == MAX_LINE_CHARACTERS:
+        raise too_long(first_line + text.count("\n"))
+    text += last
+    return text if not text or text.endswith("\n") else text + "\n"
 
 
 def open_text(path: Path, options: ReadOptions, notes: list[str]) -> TextFile:
@@ -84,7 +139,7 @@ def open_text(path: Path, options: ReadOptions, notes: list[str]) -> TextFile:
     if encoding not in _UNICODE:
         encoding = options.code_page or encoding
         notes.append(f"The file is not UTF-8 and is read as {encoding}; --encoding changes that.")
-    return TextFile(path, encoding.removesuffix("-sig"))
+    return TextFile(path, encoding.removesuffix("-sig"), is_guess=encoding not in _UNICODE)
 
 
 def _foreign_cells(path: Path) -> bytes:

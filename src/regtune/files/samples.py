@@ -5,8 +5,7 @@ from functools import partial
 import polars as pl
 from sklearn import datasets
 
-from regtune.tables.frames import open_frame
-from regtune.tables.table import Table
+from regtune.files.table import Table, open_frame
 
 _IRIS = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
 #: The loader, the names of the features if not its own, and the name of the target.

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from regtune.tables.limits import MAX_COLUMNS
-from regtune.tables.wording import listed, quoted
+from regtune.files.limits import MAX_COLUMNS
+from regtune.wording import listed, quoted
 
 
 def positional_name(index: int) -> str:
@@ -59,7 +59,7 @@ def distinct_names(wanted: Sequence[str]) -> list[str]:
 
 
 def _tidy(cell: str) -> str:
-    if cell.isascii() and cell.isidentifier():
+    if cell.isascii() and (cell.isalnum() or cell.isidentifier()):
         return cell
     name = re.sub(r"[\x00-\x20\x7f-\xa0\ufeff]+", " ", unicodedata.normalize("NFC", cell)).strip()
     # Polars would take these two forms for patterns that select other columns.
@@ -69,8 +69,9 @@ def _tidy(cell: str) -> str:
 class NameIndex:
     """Finds a table's columns: by the exact name, else by the only one that is loosely equal."""
 
-    def __init__(self, columns: Sequence[str]) -> None:
+    def __init__(self, columns: Sequence[str], advice: str = "") -> None:
         self._columns = dict.fromkeys(columns)
+        self._advice = advice
 
     @cached_property
     def _by_loose_name(self) -> dict[str, list[str]]:
@@ -95,7 +96,8 @@ class NameIndex:
             if close
             else f"the columns are {listed(self._columns, most=12)}"
         )
-        raise ValueError(f"the data has no column {quoted(name)} for {wanted_by}; {advice}")
+        message = f"the data has no column {quoted(name)} for {wanted_by}; {advice}"
+        raise ValueError(f"{message}. {self._advice}" if self._advice else message)
 
     def find_all(self, lists: Iterable[str], wanted_by: str) -> list[str]:
         """Find the columns of comma-separated lists. A whole name may itself hold commas."""

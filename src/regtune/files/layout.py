@@ -1,31 +1,33 @@
 """Finding the header and the first row of data among the top rows of a file or a sheet."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import count, islice, pairwise
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from regtune.tables.cells import MISSING_NUMBER
-from regtune.tables.names import check_width, loose, name_columns, positional_name
-from regtune.tables.numbers import looks_like_number
-from regtune.tables.table import Grid, NoRows, ReadOptions
-from regtune.tables.wording import counted
+from regtune.arrays import Indices
+from regtune.files.cells import as_text
+from regtune.files.missing import MISSING_NUMBER
+from regtune.files.names import check_width, loose, name_columns, positional_name
+from regtune.files.records import Row
+from regtune.files.table import NoRows, ReadOptions
+from regtune.wording import counted
 
 _PROFILED_COLUMNS = 200
+# Digits, with at most a few signs on either side, and no letter or other digits.
+_NUMBER_LIKE = re.compile(
+    r"(?i)[^\w\s#<>\[]{0,3} ?\d[\d.,'\s]*(e[-+]?\d+)?[^\w\s+:]{0,2}|[-+]?inf(inity)?"
+)
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+def looks_like_number(cell: str) -> bool:
+    """Tell whether one cell could be a number under some convention."""
+    return _NUMBER_LIKE.fullmatch(cell.strip()) is not None
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Layout:
     has_header: bool
     #: Those below the header that have been passed over so far.
     blank_lines: set[int]
-    #: The fields of notes that stand beside the table.
-    aside: frozenset[int]
+    #: Whether what stands to the right of the last column is to be passed over.
+    has_notes_beside: bool
     #: The header's first few cells that are words, by field.
     headings: dict[int, str]
 
@@ -49,41 +51,39 @@ class Layout:
         is_unnamed = name == positional_name(first) and first not in self.headings
         return name if self.has_header and is_unnamed else None
 
-    def arrange(self, fields: Grid) -> Grid:
-        """Name a block's fields, which go by their numbers, and leave out blank rows."""
-        for index in sorted(fields.positions.keys() - self.names.keys() - self.aside):
-            if (filled := ~_is_blank(fields.stacked([index]))).any():
+    def find_rows(self, field: Callable[[int], pl.Series], lines: Indices) -> np.ndarray:
+        """Tell which records of a block are not blank, and refuse those that do not fit."""
+        for index in sorted(range(max(self.names)) - self.names.keys()):
+            if (filled := ~_is_blank(field(index))).any():
                 raise ValueError(
-                    f"line {fields.lines.filter(filled)[0]} has a value in field {index + 1}, "
-                    "which has no name in the header; name the column, or check --sep and "
-                    "--header-row"
+                    f"line {lines[filled][0]} has a value in field {index + 1}, which has no name "
+                    "in the header; name the column, or check --sep and --header-row"
                 )
-        self._refuse_second_header(fields)
-        grid = replace(fields, positions={n: fields.positions[k] for k, n in self.names.items()})
-        names = list(grid.positions)
-        if (blank := _is_blank(grid.stacked(names[:1]))).any():
-            cells = grid.filter(blank).stacked(names)
-            blank[blank] = _is_blank(cells).reshape(len(names), -1).all(axis=0)
-            self.blank_lines.update(grid.lines.filter(blank))
-            return grid.filter(~blank)
-        return grid
+        self._refuse_second_header(field, lines)
+        is_blank = np.ones(len(lines), dtype=bool)
+        for index in self.names:
+            is_blank &= _is_blank(field(index))
+            if not is_blank.any():
+                break
+        self.blank_lines.update(lines[is_blank].tolist())
+        return ~is_blank
 
-    def _refuse_second_header(self, fields: Grid) -> None:
+    def _refuse_second_header(self, field: Callable[[int], pl.Series], lines: Indices) -> None:
+        is_header = np.ones(len(lines), dtype=bool)
         for index, heading in self.headings.items():
-            found = fields.stacked([index]).str.strip_chars()
-            if not (is_heading := found.eq_missing(heading)).any():
+            is_header &= as_text(field(index)).str.strip_chars().eq_missing(heading).to_numpy()
+            if not is_header.any():
                 return
-            fields = fields.filter(is_heading.to_numpy())
         if len(self.headings) > 1:
             raise ValueError(
-                f"the header repeats on line {fields.lines[0]}, so the file holds several "
+                f"the header repeats on line {lines[is_header][0]}, so the file holds several "
                 "tables; delete the repeats, or choose a table with --header-row and --skip-footer"
             )
 
 
 def _is_blank(cells: pl.Series) -> np.ndarray:
-    blank = cells.str.strip_chars(" \t\r\n\x1a\xa0\u3000") == ""
-    return blank.fill_null(True).to_numpy(writable=True)
+    blank = as_text(cells).str.strip_chars(" \t\r\n\x1a\xa0\u3000") == ""
+    return blank.fill_null(True).to_numpy()
 
 
 def find_layout(
@@ -127,7 +127,7 @@ def find_layout(
     columns = {index: names[index] for index in kept}
     words = (k for k in kept if cells[k] and not looks_like_number(cells[k]))
     headings = {k: cells[k] for k in islice(words, 3)}
-    return Layout(body[0].line, columns, header is not None, blank_lines, aside, headings)
+    return Layout(body[0].line, columns, header is not None, blank_lines, bool(aside), headings)
 
 
 def _beside_the_table(header: Sequence[str] | None, body: Sequence[Row]) -> frozenset[int]:

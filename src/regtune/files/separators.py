@@ -1,14 +1,11 @@
-"""What separates and quotes the fields of a line, and splitting lines by that."""
+"""What separates and quotes the fields of a line."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from regtune.tables.layout import Row
-from regtune.tables.limits import MAX_CELL_CHARACTERS
-from regtune.tables.names import loose
-from regtune.tables.table import ReadOptions
+from regtune.files.names import loose
+from regtune.files.table import ReadOptions
 
 WHITESPACE = " "
 ONE_COLUMN = "\x1f"  # a separator that text does not hold
@@ -63,25 +60,3 @@ def _check_separator(typed: str) -> str:
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
         raise ValueError(f"--sep must be one ASCII character, 'tab' or 'space', not {typed!r}")
     return separator
-
-
-def split_rows(
-    lines: Iterable[str], dialect: Dialect, first_line: int = 1, *, strict: bool = False
-) -> Iterator[Row]:
-    """Yield each record with the number of its first line. A record may span lines."""
-    separator, quote = dialect
-    if separator == WHITESPACE:
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    reader = csv.reader(
-        lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
-    )
-    line = first_line
-    try:
-        for cells in reader:
-            yield Row(line, [cell.strip() for cell in cells])
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise ValueError(
-            f"line {line} opens a quotation mark that is not properly closed ({error})"
-        ) from None

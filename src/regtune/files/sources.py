@@ -12,17 +12,16 @@ from typing import Any
 
 from xopen import xopen
 
-from regtune.tables.delimited import open_delimited
-from regtune.tables.excel import open_workbook
-from regtune.tables.frames import open_frame
-from regtune.tables.labelled import is_arff, open_arff, open_statistics, statistics_format
-from regtune.tables.libsvm import LibsvmFile, is_libsvm
-from regtune.tables.memory import CLUSTER_ADVICE
-from regtune.tables.names import NameIndex
-from regtune.tables.parquet import open_parquet
-from regtune.tables.samples import open_sample
-from regtune.tables.table import ReadOptions, Table
-from regtune.tables.textfile import open_text
+from regtune.files.arff import is_arff, open_arff
+from regtune.files.delimited import open_delimited
+from regtune.files.excel import open_workbook
+from regtune.files.labelled import open_statistics, statistics_format
+from regtune.files.libsvm import LibsvmFile, is_libsvm
+from regtune.files.memory import CLUSTER_ADVICE
+from regtune.files.parquet import open_parquet
+from regtune.files.samples import open_sample
+from regtune.files.table import ReadOptions, Table, open_frame
+from regtune.files.textfile import open_text
 
 #: A path, ``-``, ``sample:NAME``, or a pandas or Polars frame.
 Source = Any
@@ -64,9 +63,7 @@ def open_data(
         if preferred is not None and preferred != options:
             with suppress(ValueError):
                 opened = _open_file(path, preferred)
-        if not isinstance(opened, Table) or not all(
-            map(NameIndex(opened.columns).get, options.expected)
-        ):
+        if not isinstance(opened, Table) or not all(map(opened.index.get, options.expected)):
             opened = _open_file(path, options)
         if isinstance(opened, Table) and path != Path(source):
             opened = replace(opened, split=None)  # No other process can count on the copy.

@@ -10,11 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
-from regtune.tables import textfile
-from regtune.tables.limits import MAX_LIBSVM_INDEX
-from regtune.tables.memory import check_memory
-from regtune.tables.textfile import TextFile
-from regtune.tables.wording import quoted
+from regtune.files.limits import MAX_LIBSVM_INDEX
+from regtune.files.memory import check_memory
+from regtune.files.textfile import TextFile
+from regtune.wording import quoted
 
 _RECORD = re.compile(r"[-+.,\deE]*\s*(qid:\d+\s+)?-?\d+:[^\s:,;]+(\s+\S+:\S*)*\s*")
 _UNLABELLED = re.compile(r"\s*\w+:")
@@ -44,13 +43,11 @@ class LibsvmFile:
     notes: list[str] = field(default_factory=list)
 
     def batches(self) -> Iterator[SparseRows]:
-        with self.text.open() as file:
-            line = 1
-            while block := file.readlines(textfile.BLOCK_CHARACTERS):
-                if not self.notes and any("qid:" in record.partition("#")[0] for record in block):
-                    self.notes.append("The qid of each row is not used.")
-                yield _parse_or_locate(block, line)
-                line += len(block)
+        for block in self.text.blocks():
+            lines = list(io.StringIO(block.text))
+            if not self.notes and any("qid:" in record.partition("#")[0] for record in lines):
+                self.notes.append("The qid of each row is not used.")
+            yield _parse_or_locate(lines, block.line)
 
     def first_index(self, n_features: int) -> int:
         """Tell whether the file counts its columns from 0 or from 1."""

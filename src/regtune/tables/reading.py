@@ -1,0 +1,144 @@
+"""The one way from cells to values, for training rows and new rows alike."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from regtune.arrays import Indices
+from regtune.files.cells import as_text
+from regtune.files.frames import Frame
+from regtune.files.missing import MISSING_TEXT
+from regtune.files.names import NameIndex
+from regtune.files.table import ReadOptions, Table
+from regtune.levels import spell
+from regtune.notices import warn
+from regtune.tables.columns import FEATURE, Column
+from regtune.tables.numbers import NumberReader
+from regtune.tables.values import GAP, UNSEEN, Values, of_kind
+from regtune.wording import counted, quoted
+
+_MOST_NAMED = 6
+_UNTIDY = "[^ -~]|^ | $|  "
+
+
+class _Unseen(NamedTuple):
+    column: Column
+    n_rows: int
+    #: None for a gap.
+    example: str | None
+
+
+class Reader:
+    """Reads the rows of one file or frame, and keeps notes on what it met.
+
+    Parameters
+    ----------
+    numbers : NumberReader
+    is_laid_out : bool
+        Whether the source writes "NA" and the like for a gap. In a frame such text is a level
+        in training, and so also in new rows if it was one then.
+    """
+
+    def __init__(self, numbers: NumberReader, is_laid_out: bool = False) -> None:
+        self.numbers = numbers
+        self._declared = {"", *map(spell, numbers.missing)}
+        #: The spellings that can be no level of the training rows.
+        self.gaps = self._declared | set(MISSING_TEXT if is_laid_out else ())
+        self._unseen: dict[str, _Unseen] = {}
+
+    @classmethod
+    def of_table(cls, table: Table, options: ReadOptions) -> Self:
+        numbers = NumberReader(options.missing, options.decimal, table.separator)
+        return cls(numbers, table.is_laid_out)
+
+    @classmethod
+    def of_frame(cls, missing: Sequence[str]) -> Self:
+        """For a call from Python that takes no options, where 1,234 can only be thousands."""
+        return cls(NumberReader(missing, usual_mark="."))
+
+    def values(self, frame: Frame, features: tuple[Column, ...]) -> Values:
+        categories, worded = of_kind(features, "category"), of_kind(features, "text")
+        codes = np.empty((len(frame), len(categories)), np.int32, order="F")
+        for position, column in enumerate(categories):
+            codes[:, position] = self._codes(frame, column)
+        texts = np.empty((len(frame), len(worded)), object)
+        for position, column in enumerate(worded):
+            texts[:, position] = self.text(frame[column.name], MISSING_TEXT).to_numpy()
+        return Values(features, self.numbers.read(frame, of_kind(features, "number")), codes, texts)
+
+    def text(self, cells: pl.Series, more_gaps: Iterable[str] = ()) -> pl.Series:
+        """Return cells as tidy text, with nulls for gaps."""
+        text = as_text(cells)
+        if text.str.contains(_UNTIDY).any():
+            text = text.str.normalize("NFC").str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars()
+        return text.set(text.is_in([*self.gaps, *more_gaps]).fill_null(False), None)
+
+    def name_of(self, cell: Any) -> str | None:
+        """Return what a cell of the training rows is called as a level, or None for a gap."""
+        names = list(map(spell, _parts(cell)))
+        return None if not names or self.gaps.intersection(names) else names[0]
+
+    def labels(self, frame: Frame, column: Column) -> np.ndarray:
+        """Return each row's level, its own name if the column has no such level, or None."""
+        cells, positions = frame.distinct(column.name)
+        found = ((cell, self._code(cell, column)) for cell in cells)
+        names = [column.levels[code] if code >= 0 else self.name_of(cell) for cell, code in found]
+        return np.array(names, dtype=object)[positions]
+
+    def _codes(self, frame: Frame, column: Column) -> Indices:
+        cells, positions = frame.distinct(column.name)
+        found = [self._code(cell, column) for cell in cells]
+        codes = np.array(found, np.int32)[positions]
+        new = {UNSEEN} if column.gaps or column.gaps is None else {UNSEEN, GAP}
+        if not new.isdisjoint(found):
+            first = next(cell for cell, code in zip(cells, found, strict=True) if code in new)
+            before = self._unseen.get(column.name, _Unseen(column, 0, self.name_of(first)))
+            n_rows = before.n_rows + int(np.isin(codes, [*new]).sum())
+            self._unseen[column.name] = before._replace(n_rows=n_rows)
+        return codes
+
+    def _code(self, cell: Any, column: Column) -> int:
+        parts = _parts(cell)
+        if self.numbers.missing and self._declared.intersection(map(spell, parts)):
+            return GAP
+        for part in parts:
+            if (position := column.find_level(part)) is not None:
+                return position
+        return UNSEEN if parts and spell(parts[0]) not in MISSING_TEXT else GAP
+
+    def notes(self) -> list[str]:
+        notes = list(self.numbers.notes.values())
+        for column, n_rows, example in list(self._unseen.values())[:_MOST_NAMED]:
+            notes.append(
+                f"Column {quoted(column.name)} has a level not seen in training in "
+                f"{counted(n_rows, 'row')}, such as "
+                f"{'a missing value' if example is None else quoted(example)}; it counts as "
+                f"{'the average training row' if column.shares else 'none'}."
+            )
+        if (n_more := len(self._unseen) - _MOST_NAMED) > 0:
+            notes.append(f"So it is in {counted(n_more, 'more column')}.")
+        return notes
+
+    def warn(self) -> None:
+        """Give the notes as one warning."""
+        if notes := self.notes():
+            warn(" ".join(notes), UserWarning)
+
+
+def find_sources(index: NameIndex, columns: Iterable[Column]) -> dict[str, str]:
+    """Return what new rows call each of a model's columns."""
+    return {
+        column.name: index.find(
+            column.name, "the model" if column.role == FEATURE else f"the model's {column.role}"
+        )
+        for column in columns
+    }
+
+
+def _parts(cell: Any) -> list[Any]:
+    """What a cell may be known by: its label before its code."""
+    if isinstance(cell, dict):
+        return [cell[part] for part in ("text", "number") if cell[part] is not None]
+    return [] if cell is None else [cell]
