@@ -7,8 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, time
 from functools import cached_property
 
-import numpy as np
-
 TRUTH = {"true": True, "false": False}
 _TRUTH_SPELLINGS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
@@ -51,7 +49,7 @@ def _value_of(name: str) -> Hashable:
         return int(whole[1])
     if _FRACTION.fullmatch(name):
         # Either side may have been stored in single precision.
-        return np.format_float_scientific(float(name), precision=6)
+        return f"{float(name):.6e}"
     if _ISO_DATE.match(name):
         with suppress(ValueError, OverflowError):
             return in_utc(datetime.fromisoformat(name))

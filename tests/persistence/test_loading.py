@@ -91,11 +91,14 @@ def slots(node):
 
 
 @pytest.mark.parametrize("name", NEW_ROWS)
-def test_a_damaged_model_is_refused_or_predicts_every_row(tmp_path, name):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_damaged_model_is_refused_or_predicts_every_row(tmp_path, name, version):
     rng, path, n_refused = random.Random(0), tmp_path / "model.json", 0
     n_rows = len(predictions(FIXTURES / name, NEW_ROWS[name], tmp_path))
+    save(load(FIXTURES / name), path)
+    content = (FIXTURES / name if version == 1 else path).read_bytes()
     for _ in range(ROUNDS):
-        document = json.loads((FIXTURES / name).read_bytes())
+        document = json.loads(content)
         places = list(slots(document))
         (container, key), (other, other_key) = rng.choices(places, k=2)
         if rng.random() < 0.2:

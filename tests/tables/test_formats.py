@@ -289,3 +289,32 @@ def test_the_target_and_the_weights_do_not_keep_the_table_in_memory(read):
     data, _ = read(GOOD, weight="b")
     for values in (data.y, data.weights):
         assert values.flags.writeable  # A view of the table would be read-only.
+
+
+def test_a_cell_that_is_merged_down_applies_to_all_its_rows(read):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B1:D1", "Sales by region")
+        sheet.merge_range("B3:B5", "North")
+        sheet.merge_range("B6:B7", "South")
+        sheet.write("B2", "region")
+        for number, row in enumerate([["x", "y"], *([n * 3 % 7, n % 4] for n in range(6))], 1):
+            sheet.write_row(number, 2, row)
+    assert read(buffer.getvalue())[0].X["region"].to_list() == ["North"] * 3 + ["South"] * 2 + [
+        None
+    ]
+
+
+def test_a_name_that_is_not_found_points_to_a_guessed_encoding(read):
+    content = "°C,µg,y\n1,2,3\n3,5,4\n"
+    with pytest.raises(ValueError, match=r"no column 'größe'.*guessed.*--encoding"):
+        read(content.encode("cp1252"), target="größe")
+    with pytest.raises(ValueError, match=r"no column 'größe'[^.]*$"):
+        read(content, target="größe")
+
+
+def test_a_wide_file_is_read_in_blocks_of_several_rows(read, small_blocks):
+    values = np.random.default_rng(0).normal(size=(40, 30)).round(4)
+    data, _ = read(pl.DataFrame(values).write_csv())
+    np.testing.assert_array_equal(np.c_[data.X.to_numpy(), data.y], values)

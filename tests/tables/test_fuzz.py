@@ -5,12 +5,16 @@ import gzip
 import io
 import os
 import random
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pytest
 
+from regtune.files.records import read_records
+from regtune.files.separators import Dialect
 from regtune.files.table import NoRows
+from regtune.files.textfile import Block
 
 ROUNDS = int(os.environ.get("REGTUNE_FUZZ_ROUNDS", 60))
 SEEDS = {
@@ -95,3 +99,33 @@ def test_any_dialect_gives_back_the_values_that_were_written(read, small_blocks)
         expected = [(x, level.replace("\n", " ")) for x, level, _ in rows]
         assert data.X.rows() == expected, content
         assert data.y.tolist() == [y for *_, y in rows], content
+
+
+def test_records_are_those_of_the_standard_library_however_the_blocks_fall():
+    rng = random.Random(2)
+    fields = [
+        "",
+        "a",
+        " b ",
+        "é1",
+        '5" x',
+        '""',
+        '"a,b"',
+        ' "c"',
+        '"d""e"',
+        '"f\ng"',
+        '"\n\n"',
+        "x^",
+    ]
+    for _ in range(5 * ROUNDS):
+        records = [",".join(rng.choices(fields, k=rng.randint(1, 4))) for _ in range(6)]
+        lines = io.StringIO("\n".join(records) + "\n").readlines()
+        cuts = sorted({0, len(lines), *rng.choices(range(len(lines)), k=3)})
+        blocks = [Block(a + 1, "".join(lines[a:b])) for a, b in pairwise(cuts)]
+        found = [row for part in read_records(blocks, Dialect(",", '"')) for row in part.rows()]
+
+        reader, expected, line = csv.reader(lines, skipinitialspace=True), [], 1
+        for cells in reader:
+            expected.append((line, [cell.strip() for cell in cells] or [""]))
+            line = reader.line_num + 1
+        assert found == expected, records

@@ -10,7 +10,7 @@ from scipy.io.arff import loadarff
 
 ARFF = """% Loans
 @RELATION	loans
-@attribute 'loan size' numeric
+@attribute 'loan size' INTEGER
 @attribute use {'new van', hand tools}
 @attribute grade {1,2,3}
 @attribute day date "yyyy-MM-dd"

@@ -85,3 +85,21 @@ def test_notes_beside_the_table_are_left_out(read, header, note, padding, n_note
 def test_a_sparse_column_after_an_empty_one_is_still_a_column(read):
     rows = [f"{row},,{n if n % 4 == 0 else ''}" for n, row in enumerate(ROWS)]
     assert read(lines("x,y,,dose", *rows), target="y")[0].X.columns == ["x", "dose"]
+
+
+def test_subtotals_are_found_though_some_of_their_rows_have_no_target(read):
+    header, *rows = sections("KOKKU", np.sum).splitlines()
+    rows = [f"{row},{'' if n % 7 == 1 else n % 5}" for n, row in enumerate(rows)]
+    with pytest.raises(ValueError, match="lines 8 and 15 look like subtotals"):
+        read(lines(f"{header},y", *rows))
+
+
+def test_a_row_of_totals_without_a_target_is_just_dropped(read):
+    data, _ = read(lines("area,a,b,y", *["N,1,2,3", "S,3,5,4"] * 4, "Total,16,28,"))
+    assert len(data.y) == 8
+
+
+def test_a_name_that_begins_with_total_is_no_subtotal(read):
+    films = ["Alien", "Heat", "Up"] * 7 + ["Total Recall", "Teetotal", "Heat"]
+    _, notes = read(lines("film,x,y", *map(",".join, zip(films, ROWS, strict=True))))
+    assert "subtotals" not in notes

@@ -62,9 +62,12 @@ class _Stack(NamedTuple):
         return cls(records.columns(positions), len(records))
 
     def take(self, kept: np.ndarray) -> Self:
-        return type(self)(self.cells.filter(kept.repeat(self.n_rows)), self.n_rows)
+        cells = self.cells.filter(kept.repeat(self.n_rows)) if kept.any() else self.cells.clear()
+        return type(self)(cells, self.n_rows)
 
     def matches(self, pattern: str) -> np.ndarray:
+        if self.cells.is_empty():
+            return np.zeros((0, self.n_rows), dtype=bool)
         return self._by_column(self.cells.str.contains(pattern).fill_null(False))
 
     def shows_point(self) -> np.ndarray:

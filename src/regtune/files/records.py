@@ -5,6 +5,7 @@ kilobytes on each column. So lenient quoting is first put in that form, the line
 counted beside it, and it is given the fields as one long column.
 """
 
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from regtune.arrays import Indices
 from regtune.files.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, too_long
 from regtune.files.separators import WHITESPACE, Dialect
 from regtune.files.textfile import Block
+
+_HEADER = "field\n"
 
 
 class Row(NamedTuple):
@@ -33,7 +36,7 @@ class Row(NamedTuple):
 class Records:
     """Record k starts on ``lines[k]``, and has ``widths[k]`` of the `fields` from ``starts[k]``."""
 
-    #: Text, and null where a field is empty. One more null stands at the end.
+    #: Text, and null where a field is empty. At least one more null stands at the end.
     fields: pl.Series
     lines: Indices
     starts: Indices
@@ -84,23 +87,25 @@ def read_records(
 
 def _parse(block: Block, dialect: Dialect) -> tuple[Records, Block]:
     """Return the records that end in the block, and the start of one that does not."""
-    content = np.frombuffer(bytearray(block.text, "utf-8"), np.uint8)
-    is_line_end = content == ord("\n")
-    is_field_end = is_line_end | (content == ord(dialect.separator))
+    # The header keeps Polars from taking the first bytes for a compression mark.
+    buffer = io.BytesIO(f"{_HEADER}{block.text}\n".encode())
+    content = np.frombuffer(buffer.getbuffer(), np.uint8)[len(_HEADER) : -1]
+    line_ends = np.flatnonzero(content == ord("\n"))
+    is_field_end = content == ord(dialect.separator)
+    is_field_end[line_ends] = True
     if dialect.quote in block.text:
         is_field_end &= ~np.logical_xor.accumulate(content == ord(dialect.quote))
-    field_ends, line_ends = np.flatnonzero(is_field_end), np.flatnonzero(is_line_end)
-    last_lines = np.flatnonzero(is_field_end[line_ends])
+    field_ends, last_lines = np.flatnonzero(is_field_end), np.flatnonzero(is_field_end[line_ends])
     sizes = np.append(0, line_ends[last_lines] + 1)
     starts = np.searchsorted(field_ends, sizes)
     lines = block.line + np.append(0, last_lines + 1)
     rest = Block(int(lines[-1]), content[sizes[-1] :].tobytes().decode())
 
     content[field_ends] = ord("\n")
-    # The header keeps Polars from taking the first bytes for a compression mark.
-    one_column = b"".join([b"field\n", content[: sizes[-1]].data, b"\n"])
+    content[sizes[-1] :] = ord("\n")
+    del content  # While it is shared, the buffer would have to be copied.
     fields = pl.read_csv(
-        one_column, separator=dialect.separator, quote_char=dialect.quote, infer_schema=False
+        buffer.getvalue(), separator=dialect.separator, quote_char=dialect.quote, infer_schema=False
     ).to_series()
     if sizes[-1] > MAX_CELL_CHARACTERS:
         for position in (fields.str.len_chars() > MAX_CELL_CHARACTERS).arg_true():

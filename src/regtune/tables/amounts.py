@@ -17,7 +17,7 @@ _ACCOUNTING_NEGATIVE = r"^(?:\(([^()]*[0-9][^()]*)\)|(\D*[0-9][^-]*)-)$"
 _AMOUNT = (
     r"^[+-]?(?P<prefix>(?:\pL\.|[^0-9.,+-]){0,12})[+-]?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?(?:[eE][+-]?[0-9]+)?)"
-    r" ?(?P<suffix>[^0-9.,:\s-].{0,11}|[.,]-)?$"
+    r" ?(?P<suffix>(?:[^0-9.,:/\s-]|/\D).{0,11})?$"
 )
 # Thousands come in threes, or in the Indian twos before a last three.
 _GROUPED = {

@@ -117,7 +117,7 @@ def _unit_of(name: str, amounts: pl.DataFrame) -> str:
 def _are_labels(amounts: pl.DataFrame) -> bool:
     """Tell whole numbers that name something, as in 21st, P001 and "store 12", from Rs 500."""
     digits, prefix = amounts["digits"], amounts["prefix"][0]
-    if not digits.str.contains("^[0-9]+$").all():
+    if digits.str.contains("[.,' ]").any():
         return False
     if not amounts["prefix"].str.contains(r"^[^\p{Sc}]*[\pL#][^\p{Sc}]*$").any():
         return amounts["suffix"].str.contains(_ORDINAL).any()
@@ -138,7 +138,7 @@ def _are_numbers(text: pl.Series, unit: str, sizes: pl.Series) -> bool:
 
 def _are_mixed_amounts(amounts: pl.DataFrame) -> bool:
     """Many different amounts in a few units are no labels, though seats such as 12A are."""
-    found = amounts.drop_nulls("unit")
+    found = amounts.filter(is_number(amounts["digits"]))
     is_lettered = found["unit"].str.contains(r"^\pL?$") & found["digits"].str.contains("^[0-9]+$")
     marked = found.filter(pl.col("unit") != "")
     return (

@@ -17,6 +17,8 @@ from regtune.tables.values import GAP, Values, of_kind
 from regtune.wording import quoted
 
 _TEXT_TYPES = (pl.String, pl.Categorical)
+#: A code lies further from the real values than so many times their range.
+_SPANS_APART = 2
 _MISSING_CODE = re.compile(r"-9|-?9{2,}(\.9+)?")
 
 
@@ -75,7 +77,9 @@ def with_ranges(columns: Sequence[Column], matrix: Floats, reader: Reader) -> li
         for ends in (np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0))
     )
     gaps = np.isnan(matrix).mean(axis=0).tolist()
-    marks, usual = reader.numbers.marks, reader.numbers.file_mark
+    marks = reader.numbers.marks
+    # A file has one way to write numbers. A frame's columns may come from anywhere.
+    usual = reader.numbers.file_mark if reader.is_laid_out else reader.numbers.decimal
     return [
         replace(
             column,
@@ -89,7 +93,7 @@ def with_ranges(columns: Sequence[Column], matrix: Floats, reader: Reader) -> li
 
 
 def missing_code_of(column: Column, numbers: Floats) -> float | None:
-    """Return a run of nines that recurs, and lies further from the other values than they span.
+    """Return a run of nines that recurs, and is the only negative value or far from the others.
 
     >>> ages = np.array([5, 44, 30, -999, 17, -999])
     >>> missing_code_of(Column("age", "number", low=-999.0, high=44.0), ages)
@@ -99,8 +103,9 @@ def missing_code_of(column: Column, numbers: Floats) -> float | None:
         if code is None or not _MISSING_CODE.fullmatch(f"{code:.12g}"):
             continue
         rest = np.unique(numbers[(numbers != code) & ~np.isnan(numbers)])
-        is_apart = len(rest) > 1 and np.abs(rest - code).min() > np.ptp(rest)
-        if is_apart and np.count_nonzero(numbers == code) > 1:
+        if len(rest) < 2 or np.count_nonzero(numbers == code) < 2:
+            continue
+        if code < 0 <= rest[0] or np.abs(rest - code).min() > _SPANS_APART * np.ptp(rest):
             return code
     return None
 
@@ -114,7 +119,7 @@ def with_missing_codes(values: Values, reader: Reader, notes: list[str]) -> Valu
             column = replace(column, missing_codes=(*column.missing_codes, code))
             column = changed[column.name] = with_ranges([column], numbers[:, None], reader)[0]
             notes.append(
-                f"In column {quoted(column.name)}, {code:.12g} lies far from the other values, "
+                f"In column {quoted(column.name)}, {code:.12g} stands apart from the other values, "
                 "and is read as a missing number."
             )
     return replace(values, features=tuple(changed.get(c.name, c) for c in values.features))

@@ -43,6 +43,7 @@ class Reader:
 
     def __init__(self, numbers: NumberReader, is_laid_out: bool = False) -> None:
         self.numbers = numbers
+        self.is_laid_out = is_laid_out
         self._declared = {"", *map(spell, numbers.missing)}
         #: The spellings that can be no level of the training rows.
         self.gaps = self._declared | set(MISSING_TEXT if is_laid_out else ())

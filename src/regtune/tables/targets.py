@@ -12,6 +12,7 @@ from regtune.tables.learning import with_levels, with_ranges
 from regtune.tables.reading import Reader
 from regtune.wording import counted, quoted
 
+_LONGEST_AMOUNT = 30
 _WITH_AN_AMOUNT = (
     r"\p{Sc} ?[0-9]|[0-9] ?\p{Sc}|^[1-9][0-9.,]+|[ (~][0-9][0-9.,]+ ?[^0-9.,]|[0-9][.,][0-9]{2}"
 )
@@ -56,7 +57,8 @@ def learn_target(frame: Frame, target: Column, reader: Reader, gaps: float) -> C
 
 def refuse_amounts(target: Column) -> None:
     """Prices that could not be read as numbers would become one class each."""
-    amounts = pl.Series(target.levels, dtype=pl.String).str.contains(_WITH_AN_AMOUNT)
+    levels = pl.Series(target.levels, dtype=pl.String)
+    amounts = levels.str.contains(_WITH_AN_AMOUNT) & (levels.str.len_chars() <= _LONGEST_AMOUNT)
     if len(amounts) > FEW_LEVELS and 2 * amounts.sum() > len(amounts):
         example = target.levels[amounts.arg_true()[0]]
         raise ValueError(
