@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from regtune import load
 from regtune.cli import main
 
 
@@ -218,3 +219,17 @@ def test_a_log_target_predicts_the_mean(run, table, no_cluster):
     run("fit csv --cluster local --target y --features a,b --log-target --out model.json")
     predicted = pd.read_csv(io.StringIO(run("predict model.json all.csv")))["prediction"]
     assert predicted[table.y.notna()].sum() == pytest.approx(table.y.sum())
+
+
+def test_the_schema_is_that_of_all_the_rows(run, table, no_cluster, monkeypatch):
+    monkeypatch.setattr("regtune.files.textfile.BLOCK_CHARACTERS", 2000)
+    rows = table[["a", "b"]].assign(same=7, y=table.a > table.a.median())
+    rows.loc[:2, "b"] = -999
+    rows.to_csv("rows.csv", index=False)
+    notes = run("fit rows.csv --cluster local --C 1 --out model.json --json")["notes"]
+    assert "'b', -999 stands apart" in " ".join(notes)
+    model = load("model.json")
+    assert (model.schema["a"].low, model.schema["a"].high) == (rows.a.min(), rows.a.max())
+    assert model.schema["same"].reason == "constant"
+    assert model.predict(rows).dtype == bool
+    assert model.score(rows, rows.y) > 0.9

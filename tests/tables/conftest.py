@@ -26,4 +26,3 @@ def read(tmp_path):
 def small_blocks(monkeypatch):
     """Make a few lines fill a block, as thousands do in a large file."""
     monkeypatch.setattr("regtune.files.textfile.BLOCK_CHARACTERS", 64)
-    monkeypatch.setattr("regtune.files.delimited._CHARACTERS_PER_COLUMN", 20)

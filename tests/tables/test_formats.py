@@ -314,7 +314,7 @@ def test_a_name_that_is_not_found_points_to_a_guessed_encoding(read):
         read(content, target="größe")
 
 
-def test_a_wide_file_is_read_in_blocks_of_several_rows(read, small_blocks):
+def test_a_line_may_be_longer_than_a_block(read, small_blocks):
     values = np.random.default_rng(0).normal(size=(40, 30)).round(4)
     data, _ = read(pl.DataFrame(values).write_csv())
     np.testing.assert_array_equal(np.c_[data.X.to_numpy(), data.y], values)

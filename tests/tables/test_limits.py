@@ -52,3 +52,9 @@ def test_reading_leaves_the_process_as_it_was(read, tmp_path):
     pl.read_csv(tmp_path / "data").write_parquet(tmp_path / "table")
     read((tmp_path / "table").read_bytes())
     assert (dict(os.environ), csv.field_size_limit()) == before
+
+
+def test_a_target_with_a_label_for_each_row_is_refused_at_once(read, monkeypatch):
+    monkeypatch.setattr("regtune.tables.targets.MAX_LEVELS", 2)
+    with pytest.raises(ValueError, match="too many different values, such as 'a0'"):
+        read(f"t,x,y\n{ROWS}", target="t")

@@ -248,8 +248,7 @@ def test_default_nesting_learns_medians_on_the_outer_training_rows_and_keeps_set
     table = homes.with_columns(pl.when(pl.int_range(pl.len()) % 3 > 0).then("area"))
     options = {"unpenalized": "area", "grid": [1e5, 1e6]}
     predicted = fit(table, **options).predictions()["predicted"]
-    imputer = SimpleImputer(strategy="median", add_indicator=True)
-    peer = make_pipeline(imputer, linear_model.LinearRegression())
+    peer = make_pipeline(SimpleImputer(strategy="median"), linear_model.LinearRegression())
     expected = cross_val_predict(peer, table[["area"]].to_numpy(), table["price"], cv=FOLDS)
     np.testing.assert_allclose(predicted, expected, rtol=1e-6)
 

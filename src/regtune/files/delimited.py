@@ -21,8 +21,6 @@ from regtune.files.textfile import START, Block, Place, TextFile, read_lines
 from regtune.wording import counted
 
 _SAMPLE_LINES = 400
-#: Each column of each block has a cost, so a very wide table gets larger blocks.
-_CHARACTERS_PER_COLUMN = 100
 
 
 def open_delimited(text: TextFile, options: ReadOptions, notes: list[str]) -> Table:
@@ -92,8 +90,7 @@ class _Part:
         positions = {name: position for position, name in self.layout.names.items()}
         numeric = {name: positions[name] for name in names if name not in as_text}
         lines = range(self.layout.first_line, self.end or sys.maxsize)
-        blocks = self.text.blocks(self.start, lines, _CHARACTERS_PER_COLUMN * len(positions))
-        for records in read_records(blocks, self.dialect):
+        for records in read_records(self.text.blocks(self.start, lines), self.dialect):
             self._check_widths(records)
             rows = records[self.layout.find_rows(partial(_column, records), records.lines)]
             if len(rows):

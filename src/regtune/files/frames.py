@@ -24,6 +24,9 @@ class _Chunks(NamedTuple):
     parts: list[Floats]
 
 
+_ARRAYS = (np.ndarray, _Chunks)
+
+
 class Distinct(NamedTuple):
     """Row k has ``values[positions[k]]``. A missing value is None, and a mixed cell a dict."""
 
@@ -109,7 +112,7 @@ class Frame:
     def stored(self, name: str) -> pl.Series:
         """Return a column in the type that its source gave it."""
         column = self._columns[name]
-        if isinstance(column, np.ndarray | _Chunks):
+        if isinstance(column, _ARRAYS):
             return pl.Series(name, self.typed_numbers(name), nan_to_null=True)
         if isinstance(column, list):
             column = from_values(name, column)
@@ -121,8 +124,7 @@ class Frame:
         return column
 
     def is_numeric(self, name: str) -> bool:
-        is_array = isinstance(self._columns[name], np.ndarray | _Chunks)
-        return is_array or self.stored(name).dtype.is_numeric()
+        return isinstance(self._columns[name], _ARRAYS) or self.stored(name).dtype.is_numeric()
 
     def typed_numbers(self, name: str) -> Any:
         """Return a column of numbers or booleans as a sequence, and None for any other."""
@@ -167,7 +169,13 @@ class Frame:
         if kept.all():
             return self
         mask = pl.Series(kept)
-        return type(self)({n: self.stored(n).filter(mask) for n in self.names}, self.lines[kept])
+        columns = {
+            name: self.typed_numbers(name)[kept]
+            if isinstance(column, _ARRAYS)
+            else self.stored(name).filter(mask)
+            for name, column in list(self._columns.items())
+        }
+        return type(self)(columns, self.lines[kept])
 
     def first_where(self, mask: Any, name: str) -> tuple[int, Any]:
         """Return the line and the value of the column's first cell that the mask marks."""

@@ -71,7 +71,8 @@ class Layout:
     def _refuse_second_header(self, field: Callable[[int], pl.Series], lines: Indices) -> None:
         is_header = np.ones(len(lines), dtype=bool)
         for index, heading in self.headings.items():
-            is_header &= as_text(field(index)).str.strip_chars().eq_missing(heading).to_numpy()
+            found = as_text(field(index)).str.contains(rf"^\s*{pl.escape_regex(heading)}\s*$")
+            is_header &= found.fill_null(False).to_numpy()
             if not is_header.any():
                 return
         if len(self.headings) > 1:
@@ -82,8 +83,7 @@ class Layout:
 
 
 def _is_blank(cells: pl.Series) -> np.ndarray:
-    blank = as_text(cells).str.strip_chars(" \t\r\n\x1a\xa0\u3000") == ""
-    return blank.fill_null(True).to_numpy()
+    return as_text(cells).str.contains(r"^[\s\x1a]*$").fill_null(True).to_numpy()
 
 
 def find_layout(

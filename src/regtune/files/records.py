@@ -52,7 +52,7 @@ class Records:
         """Return those columns end to end, with nulls where a record is too short."""
         offsets = np.asarray(positions, np.uint32)[:, None]
         places = offsets + self.starts.astype(np.uint32)
-        if offsets.max(initial=0) >= self.widths.min(initial=0):
+        if (self.widths <= offsets.max(initial=0)).any():
             places[offsets >= self.widths] = len(self.fields) - 1
         return self.fields[pl.Series(places.ravel())]
 

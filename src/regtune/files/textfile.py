@@ -16,7 +16,7 @@ import chardet
 from regtune.files.limits import MAX_LINE_CHARACTERS, too_long
 from regtune.files.table import ReadOptions
 
-BLOCK_CHARACTERS = 1 << 21
+BLOCK_CHARACTERS = 1 << 22
 _HEAD_CHARACTERS = 1 << 20
 _FEWEST_HEAD_LINES = 12
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
@@ -82,17 +82,14 @@ class TextFile:
             start = file.read(BLOCK_CHARACTERS)
         return start.count(character.encode()) * self.path.stat().st_size / max(len(start), 1)
 
-    def blocks(
-        self, start: Place = START, lines: range = range(sys.maxsize), least_size: int = 0
-    ) -> Iterator[Block]:
+    def blocks(self, start: Place = START, lines: range = range(sys.maxsize)) -> Iterator[Block]:
         """Yield those of the `lines` that come from `start` on."""
         with self.open() as file:
             file.seek(start.offset)
             line = start.line
             while line < lines.start and read_lines(file, 0, line):
                 line += 1
-            size = max(BLOCK_CHARACTERS, least_size)
-            while line < lines.stop and (text := read_lines(file, size, line)):
+            while line < lines.stop and (text := read_lines(file, BLOCK_CHARACTERS, line)):
                 count = text.count("\n")
                 if line + count > lines.stop:
                     text = text.rsplit("\n", line + count - lines.stop + 1)[0] + "\n"

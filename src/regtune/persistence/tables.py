@@ -1,6 +1,5 @@
 """A table's columns and their encoder, and what a model knows of its training file."""
 
-from dataclasses import fields
 from typing import Any, get_args
 
 import numpy as np
@@ -13,8 +12,6 @@ from regtune.tables.columns import FEATURE, LEFT_OUT, Kind, LabelType
 from regtune.tables.roles import SPECIAL
 from regtune.tables.words import WORD_RULES
 
-#: The fields of a column that are written only where they are not at their defaults.
-_DEFAULTS = {field.name: field.default for field in fields(Column)[2:]}
 _TEXTS = ("unit", "reason", "date_format")
 _NUMBERS = ("low", "high", "gaps")
 _CHOICES = {
@@ -28,10 +25,7 @@ _READ_OPTIONS = {"encoding": str, "separator": str, "header_row": int, "sheet": 
 
 
 def describe_column(column: Column) -> dict[str, Any]:
-    given = {key: getattr(column, key) for key in _DEFAULTS}
-    changed = {key: value for key, value in given.items() if value != _DEFAULTS[key]}
-    lists = {key: list(value) for key, value in changed.items() if isinstance(value, tuple)}
-    return {"name": column.name, "kind": column.kind} | changed | lists
+    return {k: list(v) if isinstance(v, tuple) else v for k, v in column.stated().items()}
 
 
 def restore_column(record: Record) -> Column:

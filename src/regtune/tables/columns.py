@@ -1,6 +1,6 @@
 """What is known about one column of a table."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -16,7 +16,7 @@ FEATURE, LEFT_OUT = "feature", "left out"
 NUMBER_PLACE = "…"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Column:
     """A column's role and kind, how its cells are read, and what the training rows held.
 
@@ -68,6 +68,14 @@ class Column:
     word_rule: int = 2
     gaps: float | None = None
 
+    def stated(self) -> dict[str, Any]:
+        """Return the attributes that are not at their defaults."""
+        values = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
+        return {name: value for name, value, default in values if value != default}
+
+    def __repr__(self) -> str:
+        return f"Column({', '.join(f'{name}={value!r}' for name, value in self.stated().items())})"
+
     def find_level(self, value: object) -> int | None:
         """Return the position of the level that a value, or the code of a value label, names."""
         position = self._levels.find(value)
@@ -79,12 +87,12 @@ class Column:
         """Return names of levels as values of the column's own type, if they all are such."""
         if self.label_type == "text":
             return labels
-        names, positions = np.unique(labels, return_inverse=True)
-        found = label_type_of(names.tolist())
-        if found != self.label_type:
+        names = list(set(labels))
+        if label_type_of(names) != self.label_type:
             return labels
-        values = [TRUTH[spell(name)] if found == "boolean" else float(name) for name in names]
-        return np.array(values)[positions]
+        is_boolean = self.label_type == "boolean"
+        values = {name: TRUTH[spell(name)] if is_boolean else float(name) for name in names}
+        return np.array([values[label] for label in labels])
 
     def own_classes(self, classes: np.ndarray) -> np.ndarray:
         """Fractions are fitted as text, since scikit-learn's scores take no others for classes."""

@@ -15,7 +15,7 @@ from regtune.stored import Stored
 from regtune.tables.columns import Column
 from regtune.tables.features import Training, count_gaps, gap_notes, learn_features, spelling_notes
 from regtune.tables.keys import dates_among, identifiers_among, keys_by_name
-from regtune.tables.kinds import stores_numbers
+from regtune.tables.kinds import uses_types
 from regtune.tables.origin import REMEMBERED, Origin
 from regtune.tables.reading import Reader
 from regtune.tables.roles import Roles
@@ -196,7 +196,7 @@ def _training(
         each is not None and (np.floor(each) < each).any() for each in typed
     ):
         reader.numbers.usual_mark = "."
-    has_types = table.separator is None and stores_numbers(frame)
+    has_types = table.separator is None and uses_types(frame)
     return Training(frame, reader, roles, has_types, table.row_names, is_sample)
 
 

@@ -1,7 +1,6 @@
 """Dates: recognizing them, and reading them."""
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -51,12 +50,6 @@ _DAY_FORMATS = (
 _CLOCK_FORMATS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z")
 
 
-class Dates(NamedTuple):
-    times: pl.Series
-    #: The order of day, month and year, or the user's format.
-    format: str
-
-
 def holds_dates(text: pl.Series, counts: pl.Series | None = None) -> bool:
     """Tell whether most cells of tidy text, each so often, are dates or times of day."""
     text = text.head(_SAMPLE)
@@ -82,37 +75,37 @@ def may_be_serial_days(numbers: Floats) -> bool:
     return bool(len(present) and (present == present.round().clip(low, high)).all())
 
 
-def read_dates(text: pl.Series, lines: Indices, date_format: str | None = None) -> Dates:
+def read_dates(text: pl.Series, lines: Indices, date_format: str | None = None) -> pl.Series:
     """Read tidy text without gaps.
 
     Several formats may fit, as day-first and month-first do for 01/02/2024. That is an error
     only if they disagree about the order.
 
     >>> dates = read_dates(pl.Series(["2/1/2024", "31/12/2023"]), lines=np.array([2, 3]))
-    >>> dates.times.dt.month().to_list(), dates.format
-    ([1, 12], '%d %m %Y')
+    >>> dates.dt.month().to_list()
+    [1, 12]
     """
     is_first = text.is_first_distinct()  # Parsing is slow, and most dates come many times.
     distinct = text.filter(is_first)
     found = _read_distinct(distinct, lines[is_first.to_numpy()], date_format)
-    return Dates(text.replace_strict(distinct, found.times), found.format)
+    return text.replace_strict(distinct, found)
 
 
-def _read_distinct(text: pl.Series, lines: Indices, date_format: str | None) -> Dates:
+def _read_distinct(text: pl.Series, lines: Indices, date_format: str | None) -> pl.Series:
     if date_format:
         parsed = {date_format: _strptime(text, date_format)}
     else:
         spaced = _with_spaces(_standardized(text))
         parsed = {each: _parse_day(spaced, each) for each in _DAY_FORMATS}
-    readings = [Dates(_in_one_span(t) if "%y" in each else t, each) for each, t in parsed.items()]
-    best = min(readings, key=lambda reading: reading.times.null_count())
-    for row in best.times.is_null().arg_true():
+    readings = [_in_one_span(times) if "%y" in each else times for each, times in parsed.items()]
+    best = min(readings, key=pl.Series.null_count)
+    for row in best.is_null().arg_true():
         raise ValueError(
             f"line {lines[row]}: cannot read {quoted(text[row])} in column {quoted(text.name)} as "
             "a date; correct it, or give the format, as in --date-format %d/%m/%Y"
         )
-    ranks = best.times.rank("dense")
-    for other in (reading.times for reading in readings if not reading.times.has_nulls()):
+    ranks = best.rank("dense")
+    for other in (times for times in readings if not times.has_nulls()):
         for row in (other.rank("dense") != ranks).arg_true():
             raise ValueError(
                 f"line {lines[row]}: {quoted(text[row])} in column {quoted(text.name)} may have "

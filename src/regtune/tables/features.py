@@ -17,8 +17,8 @@ from regtune.tables.amounts import is_number
 from regtune.tables.columns import LEFT_OUT, Column
 from regtune.tables.dates import holds_numbered_dates, may_be_serial_days
 from regtune.tables.identifiers import are_keys, count_the_rows, why_no_category
-from regtune.tables.kinds import FEW_LEVELS, guess_column, stores_numbers
-from regtune.tables.learning import learn_values, with_missing_codes
+from regtune.tables.kinds import FEW_LEVELS, guess_column, uses_types
+from regtune.tables.learning import learn_values, missing_code_notes, with_missing_codes
 from regtune.tables.reading import Reader
 from regtune.tables.roles import Roles
 from regtune.tables.values import Values, of_kind
@@ -80,7 +80,9 @@ def learn_features(
         )
         raise ValueError(f"no column is left to be a feature. {why}")
     notes += explanations
-    if not training.is_sample:
+    if training.is_sample:  # A cluster cannot fill gaps, so it must not make any.
+        notes += missing_code_notes(values)
+    else:
         values = with_missing_codes(values, training.reader, notes)
     for column in of_kind(values.features, "category"):
         notes += spelling_notes(column) + _category_notes(column, training)
@@ -99,7 +101,7 @@ def learn_all_features(
     )
     notes: list[str] = []
     opaque = opaque_columns({name: frame.stored(name).dtype for name in frame.names}, notes)
-    training = Training(frame, reader, roles, has_types=stores_numbers(frame))
+    training = Training(frame, reader, roles, has_types=uses_types(frame))
     columns, left_out = [], []
     for column in (training.column(name) for name in frame.names if name not in opaque):
         reason = None if column.kind == "number" else _why_not(column, training)

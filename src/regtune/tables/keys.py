@@ -46,7 +46,7 @@ def identifiers_among(
         is_known = left_out.get(cells.name) == "identifiers"
         if not (is_known or _is_named_as_identifier(cells.name)):
             continue
-        labels = _labels(cells, reader)
+        labels = reader.keys(cells, MISSING_TEXT)  # Two rows that say "NA" are not related by that.
         distinct = labels.drop_nulls().unique()
         is_numbered = _SURE_NAME.fullmatch(cells.name) and distinct.str.contains(r"\d").all()
         is_many = len(distinct) > (_MOST_OF_A_FLAG if is_numbered else _MOST_CODES)
@@ -68,7 +68,7 @@ def dates_among(
         if cells.dtype.is_temporal():
             found.append(cells)
             continue
-        text = _labels(cells, reader)
+        text = reader.keys(cells, MISSING_TEXT)
         numbers = text.cast(pl.Float64, strict=False)
         is_numbered = numbers.count() and (
             holds_numbered_dates(cells.name, numbers.to_numpy()) or _count_periods(numbers)
@@ -76,11 +76,6 @@ def dates_among(
         if is_known or is_numbered or holds_dates(text):
             found.append(text)
     return pl.DataFrame(found) if found else None
-
-
-def _labels(cells: pl.Series, reader: Reader) -> pl.Series:
-    """Rows that both say "NA" are not related by that, whatever the source."""
-    return reader.text(cells, MISSING_TEXT).str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
 
 
 def _count_periods(numbers: pl.Series) -> bool:

@@ -56,9 +56,12 @@ def guess_column(frame: Frame, name: str, reader: Reader, has_types: bool) -> Co
     return Column(name, "category")
 
 
-def stores_numbers(frame: Frame) -> bool:
-    """Tell whether a source with types uses them. One of nothing but text says nothing by that."""
-    return any(frame.is_numeric(n) or frame.stored(n).dtype == MIXED for n in frame.names)
+def uses_types(frame: Frame) -> bool:
+    """Tell whether a source that has types means them. It does not if even fractions are text."""
+    if any(frame.is_numeric(n) or frame.stored(n).dtype != pl.String for n in frame.names):
+        return True
+    columns = (frame[name].head(_SAMPLE) for name in frame.names)
+    return not any(cells.str.contains(r"^-?[0-9]+[.,][0-9]+$").any() for cells in columns)
 
 
 def _guess_from_text(cells: pl.Series, reader: Reader, has_types: bool) -> Column:

@@ -110,6 +110,19 @@ def missing_code_of(column: Column, numbers: Floats) -> float | None:
     return None
 
 
+def missing_code_notes(values: Values) -> list[str]:
+    columns = zip(of_kind(values.features, "number"), values.numbers.T, strict=True)
+    return [
+        f"{_stands_apart(column, code)}; if it marks a missing number, fill those in first."
+        for column, numbers in columns
+        if (code := missing_code_of(column, numbers)) is not None
+    ]
+
+
+def _stands_apart(column: Column, code: float) -> str:
+    return f"In column {quoted(column.name)}, {code:.12g} stands apart from the other values"
+
+
 def with_missing_codes(values: Values, reader: Reader, notes: list[str]) -> Values:
     """Make gaps of codes such as -999, in place. The gap's indicator keeps what they may mean."""
     changed = {}
@@ -118,8 +131,5 @@ def with_missing_codes(values: Values, reader: Reader, notes: list[str]) -> Valu
             numbers[numbers == code] = np.nan
             column = replace(column, missing_codes=(*column.missing_codes, code))
             column = changed[column.name] = with_ranges([column], numbers[:, None], reader)[0]
-            notes.append(
-                f"In column {quoted(column.name)}, {code:.12g} stands apart from the other values, "
-                "and is read as a missing number."
-            )
+            notes.append(f"{_stands_apart(column, code)}, and is read as a missing number.")
     return replace(values, features=tuple(changed.get(c.name, c) for c in values.features))

@@ -76,6 +76,10 @@ class Reader:
             text = text.str.normalize("NFC").str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars()
         return text.set(text.is_in([*self.gaps, *more_gaps]).fill_null(False), None)
 
+    def keys(self, cells: pl.Series, more_gaps: Iterable[str] = ()) -> pl.Series:
+        """Like `text`, with 3.0 as 3. There may be as many keys as rows, too many for `labels`."""
+        return self.text(cells, more_gaps).str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+
     def name_of(self, cell: Any) -> str | None:
         """Return what a cell of the training rows is called as a level, or None for a gap."""
         names = list(map(spell, _parts(cell)))

@@ -106,7 +106,8 @@ def _values(column: Column) -> str:
     ends = column.low, column.high
     if column.unit == "%":
         return " to ".join(f"{100 * end:.6g}%" for end in ends)
-    return " to ".join(f"{end:,.0f}" if 1e5 <= abs(end) < 1e15 else f"{end:.6g}" for end in ends)
+    style = ",.0f" if 1e4 <= column.high - column.low < 1e15 else ".7g"
+    return " to ".join(format(end, style) for end in ends)
 
 
 def _share(share: float | None) -> str:

@@ -90,7 +90,9 @@ def _events(frame: Frame, column: Column, reader: Reader) -> Floats:
 
 
 def _groups(frame: Frame, column: Column, reader: Reader) -> Indices:
-    return pl.Series(_labels(frame, column, reader).tolist()).rank("dense").to_numpy()
+    keys = reader.keys(frame[column.name])
+    _refuse_gaps(frame, column, keys.is_null().to_numpy())
+    return keys.rank("dense").to_numpy()
 
 
 def _time_ranks(frame: Frame, column: Column, reader: Reader) -> Indices:
@@ -99,11 +101,11 @@ def _time_ranks(frame: Frame, column: Column, reader: Reader) -> Indices:
         numbers = _numbers(frame, column, reader)
         # Nanoseconds have more digits than a float.
         return (times if times.dtype.is_integer() else pl.Series(numbers)).rank("dense").to_numpy()
-    if not times.dtype.is_temporal():
-        times = reader.text(times)
+    is_typed = times.dtype.is_temporal()
+    times = times if is_typed else reader.text(times)
     _refuse_gaps(frame, column, times.is_null().to_numpy())
-    if not times.dtype.is_temporal():
-        times = read_dates(times, frame.lines, column.date_format).times
+    if not is_typed:
+        times = read_dates(times, frame.lines, column.date_format)
     return times.rank("dense").to_numpy()
 
 

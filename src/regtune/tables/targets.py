@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from regtune.files.frames import Frame
+from regtune.files.limits import MAX_CLASSES, MAX_LEVELS
 from regtune.tables.columns import Column
 from regtune.tables.kinds import FEW_LEVELS
 from regtune.tables.learning import with_levels, with_ranges
@@ -25,6 +26,12 @@ def rows_with_target(
     if target.kind == "date":
         raise ValueError(
             f"the target {quoted(target.name)} holds dates; name another with --target"
+        )
+    if target.kind != "number" and frame[target.name].n_unique() > MAX_LEVELS:
+        raise ValueError(
+            f"the target {quoted(target.name)} has too many different values, such as "
+            f"{quoted(frame[target.name].drop_nulls()[0])}: the limit is {MAX_CLASSES:,} classes; "
+            "correct them, or name another with --target"
         )
     if target.kind == "number":
         is_absent = reader.numbers.is_missing(frame, target)

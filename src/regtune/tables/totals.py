@@ -75,7 +75,9 @@ def refuse_sums(
     lines, checked = frame.lines, of_kind(columns, "number")[-_CHECKED_COLUMNS:]
 
     def numbers(position: int) -> Floats:
-        return np.nan_to_num(reader.read(frame, [checked[position]], lenient=True)[:, 0])
+        values = reader.read(frame, [checked[position]], lenient=True)[:, 0]
+        values[np.isnan(values)] = 0
+        return values
 
     def sums_from(start: int) -> Indices:
         columns = (numbers(position)[start:] for position in range(len(checked)))

@@ -16,6 +16,7 @@ from regtune.data.inputs import library_of
 from regtune.files.names import NameIndex
 from regtune.selection.dependence import Dependence
 from regtune.tables import Dataset, ReadOptions, Roles, TableEncoder, load_dataset
+from regtune.tables.encoder import MISSING
 from regtune.tables.statistics import column_spread
 from regtune.tables.values import GAP, Values
 from regtune.wording import counted, quoted
@@ -302,7 +303,9 @@ def column_settings(
     if options.unpenalized:
         features = NameIndex([column.name for column in encoder.columns_])
         free = features.find_all(options.unpenalized, "--unpenalized")
-        settings["penalty_factors"] = dict.fromkeys(free, 0.0), 1.0
+        # A free indicator of a few gaps could separate the classes.
+        gaps = [name + MISSING for name in encoder.gaps_ if name in free]
+        settings["penalty_factors"] = dict.fromkeys(free, 0.0) | dict.fromkeys(gaps, 1.0), 1.0
     if options.group_levels and encoder.levels_:
         settings["feature_groups"] = {name: name for name in encoder.levels_}, None
     sources = encoder.get_feature_sources()

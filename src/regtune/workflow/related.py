@@ -141,7 +141,7 @@ def _ranks(dates: pl.Series, lines: Indices) -> Indices:
     is_known, known = dates.is_not_null().to_numpy(), dates.drop_nulls()
     if known.dtype == pl.String:
         numbers = known.cast(pl.Float64, strict=False)
-        known = read_dates(known, lines[is_known]).times if numbers.has_nulls() else numbers
+        known = read_dates(known, lines[is_known]) if numbers.has_nulls() else numbers
     ranks = np.zeros(len(dates), dtype=np.intp)
     ranks[is_known] = known.rank("dense").to_numpy()
     return ranks
