@@ -88,3 +88,16 @@ def test_the_checks_of_scikit_learn(estimator, check):
 @pytest.mark.filterwarnings("ignore:.*feature names")
 def test_names_and_frames_come_out_as_scikit_learn_expects(check):
     check("TableEncoder", TableEncoder())
+
+
+@pytest.mark.parametrize("n_rows", [1, 6, 7])
+@pytest.mark.parametrize("gaps", [0, 0.3])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_median_is_that_of_the_rows_repeated_by_their_weights(n_rows, gaps, is_weighted):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 20))
+    X[1:][rng.random(X[1:].shape) < gaps] = np.nan
+    counts = rng.integers(1, 4, n_rows) if is_weighted else None
+    medians = TableEncoder().fit(X, sample_weight=counts).medians_
+    expected = np.nanmedian(X.repeat(1 if counts is None else counts, axis=0), axis=0)
+    assert list(medians.values()) == pytest.approx(expected)

@@ -127,9 +127,10 @@ def test_text_in_a_typed_source_is_a_code_unless_it_can_only_be_a_quantity(read,
     assert [column.kind for column in data.columns] == ["category", "number", "number", "category"]
 
 
-def test_a_frame_of_nothing_but_text_is_read_as_a_file_is():
-    table = pl.DataFrame({"age": ["31", "45"] * 30, "y": list(map(str, OTHER))})
-    assert load_dataset(table, ReadOptions(), Roles(), []).columns[0].kind == "number"
+@pytest.mark.parametrize(("y", "kind"), [(map(str, OTHER), "number"), ("ab" * 30, "category")])
+def test_text_is_no_choice_where_even_fractions_are_stored_so(y, kind):
+    table = pl.DataFrame({"age": ["31", "45"] * 30, "flag": [True, False] * 30, "y": list(y)})
+    assert load_dataset(table, ReadOptions(), Roles(), []).columns[0].kind == kind
 
 
 def test_na_is_a_level_only_where_gaps_are_nulls(read):

@@ -14,6 +14,7 @@ from regtune.files.names import NameIndex, name_columns
 
 #: Up to this many rows, a library's cost for each call exceeds that of Python's for each cell.
 FEW_ROWS = 100
+#: Nothing, or a number that reads the same under any decimal mark, as 1.234 does not.
 _PLAIN_NUMBER = re.compile(r"|-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+(\.[0-9]+)?")
 _NUMBER_TYPES = frozenset({float, int, bool, type(None)})
 

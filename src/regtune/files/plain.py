@@ -20,6 +20,7 @@ from regtune.files.table import ReadOptions
 _FIRST_ROWS = 20
 _LEADING_ZERO = r"^\s*0[0-9]+\s*$"
 _MAYBE_THOUSANDS = r"^\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
+#: One number that is no number under a decimal point: 2,5 and 0,125 and 1.234,567, but not 1,234.
 _DECIMAL_COMMA = r"^\D*([0-9. ]+,([0-9]{1,2}|[0-9]{4,})|0,[0-9]+|[0-9]+\.[0-9]{3}[.,][0-9.,]+)\D*$"
 
 
@@ -34,7 +35,8 @@ def plain_numbers(
     cells = _Stack.of(records, columns[~starts_with_words])
     matrix, has_words = cells.parse(options.missing)
     # A column with no number at all may hold labels such as "+" and "-", or "None".
-    is_plain = ~has_words & ~np.isnan(matrix).all(axis=1)
+    is_plain, lacks_numbers = ~has_words, np.isnan(matrix).all(axis=1)
+    is_plain[lacks_numbers] &= ~cells.take(lacks_numbers).matches(".").any(axis=1)
     is_whole = ~(np.floor(matrix) < matrix).any(axis=1)
     is_plain[is_whole] &= ~cells.take(is_whole).matches(_LEADING_ZERO).any(axis=1)
 

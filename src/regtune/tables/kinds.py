@@ -23,6 +23,10 @@ _SAMPLE = 10_000
 # A currency in letters is short and set off by a space. One in a wrong code page may be any sign.
 _CURRENCY = re.compile(r"\w{1,3}\.? |\w{1,3}\.|[^\x00-\x7f]{1,2} ?")
 _ORDINAL = "^(st|nd|rd|th)$"
+#: These say that a value was not measured exactly, and are no unit.
+_BOUNDS = ("<", ">", "≤", "≥", "~")
+_DIGITS = "^[0-9]+$"
+#: Such as V27 and 1A.
 _CODE = "^([0-9A-Z]*[A-Z][0-9]+[0-9A-Z]*|[0-9]+[A-Za-z])$"
 
 
@@ -42,8 +46,8 @@ def guess_column(frame: Frame, name: str, reader: Reader, has_types: bool) -> Co
     cells = frame[name]
     dtype = cells.dtype
     if dtype.is_numeric():
-        is_postal = _POSTAL_NAME.search(name) and not as_text(cells).str.contains(r"\D").any()
-        return Column(name, "category" if is_postal else "number")
+        are_codes = _POSTAL_NAME.search(name) and as_text(cells).str.contains(_DIGITS).all()
+        return Column(name, "category" if are_codes else "number")
     if dtype.is_temporal():
         return Column(name, "date")
     if dtype == MIXED:
@@ -57,11 +61,12 @@ def guess_column(frame: Frame, name: str, reader: Reader, has_types: bool) -> Co
 
 
 def uses_types(frame: Frame) -> bool:
-    """Tell whether a source that has types means them. It does not if even fractions are text."""
-    if any(frame.is_numeric(n) or frame.stored(n).dtype != pl.String for n in frame.names):
+    """Tell whether text is a choice. It is none if even fractions are text, and no number typed."""
+    if any(frame.is_numeric(name) for name in frame.names):
         return True
-    columns = (frame[name].head(_SAMPLE) for name in frame.names)
-    return not any(cells.str.contains(r"^-?[0-9]+[.,][0-9]+$").any() for cells in columns)
+    stored = (frame.stored(name).head(_SAMPLE) for name in frame.names)
+    texts = (cells for cells in stored if cells.dtype == pl.String)
+    return not any(text.str.contains(r"^-?[0-9]+[.,][0-9]+$").any() for text in texts)
 
 
 def _guess_from_text(cells: pl.Series, reader: Reader, has_types: bool) -> Column:
@@ -88,9 +93,10 @@ def _are_codes(name: str, text: pl.Series, sizes: pl.Series, has_types: bool) ->
     """Digits are a code if they keep a leading zero, or if someone chose to store them as text."""
     if _POSTAL_NAME.search(name):
         return True
-    if not text.str.contains("^[0-9]+$").all():
+    if not text.str.contains(_DIGITS).all():
+        # Whole numbers that repeat, among which a few have a letter, as tax classes 1, 2 and 2A.
         is_code = text.str.contains(_CODE)
-        are_rest_whole = text.filter(~is_code).str.contains("^[0-9]+$").all()
+        are_rest_whole = text.filter(~is_code).str.contains(_DIGITS).all()
         repeats = 2 * len(text) <= sizes.sum()
         return are_rest_whole and repeats and not is_code.all() and sizes.filter(is_code).sum() > 2
     is_quantity = 2 * len(text) > sizes.sum() > FEW_LEVELS and text.str.len_bytes().n_unique() > 1
@@ -109,10 +115,9 @@ def _unit_of(name: str, amounts: pl.DataFrame) -> str:
         return ""
     bare = amounts.filter(unit="")
     # Beside "5k" or "5%" a bare 800 is on another scale; beside "$5" it is not.
-    is_currency = own["suffix"].str.contains(r"^\p{Sc}?$").all() and unit not in "<>≤≥~"
-    if bare["digits"].str.contains("[1-9]").any() and not (
-        is_currency and count > bare["count"].sum()
-    ):
+    is_currency = own["suffix"].str.contains(r"^\p{Sc}?$").all() and unit not in _BOUNDS
+    may_be_bare = is_currency and count > bare["count"].sum()
+    if bare["digits"].str.contains("[1-9]").any() and not may_be_bare:
         return ""
     return "" if _are_labels(own) else unit
 
@@ -122,7 +127,10 @@ def _are_labels(amounts: pl.DataFrame) -> bool:
     digits, prefix = amounts["digits"], amounts["prefix"][0]
     if digits.str.contains("[.,' ]").any():
         return False
-    if not amounts["prefix"].str.contains(r"^[^\p{Sc}]*[\pL#][^\p{Sc}]*$").any():
+    has_word = amounts["prefix"].str.contains(r"[\pL#]") & ~amounts["prefix"].str.contains(
+        r"\p{Sc}"
+    )
+    if not has_word.any():
         return amounts["suffix"].str.contains(_ORDINAL).any()
     numbers = parse(digits, ".").to_numpy()
     counts_up = numbers.min() <= 1 and 2 * len(numbers) > numbers.max()
@@ -142,7 +150,7 @@ def _are_numbers(text: pl.Series, unit: str, sizes: pl.Series) -> bool:
 def _are_mixed_amounts(amounts: pl.DataFrame) -> bool:
     """Many different amounts in a few units are no labels, though seats such as 12A are."""
     found = amounts.filter(is_number(amounts["digits"]))
-    is_lettered = found["unit"].str.contains(r"^\pL?$") & found["digits"].str.contains("^[0-9]+$")
+    is_lettered = found["unit"].str.contains(r"^\pL?$") & found["digits"].str.contains(_DIGITS)
     marked = found.filter(pl.col("unit") != "")
     return (
         10 * found["count"].sum() >= 9 * amounts["count"].sum()

@@ -19,9 +19,13 @@ def column_median(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _medians(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    is_present = ~np.isnan(matrix)
+    if weights is None and is_present.all():  # Selection is several times as quick as sorting.
+        half = len(matrix) // 2
+        parted = np.partition(matrix, half, axis=0)
+        return (parted[: len(matrix) - half].max(axis=0) + parted[half]) / 2
     if weights is None:
-        ordered = np.sort(matrix, axis=0)
-        counts = np.count_nonzero(~np.isnan(ordered), axis=0)
+        ordered, counts = np.sort(matrix, axis=0), is_present.sum(axis=0)
         middle = [(counts - 1) // 2, counts // 2]
     else:
         order = np.argsort(matrix, axis=0)

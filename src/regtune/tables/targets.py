@@ -14,6 +14,7 @@ from regtune.tables.reading import Reader
 from regtune.wording import counted, quoted
 
 _LONGEST_AMOUNT = 30
+#: Digits beside a currency sign, at the start, set off from words, or with two decimals.
 _WITH_AN_AMOUNT = (
     r"\p{Sc} ?[0-9]|[0-9] ?\p{Sc}|^[1-9][0-9.,]+|[ (~][0-9][0-9.,]+ ?[^0-9.,]|[0-9][.,][0-9]{2}"
 )
