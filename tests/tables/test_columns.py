@@ -254,3 +254,9 @@ def test_a_decimal_comma_far_down_changes_what_the_first_blocks_meant(read, smal
     rows = "x\ty\n" + "1.234\t2\n7\t3\n" * 30
     assert read(rows)[0].X["x"][0] == 1.234
     assert read(rows + "8\t2,5\n")[0].X["x"][0] == 1234
+
+
+def test_a_target_with_the_other_decimal_mark_is_an_error_and_no_gap(read):
+    rows = "".join(f"{n * 7 % 11}\t{n}.5\n" for n in range(20))
+    with pytest.raises(ValueError, match=r"line 23: .*'2,5' is not one; the column's decimal mark"):
+        read(f"x\ty\n{rows}3\t?\n4\t2,5\n")

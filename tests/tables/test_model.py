@@ -255,3 +255,11 @@ def test_vowel_signs_stay_in_their_words():
     table = {"t": np.where(X > 0, "यह किताब ठीक है", "यह किताब बुरी है"), "y": 1.0 * (X > 0)}
     words = exact(table, text="t")[0].words_["t"]
     assert words == sorted(["यह", "किताब", "ठीक", "बुरी", "है"])
+
+
+def test_thousands_get_a_warning_only_where_training_had_none():
+    small, large = (exact({"w": [f"{v:,} kg" for v in w], "y": w}) for w in (LEVEL, 900 * LEVEL))
+    with pytest.warns(UserWarning, match="'2,546' in column 'w' is read as 2546"):
+        assert small.predict({"w": "2,546 kg"}) == pytest.approx([2546])
+    with warnings.catch_warnings(action="error"):
+        assert large.predict({"w": "2,546 kg"}) == pytest.approx([2546])

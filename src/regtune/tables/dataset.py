@@ -190,11 +190,9 @@ def read_table(
 def _training(
     table: Table, frame: Frame, reader: Reader, roles: Roles, is_sample: bool
 ) -> Training:
-    typed = (frame.typed_numbers(name) for name in frame.names)
+    typed = (frame.typed_numbers(name) for name in frame.names if frame.is_numeric(name))
     # Where people typed, fractions that a program could read show how they write the others.
-    if table.is_laid_out and any(
-        each is not None and (np.floor(each) < each).any() for each in typed
-    ):
+    if table.is_laid_out and any((np.floor(numbers) < numbers).any() for numbers in typed):
         reader.numbers.usual_mark = "."
     has_types = table.separator is None and uses_types(frame)
     return Training(frame, reader, roles, has_types, table.row_names, is_sample)

@@ -53,8 +53,8 @@ class NumberReader:
     decimal: str | None = None
     separator: str | None = None
     usual_mark: str | None = None
-    #: By column, the mark that it was last read with.
-    marks: dict[str, str] = field(default_factory=dict)
+    #: By column, the mark that it was last read with, if anything spoke for one.
+    marks: dict[str, str | None] = field(default_factory=dict)
     notes: dict[tuple[str, str], str] = field(default_factory=dict)
     _shown_marks: set[str] = field(default_factory=set)
 
@@ -101,11 +101,12 @@ class NumberReader:
 
     def is_missing(self, frame: Frame, column: Column) -> np.ndarray:
         """Tell which cells `read` will make NaN, without judging the others."""
-        values = self.read(frame, [column], lenient=True)[:, 0]
-        if frame.typed_numbers(column.name) is not None:
-            return np.isnan(values)
-        text = self._written(frame, column).text
-        return np.isnan(values) & (is_number(text) | text.is_null()).to_numpy()
+        is_nan = np.isnan(self.read(frame, [column], lenient=True)[:, 0])
+        if frame.typed_numbers(column.name) is not None or not is_nan.any():
+            return is_nan
+        cells = self._written(frame, column)
+        is_unread = np.isnan(self._parse(frame, column, cells, lenient=True))
+        return is_nan & ~(is_unread & cells.text.is_not_null().to_numpy())
 
     def _written(self, frame: Frame, column: Column) -> _Written:
         cells = frame[column.name]
@@ -121,11 +122,12 @@ class NumberReader:
         return _Written(typed, text, text.ne_missing(signed).to_numpy(), mark)
 
     def _parse(self, frame: Frame, column: Column, cells: _Written, lenient: bool) -> Floats:
+        mark = self.decimal or cells.mark
         if lenient:
-            mark = self.decimal or cells.mark or column.decimal or "."
+            mark = mark or column.decimal
         else:
-            mark = self.decimal or cells.mark or self._assumed_mark(frame, column, cells.text)
-            self.marks[column.name] = mark
+            mark = self.marks[column.name] = mark or self._assumed_mark(frame, column, cells.text)
+        mark = mark or "."
         values = parse(cells.text, mark)
         if values.null_count() > cells.text.null_count():
             words = cells.text.str.to_lowercase()
@@ -137,13 +139,13 @@ class NumberReader:
             numbers = np.where(cells.has_unit, numbers / 100, numbers)
         return np.where(np.isnan(cells.typed), numbers, cells.typed)
 
-    def _assumed_mark(self, frame: Frame, column: Column, text: pl.Series) -> str:
+    def _assumed_mark(self, frame: Frame, column: Column, text: pl.Series) -> str | None:
         """For cells that are numbers under either mark."""
         has_switched = len(self._shown_marks) == 1
         mark = self.file_mark if has_switched else column.decimal or self.file_mark
         differs = (parse(text, ".") != parse(text, ",")).fill_null(False)
         if not differs.any():
-            return mark or "."
+            return mark
         line, _ = frame.first_where(differs, column.name)
         cell = text.filter(differs)[0]
         # Semicolons are the sign of a decimal comma, and commas between fields of a point.
@@ -154,7 +156,8 @@ class NumberReader:
                 f"line {line}: {quoted(cell)} in column {quoted(column.name)} may have a decimal "
                 "mark or a thousands separator; pass --decimal . or --decimal ,"
             )
-        if mark not in cell and mark != column.decimal:
+        had_thousands = column.high is not None and column.high >= 1000
+        if mark not in cell and not had_thousands:
             self.notes.setdefault(
                 (column.name, "thousands"),
                 f"{quoted(cell)} in column {quoted(column.name)} is read as "
