@@ -88,6 +88,7 @@ def optimism(table, **options):
 
 
 @pytest.mark.parametrize("table", [*TABLES, GROWING], ids=lambda table: table.name)
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_the_measures_agree_with_unseen_rows(table):
     mean, noise = optimism(table)
     assert abs(mean) <= noise

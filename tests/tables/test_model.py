@@ -258,7 +258,8 @@ def test_vowel_signs_stay_in_their_words():
 
 
 def test_thousands_get_a_warning_only_where_training_had_none():
-    small, large = (exact({"w": [f"{v:,} kg" for v in w], "y": w}) for w in (LEVEL, 900 * LEVEL))
+    tables = ({"w": [f"{v:,} kg" for v in w], "y": w} for w in (LEVEL, 900 * LEVEL))
+    small, large = (exact(table, decimal=".") for table in tables)
     with pytest.warns(UserWarning, match="'2,546' in column 'w' is read as 2546"):
         assert small.predict({"w": "2,546 kg"}) == pytest.approx([2546])
     with warnings.catch_warnings(action="error"):
