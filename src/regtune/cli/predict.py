@@ -16,6 +16,7 @@ from regtune.levels import spell
 from regtune.persistence import load
 from regtune.persistence.files import atomic_write
 from regtune.tables import Column, TableModel
+from regtune.tables.columns import TARGET
 from regtune.tables.newdata import Batch, open_new_rows
 from regtune.wording import quoted
 from regtune.workflow.options import Options
@@ -95,7 +96,7 @@ def _class_names(model: Any) -> dict[Any, str]:
     """The model of a table writes each class as its training file did."""
     if not (isinstance(model, TableModel) and hasattr(model, "classes_")):
         return {}
-    target = model.schema.with_role("target") or Column("", "category")
+    target = model.schema.with_role(TARGET) or Column("", "category")
     found = {label: target.find_level(label) for label in model.classes_.tolist()}
     return {label: spell(label) if k is None else target.levels[k] for label, k in found.items()}
 

@@ -34,8 +34,9 @@ def plain_numbers(
     names = list(compress(positions, ~starts_with_words))
     cells = _Stack.of(records, columns[~starts_with_words])
     matrix, has_words = cells.parse(options.missing)
+    is_plain = ~has_words
     # A column with no number at all may hold labels such as "+" and "-", or "None".
-    is_plain, lacks_numbers = ~has_words, np.isnan(matrix).all(axis=1)
+    lacks_numbers = np.isnan(matrix).all(axis=1)
     is_plain[lacks_numbers] &= ~cells.take(lacks_numbers).matches(".").any(axis=1)
     is_whole = ~(np.floor(matrix) < matrix).any(axis=1)
     is_plain[is_whole] &= ~cells.take(is_whole).matches(_LEADING_ZERO).any(axis=1)

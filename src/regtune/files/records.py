@@ -95,19 +95,21 @@ def _parse(block: Block, dialect: Dialect) -> tuple[Records, Block]:
     is_field_end[line_ends] = True
     if dialect.quote in block.text:
         is_field_end &= ~np.logical_xor.accumulate(content == ord(dialect.quote))
-    field_ends, last_lines = np.flatnonzero(is_field_end), np.flatnonzero(is_field_end[line_ends])
-    sizes = np.append(0, line_ends[last_lines] + 1)
-    starts = np.searchsorted(field_ends, sizes)
+    field_ends = np.flatnonzero(is_field_end)
+    last_lines = np.flatnonzero(is_field_end[line_ends])
+    # Each record's first byte, field and line, and last those of what follows the records.
+    offsets = np.append(0, line_ends[last_lines] + 1)
+    starts = np.searchsorted(field_ends, offsets)
     lines = block.line + np.append(0, last_lines + 1)
-    rest = Block(int(lines[-1]), content[sizes[-1] :].tobytes().decode())
+    rest = Block(int(lines[-1]), content[offsets[-1] :].tobytes().decode())
 
     content[field_ends] = ord("\n")
-    content[sizes[-1] :] = ord("\n")
+    content[offsets[-1] :] = ord("\n")
     del content  # While it is shared, the buffer would have to be copied.
     fields = pl.read_csv(
         buffer.getvalue(), separator=dialect.separator, quote_char=dialect.quote, infer_schema=False
     ).to_series()
-    if sizes[-1] > MAX_CELL_CHARACTERS:
+    if offsets[-1] > MAX_CELL_CHARACTERS:
         for position in (fields.str.len_chars() > MAX_CELL_CHARACTERS).arg_true():
             raise too_long(lines[np.searchsorted(starts, position, side="right") - 1])
     return Records(fields.rechunk(), lines[:-1], starts[:-1], np.diff(starts)), rest

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from regtune.persistence.tables import describe_column
 from regtune.persistence.values import Record
 from regtune.tables import Column, Origin, Schema, TableModel
-from regtune.tables.columns import LEFT_OUT
+from regtune.tables.columns import LEFT_OUT, TARGET
 from regtune.tables.roles import SPECIAL
 
 State = dict[str, Any]
@@ -75,7 +75,7 @@ def _column_document(record: Record, decimal: str | None) -> State:
 
 def _feature(column: Column, levels: list[Any], decimal: str | None) -> Column:
     if column.kind == "number":
-        return replace(column, decimal=decimal)
+        return _with_mark(column, decimal)
     if column.kind == "text":
         return replace(column, word_rule=1)
     named = tuple(level for level in levels if level is not None)
@@ -131,7 +131,7 @@ def _encoder(_: Any, state: State) -> State:
 
 
 def _dataset(_: Any, state: State) -> State:
-    target = replace(state.pop("target"), role="target")
+    target = replace(state.pop("target"), role=TARGET)
     reasons = state.pop("left_out", {})
     left_out = (Column(name, "text", role=LEFT_OUT, reason=why) for name, why in reasons.items())
     return state | {"schema": Schema(state.pop("columns"), (target, *left_out))}
@@ -145,7 +145,7 @@ def _analysis(_: Any, state: State) -> State:
     state["_verdict"] = Verdict(evidence.score, evidence.constant.mean[0], is_noise)
     model = state["model"] = upgrade_model(state["model"], vars(plan.options))
     if isinstance(model, TableModel):
-        model.other_columns += plan.data.schema.others[1:]
+        model.other_columns += tuple(c for c in plan.data.schema if c.role == LEFT_OUT)
         state["_plan"] = replace(plan, data=replace(plan.data, schema=model.schema))
     return state
 

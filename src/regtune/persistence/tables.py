@@ -8,14 +8,14 @@ from regtune.files.limits import MAX_LIBSVM_INDEX
 from regtune.files.names import name_columns
 from regtune.persistence.values import Record, encode
 from regtune.tables import Column, Origin, TableEncoder
-from regtune.tables.columns import FEATURE, LEFT_OUT, Kind, LabelType
+from regtune.tables.columns import FEATURE, LEFT_OUT, TARGET, Kind, LabelType
 from regtune.tables.roles import SPECIAL
 from regtune.tables.words import WORD_RULES
 
 _TEXTS = ("unit", "reason", "date_format")
 _NUMBERS = ("low", "high", "gaps")
 _CHOICES = {
-    "role": (FEATURE, LEFT_OUT, "target", *SPECIAL),
+    "role": (FEATURE, LEFT_OUT, TARGET, *SPECIAL),
     "decimal": (".", ","),
     "label_type": get_args(LabelType),
     "word_rule": WORD_RULES,

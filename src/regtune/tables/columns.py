@@ -10,8 +10,10 @@ from regtune.levels import TRUTH, Levels, spell
 
 Kind = Literal["number", "category", "text", "date"]
 LabelType = Literal["text", "boolean", "number"]
-#: The other roles are the target, and those of `roles.SPECIAL`.
-FEATURE, LEFT_OUT = "feature", "left out"
+#: The other roles are those of `roles.SPECIAL`.
+TARGET = "target"
+FEATURE = "feature"
+LEFT_OUT = "left out"
 #: In a unit that has both a prefix and a suffix, it stands for the number: "$…/kg".
 NUMBER_PLACE = "…"
 

@@ -12,7 +12,7 @@ from regtune.files.libsvm import LibsvmFile, select_indices
 from regtune.files.sources import Source, open_data
 from regtune.files.table import ReadOptions, Table
 from regtune.stored import Stored
-from regtune.tables.columns import Column
+from regtune.tables.columns import TARGET, Column
 from regtune.tables.features import Training, count_gaps, gap_notes, learn_features, spelling_notes
 from regtune.tables.keys import dates_among, identifiers_among, keys_by_name
 from regtune.tables.kinds import uses_types
@@ -24,7 +24,6 @@ from regtune.tables.special import learn_special, read_special
 from regtune.tables.targets import (
     learn_target,
     note_dropped,
-    read_target,
     refuse_amounts,
     rows_with_target,
 )
@@ -80,7 +79,7 @@ class Dataset(Stored):
 
     @property
     def target(self) -> Column:
-        return self.schema.others[0]
+        return self.schema.target
 
     @property
     def targets(self) -> Any:
@@ -138,7 +137,7 @@ def _from_libsvm(file: LibsvmFile, options: ReadOptions, roles: Roles, notes: li
         raise ValueError("the LIBSVM file has no features")
     if indices[-1] <= max(_COMPACTED_FROM, 2 * len(indices)):
         indices = np.arange(min(indices[0], 0 if options.first_index == 0 else 1), indices[-1] + 1)
-    schema = Schema((), (Column("label", "number", role="target"),))
+    schema = Schema((), (Column("label", "number", role=TARGET),))
     return Dataset(select_indices(X, indices), y, schema, Origin(indices=indices), file.description)
 
 
@@ -153,7 +152,7 @@ def read_table(
     reader = Reader.of_table(table, options)
     training = _training(table, whole, reader, roles, is_sample)
 
-    target = replace(training.column(str(roles.target)), role="target")
+    target = replace(training.column(str(roles.target)), role=TARGET)
     # Rows without a target go first, so that their other cells cannot sway the columns' kinds.
     is_fitted = rows_with_target(whole, target, reader, [] if is_sample else notes)
     frame = whole.filter(is_fitted)
@@ -163,10 +162,9 @@ def read_table(
         refuse_totals(in_use)
         notes += subtotal_notes(in_use)
     X, left_out = learn_features(training, names, notes)
-    target = learn_target(frame, target, reader, gaps=float(np.mean(~is_fitted)))
+    target, y = learn_target(frame, target, reader, gaps=float(np.mean(~is_fitted)))
     if target.name not in roles.categorical and whole[target.name].dtype == pl.String:
         refuse_amounts(target)
-    y = read_target(frame, target, reader)
     notes += spelling_notes(target)
     if options.skip_footer is None:
         refuse_sums(whole, [*X.features, target], reader.numbers, is_fitted)
@@ -194,7 +192,7 @@ def _training(
     # Where people typed, fractions that a program could read show how they write the others.
     if table.is_laid_out and any((np.floor(numbers) < numbers).any() for numbers in typed):
         reader.numbers.usual_mark = "."
-    has_types = table.separator is None and uses_types(frame)
+    has_types = reader.has_types and uses_types(frame)
     return Training(frame, reader, roles, has_types, table.row_names, is_sample)
 
 

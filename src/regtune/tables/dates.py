@@ -54,7 +54,7 @@ def holds_dates(text: pl.Series, counts: pl.Series | None = None) -> bool:
     """Tell whether most cells of tidy text, each so often, are dates or times of day."""
     text = text.head(_SAMPLE)
     sizes = text.is_not_null() if counts is None else counts.head(_SAMPLE)
-    if not text.str.contains(r"\d\D+\d|\d\d\D|\D\d\d").any():
+    if not text.str.contains(r"\d\D+\d|\d\d\D|\D\d\d").any():  # Most columns end here, quickly.
         return False
     return 2 * sizes.filter(_standardized(text).str.contains(_DATE)).sum() > sizes.sum()
 
@@ -124,9 +124,8 @@ def _standardized(text: pl.Series) -> pl.Series:
     text = text.str.normalize("NFKC").str.replace(_WEEKDAY, "")
     era, year, rest = text.str.extract_groups(_ERA_DATE).struct.unnest()
     if era.count():
-        years = era.replace_strict(_ERAS, default=None) + year.replace("元", "1").cast(
-            pl.Int64, strict=False
-        )
+        year_of_era = year.replace("元", "1").cast(pl.Int64, strict=False)
+        years = era.replace_strict(_ERAS, default=None) + year_of_era
         text = (years.cast(pl.String) + rest).fill_null(text)
     for pattern, rewritten in _REWRITES.items():
         text = text.str.replace(pattern, rewritten)

@@ -20,7 +20,7 @@ from regtune.stored import Stored
 from regtune.tables.columns import Column
 from regtune.tables.features import learn_all_features
 from regtune.tables.learning import learn_values
-from regtune.tables.reading import Reader, find_sources
+from regtune.tables.reading import Reader, matched
 from regtune.tables.statistics import column_mean, column_median, column_spread
 from regtune.tables.values import GAP, UNSEEN, Values, of_kind
 from regtune.tables.words import learn_words, weigh_words
@@ -45,9 +45,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     columns : sequence of Column, optional
-        The columns to use, which are found by name. By default `fit`
-        infers them: numbers stay numbers, categoricals and labels are categories, and free text
-        gives words. Dates and text that identifies its row are left out, with a warning.
+        The columns to use, which are found by name. By default `fit` infers them: numbers stay
+        numbers, categoricals and labels are categories, and free text gives words. Dates and text
+        that identifies its row are left out, with a warning.
     categorical, text : sequence of str, default=()
         Columns to take as categories or as text, whatever would be inferred.
     missing : sequence of str, default=()
@@ -116,7 +116,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         self._fit_numbers(values, weights)
         self._fit_levels(values, weights)
         self.words_, self.idf_ = {}, {}
-        for column, texts in zip(of_kind(self.columns_, "text"), values.texts.T, strict=True):
+        for column, texts in values.each("text"):
             learned = learn_words(texts, column.word_rule, weights)
             self.words_[column.name], self.idf_[column.name] = learned
 
@@ -208,9 +208,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             return learn_all_features(frame, reader, self.categorical, self.text)
         if self.categorical or self.text:
             raise ValueError("categorical and text apply only where columns is None")
-        return learn_values(
-            frame.renamed(find_sources(frame.index, self.columns)), self.columns, reader
-        )
+        return learn_values(matched(frame, self.columns), self.columns, reader)
 
     def _read(self, X: Any) -> Values:
         if is_frame(X) and self.columns is None and not hasattr(self, "feature_names_in_"):
@@ -221,9 +219,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             frame = self._frame_of_array(X)
             validate_data(self, X, reset=False, skip_check_array=True)
         reader = Reader.of_frame(self.missing)
-        values = reader.values(
-            frame.renamed(find_sources(frame.index, self.columns_)), self.columns_
-        )
+        values = reader.values(matched(frame, self.columns_), self.columns_)
         reader.warn()
         return values
 
@@ -250,7 +246,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     def _fit_levels(self, values: Values, weights: Floats | None) -> None:
         """The rows may be a fold, which has only some of the table's levels."""
         self.levels_, narrowed = {}, {}
-        for column, codes in zip(of_kind(values.features, "category"), values.codes.T, strict=True):
+        for column, codes in values.each("category"):
             n_levels = len(column.levels)
             totals = np.bincount(np.where(codes == GAP, n_levels, codes), weights, n_levels + 1)
             self.levels_[column.name] = list(compress([*column.levels, None], totals))
@@ -295,8 +291,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         bounds = np.cumsum([0, *map(len, self.levels_.values())], dtype=np.int32)
         is_seen = positions >= 0
         row_starts = np.append(0, is_seen.sum(axis=1).cumsum()).astype(np.int32)
-        entries = np.ones(row_starts[-1]), (positions + bounds[:-1])[is_seen], row_starts
-        matrix = sp.csr_array(entries, shape=(len(values), bounds[-1]))
+        indices = (positions + bounds[:-1])[is_seen]
+        shape = len(values), bounds[-1]
+        matrix = sp.csr_array((np.ones(len(indices)), indices, row_starts), shape=shape)
         if is_seen.all():
             return matrix
         check_memory(self.count_entries(values))

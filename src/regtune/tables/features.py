@@ -64,7 +64,7 @@ def learn_features(
     usable = [column for column in candidates if not reasons.get(column.name)]
     values = learn_values(training.frame, usable, training.reader)
     is_alone = len(candidates) == 1
-    for column, numbers in zip(of_kind(values.features, "number"), values.numbers.T, strict=True):
+    for column, numbers in values.each("number"):
         reasons[column.name] = _why_not_number(column, numbers, training, is_alone)
     left_out = [
         replace(column, role=LEFT_OUT, reason=str(reasons[column.name]))
@@ -86,7 +86,7 @@ def learn_features(
         values = with_missing_codes(values, training.reader, notes)
     for column in of_kind(values.features, "category"):
         notes += spelling_notes(column) + _category_notes(column, training)
-    for column, numbers in zip(of_kind(values.features, "number"), values.numbers.T, strict=True):
+    for column, numbers in values.each("number"):
         notes += _number_notes(column, numbers, training)
     return values, left_out
 
@@ -149,9 +149,11 @@ def _why_not(column: Column, training: Training) -> str | None:
 def _why_not_number(
     column: Column, numbers: Floats, training: Training, is_alone: bool
 ) -> str | None:
-    # Whether a number is there may be all that it says.
-    if column.low is None or (column.low == column.high and not column.gaps):
-        return None if training.is_sample else "empty" if column.low is None else "constant"
+    if column.low is None:
+        return None if training.is_sample else "empty"
+    # With gaps it is not constant: whether the number is there may be all that it says.
+    if column.low == column.high and not column.gaps:
+        return None if training.is_sample else "constant"
     if is_alone or column.name in training.roles.features:
         return None
     if holds_numbered_dates(column.name, numbers):

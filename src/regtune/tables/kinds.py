@@ -12,7 +12,8 @@ from regtune.tables.dates import holds_dates
 from regtune.tables.reading import Reader
 
 #: So many distinct values may as well be the levels of a category.
-FEW_VALUES, FEW_LEVELS = 10, 20
+FEW_VALUES = 10
+FEW_LEVELS = 20
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid))$|[a-z]I[dD]$|(?i:^id_)|[^\x00-\x7f]ID$")
 _POSTAL_NAME = re.compile(
     r"(?i)(^|[\W_])(zip|plz|cep|fips|(zip|post|postal|pin)[\W_]?code|postleitzahl)\d?$|郵便番号"
@@ -25,7 +26,7 @@ _CURRENCY = re.compile(r"\w{1,3}\.? |\w{1,3}\.|[^\x00-\x7f]{1,2} ?")
 _ORDINAL = "^(st|nd|rd|th)$"
 #: These say that a value was not measured exactly, and are no unit.
 _BOUNDS = ("<", ">", "≤", "≥", "~")
-_DIGITS = "^[0-9]+$"
+DIGITS = "^[0-9]+$"
 #: Such as V27 and 1A.
 _CODE = "^([0-9A-Z]*[A-Z][0-9]+[0-9A-Z]*|[0-9]+[A-Za-z])$"
 
@@ -41,12 +42,13 @@ def guess_column(frame: Frame, name: str, reader: Reader, has_types: bool) -> Co
     >>> column.kind, column.unit
     ('number', '$')
     """
+    # A wide table has so many of these that even making series of them would take seconds.
     if frame.is_numeric(name) and not _POSTAL_NAME.search(name):
         return Column(name, "number")
     cells = frame[name]
     dtype = cells.dtype
     if dtype.is_numeric():
-        are_codes = _POSTAL_NAME.search(name) and as_text(cells).str.contains(_DIGITS).all()
+        are_codes = _POSTAL_NAME.search(name) and as_text(cells).str.contains(DIGITS).all()
         return Column(name, "category" if are_codes else "number")
     if dtype.is_temporal():
         return Column(name, "date")
@@ -93,10 +95,10 @@ def _are_codes(name: str, text: pl.Series, sizes: pl.Series, has_types: bool) ->
     """Digits are a code if they keep a leading zero, or if someone chose to store them as text."""
     if _POSTAL_NAME.search(name):
         return True
-    if not text.str.contains(_DIGITS).all():
+    if not text.str.contains(DIGITS).all():
         # Whole numbers that repeat, among which a few have a letter, as tax classes 1, 2 and 2A.
         is_code = text.str.contains(_CODE)
-        are_rest_whole = text.filter(~is_code).str.contains(_DIGITS).all()
+        are_rest_whole = text.filter(~is_code).str.contains(DIGITS).all()
         repeats = 2 * len(text) <= sizes.sum()
         return are_rest_whole and repeats and not is_code.all() and sizes.filter(is_code).sum() > 2
     is_quantity = 2 * len(text) > sizes.sum() > FEW_LEVELS and text.str.len_bytes().n_unique() > 1
@@ -124,18 +126,16 @@ def _unit_of(name: str, amounts: pl.DataFrame) -> str:
 
 def _are_labels(amounts: pl.DataFrame) -> bool:
     """Tell whole numbers that name something, as in 21st, P001 and "store 12", from Rs 500."""
-    digits, prefix = amounts["digits"], amounts["prefix"][0]
+    digits, prefixes = amounts["digits"], amounts["prefix"]
     if digits.str.contains("[.,' ]").any():
         return False
-    has_word = amounts["prefix"].str.contains(r"[\pL#]") & ~amounts["prefix"].str.contains(
-        r"\p{Sc}"
-    )
+    has_word = prefixes.str.contains(r"[\pL#]") & ~prefixes.str.contains(r"\p{Sc}")
     if not has_word.any():
         return amounts["suffix"].str.contains(_ORDINAL).any()
     numbers = parse(digits, ".").to_numpy()
     counts_up = numbers.min() <= 1 and 2 * len(numbers) > numbers.max()
     is_numbering = counts_up or len(numbers) <= FEW_LEVELS or digits.str.contains("^0.").any()
-    return bool(is_numbering or not _CURRENCY.fullmatch(prefix))
+    return bool(is_numbering or not _CURRENCY.fullmatch(prefixes[0]))
 
 
 def _are_numbers(text: pl.Series, unit: str, sizes: pl.Series) -> bool:
@@ -150,7 +150,7 @@ def _are_numbers(text: pl.Series, unit: str, sizes: pl.Series) -> bool:
 def _are_mixed_amounts(amounts: pl.DataFrame) -> bool:
     """Many different amounts in a few units are no labels, though seats such as 12A are."""
     found = amounts.filter(is_number(amounts["digits"]))
-    is_lettered = found["unit"].str.contains(r"^\pL?$") & found["digits"].str.contains(_DIGITS)
+    is_lettered = found["unit"].str.contains(r"^\pL?$") & found["digits"].str.contains(DIGITS)
     marked = found.filter(pl.col("unit") != "")
     return (
         10 * found["count"].sum() >= 9 * amounts["count"].sum()

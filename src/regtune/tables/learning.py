@@ -13,7 +13,7 @@ from regtune.files.limits import MAX_LEVELS
 from regtune.levels import TRUTH, spell, tidy
 from regtune.tables.columns import FEATURE, Column, label_type_of
 from regtune.tables.reading import Reader
-from regtune.tables.values import GAP, Values, of_kind
+from regtune.tables.values import GAP, Values, are_none, of_kind
 from regtune.wording import quoted
 
 _TEXT_TYPES = (pl.String, pl.Categorical)
@@ -24,18 +24,18 @@ _MISSING_CODE = re.compile(r"-9|-?9{2,}(\.9+)?")
 
 def learn_values(frame: Frame, columns: Sequence[Column], reader: Reader) -> Values:
     """Read training rows. The result's `features` are the columns with what the rows showed."""
-    features = tuple(_ready(frame, column, reader) for column in columns)
+    features = tuple(_with_checked_levels(frame, column, reader) for column in columns)
     values = reader.values(frame, features)
     numbers = with_ranges(of_kind(features, "number"), values.numbers, reader)
     others = [*of_kind(features, "category"), *of_kind(features, "text")]
-    is_gap = np.hstack([values.codes == GAP, np.equal(values.texts, np.array(None))])
+    is_gap = np.hstack([values.codes == GAP, are_none(values.texts)])
     gaps = is_gap.mean(axis=0).tolist()
     others = [replace(column, gaps=share) for column, share in zip(others, gaps, strict=True)]
     learned = {column.name: column for column in (*numbers, *others)}
     return replace(values, features=tuple(learned[column.name] for column in features))
 
 
-def _ready(frame: Frame, column: Column, reader: Reader) -> Column:
+def _with_checked_levels(frame: Frame, column: Column, reader: Reader) -> Column:
     if column.kind != "category":
         return column
     column = with_levels(frame, column, reader)
@@ -59,7 +59,7 @@ def with_levels(frame: Frame, column: Column, reader: Reader) -> Column:
         for cell, name in named
         if isinstance(cell, dict) and cell["number"] is not None and spell(cell["number"]) != name
     }
-    is_text = reader.numbers.separator is None and frame[column.name].dtype in _TEXT_TYPES
+    is_text = reader.has_types and frame[column.name].dtype in _TEXT_TYPES
     return replace(
         column,
         levels=tuple(sorted(levels.values())),
@@ -111,10 +111,9 @@ def missing_code_of(column: Column, numbers: Floats) -> float | None:
 
 
 def missing_code_notes(values: Values) -> list[str]:
-    columns = zip(of_kind(values.features, "number"), values.numbers.T, strict=True)
     return [
         f"{_stands_apart(column, code)}; if it marks a missing number, fill those in first."
-        for column, numbers in columns
+        for column, numbers in values.each("number")
         if (code := missing_code_of(column, numbers)) is not None
     ]
 
@@ -126,7 +125,7 @@ def _stands_apart(column: Column, code: float) -> str:
 def with_missing_codes(values: Values, reader: Reader, notes: list[str]) -> Values:
     """Make gaps of codes such as -999, in place. The gap's indicator keeps what they may mean."""
     changed = {}
-    for column, numbers in zip(of_kind(values.features, "number"), values.numbers.T, strict=True):
+    for column, numbers in values.each("number"):
         while (code := missing_code_of(column, numbers)) is not None:
             numbers[numbers == code] = np.nan
             column = replace(column, missing_codes=(*column.missing_codes, code))

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from regtune.estimators.pipelines import earlier_steps, transform
 from regtune.files.frames import Frame
 from regtune.tables.columns import Column
-from regtune.tables.reading import Reader, find_sources
+from regtune.tables.reading import Reader, matched
 from regtune.tables.schema import Schema
 from regtune.tables.special import read_special
 from regtune.tables.values import Values
@@ -141,8 +141,7 @@ class TableModel(Pipeline):
         if not len(frame):
             raise ValueError("X has no rows")
         reader = Reader.of_frame(schema.missing)
-        matched = frame.renamed(find_sources(frame.index, schema.features))
-        values = reader.values(matched, schema.features)
+        values = reader.values(matched(frame, schema.features), schema.features)
         by_row = self._by_row(frame, reader, given, with_strata)
         reader.warn()
         return values, given | by_row
@@ -155,5 +154,5 @@ class TableModel(Pipeline):
         if with_strata and given.get("strata") is None:
             roles.append("strata")
         columns = [column for column in self.other_columns if column.role in roles]
-        found = read_special(frame.renamed(find_sources(frame.index, columns)), columns, reader)
+        found = read_special(matched(frame, columns), columns, reader)
         return {"offset" if name == "offsets" else name: values for name, values in found.items()}

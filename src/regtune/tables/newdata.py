@@ -16,7 +16,7 @@ from regtune.files.libsvm import LibsvmFile, select_indices
 from regtune.files.names import NameIndex
 from regtune.files.sources import Source, open_data
 from regtune.files.table import ReadOptions, Table
-from regtune.tables.columns import Column
+from regtune.tables.columns import TARGET, Column
 from regtune.tables.dataset import Dataset
 from regtune.tables.encoder import TableEncoder
 from regtune.tables.features import count_gaps, gap_notes
@@ -244,7 +244,7 @@ def _header(table: Table, origin: Origin, schema: Schema) -> list[str]:
     """Name the columns. Without a header they stand as in training, with or without the target."""
     if table.has_header or not origin.fields:
         return table.columns
-    target = schema.with_role("target")
+    target = schema.with_role(TARGET)
     others = [name for name in origin.fields if target is None or name != target.name]
     for fields in (list(origin.fields), others):
         if len(fields) == len(table.columns):

@@ -20,6 +20,7 @@ from regtune.tables.values import GAP, UNSEEN, Values, of_kind
 from regtune.wording import counted, quoted
 
 _MOST_NAMED = 6
+#: Text without any of these is tidy already, which is quick to see.
 _UNTIDY = "[^ -~]|^ | $|  "
 
 
@@ -59,6 +60,11 @@ class Reader:
         """For a call from Python that takes no options, where 1,234 can only be thousands."""
         return cls(NumberReader(missing, usual_mark="."))
 
+    @property
+    def has_types(self) -> bool:
+        """Every source has them but a text file."""
+        return self.numbers.separator is None
+
     def values(self, frame: Frame, features: tuple[Column, ...]) -> Values:
         categories, worded = of_kind(features, "category"), of_kind(features, "text")
         codes = np.empty((len(frame), len(categories)), np.int32, order="F")
@@ -96,7 +102,7 @@ class Reader:
         cells, positions = frame.distinct(column.name)
         found = [self._code(cell, column) for cell in cells]
         codes = np.array(found, np.int32)[positions]
-        new = {UNSEEN} if column.gaps or column.gaps is None else {UNSEEN, GAP}
+        new = {UNSEEN, GAP} if column.gaps == 0 else {UNSEEN}
         if not new.isdisjoint(found):
             first = next(cell for cell, code in zip(cells, found, strict=True) if code in new)
             before = self._unseen.get(column.name, _Unseen(column, 0, self.name_of(first)))
@@ -140,6 +146,11 @@ def find_sources(index: NameIndex, columns: Iterable[Column]) -> dict[str, str]:
         )
         for column in columns
     }
+
+
+def matched(frame: Frame, columns: Iterable[Column]) -> Frame:
+    """Return those columns of the frame, under the names that the model has for them."""
+    return frame.renamed(find_sources(frame.index, columns))
 
 
 def _parts(cell: Any) -> list[Any]:

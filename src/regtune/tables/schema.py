@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from regtune.results import Result, Summary, Table
-from regtune.tables.columns import FEATURE, LEFT_OUT, Column
+from regtune.tables.columns import LEFT_OUT, TARGET, Column
 from regtune.wording import counted, listed, quoted
 
 _MOST_PRINTED = 200
@@ -51,6 +51,10 @@ class Schema(Result):
     def __getitem__(self, name: str) -> Column:
         return {column.name: column for column in self}[name]
 
+    @property
+    def target(self) -> Column:
+        return next(column for column in self.others if column.role == TARGET)
+
     def with_role(self, role: str) -> Column | None:
         """Return the target, or the column of an option such as "exposure", if there is one."""
         return next((column for column in self.others if column.role == role), None)
@@ -84,7 +88,7 @@ def _reading(column: Column) -> str:
     if column.role == LEFT_OUT:
         return ""
     if column.kind == "text":
-        return "words" if column.role == FEATURE else "labels"
+        return "words"
     parts = [f"a {column.kind}"]
     if column.unit:
         parts = ["a percentage" if column.unit == "%" else f"a number in {quoted(column.unit)}"]

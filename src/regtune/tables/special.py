@@ -12,10 +12,11 @@ from regtune.files.frames import Frame
 from regtune.tables.columns import Column
 from regtune.tables.dates import read_dates
 from regtune.tables.features import Training
-from regtune.tables.kinds import guess_column
+from regtune.tables.kinds import DIGITS, guess_column
 from regtune.tables.learning import with_levels, with_ranges
 from regtune.tables.reading import Reader
 from regtune.tables.roles import SPECIAL
+from regtune.tables.values import are_none
 from regtune.wording import listed, quoted
 
 _EVENTS = ("1", "true", "t", "yes", "y", "dead", "died", "death", "deceased", "event", "failed")
@@ -43,7 +44,7 @@ def _learn(training: Training, role: str, name: str, date_format: str | None) ->
 
 def _counts_time(cells: pl.Series, guess: Column, reader: Reader) -> bool:
     """Periods such as 01 are numbers here, though they would be codes elsewhere."""
-    return guess.kind == "number" or reader.text(cells).str.contains("^[0-9]+$").all()
+    return guess.kind == "number" or reader.text(cells).str.contains(DIGITS).all()
 
 
 def read_special(frame: Frame, columns: Iterable[Column], reader: Reader) -> dict[str, Any]:
@@ -117,7 +118,7 @@ def _numbers(frame: Frame, column: Column, reader: Reader) -> Floats:
 
 def _labels(frame: Frame, column: Column, reader: Reader) -> np.ndarray:
     labels = reader.labels(frame, column)
-    _refuse_gaps(frame, column, np.equal(labels, np.array(None)))
+    _refuse_gaps(frame, column, are_none(labels))
     return labels
 
 

@@ -11,6 +11,7 @@ from regtune.tables.columns import Column
 from regtune.tables.kinds import FEW_LEVELS
 from regtune.tables.learning import with_levels, with_ranges
 from regtune.tables.reading import Reader
+from regtune.tables.values import are_none
 from regtune.wording import counted, quoted
 
 _LONGEST_AMOUNT = 30
@@ -37,7 +38,7 @@ def rows_with_target(
     if target.kind == "number":
         is_absent = reader.numbers.is_missing(frame, target)
     else:
-        is_absent = np.equal(reader.labels(frame, target), np.array(None))
+        is_absent = are_none(reader.labels(frame, target))
     if notes is not None and is_absent.any():
         where = without_target(target, frame.lines[is_absent][0])
         note_dropped(int(is_absent.sum()), len(frame), where, notes)
@@ -54,13 +55,17 @@ def note_dropped(n_dropped: int, n_rows: int, what: str, notes: list[str]) -> No
     notes.append(f"Dropped {counted(n_dropped, 'row')} without {what}.")
 
 
-def learn_target(frame: Frame, target: Column, reader: Reader, gaps: float) -> Column:
-    """`gaps` is the share of the rows that were dropped for lack of a target."""
+def learn_target(
+    frame: Frame, target: Column, reader: Reader, gaps: float
+) -> tuple[Column, np.ndarray]:
+    """Return the column and y. `gaps` is the share of the rows that were dropped for lack of it."""
     if target.kind == "number":
-        target = with_ranges([target], reader.numbers.read(frame, [target]), reader)[0]
+        y = read_target(frame, target, reader)
+        target = with_ranges([target], y[:, None], reader)[0]
     else:
         target = with_levels(frame, target, reader)
-    return replace(target, gaps=gaps)
+        y = read_target(frame, target, reader)
+    return replace(target, gaps=gaps), y
 
 
 def refuse_amounts(target: Column) -> None:

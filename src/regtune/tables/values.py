@@ -1,6 +1,6 @@
 """Rows in canonical form, with nothing left in them of how a file spelled them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,6 +16,11 @@ GAP, UNSEEN = -1, -2
 
 def of_kind(columns: Sequence[Column], kind: Kind) -> list[Column]:
     return [column for column in columns if column.kind == kind]
+
+
+def are_none(cells: np.ndarray) -> np.ndarray:
+    """Tell where an array of objects has a gap."""
+    return np.equal(cells, np.array(None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +57,20 @@ class Values:
         arrays = ([getattr(part, name) for part in parts] for name in ("numbers", "codes", "texts"))
         return cls(parts[0].features, *map(np.concatenate, arrays))
 
+    def each(self, kind: Kind) -> Iterator[tuple[Column, np.ndarray]]:
+        """Yield each feature of a kind with its numbers, codes or texts, as a view."""
+        array = {"number": self.numbers, "category": self.codes, "text": self.texts}[kind]
+        return zip(of_kind(self.features, kind), array.T, strict=True)
+
     def are_empty(self) -> np.ndarray:
         """Tell which rows have a gap in every column."""
-        gaps = np.isnan(self.numbers), self.codes == GAP, np.equal(self.texts, np.array(None))
+        gaps = np.isnan(self.numbers), self.codes == GAP, are_none(self.texts)
         return np.all([each.all(axis=1) for each in gaps], axis=0)
 
     def with_levels_of(self, features: tuple[Column, ...]) -> Self:
         """Return the same rows, coded by other levels of the same columns."""
+        if features is self.features:
+            return self
         codes = self.codes.copy(order="F")
         pairs = zip(of_kind(self.features, "category"), of_kind(features, "category"), strict=True)
         for own, (old, new) in zip(codes.T, pairs, strict=True):
@@ -84,9 +96,9 @@ class Values:
         if names:
             numbers = pl.DataFrame(self.numbers, names, orient="row", nan_to_null=True)
             columns += numbers.get_columns()
-        for column, codes in zip(of_kind(self.features, "category"), self.codes.T, strict=True):
+        for column, codes in self.each("category"):
             columns.append(pl.Series(column.name, [*column.levels, None, None], pl.String)[codes])
-        for column, texts in zip(of_kind(self.features, "text"), self.texts.T, strict=True):
+        for column, texts in self.each("text"):
             columns.append(pl.Series(column.name, texts.tolist(), pl.String))
         by_name = {each.name: each for each in columns}
         return pl.DataFrame([by_name[name] for name in self.columns])

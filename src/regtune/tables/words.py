@@ -34,9 +34,8 @@ def split_words(text: str | None, rule: int = WORD_RULES[-1]) -> list[str]:
     ['good', 'film', '東京', '京都', 'किताब']
     """
     words = []
-    for unspaced, word in _word_pattern(rule).findall(
-        unicodedata.normalize("NFKC", text or "").lower()
-    ):
+    normalized = unicodedata.normalize("NFKC", text or "").lower()
+    for unspaced, word in _word_pattern(rule).findall(normalized):
         if word:
             words.append(word)
         else:

@@ -68,8 +68,8 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
             notes.append(f"Left out as constant: {listed(compress(roles.features, ~varies))}.")
         schema = _surveyed(files, columns, found)
         values = np.array(list(found.values), dtype=object if found.target is None else float)
-        typed = schema.others[0].typed(values)
-        recipe = choose_recipe(options, typed, found.n_rows, schema.others[0], True, notes)
+        typed = schema.target.typed(values)
+        recipe = choose_recipe(options, typed, found.n_rows, schema.target, True, notes)
         table = table.dropna(subset=[target]) if found.n_without_target else table
         data = replace(
             files.sample,
@@ -176,7 +176,7 @@ def _surveyed(files: Files, features: Sequence[Column], found: Survey) -> Schema
         others.append(with_range(Column(roles.weight, "number", role="weight")))
     if roles.group:
         others.append(Column(roles.group, "category", role="group"))
-    others += [column for column in sample.schema.others[1:] if column.name != roles.group]
+    others += [c for c in sample.schema.others if c.role == LEFT_OUT and c.name != roles.group]
     kept = set(features)
     others += [
         Column(c.name, c.kind, role=LEFT_OUT, reason="constant")

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 import regtune
+from regtune.files.cells import EXACT_INTEGERS
 from regtune.files.limits import MAX_CLASSES
 from regtune.selection.scoring import DEVIANCE
 from regtune.tables import Column, Dataset
@@ -245,7 +246,8 @@ def _check_scoring(scoring: str, recipe: Recipe) -> None:
 
 
 def _check_classes(values: np.ndarray, n_rows: int, target: str, is_text: bool) -> None:
-    n_classes, fix = len(values), "use --model lasso"
+    n_classes = len(values)
+    fix = "use --model lasso"
     if is_text:
         fix = f"it holds text such as {quoted(values[0])}, so correct that or name another --target"
     if n_classes > MAX_CLASSES:
@@ -265,7 +267,7 @@ def _as_classes(y: np.ndarray) -> np.ndarray:
     if y.dtype.kind != "f":
         return y
     values, positions = np.unique(y, return_inverse=True)
-    if (values == values.round()).all() and np.abs(values).max() <= 2**53:
+    if (values == values.round()).all() and np.abs(values).max() <= EXACT_INTEGERS:
         return y.astype(np.int64)
     return np.array([repr(v).removesuffix(".0") for v in values.tolist()], object)[positions]
 

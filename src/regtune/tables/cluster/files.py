@@ -25,6 +25,7 @@ from regtune.tables.reading import Reader
 from regtune.tables.roles import Roles
 from regtune.tables.targets import rows_with_target
 from regtune.tables.totals import refuse_sums
+from regtune.tables.values import of_kind
 from regtune.wording import counted, listed
 
 _PART_BYTES = 1 << 25
@@ -79,8 +80,8 @@ class Files:
         whole = table.read(list(empty.columns), roles.labels() | written)
         is_fitted = rows_with_target(whole, target, reader)
         frame = whole.filter(is_fitted)
-        numbers, labels = list(self.sample.columns), list[Column]()
-        (numbers if target.kind == "number" else labels).append(target)
+        numbers = of_kind([*self.sample.columns, target], "number")
+        labels = of_kind([target], "category")
         if self.options.skip_footer is None:
             refuse_sums(whole, numbers, reader.numbers, is_fitted)
         if roles.weight:
