@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from regtune import Lasso, Ridge, fit_path
-from regtune.results import Summary
+from regtune.common.results import Summary
 from tests.estimators.catalog import KINDS, assert_same_model, decisions, each, losses
 
 SOME = ["lasso", "ridge_classifier", "logistic_l2", "multinomial_l2"]

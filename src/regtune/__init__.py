@@ -1,13 +1,10 @@
 """Regularized linear models, tuned along the whole path and certified by a duality gap."""
 
-import sys
-from contextlib import nullcontext
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from regtune.garbage import collector_paused
-
-__version__ = "0.2.0"
+from regtune.common.exports import exported, load_module
+from regtune.common.stored import register_moved_modules
+from regtune.common.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from regtune import plot
@@ -20,53 +17,33 @@ if TYPE_CHECKING:
     from regtune.estimators.survival import CoxRegression
     from regtune.evaluation.assessment import Assessment, assess
     from regtune.evaluation.comparison import Comparison, compare
+    from regtune.evaluation.geometry import hat_matrix, ridge_spectrum
     from regtune.evaluation.stability import Stability, stability
-    from regtune.geometry import hat_matrix, ridge_spectrum
-    from regtune.path import Path, fit_path
     from regtune.persistence import load, save
     from regtune.selection.grids import GridEdgeWarning
-    from regtune.study import ScalingStudy, scaling_study
     from regtune.tables import TableEncoder
-    from regtune.tuned.generalized import GammaRegressorCV, PoissonRegressorCV, TweedieRegressorCV
-    from regtune.tuned.lasso import ElasticNetCV, LassoCV, MultiTaskElasticNetCV, MultiTaskLassoCV
-    from regtune.tuned.logistic import LogisticRegressionCV
-    from regtune.tuned.ridge import RidgeClassifierCV, RidgeCV
-    from regtune.tuned.robust import LinearSVRCV, QuantileRegressorCV
-    from regtune.tuned.survival import CoxRegressionCV
-    from regtune.tuned.svm import LinearSVCCV
-    from regtune.tuning import Tuning, tune
+    from regtune.tuning.path import Path, fit_path
+    from regtune.tuning.result import Tuning
+    from regtune.tuning.study import ScalingStudy, scaling_study
+    from regtune.tuning.tune import tune
+    from regtune.tuning.twins.generalized import (
+        GammaRegressorCV,
+        PoissonRegressorCV,
+        TweedieRegressorCV,
+    )
+    from regtune.tuning.twins.lasso import (
+        ElasticNetCV,
+        LassoCV,
+        MultiTaskElasticNetCV,
+        MultiTaskLassoCV,
+    )
+    from regtune.tuning.twins.logistic import LogisticRegressionCV
+    from regtune.tuning.twins.ridge import RidgeClassifierCV, RidgeCV
+    from regtune.tuning.twins.robust import LinearSVRCV, QuantileRegressorCV
+    from regtune.tuning.twins.survival import CoxRegressionCV
+    from regtune.tuning.twins.svm import LinearSVCCV
     from regtune.workflow.analysis import Analysis
     from regtune.workflow.fitting import fit
-
-# Names are imported on first use, so that `regtune --help` does not wait for scikit-learn.
-_EXPORTS = {
-    "estimators.classification": ("LinearSVC", "LogisticRegression", "RidgeClassifier"),
-    "estimators.export": ("to_sklearn",),
-    "estimators.generalized": ("GammaRegressor", "PoissonRegressor", "TweedieRegressor"),
-    "estimators.multitask": ("MultiTaskElasticNet", "MultiTaskLasso"),
-    "estimators.regression": ("ElasticNet", "Lasso", "LinearRegression", "Ridge"),
-    "estimators.robust": ("LinearSVR", "QuantileRegressor"),
-    "estimators.survival": ("CoxRegression",),
-    "evaluation.assessment": ("Assessment", "assess"),
-    "evaluation.comparison": ("Comparison", "compare"),
-    "evaluation.stability": ("Stability", "stability"),
-    "geometry": ("hat_matrix", "ridge_spectrum"),
-    "path": ("Path", "fit_path"),
-    "persistence": ("load", "save"),
-    "selection.grids": ("GridEdgeWarning",),
-    "study": ("ScalingStudy", "scaling_study"),
-    "tables": ("TableEncoder",),
-    "tuned.generalized": ("GammaRegressorCV", "PoissonRegressorCV", "TweedieRegressorCV"),
-    "tuned.lasso": ("ElasticNetCV", "LassoCV", "MultiTaskElasticNetCV", "MultiTaskLassoCV"),
-    "tuned.logistic": ("LogisticRegressionCV",),
-    "tuned.ridge": ("RidgeCV", "RidgeClassifierCV"),
-    "tuned.robust": ("LinearSVRCV", "QuantileRegressorCV"),
-    "tuned.survival": ("CoxRegressionCV",),
-    "tuned.svm": ("LinearSVCCV",),
-    "tuning": ("Tuning", "tune"),
-    "workflow.analysis": ("Analysis",),
-    "workflow.fitting": ("fit",),
-}
 
 __all__ = [
     "Analysis",
@@ -123,20 +100,15 @@ __all__ = [
 ]
 
 
+register_moved_modules()
+
+
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return _load("plot")
-    for module, names in _EXPORTS.items():
-        if name in names:
-            return getattr(_load(module), name)
-    raise AttributeError(f"module 'regtune' has no attribute {name!r}")
+    found = load_module("plot") if name == "plot" else exported(name)
+    if found is None:
+        raise AttributeError(f"module 'regtune' has no attribute {name!r}")
+    return found
 
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
-
-
-def _load(module: str) -> Any:
-    name = f"regtune.{module}"
-    with nullcontext() if name in sys.modules else collector_paused():
-        return import_module(name)

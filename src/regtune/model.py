@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.families.family import Family
 from regtune.penalties.grouped import GroupPenalty
 from regtune.penalties.separable import Penalty

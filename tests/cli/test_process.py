@@ -51,7 +51,7 @@ def test_a_signal_while_writing_leaves_the_old_file_and_no_other(regtune, homes,
     assert Path("out.csv").read_text() == "old"
 
 
-@pytest.mark.parametrize("step", ["regtune.tune", "os.fsync"])
+@pytest.mark.parametrize("step", ["regtune.workflow.scores.tune", "os.fsync"])
 def test_ctrl_c_during_a_fit_leaves_no_file(regtune, homes, monkeypatch, step):
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from regtune import routes
+from regtune.common import routes
 from regtune.data.design import build_design
 from regtune.data.matrices import Dense, RoughColumns, Sparse
 from regtune.kernels import dense_products

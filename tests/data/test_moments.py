@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from regtune import routes
+from regtune.common import routes
 from regtune.data.moments import fold_moments, measure_moments
 
 FOLDS = np.array_split(np.arange(60), 4)

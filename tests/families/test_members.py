@@ -17,7 +17,8 @@ from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import check_estimator
 
 import regtune
-from regtune import fit_path, routes, tune
+from regtune import fit_path, tune
+from regtune.common import routes
 from regtune.estimators.binding import Binding
 from regtune.solvers.certificate import Certificate
 from regtune.solvers.control import Control, new_halt

@@ -107,7 +107,7 @@ def test_ctrl_c_is_not_swallowed_by_the_compiler(tmp_path):
 def test_without_the_compiler_the_kernels_run_as_python_with_the_same_results():
     script = """
 import numpy as np, regtune
-from regtune import routes
+from regtune.common import routes
 from scipy import sparse
 X = np.random.default_rng(0).normal(size=(30, 4)).clip(0)
 y, model = X[:, 0] > X[::-1, 1], regtune.LogisticRegression(l1_ratio=0.5, tol=1e-12)

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -113,3 +115,12 @@ def test_a_pickled_table_model_refits_to_the_released_one(name):
 def test_a_released_call_gives_the_released_result(name):
     call, X, y = RESULTS[name]
     assert_same_fit(call(INPUTS[X], TARGETS[y]), name)
+
+
+@pytest.mark.parametrize(
+    "name", ["LassoCV", "Path-net", "Tuning-loo", "HatMatrix", "ScalingStudy-svm"]
+)
+def test_a_pickle_whose_class_has_moved_opens_before_regtune_is_imported(name):
+    script = "import pickle, sys; print(type(pickle.load(open(sys.argv[1], 'rb'))).__name__)"
+    command = [sys.executable, "-c", script, make.FOLDER / "pickles" / f"{name}.pkl"]
+    assert subprocess.check_output(command, text=True).strip() == name.split("-")[0]

@@ -1,4 +1,4 @@
-"""Forcing the routes of `regtune.routes`, and seeing which sides a run takes."""
+"""Forcing the routes of `regtune.common.routes`, and seeing which sides a run takes."""
 
 import traceback
 from collections import Counter
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from regtune import routes
+from regtune.common import routes
 
 TABLE = {name: route for name, route in vars(routes).items() if isinstance(route, routes.Route)}
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from regtune import routes
+from regtune.common import routes
 from regtune.data.rows import Data
 from regtune.families.squared import Squared
 from regtune.model import Model

@@ -22,7 +22,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import regtune
-from regtune import Lasso, LogisticRegression, Ridge, RidgeCV, routes, tune
+from regtune import Lasso, LogisticRegression, Ridge, RidgeCV, tune
+from regtune.common import routes
 from regtune.data.rows import Data
 from regtune.families.squared import Squared
 from regtune.model import Model

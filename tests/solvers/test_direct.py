@@ -5,7 +5,8 @@ import pytest
 from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from regtune import ElasticNet, LinearRegression, Ridge, RidgeCV, fit_path, routes, tune
+from regtune import ElasticNet, LinearRegression, Ridge, RidgeCV, fit_path, tune
+from regtune.common import routes
 
 
 def centred_problem(n_rows, n_features, seed=0):

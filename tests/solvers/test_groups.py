@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import regtune
-from regtune import routes
+from regtune.common import routes
 from regtune.kernels import group_sweeps
 from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
 

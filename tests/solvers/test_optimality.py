@@ -8,7 +8,8 @@ from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
-from regtune import Lasso, LinearSVC, fit_path, routes, tune
+from regtune import Lasso, LinearSVC, fit_path, tune
+from regtune.common import routes
 from regtune.solvers import methods
 from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
 

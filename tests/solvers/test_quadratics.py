@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from regtune import routes
+from regtune.common import routes
 from regtune.penalties.separable import Penalty
 from regtune.solvers.control import new_halt
 from regtune.solvers.quadratics import DAMPING, Quadratics

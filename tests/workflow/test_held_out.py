@@ -12,7 +12,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import regtune
-from regtune import fit, notices
+from regtune import fit
+from regtune.common import notices, routes
 from regtune.workflow import scores
 from tests.cli.test_report import Page
 from tests.workflow.test_answers import is_called_noise
@@ -35,7 +36,7 @@ def survival(n_rows, size, seed):
 @pytest.mark.parametrize("is_kept", [True, False])
 def test_on_many_rows_each_fold_is_scored_at_the_others_choice(monkeypatch, is_kept):
     monkeypatch.setattr(scores, "_NESTED_ROWS", 0)
-    monkeypatch.setattr(regtune.routes, "KEPT_PREDICTIONS", regtune.routes.Route(10**6 * is_kept))
+    monkeypatch.setattr(routes, "KEPT_PREDICTIONS", routes.Route(10**6 * is_kept))
     random, X, frame = gaussian(100, 30)
     y, grid = X[:, :10].sum(axis=1) / 3 + random.normal(size=100), np.geomspace(1, 300, 40)
     analysis = fit(frame.with_columns(y=y), model="ridge", grid=grid, no_standardize=True)

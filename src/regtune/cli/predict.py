@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from regtune.cli.terminal import printing_notes
+from regtune.common.levels import spell
+from regtune.common.wording import quoted
 from regtune.files.cells import as_copied
-from regtune.levels import spell
 from regtune.persistence import load
 from regtune.persistence.files import atomic_write
 from regtune.tables import Column, TableModel
 from regtune.tables.columns import TARGET
 from regtune.tables.newdata import Batch, open_new_rows
-from regtune.wording import quoted
 from regtune.workflow.options import Options
 from regtune.workflow.outputs import check_outputs, predictions_kind, refuse_foreign
 from regtune.workflow.plan import read_options

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from regtune import routes
-from regtune.arrays import Features, Floats, Indices
+from regtune.common import routes
+from regtune.common.arrays import Features, Floats, Indices
 from regtune.data.matrices import Dense, Matrix, as_matrix
 
 _PROBE_ROWS = 33

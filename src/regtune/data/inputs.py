@@ -11,8 +11,8 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from regtune.arrays import Features, Floats, Indices, is_partitioned
-from regtune.notices import warn
+from regtune.common.arrays import Features, Floats, Indices, is_partitioned
+from regtune.common.notices import warn
 
 #: Sums of squares of larger values, and their products, would overflow.
 _LARGEST = 1e75

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from regtune import routes
-from regtune.arrays import Floats, Indices, Mask, as_argument, quotient
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices, Mask, as_argument, quotient
 from regtune.kernels import dense_products, products, simd
 
 _BLOCK_ENTRIES = 2**17

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas
 
-from regtune import routes
-from regtune.arrays import EPSILON, Features, Floats
+from regtune.common import routes
+from regtune.common.arrays import EPSILON, Features, Floats
 
 
 @dataclass(frozen=True)

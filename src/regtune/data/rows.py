@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Features, Floats, Indices, Mask
+from regtune.common.arrays import Features, Floats, Indices, Mask
 from regtune.data.design import Design, build_design
 from regtune.data.moments import Moments, measure_moments
 from regtune.data.spread import Spread, standard_scales

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Features, Floats, Mask
+from regtune.common.arrays import Features, Floats, Mask
 from regtune.data.moments import centre, shift_full_columns
 
 #: The standard deviation of an indicator that is 1 in half the rows.

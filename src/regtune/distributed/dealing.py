@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
 
 
 def group_keys(groups: Any) -> Any:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from regtune import routes
-from regtune.arrays import Floats, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Mask
 from regtune.data.moments import Moments
 from regtune.data.rows import Data, Rows
 from regtune.distributed import margins

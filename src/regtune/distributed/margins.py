@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.rows import Data
 from regtune.distributed.newton import Descent
 from regtune.distributed.passes import Sums

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regtune.arrays import EPSILON, Floats, Indices, Mask
+from regtune.common.arrays import EPSILON, Floats, Indices, Mask
 from regtune.distributed.probes import SCALES, Probe, Reading
 from regtune.distributed.sums import SummedRows
 from regtune.model import Model

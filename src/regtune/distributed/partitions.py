@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from dask.delayed import delayed
 
-from regtune.arrays import is_partitioned
+from regtune.common.arrays import is_partitioned
 from regtune.data.inputs import check_length, count_rows
 from regtune.distributed.passes import opaque, run_pass
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.data.rows import Data
 from regtune.distributed.passes import Sums
 from regtune.families.family import Loss

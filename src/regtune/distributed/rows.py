@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from dask.delayed import delayed
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.distributed import census

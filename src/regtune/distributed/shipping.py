@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from regtune.arrays import Mask
+from regtune.common.arrays import Mask
 from regtune.solvers.control import new_halt
 
 _Mark = Enum("_Mark", ["SHARED", "HALT"])

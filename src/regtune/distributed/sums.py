@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.data.moments import Moments
 from regtune.data.rows import Data, Rows
 from regtune.data.spread import Spread, all_but_each

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import column_or_1d
 
-from regtune.arrays import Floats, Indices, is_partitioned
+from regtune.common.arrays import Floats, Indices, is_partitioned
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators.arguments import check_count, check_flag, check_number, check_scaling

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from regtune.arrays import Floats, Indices, is_partitioned
+from regtune.common.arrays import Floats, Indices, is_partitioned
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators import pipelines

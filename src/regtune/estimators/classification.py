@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.data import inputs
 from regtune.data.rows import Rows
 from regtune.model import Model

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
+from regtune.common.notices import warn
 from regtune.estimators.units import Unit
 from regtune.model import Model
-from regtune.notices import warn
 from regtune.selection.folds import solvers_for
 from regtune.solvers.control import halting
 

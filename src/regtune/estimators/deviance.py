@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.selection.scoring import decide

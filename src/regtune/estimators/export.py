@@ -8,10 +8,10 @@ from sklearn import linear_model, svm
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from regtune.common.notices import catching_foreign
 from regtune.estimators import pipelines
 from regtune.estimators.predictors import Predictor
 from regtune.estimators.units import inverse
-from regtune.notices import catching_foreign
 
 #: The parameters on which predictions depend, and those that only describe the fit.
 _NEEDED = ("power", "link")

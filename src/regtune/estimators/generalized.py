@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.data import inputs
 from regtune.data.rows import Data
 from regtune.estimators import units

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, special
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
+from regtune.common.results import Result, Summary, Table, column_names
 from regtune.data.rows import Rows
-from regtune.results import Result, Summary, Table, column_names
 from regtune.solvers.solution import Solution
 
 #: The squared share of a direction that may lie outside the rows' span, as rounding.

@@ -11,13 +11,12 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
+from regtune.common.notices import silenced
 from regtune.data.inputs import check_features, take_rows
 from regtune.data.rows import Data, Rows
 from regtune.estimators.columns import Columns
-from regtune.notices import silenced
-from regtune.selection.folds import Fold
-from regtune.selection.splits import Split
+from regtune.selection.splits import Fold, Split
 
 #: Of X's largest entry: what two fits of the same steps may differ by.
 _ROUNDING = 1e-6

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from regtune.arrays import Features, Floats, is_partitioned
+from regtune.common.arrays import Features, Floats, is_partitioned
 from regtune.data import inputs
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators import units

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.estimators import units
 from regtune.estimators.arguments import check_choice, check_number
 from regtune.estimators.base import SingleTargetModel, SupportVectorModel

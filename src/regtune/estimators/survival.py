@@ -9,7 +9,8 @@ from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_s
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from regtune.arrays import Floats, is_partitioned
+from regtune.common.arrays import Floats, is_partitioned
+from regtune.common.levels import Levels
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators import units
@@ -18,7 +19,6 @@ from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.docstrings import documented, estimator_class
 from regtune.estimators.predictors import Predictor
 from regtune.families.cox import Cox, concordance, event_times
-from regtune.levels import Levels
 from regtune.model import Model
 from regtune.selection.scoring import decide
 from regtune.solvers.solution import Solution

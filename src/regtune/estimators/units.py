@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.estimators.arguments import as_array
 
 

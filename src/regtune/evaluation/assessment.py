@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.arrays import Floats, Indices, Mask
-from regtune.choosing.candidate import mean_by_row
+from regtune.common.arrays import Floats, Indices, Mask
+from regtune.common.notices import once_each
+from regtune.common.results import Result, Summary, Table, spread_rows
+from regtune.common.score_names import readable
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.convergence import worst_gap
 from regtune.evaluation.nesting import BASELINE, TUNED, Nesting, OuterFolds, Task
-from regtune.notices import once_each
-from regtune.results import Result, Summary, Table, spread_rows
-from regtune.score_names import readable
 from regtune.selection import rules
 from regtune.selection.runner import Runner
 from regtune.selection.validation import CrossValidation, Procedure
+from regtune.tuning.candidate import mean_by_row
 
 
 @dataclass(frozen=True, eq=False, repr=False)

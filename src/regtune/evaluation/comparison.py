@@ -10,13 +10,13 @@ from scipy import special
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer_names
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
+from regtune.common.notices import once_each
+from regtune.common.results import Result, Summary, Table
+from regtune.common.score_names import readable
 from regtune.estimators.binding import Binding
 from regtune.evaluation.assessment import Assessment, assess_on
 from regtune.evaluation.nesting import Nesting, Task
-from regtune.notices import once_each
-from regtune.results import Result, Summary, Table
-from regtune.score_names import readable
 from regtune.selection import rules
 from regtune.selection.splits import Splits
 

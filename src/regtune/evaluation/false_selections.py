@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 
 #: Halves select as many columns as this threshold allows. In simulations, aiming at 0.6 or 0.85
 #: found fewer of the true ones.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged
 from regtune.selection.curve import Support

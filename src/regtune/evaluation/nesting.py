@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
-from regtune.arrays import Floats, Indices, Mask, is_partitioned
+from regtune.common.arrays import Floats, Indices, Mask, is_partitioned
 from regtune.data import inputs
 from regtune.data.rows import Rows
 from regtune.estimators import pipelines
@@ -20,11 +20,12 @@ from regtune.estimators.binding import Binding
 from regtune.model import Model
 from regtune.selection.cv import is_count, names_rows, numbers_folds, read_once
 from regtune.selection.dependence import DEFAULT_FOLDS, Dependence
-from regtune.selection.folds import Fold, Folds
-from regtune.selection.splits import Split, Splits
+from regtune.selection.folds import Folds
+from regtune.selection.splits import Fold, Split, Splits
 from regtune.solvers.constant import fit_constant
 from regtune.solvers.solution import Solution, join_grids
-from regtune.tuning import BY_ROW, Tuning, find_winner, tune
+from regtune.tuning.result import Tuning
+from regtune.tuning.tune import BY_ROW, find_winner, tune
 
 #: The two points of each fold's path.
 TUNED, BASELINE = range(2)

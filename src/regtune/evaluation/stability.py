@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
+from regtune.common.results import Result, Summary, Table, column_names
 from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.binding import Binding, Grid
 from regtune.evaluation.false_selections import Bound
 from regtune.evaluation.halves import first_to_enter
 from regtune.evaluation.nesting import Task
-from regtune.results import Result, Summary, Table, column_names
 from regtune.selection.cv import is_count, numbers_folds, read_once
 from regtune.selection.runner import Runner
-from regtune.tuning import BY_ROW, tune
+from regtune.tuning.tune import BY_ROW, tune
 
 _MOST_SHOWN = 30
 _RUNNERS_UP = 3

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask, as_argument
+from regtune.common.arrays import Floats, Indices, Mask, as_argument
 from regtune.families.family import Family, Loss
 from regtune.kernels import simd
 from regtune.kernels.compiler import kernel

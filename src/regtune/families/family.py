@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
 
 #: The logarithm that stands for that of 0, as for a class with no training rows.
 LOG_OF_ZERO = -100.0

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.families.log_link import LogLink, exp_and_excess, refuse_rows
 
 

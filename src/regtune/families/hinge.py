@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.families.piecewise import Piecewise
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.families.piecewise import Piecewise
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
 from regtune.families.family import LOG_OF_ZERO
 from regtune.families.rowwise import Rowwise
 

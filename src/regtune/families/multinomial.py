@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask, as_argument
+from regtune.common.arrays import Floats, Mask, as_argument
 from regtune.families.family import Family, Loss
 from regtune.families.logistic import Logistic
 from regtune.kernels.compiler import callee, kernel

@@ -17,7 +17,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
 from regtune.families.family import Loss
 from regtune.families.rowwise import CompiledLoss, Outputs, Rowwise
 from regtune.kernels.compiler import callee, kernel

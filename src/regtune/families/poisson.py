@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
 from regtune.families.family import Loss
 from regtune.families.log_link import LARGEST_EXPONENT, LogLink, log_or_zero, refuse_rows
 from regtune.families.rowwise import CompiledLoss, Outputs

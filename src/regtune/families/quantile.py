@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.families.piecewise import Piecewise
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
 from regtune.families.family import Family, Loss
 from regtune.kernels.compiler import callee, kernel
 

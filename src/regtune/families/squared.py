@@ -1,6 +1,6 @@
 """The squared loss, (y − f)² / 2."""
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.families.rowwise import Rowwise
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.families.log_link import LogLink, exp_and_excess, log_or_zero, refuse_rows
 
 #: A Newton step this short leaves its square in u, and its fourth power in the dual value.

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regtune.levels import in_utc, spell
-from regtune.wording import quoted
+from regtune.common.levels import in_utc, spell
+from regtune.common.wording import quoted
 
 MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})
 #: A float holds every whole number up to this one.

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from regtune.common.wording import counted
 from regtune.files.frames import Frame
 from regtune.files.layout import Layout, find_layout, looks_like_number
 from regtune.files.names import check_width
@@ -18,7 +19,6 @@ from regtune.files.records import Records, Row, read_records
 from regtune.files.separators import WHITESPACE, Dialect, find_dialect
 from regtune.files.table import NoRows, ReadOptions, Table
 from regtune.files.textfile import START, Block, Place, TextFile, read_lines
-from regtune.wording import counted
 
 _SAMPLE_LINES = 400
 

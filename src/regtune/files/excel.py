@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from regtune.common.levels import spell
+from regtune.common.wording import listed, quoted
 from regtune.files.cells import EXACT_INTEGERS, from_values
 from regtune.files.frames import Frame
 from regtune.files.layout import find_layout
@@ -14,8 +16,6 @@ from regtune.files.memory import check_memory
 from regtune.files.names import check_width
 from regtune.files.records import Row
 from regtune.files.table import ReadOptions, Table, in_one_block
-from regtune.levels import spell
-from regtune.wording import listed, quoted
 
 _SAMPLE_ROWS = 400
 

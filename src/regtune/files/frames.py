@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.files.cells import MIXED, as_cells, from_pandas, from_values, plain_value
 from regtune.files.names import NameIndex, name_columns
 

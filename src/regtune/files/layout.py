@@ -10,13 +10,13 @@ from math import inf
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
+from regtune.common.wording import counted
 from regtune.files.cells import as_text
 from regtune.files.missing import MISSING_NUMBER
 from regtune.files.names import check_width, loose, name_columns, positional_name
 from regtune.files.records import Row
 from regtune.files.table import NoRows, ReadOptions
-from regtune.wording import counted
 
 _PROFILED_COLUMNS = 200
 # Digits, with at most a few signs on either side, and no letter or other digits.

@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
+from regtune.common.wording import quoted
 from regtune.files.limits import MAX_LIBSVM_INDEX
 from regtune.files.memory import check_memory
 from regtune.files.textfile import TextFile
-from regtune.wording import quoted
 
 _RECORD = re.compile(r"[-+.,\deE]*\s*(qid:\d+\s+)?-?\d+:[^\s:,;]+(\s+\S+:\S*)*\s*")
 _UNLABELLED = re.compile(r"\s*\w+:")

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from regtune.common.wording import listed, quoted
 from regtune.files.limits import MAX_COLUMNS
-from regtune.wording import listed, quoted
 
 
 def positional_name(index: int) -> str:

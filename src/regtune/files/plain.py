@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.files.missing import is_missing_number
 from regtune.files.records import Records
 from regtune.files.table import ReadOptions

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
 from regtune.files.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, too_long
 from regtune.files.separators import WHITESPACE, Dialect
 from regtune.files.textfile import Block

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from regtune.common.wording import listed
 from regtune.files.cells import MIXED
 from regtune.files.frames import Frame
 from regtune.files.memory import check_memory
 from regtune.files.names import NameIndex
-from regtune.wording import listed
 
 Blocks = Callable[[Sequence[str], Collection[str]], Iterator[Frame]]
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import callee, kernel
 
 #: The rows of scratch space that `minimize` needs.

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import callee, kernel
 from regtune.kernels.products import Compressed
 from regtune.kernels.simd import (

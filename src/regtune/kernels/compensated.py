@@ -1,6 +1,6 @@
 """The least-squares gradient in twice the working precision, from error-free transformations."""
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.kernels.compiler import exact_callee, exact_kernel
 
 

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from regtune.garbage import collector_paused
+from regtune.common.garbage import collector_paused
 from regtune.kernels.interrupts import interruptibly
 
 Function = TypeVar("Function", bound=Callable[..., Any])

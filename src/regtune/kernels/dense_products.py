@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Indices, as_argument
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices, as_argument
 from regtune.kernels.compiler import callee, kernel
 from regtune.kernels.simd import prefetch
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.kernels.compiler import callee, kernel
 from regtune.kernels.products import Compressed
 

@@ -8,7 +8,7 @@ is a lasso. Coordinate descent with the same mixing solves that, on far fewer nu
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import exact_callee, exact_kernel
 from regtune.kernels.group_sweeps import (
     BOUND,

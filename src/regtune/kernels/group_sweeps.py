@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import callee, exact_callee, exact_kernel
 from regtune.kernels.simd import greater, load, store, summed, zeros_for
 

@@ -3,7 +3,7 @@
 Each addition waits for the one before, so the lanes are the last axis and wait together.
 """
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
 from regtune.kernels.simd import load, store, zeros_for
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
 from regtune.kernels.simd import any_positive, gather, load, scatter, store, zeros_for
 

@@ -18,8 +18,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from regtune import routes
-from regtune.arrays import Floats, as_argument
+from regtune.common import routes
+from regtune.common.arrays import Floats, as_argument
 from regtune.kernels.compiler import kernel
 
 _LINE_BYTES = 64

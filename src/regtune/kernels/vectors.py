@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask, as_argument
+from regtune.common.arrays import Floats, Indices, Mask, as_argument
 from regtune.kernels.compiler import kernel
 
 

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask, as_argument
+from regtune.common.arrays import Floats, Indices, Mask, as_argument
 from regtune.kernels.compiler import kernel
 from regtune.penalties.separable import Penalty
 

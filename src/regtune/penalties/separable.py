@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask, as_argument
+from regtune.common.arrays import Floats, Indices, Mask, as_argument
 from regtune.kernels.compiler import kernel
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from regtune import __version__
+from regtune.common.stored import FORMAT_VERSION
+from regtune.common.version import __version__
 from regtune.persistence.estimators import describe_estimator, restore_estimator
 from regtune.persistence.files import atomic_write
 from regtune.persistence.migration import upgrade_document, upgrade_model
@@ -20,7 +21,6 @@ from regtune.persistence.tables import (
     restore_origin,
 )
 from regtune.persistence.values import Record
-from regtune.stored import FORMAT_VERSION
 from regtune.tables import LogTarget, TableEncoder, TableModel
 
 __all__ = ["load", "save"]

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-import regtune
+from regtune.common.exports import exported
 from regtune.estimators.predictors import Predictor
 from regtune.persistence.values import Record, encode
 
@@ -22,7 +22,7 @@ _FLAGS = ("uses_offset_", "is_multilabel_", "uses_durations_")
 
 def _exported(name: str) -> Any:
     """A file can name only regtune's estimators, so `load` imports or calls nothing else."""
-    found = getattr(regtune, name) if name in regtune.__all__ else None
+    found = exported(name)
     return found if isinstance(found, type) and issubclass(found, Predictor) else None
 
 

@@ -11,13 +11,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import FigureBase
 from numpy.typing import NDArray
 
+from regtune.common.results import column_names
 from regtune.estimators.docstrings import documented
 from regtune.plot._axes import GridAxis, count_on_top, legend_beside, new_figure, one_panel
 from regtune.plot._text import literal_legend, set_literal, shorten
-from regtune.results import column_names
 
 if TYPE_CHECKING:
-    from regtune import Path, Tuning
+    from regtune.tuning.path import Path
+    from regtune.tuning.result import Tuning
 
 _MOST_NAMED = 10  # the length of Matplotlib's colour cycle
 _NAMED_IN_A_PANEL = 6

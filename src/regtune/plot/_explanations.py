@@ -16,7 +16,7 @@ from regtune.estimators.docstrings import documented
 from regtune.plot._axes import AxesPair, legend_beside, one_panel, two_panels
 
 if TYPE_CHECKING:
-    from regtune.geometry import RidgeSpectrum
+    from regtune.evaluation.geometry import RidgeSpectrum
 
 _ROLES = {"unused": "0.92", "training": "#aec7e8", "held out": "C1"}
 _UNUSED, _TRAINING, _HELD_OUT = range(3)

@@ -17,7 +17,7 @@ from regtune.plot._axes import AxesPair, legend_beside, one_panel, two_panels
 from regtune.plot._text import literal_legend, set_literal, shorten
 
 if TYPE_CHECKING:
-    from regtune import ScalingStudy
+    from regtune.tuning.study import ScalingStudy
 
 _PIXELS = 400
 _MOST_POINTS = 5000

@@ -10,13 +10,17 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
+from regtune.common.score_names import readable
 from regtune.estimators.docstrings import documented
 from regtune.plot._axes import AxesPair, GridAxis, count_on_top, one_panel, two_panels
 from regtune.plot._text import label_score, literal_ticks, set_literal, shorten
-from regtune.score_names import readable
 
 if TYPE_CHECKING:
-    from regtune import Assessment, Comparison, ScalingStudy, Stability, Tuning
+    from regtune.evaluation.assessment import Assessment
+    from regtune.evaluation.comparison import Comparison
+    from regtune.evaluation.stability import Stability
+    from regtune.tuning.result import Tuning
+    from regtune.tuning.study import ScalingStudy
 
 
 @documented(like=one_panel)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.text import Text
 
-from regtune.score_names import readable
+from regtune.common.score_names import readable
 
 _LONGEST_NAME = 32
 _CJK_FAMILIES = (

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.selection.rules import best_index
 
 _EXPONENTS = np.linspace(-1.0, 2.0, 121)

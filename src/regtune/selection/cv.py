@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
 from regtune.data.inputs import take_rows
 from regtune.data.rows import Data
 from regtune.selection.dependence import NEVER, Dependence

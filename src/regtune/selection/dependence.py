@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn import model_selection
 
-from regtune.arrays import Floats, Indices
-from regtune.notices import warn
+from regtune.common.arrays import Floats, Indices
+from regtune.common.notices import warn
 from regtune.selection.splits import AllBut, Split, Splits
 
 DEFAULT_FOLDS = 5

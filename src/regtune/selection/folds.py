@@ -3,42 +3,27 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Mask
 from regtune.data.moments import Moments, fold_moments
 from regtune.data.rows import Data, Rows
 from regtune.data.spread import Spread, all_but_each
 from regtune.model import Model
 from regtune.selection.runner import Runner
-from regtune.selection.splits import Split, Splits
+from regtune.selection.scoring import Scorer
+from regtune.selection.splits import Fold, Split, Splits
 from regtune.solvers import dispatch
 from regtune.solvers.direct.choice import shares_moments
 from regtune.solvers.solution import Solution
-
-if TYPE_CHECKING:
-    from regtune.selection.scoring import Scorer
 
 #: The number of the fold that trains on all the data, and is not tested.
 WHOLE = -1
 #: Folds that took work to make are kept, up to this many bytes, for the next stretch of the grid.
 _KEPT_BYTES = 2**27
-
-
-class Fold(NamedTuple):
-    train: Rows
-    test: Rows
-    #: Where the folds' columns differ, as after a vectorizer: what each is called, and the table's
-    #: column that it comes from.
-    names: Any = None
-    sources: Any = None
-    #: The data frame, if any, that the test rows' X was read from.
-    frame: Any = None
-    #: Where a setting depends on the training rows, as adaptive penalty factors do.
-    model: Model | None = None
 
 
 def solvers_for(rows: Any) -> Any:
@@ -103,7 +88,7 @@ class Folds:
         return dispatch.solve_paths(model, [fold.train for fold in folds], strengths, halt, starts)
 
     def score(
-        self, scorer: "Scorer", folds: Sequence[Fold], paths: Sequence[Solution]
+        self, scorer: Scorer, folds: Sequence[Fold], paths: Sequence[Solution]
     ) -> list[Floats]:
         return list(map(scorer.of_fit, paths, folds))
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.selection.folds import solvers_for

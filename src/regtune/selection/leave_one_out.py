@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.rows import Rows
 from regtune.data.spread import are_indicators
 from regtune.kernels.interrupts import interruptibly

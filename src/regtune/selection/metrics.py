@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
-from regtune.arrays import EPSILON, Floats
+from regtune.common.arrays import EPSILON, Floats
 from regtune.data.moments import Moments
 from regtune.families.family import Family
 from regtune.solvers.solution import Solution

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.data.inputs import count_steps
 from regtune.data.rows import Rows
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
 from regtune.data.rows import Rows
 from regtune.distributed import dispatch
 from regtune.distributed.sums import SummedRows
 from regtune.model import Model
 from regtune.selection import metrics
 from regtune.selection.dependence import Dependence, check_enough, deal
-from regtune.selection.folds import WHOLE, Fold, Folds
+from regtune.selection.folds import WHOLE, Folds
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer
-from regtune.selection.splits import Splits
+from regtune.selection.splits import Fold, Splits
 from regtune.solvers.solution import Solution
 
 _SQUARED_ERROR = metrics.REGRESSION_METRICS["neg_mean_squared_error"]

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from regtune import routes
-from regtune.arrays import Indices, Mask
+from regtune.common import routes
+from regtune.common.arrays import Indices, Mask
 from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.solvers.direct.choice import model_moments

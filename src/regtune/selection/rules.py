@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask
 from regtune.selection.metrics import average
 
 RULES = ("best", "1se", "smooth")

@@ -14,7 +14,7 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-from regtune.arrays import Mask
+from regtune.common.arrays import Mask
 
 # BLAS has one limit for the whole process. While calls overlap, this holds for each of them what
 # the libraries were set to before the first began.

@@ -10,16 +10,15 @@ import numpy as np
 import sklearn.metrics
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
+from regtune.common.notices import warn
 from regtune.data.inputs import take_rows
 from regtune.data.rows import Data, Rows
 from regtune.families.family import Family
 from regtune.model import Model
-from regtune.notices import warn
 from regtune.selection import metrics
-from regtune.selection.folds import Fold
 from regtune.selection.metrics import Metric
-from regtune.selection.splits import Splits
+from regtune.selection.splits import Fold, Splits
 from regtune.solvers.solution import Solution
 
 #: The family's own deviance, whichever it is.

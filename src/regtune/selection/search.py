@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats
+from regtune.common import routes
+from regtune.common.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.selection import grids, metrics
 from regtune.selection.curve import Curve

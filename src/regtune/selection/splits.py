@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.data.rows import Data, Rows
+from regtune.model import Model
 from regtune.selection.rules import mean_and_se
 
 
@@ -127,3 +128,18 @@ def _check_rows(rows: Any, n_rows: int) -> Indices:
     if rows.size and not 0 <= rows.min() <= rows.max() < n_rows:
         raise ValueError(f"cv has a row index outside the {n_rows} rows of X.")
     return rows.astype(np.intp, copy=False)
+
+
+class Fold(NamedTuple):
+    """The rows of one split, as the solvers and the scorers get them."""
+
+    train: Rows
+    test: Rows
+    #: Where the folds' columns differ, as after a vectorizer: what each is called, and the table's
+    #: column that it comes from.
+    names: Any = None
+    sources: Any = None
+    #: The data frame, if any, that the test rows' X was read from.
+    frame: Any = None
+    #: Where a setting depends on the training rows, as adaptive penalty factors do.
+    model: Model | None = None

@@ -7,19 +7,20 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Mask
 from regtune.data.rows import Rows
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
 from regtune.selection import relaxing
 from regtune.selection.curve import Curve, Support
-from regtune.selection.folds import WHOLE, Fold, Folds
+from regtune.selection.folds import WHOLE, Folds
 from regtune.selection.leave_one_out import LeftOut
 from regtune.selection.metrics import average
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer, decide
+from regtune.selection.splits import Fold
 from regtune.solvers.control import halting
 from regtune.solvers.solution import Solution
 

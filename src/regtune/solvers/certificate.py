@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from regtune import routes
-from regtune.arrays import EPSILON, Floats, Mask, quotient
+from regtune.common import routes
+from regtune.common.arrays import EPSILON, Floats, Mask, quotient
 from regtune.solvers.problem import Problem
 
 #: The gap is relative to the objective, but to no less than this share of the empty model's.

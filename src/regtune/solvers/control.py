@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Mask
+from regtune.common.arrays import Mask
 
 
 class Control(NamedTuple):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.data.rows import Rows
 from regtune.families.family import LOG_OF_ZERO
 from regtune.penalties.separable import Penalty

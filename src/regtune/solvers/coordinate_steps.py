@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.matrices import compressed
 from regtune.kernels import column_sweeps, simd
 from regtune.kernels.compiler import kernel

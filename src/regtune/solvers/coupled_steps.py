@@ -7,7 +7,7 @@ among those, with the true curvature.
 
 import numpy as np
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.solvers.coordinate_steps import CoordinateSteps
 from regtune.solvers.matrix_free import conjugate_gradients
 from regtune.solvers.newton import Iterate

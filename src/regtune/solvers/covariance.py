@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regtune.arrays import EPSILON, Floats, as_argument
+from regtune.common.arrays import EPSILON, Floats, as_argument
 from regtune.data.moments import Moments
 from regtune.penalties.separable import Penalty
 from regtune.solvers.certificate import NULL_SHARE, relative_gap

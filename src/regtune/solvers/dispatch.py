@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Mask
 from regtune.data.rows import Rows
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model

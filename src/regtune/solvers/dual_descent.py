@@ -10,7 +10,7 @@ It gives up where it crawls, as on badly scaled columns, and leaves the rest to 
 
 import numpy as np
 
-from regtune.arrays import Floats, quotient
+from regtune.common.arrays import Floats, quotient
 from regtune.data.matrices import Sparse
 from regtune.families.piecewise import PiecewiseLoss
 from regtune.kernels import row_sweeps, simd

@@ -9,8 +9,8 @@ digits, as on badly scaled columns, the rest is left to Newton's method.
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import EPSILON, Floats, Mask, quotient
+from regtune.common import routes
+from regtune.common.arrays import EPSILON, Floats, Mask, quotient
 from regtune.families.piecewise import PiecewiseLoss
 from regtune.penalties.separable import Penalty
 from regtune.solvers.certificate import Certificate

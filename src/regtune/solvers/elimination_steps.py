@@ -7,8 +7,8 @@ unknowns can be eliminated for next to nothing, which leaves LAPACK a small dens
 import numpy as np
 from scipy.linalg import lapack
 
-from regtune import routes
-from regtune.arrays import Floats
+from regtune.common import routes
+from regtune.common.arrays import Floats
 from regtune.data.matrices import Sparse
 from regtune.kernels import elimination
 from regtune.solvers.newton import Iterate

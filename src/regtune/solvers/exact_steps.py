@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Dense
 from regtune.kernels.vectors import moved_entries, relative_distance
 from regtune.solvers.elimination_steps import EliminationSteps, elimination_cost, is_eliminated

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.rows import Rows
 from regtune.families.family import LOG_OF_ZERO
 from regtune.model import Model

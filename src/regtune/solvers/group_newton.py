@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from regtune.arrays import Floats, Mask, quotient
+from regtune.common.arrays import Floats, Mask, quotient
 from regtune.penalties.grouped import GroupPenalty
 from regtune.solvers.control import Control
 from regtune.solvers.matrix_free import conjugate_gradients

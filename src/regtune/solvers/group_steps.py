@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Dense, compressed
 from regtune.kernels import group_lengths, group_sweeps, simd
 from regtune.penalties.grouped import GroupPenalty

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from regtune.arrays import Floats, Mask, quotient
+from regtune.common.arrays import Floats, Mask, quotient
 from regtune.solvers.control import Control
 from regtune.solvers.newton import Iterate
 from regtune.solvers.problem import Problem

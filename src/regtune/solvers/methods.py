@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Indices
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices
 from regtune.data.matrices import Dense
 from regtune.kernels.simd import lane_groups
 from regtune.solvers.coordinate_steps import CoordinateSteps

@@ -14,8 +14,8 @@ from typing import Protocol
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.kernels.vectors import add_scaled
 from regtune.solvers.certificate import Certificate, relative_gap
 from regtune.solvers.problem import Problem, Trace

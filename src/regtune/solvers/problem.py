@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Matrix
 from regtune.families.family import Family, Loss
 from regtune.kernels import vectors

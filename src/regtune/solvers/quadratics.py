@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from regtune import routes
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.kernels import active_set, simd
 from regtune.penalties.separable import Penalty
 

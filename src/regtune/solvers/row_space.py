@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from regtune import routes
-from regtune.arrays import Floats, Indices
+from regtune.common import routes
+from regtune.common.arrays import Floats, Indices
 from regtune.data.matrices import Dense
 from regtune.penalties.separable import Penalty
 from regtune.solvers.problem import Problem, Trace

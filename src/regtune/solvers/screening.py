@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Dense, RoughColumns
 from regtune.penalties.separable import Penalty
 from regtune.solvers.control import stop_if_halted

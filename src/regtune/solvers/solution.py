@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Features, Floats, Indices, Mask
+from regtune.common.arrays import Features, Floats, Indices, Mask
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from regtune.levels import TRUTH, Levels, spell
+from regtune.common.levels import TRUTH, Levels, spell
 
 Kind = Literal["number", "category", "text", "date"]
 LabelType = Literal["text", "boolean", "number"]

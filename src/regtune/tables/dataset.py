@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from regtune.common.stored import State, Stored
 from regtune.files.frames import Frame
 from regtune.files.libsvm import LibsvmFile, select_indices
 from regtune.files.sources import Source, open_data
 from regtune.files.table import ReadOptions, Table
-from regtune.stored import Stored
-from regtune.tables.columns import TARGET, Column
+from regtune.tables.columns import LEFT_OUT, TARGET, Column
 from regtune.tables.features import Training, count_gaps, gap_notes, learn_features, spelling_notes
 from regtune.tables.keys import dates_among, identifiers_among, keys_by_name
 from regtune.tables.kinds import uses_types
@@ -72,6 +72,12 @@ class Dataset(Stored):
     lines: np.ndarray | None = None
     identifiers: pl.DataFrame | None = None
     dates: pl.DataFrame | None = None
+
+    def _from_version_1(self, state: State) -> State:
+        target = replace(state.pop("target"), role=TARGET)
+        reasons = state.pop("left_out", {}).items()
+        left_out = (Column(name, "text", role=LEFT_OUT, reason=why) for name, why in reasons)
+        return state | {"schema": Schema(state.pop("columns"), (target, *left_out))}
 
     @property
     def columns(self) -> tuple[Column, ...]:

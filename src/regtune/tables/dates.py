@@ -5,8 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats, Indices
-from regtune.wording import quoted
+from regtune.common.arrays import Floats, Indices
+from regtune.common.wording import quoted
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d{2}(:\d{2}(\.\d+)?)?( ?[ap]m)?"

@@ -11,20 +11,21 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
+from regtune.common.stored import State, Stored
+from regtune.common.wording import quoted
 from regtune.data.spread import standard_scales
 from regtune.files.frames import Frame, is_frame, is_records
 from regtune.files.memory import check_memory
 from regtune.files.names import distinct_names
-from regtune.stored import Stored
 from regtune.tables.columns import Column
 from regtune.tables.features import learn_all_features
 from regtune.tables.learning import learn_values
 from regtune.tables.reading import Reader, matched
 from regtune.tables.statistics import column_mean, column_median, column_spread
 from regtune.tables.values import GAP, UNSEEN, Values, of_kind
+from regtune.tables.version_1 import upgrade_feature
 from regtune.tables.words import learn_words, weigh_words
-from regtune.wording import quoted
 
 # Indicators are stored sparse once they outnumber the table's own columns by this much.
 _SPARSE_FROM = 20
@@ -182,6 +183,15 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _from_version_1(self, state: State) -> State:
+        state = {"categorical": (), "text": (), "sparse": None} | state  # 0.1 had none of these.
+        inferred = state.pop("_inferred", None)
+        if "scale_" not in state:
+            return state
+        columns = inferred if state["columns"] is None else state["columns"]
+        features = (upgrade_feature(c, state["levels_"].get(c.name, []), None) for c in columns)
+        return state | {"columns_": tuple(features), "gaps_": []}
 
     def _renaming(self, input_features: Any) -> dict[str, str]:
         """An earlier step of a pipeline may know the names of the columns of a bare array."""

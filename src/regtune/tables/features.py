@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
+from regtune.common.notices import warn
+from regtune.common.wording import counted, listed, quoted
 from regtune.files.cells import MIXED
 from regtune.files.frames import Frame
 from regtune.files.names import loose
 from regtune.files.table import opaque_columns
-from regtune.notices import warn
 from regtune.tables.amounts import is_number
 from regtune.tables.columns import LEFT_OUT, Column
 from regtune.tables.dates import holds_numbered_dates, may_be_serial_days
@@ -22,7 +23,6 @@ from regtune.tables.learning import learn_values, missing_code_notes, with_missi
 from regtune.tables.reading import Reader
 from regtune.tables.roles import Roles
 from regtune.tables.values import Values, of_kind
-from regtune.wording import counted, listed, quoted
 
 _ADVICE = {
     "identifiers": " --features or --categorical keeps such a column.",

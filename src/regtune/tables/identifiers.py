@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
 from regtune.files.limits import MAX_LEVELS
 from regtune.tables.kinds import FEW_LEVELS, FEW_VALUES, IDENTIFIER_NAME
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
+from regtune.common.levels import TRUTH, spell, tidy
+from regtune.common.wording import quoted
 from regtune.files.frames import Frame
 from regtune.files.limits import MAX_LEVELS
-from regtune.levels import TRUTH, spell, tidy
 from regtune.tables.columns import FEATURE, Column, label_type_of
 from regtune.tables.reading import Reader
 from regtune.tables.values import GAP, Values, are_none, of_kind
-from regtune.wording import quoted
 
 _TEXT_TYPES = (pl.String, pl.Categorical)
 #: A code lies further from the real values than so many times their range.

@@ -11,6 +11,7 @@ import polars as pl
 import scipy.sparse as sp
 from sklearn.pipeline import Pipeline
 
+from regtune.common.wording import counted, listed, quoted
 from regtune.files.frames import Frame
 from regtune.files.libsvm import LibsvmFile, select_indices
 from regtune.files.names import NameIndex
@@ -29,7 +30,6 @@ from regtune.tables.special import read_special
 from regtune.tables.targets import note_dropped, read_target, rows_with_target, without_target
 from regtune.tables.totals import ends_in_totals, subtotal_notes
 from regtune.tables.values import Values
-from regtune.wording import counted, listed, quoted
 
 
 class Batch(NamedTuple):

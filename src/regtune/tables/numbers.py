@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
+from regtune.common.levels import TRUTH
+from regtune.common.wording import listed, quoted
 from regtune.files.cells import MIXED
 from regtune.files.frames import Frame
-from regtune.levels import TRUTH
 from regtune.tables.amounts import (
     is_number,
     number_text,
@@ -22,7 +23,6 @@ from regtune.tables.amounts import (
     without_unit,
 )
 from regtune.tables.columns import Column
-from regtune.wording import listed, quoted
 
 _MOST_FAULTS = 10
 #: A bare number in a column of percentages is a fraction, up to so many times the largest known.

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
+from regtune.common.levels import spell
+from regtune.common.notices import warn
+from regtune.common.wording import counted, quoted
 from regtune.files.cells import as_text
 from regtune.files.frames import Frame
 from regtune.files.missing import MISSING_TEXT
 from regtune.files.names import NameIndex
 from regtune.files.table import ReadOptions, Table
-from regtune.levels import spell
-from regtune.notices import warn
 from regtune.tables.columns import FEATURE, Column
 from regtune.tables.numbers import NumberReader
 from regtune.tables.values import GAP, UNSEEN, Values, of_kind
-from regtune.wording import counted, quoted
 
 _MOST_NAMED = 6
 #: Text without any of these is tidy already, which is quick to see.

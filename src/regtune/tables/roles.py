@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
+from regtune.common.wording import quoted
 from regtune.files.table import Table
-from regtune.wording import quoted
 
 #: The roles of one column each, beside the target. Such a column is never a feature.
 SPECIAL = ("weight", "group", "time", "offset", "exposure", "event", "strata")

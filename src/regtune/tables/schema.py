@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from regtune.results import Result, Summary, Table
+from regtune.common.results import Result, Summary, Table
+from regtune.common.wording import counted, listed, quoted
 from regtune.tables.columns import LEFT_OUT, TARGET, Column
-from regtune.wording import counted, listed, quoted
 
 _MOST_PRINTED = 200
 _SHOWN_LEVELS = 4

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
+from regtune.common.wording import listed, quoted
 from regtune.files.frames import Frame
 from regtune.tables.columns import Column
 from regtune.tables.dates import read_dates
@@ -17,7 +18,6 @@ from regtune.tables.learning import with_levels, with_ranges
 from regtune.tables.reading import Reader
 from regtune.tables.roles import SPECIAL
 from regtune.tables.values import are_none
-from regtune.wording import listed, quoted
 
 _EVENTS = ("1", "true", "t", "yes", "y", "dead", "died", "death", "deceased", "event", "failed")
 _CENSORED = ("0", "false", "f", "no", "n", "alive", "living", "survived", "censored")

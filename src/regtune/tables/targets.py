@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from regtune.common.wording import counted, quoted
 from regtune.files.frames import Frame
 from regtune.files.limits import MAX_CLASSES, MAX_LEVELS
 from regtune.tables.columns import Column
@@ -12,7 +13,6 @@ from regtune.tables.kinds import FEW_LEVELS
 from regtune.tables.learning import with_levels, with_ranges
 from regtune.tables.reading import Reader
 from regtune.tables.values import are_none
-from regtune.wording import counted, quoted
 
 _LONGEST_AMOUNT = 30
 #: Digits beside a currency sign, at the start, set off from words, or with two decimals.

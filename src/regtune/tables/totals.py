@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
+from regtune.common.wording import counted, quoted
 from regtune.files.cells import MIXED, as_text
 from regtune.files.frames import Frame
 from regtune.tables.columns import Column
 from regtune.tables.numbers import NumberReader
 from regtune.tables.values import of_kind
-from regtune.wording import counted, quoted
 
 _LABEL = re.compile(
     r"(grand )?totals?|sum|summe|gesamt|average|mean|合計|総計|計|平均|合计|总计", re.IGNORECASE

@@ -1,19 +1,14 @@
 """What to try next. Each check yields a sentence or nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regtune.wording import listed, quoted
+from regtune.common.wording import listed, quoted
 from regtune.workflow.display import number
+from regtune.workflow.findings import Findings
 from regtune.workflow.pilots import predicts_as_well
 from regtune.workflow.scores import Score
-
-if TYPE_CHECKING:
-    from regtune.workflow.analysis import Analysis
 
 # Less of the constant's error than this is seldom left by honest features.
 _NEARLY_PERFECT = 0.01
@@ -25,15 +20,15 @@ _RARE = 0.25
 _ENOUGH_ROWS, _WILD = 50, 1 / 3
 
 
-def advise(analysis: Analysis) -> list[str]:
+def advise(findings: Findings) -> list[str]:
     checks = [_against_a_constant, suspect_leak, _edge]
-    if analysis._plan.matrix is not None:
+    if findings._plan.matrix is not None:
         checks += [_skew, _wild_row, _rare_class]
-    return [sentence for check in checks for sentence in check(analysis)]
+    return [sentence for check in checks for sentence in check(findings)]
 
 
-def _against_a_constant(analysis: Analysis) -> Iterator[str]:
-    score, baseline, is_noise = analysis._verdict
+def _against_a_constant(findings: Findings) -> Iterator[str]:
+    score, baseline, is_noise = findings._verdict
     if is_noise:
         is_close = score.mean >= baseline - score.se
         how = "is within the noise of" if is_close else "scores no better than"
@@ -43,31 +38,31 @@ def _against_a_constant(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def suspect_leak(analysis: Analysis) -> Iterator[str]:
-    score, baseline, is_noise = analysis._verdict
+def suspect_leak(findings: Findings) -> Iterator[str]:
+    score, baseline, is_noise = findings._verdict
     shares = [score.error_left(baseline)]
-    if "accuracy" in analysis.measures:  # A log loss stays above 0 where every row is right.
-        model, constant = analysis.measures["accuracy"]
+    if "accuracy" in findings.measures:  # A log loss stays above 0 where every row is right.
+        model, constant = findings.measures["accuracy"]
         shares.append(Score("accuracy", model).error_left(constant))
     is_perfect = not is_noise and any(share < _NEARLY_PERFECT for share in shares)
-    if is_perfect and (suspects := analysis._coefficients.dominant_columns()):
+    if is_perfect and (suspects := findings._coefficients.dominant_columns()):
         yield (
             f"The score is nearly perfect, mostly through {listed(suspects)}. A column that "
             "is made from the target, or known only after it, is a leak; --drop leaves it out."
         )
 
 
-def _edge(analysis: Analysis) -> Iterator[str]:
-    if analysis._is_still_improving:
-        tuning = analysis.tuning
+def _edge(findings: Findings) -> Iterator[str]:
+    if findings._is_still_improving:
+        tuning = findings.tuning
         yield (
             f"The best {tuning.parameter}, {tuning.best:.4g}, is at an end of the grid, where the "
             "score is still improving; try a --grid that reaches beyond it."
         )
 
 
-def _skew(analysis: Analysis) -> Iterator[str]:
-    plan = analysis._plan
+def _skew(findings: Findings) -> Iterator[str]:
+    plan = findings._plan
     y, weights = plan.data.y, plan.data.weights
     kind = plan.recipe.kind
     if plan.classes or plan.options.log_target or kind.ratio or kind.is_robust or y.min() < 0:
@@ -90,8 +85,8 @@ def _skew(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _wild_row(analysis: Analysis) -> Iterator[str]:
-    held = analysis._held_out
+def _wild_row(findings: Findings) -> Iterator[str]:
+    held = findings._held_out
     if held is None or "R²" not in held.measures or len(held.f) < _ENOUGH_ROWS:
         return
     predicted, is_exact = held.predicted(), held.measures["R²"].model > 1 - _NEARLY_PERFECT
@@ -104,8 +99,8 @@ def _wild_row(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _rare_class(analysis: Analysis) -> Iterator[str]:
-    plan = analysis._plan
+def _rare_class(findings: Findings) -> Iterator[str]:
+    plan = findings._plan
     if not plan.classes or plan.options.class_weight:
         return
     weights = np.bincount(np.unique(plan.data.y, return_inverse=True)[1], plan.data.weights)

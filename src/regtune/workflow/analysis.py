@@ -1,27 +1,27 @@
 """What `fit` found, for a person and for a program."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from regtune.results import make_frame
-from regtune.stored import Stored
-from regtune.tuning import Tuning
+from regtune.common.results import make_frame
+from regtune.common.stored import State, Stored
+from regtune.persistence.migration import upgrade_model
+from regtune.tables import TableModel
+from regtune.tables.columns import LEFT_OUT
 from regtune.workflow import summary
 from regtune.workflow.advice import advise
-from regtune.workflow.coefficients import Coefficients
 from regtune.workflow.display import Section
-from regtune.workflow.held_out import HeldOut
-from regtune.workflow.plan import Plan
+from regtune.workflow.findings import Findings
 from regtune.workflow.report import notebook_html
-from regtune.workflow.scores import Score, Verdict
+from regtune.workflow.scores import Verdict
 
 _MOST_DRAWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Analysis(Stored):
+class Analysis(Findings, Stored):
     """A tuned model of a table, and what is known about it.
 
     Attributes
@@ -51,30 +51,9 @@ class Analysis(Stored):
         The relative duality gap of the final fit.
     """
 
-    model: Any
-    tuning: Tuning
-    notes: list[str]
-    score: Score
-    baseline: float
-    metrics: dict[str, float]
-    nested: Score | None
-    test: dict[str, float]
-    gap: float
-    _plan: Plan
-    _coefficients: Coefficients
-    _held_out: HeldOut | None
-    _verdict: Verdict
-    #: Whether the score still rises at an end of the grid.
-    _is_still_improving: bool
-
     @cached_property
     def advice(self) -> list[str]:
         return advise(self)
-
-    @property
-    def measures(self) -> dict[str, tuple[float, float]]:
-        found = self._held_out.measures if self._held_out else {}
-        return {name: (measure.model, measure.constant) for name, measure in found.items()}
 
     def coefficients(self) -> Any:
         """Return a frame of the coefficients, the largest effect first.
@@ -113,7 +92,7 @@ class Analysis(Stored):
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no network."""
-        summary.page(self).write(path)
+        summary.page(self, self.advice).write(path)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``regtune fit --json`` prints."""
@@ -142,6 +121,17 @@ class Analysis(Stored):
             **({"predictions": held_out.table()} if held_out and is_wanted else {}),
             "notes": self.notes,
         }
+
+    def _from_version_1(self, state: State) -> State:
+        evidence = state.pop("_evidence")
+        is_noise = any("may be noise" in note for note in state["notes"])
+        state["_verdict"] = Verdict(evidence.score, evidence.constant.mean[0], is_noise)
+        plan = state["_plan"]
+        model = state["model"] = upgrade_model(state["model"], vars(plan.options))
+        if isinstance(model, TableModel):
+            model.other_columns += tuple(c for c in plan.data.schema if c.role == LEFT_OUT)
+            state["_plan"] = replace(plan, data=replace(plan.data, schema=model.schema))
+        return state
 
     def _sections(self) -> list[Section]:
         notes = Section("Notes", [[note] for note in self.notes])

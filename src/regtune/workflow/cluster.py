@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from regtune.common.wording import counted, listed, quoted
 from regtune.tables import Column, Roles, Schema, TableEncoder
 from regtune.tables.columns import LEFT_OUT, label_type_of
 from regtune.tables.values import Values
-from regtune.wording import counted, listed, quoted
 from regtune.workflow.display import working
 from regtune.workflow.options import Options, flag
 from regtune.workflow.outputs import check_outputs

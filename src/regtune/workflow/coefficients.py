@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from regtune.common.wording import quoted
 from regtune.files.names import distinct_names
 from regtune.tables.statistics import column_mean, column_spread
-from regtune.wording import quoted
 from regtune.workflow.display import Section, number
 from regtune.workflow.plan import Plan
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-import regtune
-from regtune.score_names import readable
-from regtune.wording import listed, quoted
+from regtune.common.score_names import readable
+from regtune.common.wording import listed, quoted
+from regtune.evaluation.comparison import compare
+from regtune.selection.grids import GridEdgeWarning
 from regtune.workflow.display import Section, noting, number
 from regtune.workflow.figures import comparison_pictures
 from regtune.workflow.models import MODELS, RIVALS
@@ -43,8 +44,8 @@ def compare_on_table(
 
     keywords = first.tuning_keywords()
     keywords["grid"] = {name: plan.grid(100) for name, plan in plans.items()}
-    with noting(only=regtune.GridEdgeWarning) as at_edge:
-        found = regtune.compare(
+    with noting(only=GridEdgeWarning) as at_edge:
+        found = compare(
             {name: plan.estimator for name, plan in plans.items()},
             first.X,
             first.data.targets,

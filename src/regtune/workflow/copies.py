@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
 from regtune.tables import Dataset
 from regtune.tables.values import Values
 

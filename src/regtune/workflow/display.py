@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len
 from rich.console import Console
 
-from regtune.notices import diverting
+from regtune.common.notices import diverting
 
 # Control characters would reach the terminal as commands, and direction marks reorder its text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

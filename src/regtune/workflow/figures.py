@@ -1,42 +1,48 @@
 """The figures of ``--report`` and ``--figures``. Matplotlib loads when the first is drawn."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit
 
-import regtune
+from regtune.common.notices import catching_foreign, warn
+from regtune.common.wording import quoted
 from regtune.data.spread import standard_scales
 from regtune.estimators.pipelines import last_step
-from regtune.notices import catching_foreign, warn
+from regtune.evaluation.geometry import ridge_spectrum
 from regtune.tables.statistics import column_mean
-from regtune.wording import quoted
+from regtune.tuning.result import Tuning
+from regtune.tuning.study import ScalingStudy
+from regtune.workflow.findings import Findings
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
 from regtune.workflow.report import QUALITY, RESULT, STRENGTH, Picture
-
-if TYPE_CHECKING:
-    from regtune.workflow.analysis import Analysis
 
 # The spectrum takes a dense copy of X and its singular values.
 _SPECTRUM_VALUES = 10**8
 _SPECTRUM_RANK = 2_000
 
 
-def _picture(
-    name: str, chapter: str, caption: str, draw: Callable[..., object], *of: Any, **options: Any
-) -> Picture:
-    """`draw` is a function of `regtune.plot`. A `size` in inches makes it a figure of panels."""
+def _picture(name: str, chapter: str, caption: str, draw: str, *of: Any, **options: Any) -> Picture:
+    """`draw` names a function of `regtune.plot`. A `size` in inches makes it a figure of panels."""
+    # Matplotlib loads only when a figure is wanted.
     from matplotlib.figure import Figure
+
+    from regtune import plot
 
     size = options.pop("size", None)
     figure, png = Figure(figsize=size or (5.6, 4.0), layout="constrained"), io.BytesIO()
     with catching_foreign() as caught:
-        draw(*of, **({"figure": figure} if size else {"ax": figure.subplots()}), **options)
+        canvas: dict[str, Any]
+        if options.pop("is_pair", False):
+            canvas = {"axes": figure.subplots(1, 2, sharey=True)}
+        else:
+            canvas = {"figure": figure} if size else {"ax": figure.subplots()}
+        getattr(plot, draw)(*of, **canvas, **options)
         figure.savefig(png, format="png", dpi=130, metadata={"Software": "regtune"})
     # Matplotlib warns once for each character.
     if any("Glyph" in str(warning.message) for warning in caught):
@@ -44,49 +50,49 @@ def _picture(
     return Picture(name, chapter, caption, png.getvalue(), is_wide=size is not None)
 
 
-def fit_pictures(analysis: "Analysis") -> Iterator[Picture]:
-    tuning, plan = analysis.tuning, analysis._plan
-    if analysis._held_out is not None:
-        yield from _held_out_pictures(analysis._held_out, plan)
+def fit_pictures(findings: Findings) -> Iterator[Picture]:
+    tuning, plan = findings.tuning, findings._plan
+    if findings._held_out is not None:
+        yield from _held_out_pictures(findings._held_out, plan)
     if len(tuning.grid) > 1:
         caption = "The held-out score at each strength, in a band of one standard error."
-        yield _picture("cv-curve", STRENGTH, caption, regtune.plot.cv_curve, tuning)
+        yield _picture("cv-curve", STRENGTH, caption, "cv_curve", tuning)
         yield _path_picture(tuning, len(plan.classes))
     shape = plan.n_rows, len(plan.spread)
     is_small = shape[0] * shape[1] <= _SPECTRUM_VALUES and min(shape) <= _SPECTRUM_RANK
     is_even = not plan.options.given("cluster", "unpenalized")
     if plan.recipe.kind.has_spectrum and is_small and is_even:
-        spectrum = regtune.ridge_spectrum(_as_ridge_sees_it(plan), tuning.chosen)
+        spectrum = ridge_spectrum(_as_ridge_sees_it(plan), tuning.chosen)
         caption = "Ridge adds alpha to every eigenvalue, which steadies the weak directions."
-        yield _picture("ridge-spectrum", STRENGTH, caption, regtune.plot.spectrum, spectrum)
+        yield _picture("ridge-spectrum", STRENGTH, caption, "spectrum", spectrum)
 
 
-def _path_picture(tuning: regtune.Tuning, n_classes: int) -> Picture:
+def _path_picture(tuning: Tuning, n_classes: int) -> Picture:
     caption = "Each coefficient at each strength. The dashed line is the chosen strength."
     picture = partial(_picture, "coefficient-path", STRENGTH, caption)
     if n_classes <= 2:
-        return picture(regtune.plot.coefficient_path, tuning, per_sd=True)
+        return picture("coefficient_path", tuning, per_sd=True)
     size = 10 if n_classes == 4 else 15, 3.6 * min(-(-n_classes // 3), 5)
-    return picture(regtune.plot.class_paths, tuning, size=size, per_sd=True)
+    return picture("class_paths", tuning, size=size, per_sd=True)
 
 
 def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
     y, predicted, weights = held.data.y, held.estimator._predict_from(held.f), held.data.weights
     if "errors" in held.names:
         caption = f"Errors{' of the logarithm' * held.is_logarithm} on {held.source}."
-        yield _picture("residuals", QUALITY, caption, regtune.plot.residuals, y, predicted)
+        yield _picture("residuals", QUALITY, caption, "residuals", y, predicted)
     if not plan.classes:
         return
-    plot, weighted = regtune.plot, partial(_picture, sample_weight=weights)
+    weighted = partial(_picture, sample_weight=weights)
     caption = f"Counts of {held.source}."
-    yield weighted("confusion-matrix", QUALITY, caption, plot.confusion_matrix, y, predicted)
+    yield weighted("confusion-matrix", QUALITY, caption, "confusion_matrix", y, predicted)
     if len(plan.classes) == 2 and "AUC" in held.measures:
         is_second, f, label = y == plan.classes[1], held.f[:, 0], quoted(plan.classes[1])
         caption = f"How much of class {label} each threshold finds, against its false alarms."
-        yield weighted("roc-curve", QUALITY, caption, plot.roc_curve, is_second, held.percentiles())
+        yield weighted("roc-curve", QUALITY, caption, "roc_curve", is_second, held.percentiles())
         if plan.recipe.has_probabilities:
             caption = f"On the diagonal, the probabilities of {label} mean what they say."
-            yield weighted("calibration", QUALITY, caption, plot.calibration, is_second, expit(f))
+            yield weighted("calibration", QUALITY, caption, "calibration", is_second, expit(f))
 
 
 def _as_ridge_sees_it(plan: Plan) -> np.ndarray:
@@ -107,27 +113,22 @@ def _as_ridge_sees_it(plan: Plan) -> np.ndarray:
     return X
 
 
-def study_pictures(
-    study: regtune.ScalingStudy, plane: Any | None, y: np.ndarray
-) -> Iterator[Picture]:
+def study_pictures(study: ScalingStudy, plane: Any | None, y: np.ndarray) -> Iterator[Picture]:
     """`plane` is the table, if it has just two columns of numbers and `y` holds classes."""
     caption = (
         "Peaks that line up on the left say that the strength should stay fixed as the data grow; "
         "peaks that line up on the right, that C × n should."
     )
-    yield _pair("scaling-study", caption, regtune.plot.study_panels, study)
+    yield _pair("scaling-study", caption, "study_panels", study)
     if plane is not None:
         caption = "The predicted class at each point, before and after tuning."
-        yield _pair("decision-regions", caption, regtune.plot.compare_regions, study, plane, y)
+        yield _pair("decision-regions", caption, "compare_regions", study, plane, y)
 
 
-def _pair(name: str, caption: str, draw: Callable[..., object], *of: Any) -> Picture:
-    def both(figure: Any) -> None:
-        draw(*of, axes=figure.subplots(1, 2, sharey=True))
-
-    return _picture(name, RESULT, caption, both, size=(11, 4.2))
+def _pair(name: str, caption: str, draw: str, *of: Any) -> Picture:
+    return _picture(name, RESULT, caption, draw, *of, size=(11, 4.2), is_pair=True)
 
 
 def comparison_pictures(comparison: Any) -> Iterator[Picture]:
     caption = "Each model's distance from the best, in its 95% interval."
-    yield _picture("differences", RESULT, caption, regtune.plot.differences, comparison)
+    yield _picture("differences", RESULT, caption, "differences", comparison)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-import regtune
-from regtune.choosing.candidate import Candidate
 from regtune.estimators.pipelines import last_step
-from regtune.path import Path
+from regtune.estimators.regression import LinearRegression
 from regtune.persistence import save
+from regtune.selection.grids import GridEdgeWarning
 from regtune.tables import LogTarget, TableModel
-from regtune.tuning import find_winner
+from regtune.tuning.candidate import Candidate
+from regtune.tuning.path import Path
+from regtune.tuning.result import Tuning
+from regtune.tuning.tune import find_winner
 from regtune.workflow import summary
 from regtune.workflow.analysis import Analysis
 from regtune.workflow.coefficients import Coefficients
@@ -67,7 +69,8 @@ def fit(
             with plan_on_cluster(path_of(data), settings, notes) as plan:
                 analysis = _analyze(plan, notes)
         notes += analysis.advice
-        summary.page(analysis).write(settings.report, settings.figures, settings.progress)
+        page = summary.page(analysis, analysis.advice)
+        page.write(settings.report, settings.figures, settings.progress)
         if settings.out is not None:
             save(analysis.model, settings.out)
     return analysis
@@ -82,13 +85,13 @@ def _prepare(source: Any, options: Options, notes: list[str]) -> Plan:
 def _analyze(plan: Plan, notes: list[str]) -> Analysis:
     data, options = plan.data, plan.options
     keywords = plan.tuning_keywords() | {"keep_predictions": not options.cluster}
-    with noting(only=regtune.GridEdgeWarning) as at_edge:  # Those speak in the estimator's unit.
+    with noting(only=GridEdgeWarning) as at_edge:  # Those speak in the estimator's unit.
         winner = find_winner(plan.estimator, plan.X, data.targets, **keywords)
-    tuning = regtune.Tuning._of(winner)
+    tuning = Tuning._of(winner)
     notes += [note for note in tuning.notes if note not in notes]
     estimator = last_step(tuning.estimator)
     if plan.recipe.kind.parameter is None and plan.matrix is not None:
-        estimator = regtune.LinearRegression(standardize=estimator.standardize)
+        estimator = LinearRegression(standardize=estimator.standardize)
         estimator.fit(plan.matrix, data.y, **data.row_keywords)
 
     evidence = honest_evidence(plan, winner)
@@ -168,7 +171,7 @@ class _RescaledPath(Path):
         return super()._holding(value * self._unit, fit)
 
 
-def _in_the_users_terms(tuning: regtune.Tuning, plan: Plan, names: Any) -> regtune.Tuning:
+def _in_the_users_terms(tuning: Tuning, plan: Plan, names: Any) -> Tuning:
     """With the user's strengths and the features' names, and with models that take the table."""
     parts = {field.name: getattr(tuning.path, field.name) for field in fields(Path)}
     parts["grid"] = tuning.path.grid / plan.unit

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from regtune.common.wording import quoted
 from regtune.families.cox import concordance
 from regtune.selection.metrics import BINARY_METRICS
 from regtune.selection.rules import mean_and_se
 from regtune.tables import Dataset
 from regtune.tables.logtarget import shift_to_mean
-from regtune.wording import quoted
 from regtune.workflow.display import Section, number
 from regtune.workflow.plan import Plan
 from regtune.workflow.recipe import CONCORDANCE

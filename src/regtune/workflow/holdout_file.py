@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer
 
+from regtune.common.levels import Levels, spell
+from regtune.common.wording import counted, listed, quoted
 from regtune.estimators.base import StandIns
 from regtune.estimators.binding import Binding
 from regtune.estimators.pipelines import last_step
-from regtune.levels import Levels, spell
-from regtune.selection.folds import Fold
+from regtune.selection.splits import Fold
 from regtune.solvers.solution import Solution
 from regtune.tables import Dataset
 from regtune.tables.newdata import load_holdout
-from regtune.wording import counted, listed, quoted
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan, path_of, read_options
 from regtune.workflow.recipe import CONCORDANCE

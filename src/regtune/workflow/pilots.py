@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from regtune.arrays import Floats, Indices
-from regtune.choosing.candidate import Candidate
+from regtune.common.arrays import Floats, Indices
+from regtune.common.notices import silenced
 from regtune.data.inputs import take_rows
-from regtune.notices import silenced
 from regtune.selection.dependence import DEFAULT_FOLDS, periods
-from regtune.tuning import find_winner
+from regtune.tuning.candidate import Candidate
+from regtune.tuning.tune import find_winner
 from regtune.workflow.options import Options
 from regtune.workflow.plan import Plan
 from regtune.workflow.recipe import Recipe

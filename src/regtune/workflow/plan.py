@@ -12,6 +12,7 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from regtune.common.wording import counted, quoted
 from regtune.data.inputs import library_of
 from regtune.files.names import NameIndex
 from regtune.selection.dependence import Dependence
@@ -19,7 +20,6 @@ from regtune.tables import Dataset, ReadOptions, Roles, TableEncoder, load_datas
 from regtune.tables.encoder import MISSING
 from regtune.tables.statistics import column_spread
 from regtune.tables.values import GAP, Values
-from regtune.wording import counted, quoted
 from regtune.workflow.display import Section, working
 from regtune.workflow.options import LEAVE_ONE_OUT, Options, flag
 from regtune.workflow.outputs import (

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
-import regtune
+from regtune.common.exports import exported
+from regtune.common.wording import listed, quoted
+from regtune.estimators.regression import Ridge
+from regtune.estimators.robust import QuantileRegressor
 from regtune.files.cells import EXACT_INTEGERS
 from regtune.files.limits import MAX_CLASSES
 from regtune.selection.scoring import DEVIANCE
 from regtune.tables import Column, Dataset
 from regtune.tables.statistics import column_spread
-from regtune.wording import listed, quoted
 from regtune.workflow.models import MODELS, Kind
 from regtune.workflow.options import Options, flag
 
@@ -50,7 +52,7 @@ class Recipe:
     @property
     def estimator_class(self) -> Any:
         kind = self.kind
-        return getattr(regtune, str(kind.classifier if self.has_classes else kind.regressor))
+        return exported(str(kind.classifier if self.has_classes else kind.regressor))
 
     @property
     def has_probabilities(self) -> bool:
@@ -104,9 +106,9 @@ class Recipe:
     def constant(self, scoring: str | None) -> Any:
         """Return the estimator whose intercept is the baseline."""
         if "absolute" in (scoring or "") and not self.kind.ratio:
-            return regtune.QuantileRegressor()
+            return QuantileRegressor()
         if self.kind.is_robust and scoring in _OF_SQUARES:  # Its own constant is no match there.
-            return regtune.Ridge()
+            return Ridge()
         of_the_loss = {k: v for k, v in self.parameters.items() if k in _OF_THE_LOSS}
         return self.estimator_class(**of_the_loss)
 

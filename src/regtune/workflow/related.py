@@ -9,11 +9,11 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
+from regtune.common.wording import counted, quoted
 from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.tables import Dataset
 from regtune.tables.dates import read_dates
-from regtune.wording import counted, quoted
 from regtune.workflow.copies import find_copies
 from regtune.workflow.pilots import errors_depend_on
 from regtune.workflow.plan import Plan

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from regtune import __version__
+from regtune.common.version import __version__
 from regtune.persistence.files import atomic_write
 from regtune.workflow.display import Section, printable, working
 

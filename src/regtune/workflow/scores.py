@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-import regtune
-from regtune.choosing.candidate import Candidate
-from regtune.choosing.options import as_list
+from regtune.common.notices import diverting, silenced
+from regtune.common.wording import counted
 from regtune.evaluation.assessment import assess_on
 from regtune.evaluation.nesting import Nesting, Task
-from regtune.notices import diverting, silenced
 from regtune.selection import rules
 from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation
-from regtune.tuning import find_winner
-from regtune.wording import counted
+from regtune.tuning.candidate import Candidate
+from regtune.tuning.options import as_list
+from regtune.tuning.tune import find_winner, tune
 from regtune.workflow.display import number
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
@@ -195,7 +194,7 @@ def _validate_constant(plan: Plan, scoring: str | None, cv: Splits | str, **more
     estimator = plan.recipe.constant(None if isinstance(cv, str) else scoring)
     try:
         with silenced():
-            return regtune.tune(estimator, blank, plan.data.targets, grid=[1.0], **keywords)
+            return tune(estimator, blank, plan.data.targets, grid=[1.0], **keywords)
     except (ValueError, TypeError):
         if scoring is None:
             raise

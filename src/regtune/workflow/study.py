@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-import regtune
+from regtune.tuning.study import ScalingStudy, scaling_study
 from regtune.workflow.display import Section, number
 from regtune.workflow.figures import study_pictures
 from regtune.workflow.models import MODELS
@@ -43,7 +43,7 @@ def study_table(
     # A plane is drawn with its columns' names, which the matrix lacks.
     is_plane = plan.classes and [(c.kind, c.gaps) for c in data.columns] == [("number", 0)] * 2
     plane = pl.DataFrame(plan.matrix, data.X.columns, orient="row") if is_plane else None
-    study = regtune.scaling_study(
+    study = scaling_study(
         plan.estimator,
         plan.X if plane is None else plane,
         plan.data.targets,
@@ -79,7 +79,7 @@ def _parse_fractions(text: str) -> tuple[float, ...]:
     return fractions
 
 
-def _in_unit(study: regtune.ScalingStudy, unit: float) -> regtune.ScalingStudy:
+def _in_unit(study: ScalingStudy, unit: float) -> ScalingStudy:
     """C × n_train is inversely proportional to alpha."""
     alphas = {
         name: getattr(study, name) / unit
@@ -89,14 +89,14 @@ def _in_unit(study: regtune.ScalingStudy, unit: float) -> regtune.ScalingStudy:
     return replace(study, **alphas, **scaled)
 
 
-def _sizes_section(study: regtune.ScalingStudy) -> Section:
+def _sizes_section(study: ScalingStudy) -> Section:
     header = ("fraction", "rows", f"best {study.parameter}", "C × rows", study.scoring)
     sizes = (study.fractions, study.n_train, study.best, study.best_scaled, study.best_score)
     rows = [list(map(number, row)) for row in zip(*sizes, strict=True)]
     return Section("Best tuning score at each training size", rows, header)
 
 
-def _advice_section(study: regtune.ScalingStudy, recipe: Recipe, splits: str) -> Section:
+def _advice_section(study: ScalingStudy, recipe: Recipe, splits: str) -> Section:
     low, high = study.exponent_interval
     exponent = f"{study.exponent:.2f} (interval {low:.2f} to {high:.2f})"
     vague = "no: for some size, the near-best values reach an end of the grid or span a decade"

@@ -1,22 +1,17 @@
 """An `Analysis` in words and tables: the terminal's summary, and the report's three answers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regtune.score_names import readable
+from regtune.common.score_names import readable
+from regtune.common.wording import counted, listed, quoted
 from regtune.tables.encoder import MISSING
-from regtune.wording import counted, listed, quoted
 from regtune.workflow.advice import suspect_leak
 from regtune.workflow.display import Section, number
 from regtune.workflow.figures import fit_pictures
+from regtune.workflow.findings import Findings
 from regtune.workflow.report import DRIVERS, NEXT, QUALITY, STRENGTH, Page
-
-if TYPE_CHECKING:
-    from regtune.workflow.analysis import Analysis
 
 _MOST_LISTED = 5_000
 _COVERED = "rows at or below"
@@ -40,18 +35,18 @@ _WITH_AN_OFFSET = {
 }
 
 
-def sections(analysis: Analysis) -> list[Section]:
-    title = "Largest coefficients" + " (may be noise)" * analysis._verdict.is_noise
-    held_out = [analysis._held_out.section()] if analysis._held_out else []
-    return [*_fit_sections(analysis), *held_out, analysis._coefficients.section(title, 10)]
+def sections(findings: Findings) -> list[Section]:
+    title = "Largest coefficients" + " (may be noise)" * findings._verdict.is_noise
+    held_out = [findings._held_out.section()] if findings._held_out else []
+    return [*_fit_sections(findings), *held_out, findings._coefficients.section(title, 10)]
 
 
-def _fit_sections(analysis: Analysis) -> list[Section]:
-    return [analysis._plan.section(), _model_section(analysis), _score_section(analysis)]
+def _fit_sections(findings: Findings) -> list[Section]:
+    return [findings._plan.section(), _model_section(findings), _score_section(findings)]
 
 
-def _model_section(analysis: Analysis) -> Section:
-    tuning, coefficients, plan = analysis.tuning, analysis._coefficients, analysis._plan
+def _model_section(findings: Findings) -> Section:
+    tuning, coefficients, plan = findings.tuning, findings._coefficients, findings._plan
     rows = [("model", plan.recipe.describe())]
     if len(tuning.grid) > 1:
         rivals = {"best": tuning.best, "1-SE": tuning.one_se}
@@ -66,59 +61,58 @@ def _model_section(analysis: Analysis) -> Section:
     if plan.options.relax:
         rows.append(("blend", f"{tuning.blend:g} (0 is the refit without a penalty)"))
     rows.append(("features used", f"{coefficients.n_used:,} of {len(coefficients.names):,}"))
-    gap = "none, without a penalty" if np.isnan(analysis.gap) else f"{analysis.gap:.2g}"
+    gap = "none, without a penalty" if np.isnan(findings.gap) else f"{findings.gap:.2g}"
     return Section("Model", [*rows, ("duality gap", gap)])
 
 
-def _score_section(analysis: Analysis) -> Section:
-    score, plan = analysis.score, analysis._plan
-    kind = "tuning score" if len(analysis.tuning.grid) > 1 else "validation score"
+def _score_section(findings: Findings) -> Section:
+    score, plan = findings.score, findings._plan
+    kind = "tuning score" if len(findings.tuning.grid) > 1 else "validation score"
     rows = [(kind, f"{score.describe()} ({plan.describe_folds()})")]
-    others = list(analysis.metrics.items())[1:]
-    if np.isfinite(analysis.baseline):
-        left = analysis._verdict.score.error_left(analysis._verdict.baseline)
+    others = list(findings.metrics.items())[1:]
+    if np.isfinite(findings.baseline):
+        left = findings._verdict.score.error_left(findings._verdict.baseline)
         share = (
             f" (held out, the model leaves {left:.1%} of its error)" if np.isfinite(left) else ""
         )
-        rows.append(("constant baseline", number(analysis.baseline) + share))
-    if analysis.nested is not None:
-        rows.append(("nested score", analysis.nested.describe()))
-    for name, value in analysis.test.items():
+        rows.append(("constant baseline", number(findings.baseline) + share))
+    if findings.nested is not None:
+        rows.append(("nested score", findings.nested.describe()))
+    for name, value in findings.test.items():
         rows.append((f"test {'score' if name == score.name else name}", number(value)))
     rows += [(name, f"{number(mean)} (on the tuning's folds)") for name, mean in others]
     return Section(f"Scores: {score.name}, higher is better", rows)
 
 
-def page(analysis: Analysis) -> Page:
-    plan, held_out = analysis._plan, analysis._held_out
+def page(findings: Findings, advice: list[str]) -> Page:
+    plan, held_out = findings._plan, findings._held_out
     return Page(
         title=f"Predicting {plan.data.target.name}",
         subtitle=f"{plan.recipe.describe()}; {counted(plan.n_rows, 'row')}",
         answers={
-            QUALITY: list(_quality(analysis)),
-            DRIVERS: list(_drivers(analysis)),
-            NEXT: analysis.advice
-            or ["Nothing stands out. To try other models, run regtune compare."],
+            QUALITY: list(_quality(findings)),
+            DRIVERS: list(_drivers(findings)),
+            NEXT: advice or ["Nothing stands out. To try other models, run regtune compare."],
         },
         chapters={
             QUALITY: [held_out.section()] if held_out else [],
-            DRIVERS: [_importance_section(analysis), _coefficient_section(analysis)],
-            "How each column was read": [_column_section(analysis)],
-            "The fit": _fit_sections(analysis),
+            DRIVERS: [_importance_section(findings), _coefficient_section(findings)],
+            "How each column was read": [_column_section(findings)],
+            "The fit": _fit_sections(findings),
             STRENGTH: [],
         },
-        notes=[note for note in analysis.notes if note not in analysis.advice],
-        pictures=fit_pictures(analysis),
+        notes=[note for note in findings.notes if note not in advice],
+        pictures=fit_pictures(findings),
     )
 
 
-def _quality(analysis: Analysis) -> Iterator[str]:
-    score, baseline, is_noise = analysis._verdict
-    held_out = analysis._held_out
+def _quality(findings: Findings) -> Iterator[str]:
+    score, baseline, is_noise = findings._verdict
+    held_out = findings._held_out
     name, sign = readable(score.name)
     beside = f"{name} is {number(sign * score.mean)}, against {number(sign * baseline)}."
     figures = f": its {beside}" if held_out is None else "."
-    if leak := list(suspect_leak(analysis)):
+    if leak := list(suspect_leak(findings)):
         yield f"Perhaps too good. {leak[0]}"
     elif is_noise:
         yield f"No. In cross-validation it does not clearly beat a constant guess{figures}"
@@ -128,17 +122,17 @@ def _quality(analysis: Analysis) -> Iterator[str]:
         found = {k: measure.describe() for k, measure in held_out.measures.items()}
         if _COVERED in found:  # A quantile does not aim at a small error.
             found = {_COVERED: found[_COVERED]}
-        wording = _IN_WORDS if analysis._plan.data.offsets is None else _IN_WORDS | _WITH_AN_OFFSET
+        wording = _IN_WORDS if findings._plan.data.offsets is None else _IN_WORDS | _WITH_AN_OFFSET
         clauses = [text.format(*found[k]) for k, text in wording.items() if k in found]
         yield f"On {held_out.source}, {', and '.join(clauses)}." * bool(clauses)
 
 
-def _drivers(analysis: Analysis) -> Iterator[str]:
-    coefficients = analysis._coefficients
+def _drivers(findings: Findings) -> Iterator[str]:
+    coefficients = findings._coefficients
     if not coefficients.importance:
         yield "Nothing: the model uses no column."
         return
-    if analysis._verdict.is_noise:
+    if findings._verdict.is_noise:
         yield "Nothing that can be trusted, since the model does not clearly beat a constant."
         return
     n_used, n_columns = len(coefficients.importance), len(set(coefficients.columns))
@@ -147,12 +141,12 @@ def _drivers(analysis: Analysis) -> Iterator[str]:
         leading = listed(coefficients.dominant_columns(), 4)
         yield f"Mostly {leading}. It uses {share} {n_columns:,} columns."
     if len(coefficients.values) == 1:
-        yield from _main_effect(analysis)
+        yield from _main_effect(findings)
     yield "These are associations, not causes, and columns that move together share the credit."
 
 
-def _main_effect(analysis: Analysis) -> Iterator[str]:
-    coefficients, plan = analysis._coefficients, analysis._plan
+def _main_effect(findings: Findings) -> Iterator[str]:
+    coefficients, plan = findings._coefficients, findings._plan
     column, target = next(iter(coefficients.importance)), quoted(plan.data.target.name)
     kind = {each.name: each.kind for each in plan.data.columns}.get(column, "number")
     is_its_own = np.array(coefficients.columns, object) == column
@@ -185,9 +179,9 @@ def _main_effect(analysis: Analysis) -> Iterator[str]:
         yield f"{start} goes with {number(abs(effect))} {way} {target}."
 
 
-def _importance_section(analysis: Analysis) -> Section:
-    sizes = list(analysis._coefficients.importance.items())[:_MOST_LISTED]
-    is_plain = not (analysis._plan.classes or analysis._coefficients.ratio)
+def _importance_section(findings: Findings) -> Section:
+    sizes = list(findings._coefficients.importance.items())[:_MOST_LISTED]
+    is_plain = not (findings._plan.classes or findings._coefficients.ratio)
     return Section(
         "Importance of each column",
         [(column, number(size)) for column, size in sizes],
@@ -198,10 +192,10 @@ def _importance_section(analysis: Analysis) -> Section:
     )
 
 
-def _coefficient_section(analysis: Analysis) -> Section:
-    coefficients = analysis._coefficients
+def _coefficient_section(findings: Findings) -> Section:
+    coefficients = findings._coefficients
     caption = "In the columns' own units, and ranked by the effect of one standard deviation."
-    if any(column.kind == "category" for column in analysis._plan.data.columns):
+    if any(column.kind == "category" for column in findings._plan.data.columns):
         caption += " No level is a reference, so compare a level with the others of its column."
         if coefficients.ratio and coefficients.bases:
             caption += f" Its {coefficients.ratio} is against the commonest."
@@ -212,8 +206,8 @@ def _coefficient_section(analysis: Analysis) -> Section:
     return coefficients.section("Coefficients", _MOST_LISTED)._replace(caption=caption)
 
 
-def _column_section(analysis: Analysis) -> Section:
-    schema = analysis._plan.data.schema
+def _column_section(findings: Findings) -> Section:
+    schema = findings._plan.data.schema
     table = schema.shown(_MOST_LISTED)
     caption = "Each LIBSVM index is a number, and 0 where it is absent."
     if schema.features:

@@ -6,8 +6,8 @@ strengths, and the others follow by rational interpolation.
 
 import numpy as np
 
-from regtune import routes
-from regtune.arrays import Floats
+from regtune.common import routes
+from regtune.common.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.solvers.direct.spectral import Spectrum
 from regtune.solvers.direct.wide import WideSpectrum

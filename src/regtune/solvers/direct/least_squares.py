@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from regtune.arrays import Features, Floats
+from regtune.common.arrays import Features, Floats
 from regtune.data.moments import centre, shift_full_columns
 from regtune.data.rows import Rows
 from regtune.kernels.compensated import add_gradient

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from regtune import routes
-from regtune.arrays import Features, Floats, Indices, Mask
+from regtune.common import routes
+from regtune.common.arrays import Features, Floats, Indices, Mask
 from regtune.data.rows import Data, Rows
 from regtune.model import Model
 from regtune.penalties.separable import Penalty

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from regtune import routes
-from regtune.arrays import Floats
+from regtune.common import routes
+from regtune.common.arrays import Floats
 from regtune.data.moments import Moments
 from regtune.data.rows import Rows
 from regtune.solvers.direct.triangular import Triangle, graded_svd, pseudo_inverse, reveal_rank

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from regtune import routes
-from regtune.arrays import EPSILON, Floats
+from regtune.common import routes
+from regtune.common.arrays import EPSILON, Floats
 from regtune.data.moments import centre
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from regtune import routes
-from regtune.arrays import Features, Floats
+from regtune.common import routes
+from regtune.common.arrays import Features, Floats
 from regtune.data.moments import centre, shift_full_columns
 from regtune.data.rows import Rows
 from regtune.solvers.direct.spectral import Spectrum, left_to_explain, unless_cancelled

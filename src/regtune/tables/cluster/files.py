@@ -17,6 +17,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from regtune.common.wording import counted, listed
 from regtune.files.sources import open_data
 from regtune.files.table import NoRows, ReadOptions, Table
 from regtune.tables.columns import Column
@@ -26,7 +27,6 @@ from regtune.tables.roles import Roles
 from regtune.tables.targets import rows_with_target
 from regtune.tables.totals import refuse_sums
 from regtune.tables.values import of_kind
-from regtune.wording import counted, listed
 
 _PART_BYTES = 1 << 25
 

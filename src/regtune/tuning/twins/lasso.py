@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.choosing.candidate import Candidate
 from regtune.estimators.arguments import check_number
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso, MultiTaskRegressor
 from regtune.estimators.predictors import Regressor
 from regtune.estimators.regression import ElasticNet, Lasso
 from regtune.estimators.switches import LassoSwitches
-from regtune.tuned.base import TunedModel, aligned
+from regtune.tuning.candidate import Candidate
+from regtune.tuning.twins.base import TunedModel, aligned
 
 
 @dataclass(eq=False, repr=False)

@@ -7,10 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from regtune.arrays import Indices
-from regtune.choosing import choose
-from regtune.choosing.candidate import Candidate
-from regtune.choosing.options import Choices, Options
+from regtune.common.arrays import Indices
 from regtune.data.inputs import WrongKindError
 from regtune.estimators.arguments import check_number
 from regtune.estimators.base import LinearModel, Penalized, PenalizedModel
@@ -19,7 +16,10 @@ from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import Predictor
 from regtune.selection.cv import is_count
 from regtune.selection.dependence import DEFAULT_FOLDS
-from regtune.tuning import Tuning
+from regtune.tuning.candidate import Candidate
+from regtune.tuning.choice import choose
+from regtune.tuning.options import Choices, Options
+from regtune.tuning.result import Tuning
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.survival import CoxRegression, SurvivalPredictor
-from regtune.tuned.base import TunedModel
+from regtune.tuning.twins.base import TunedModel
 
 
 @estimator_class

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
+from regtune.common.results import Result, Summary, Table
 from regtune.data.inputs import refuse_partitioned
 from regtune.estimators.arguments import (
     as_array,
@@ -19,7 +20,6 @@ from regtune.estimators.arguments import (
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged, worst_gap
 from regtune.estimators.units import Unit, inverse
-from regtune.results import Result, Summary, Table
 from regtune.selection.alignment import estimate_exponent, is_identified
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner

@@ -9,14 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices
+from regtune.common.results import (
+    Result,
+    Summary,
+    Table,
+    column_names,
+    make_frame,
+    read_only,
+    spread_rows,
+)
+from regtune.common.stored import State
 from regtune.data.inputs import check_features
 from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import worst_gap
 from regtune.estimators.deviance import deviance_explained
 from regtune.kernels.interrupts import interruptibly
-from regtune.results import Result, Summary, Table, column_names, make_frame, read_only, spread_rows
 from regtune.solvers.solution import Solution
 
 
@@ -211,6 +220,11 @@ class Path(Result):
         """Without the cached `coef`, or the training columns that `df` may still be waiting on."""
         state = super().__getstate__() | {"_df": self.df}
         state.pop("coef", None)
+        return state
+
+    def _from_version_1(self, state: State) -> State:
+        if template := state.pop("_template", None):  # 0.1 kept these two in one object.
+            state |= {"_estimator": template.estimator, "_names": template.feature_names}
         return state
 
     def _columns(self) -> Table:

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Floats, Indices
-from regtune.choosing.options import Options
+from regtune.common.arrays import Floats, Indices
 from regtune.data.rows import Rows
 from regtune.estimators.binding import Binding, Grid
 from regtune.selection import rules
 from regtune.selection.curve import Curve
 from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Validation
+from regtune.tuning.options import Options
 
 
 class Candidate(NamedTuple):

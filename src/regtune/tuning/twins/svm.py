@@ -10,7 +10,7 @@ from regtune.estimators.classification import LinearSVC
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import Classifier
 from regtune.estimators.switches import SVMSwitches
-from regtune.tuned.base import TunedModel
+from regtune.tuning.twins.base import TunedModel
 
 
 @estimator_class

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.choosing.candidate import Candidate
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.classification import LogisticRegression
 from regtune.estimators.docstrings import estimator_class
@@ -15,7 +14,8 @@ from regtune.estimators.switches import LogisticSwitches
 from regtune.estimators.units import inverse
 from regtune.selection.scoring import named_scorer
 from regtune.solvers.solution import join_grids
-from regtune.tuned.base import TunedModel, aligned, check_ratios
+from regtune.tuning.candidate import Candidate
+from regtune.tuning.twins.base import TunedModel, aligned, check_ratios
 
 
 @estimator_class

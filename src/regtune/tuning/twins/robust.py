@@ -8,7 +8,7 @@ from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import SingleTargetRegressor
 from regtune.estimators.robust import LinearSVR, QuantileRegressor
 from regtune.estimators.switches import QuantileSwitches, SVMSwitches
-from regtune.tuned.base import TunedModel
+from regtune.tuning.twins.base import TunedModel
 
 
 @estimator_class

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.choosing.candidate import Candidate
 from regtune.data.rows import Rows
 from regtune.estimators.arguments import check_flag
 from regtune.estimators.binding import Binding, Grid
@@ -16,7 +15,8 @@ from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import MultilabelClassifier, Regressor
 from regtune.estimators.regression import Ridge
 from regtune.estimators.switches import RidgeCVSwitches
-from regtune.tuned.base import TunedModel
+from regtune.tuning.candidate import Candidate
+from regtune.tuning.twins.base import TunedModel
 
 
 @dataclass(eq=False, repr=False)

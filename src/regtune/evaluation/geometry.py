@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
-from regtune.arrays import Floats
+from regtune.common.arrays import Floats
+from regtune.common.results import Result, Summary, Table, read_only, spread_rows
+from regtune.common.stored import State, Stored
 from regtune.data.inputs import check_features, library_of
 from regtune.data.rows import Data
 from regtune.estimators.arguments import check_number
-from regtune.results import Result, Summary, Table, read_only, spread_rows
 from regtune.solvers.direct.triangular import graded_svd, rank_tolerance, reveal_rank, triangularize
-from regtune.stored import Stored
 
 
 class HatMatrix(Stored, LinearOperator):
@@ -27,6 +27,10 @@ class HatMatrix(Stored, LinearOperator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HatMatrix, (self._basis, self._shrinkage, self.R)
+
+    def _from_version_1(self, state: State) -> State:
+        """The state of SciPy's base class has changed, so it is made anew."""
+        return dict(vars(HatMatrix(state["_basis"], state["_shrinkage"], state["R"])))
 
     def diagonal(self) -> Floats:
         """Each row's leverage. Their sum is the fit's degrees of freedom."""

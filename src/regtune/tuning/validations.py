@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from regtune.arrays import Indices
-from regtune.choosing.options import Options
+from regtune.common.arrays import Indices
 from regtune.data.rows import Rows
 from regtune.estimators.binding import Binding
 from regtune.selection import leave_one_out
@@ -16,6 +15,7 @@ from regtune.selection.runner import Runner
 from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Procedure, RowValidation, Validation
 from regtune.solvers.direct.choice import OutOfReach
+from regtune.tuning.options import Options
 
 _FEWER_FOLDS = "Use fewer folds, or stratified ones"
 _NOT_ON_DASK = ("subsample", "relax", "keep_predictions", "store_cv_results")

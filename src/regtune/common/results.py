@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regtune.arrays import Indices
-from regtune.stored import Stored
+from regtune.common.arrays import Indices
+from regtune.common.stored import Stored
 
 Table = Mapping[str, Sequence[Any] | np.ndarray]
 

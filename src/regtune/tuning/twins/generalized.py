@@ -11,7 +11,7 @@ from regtune.estimators.generalized import (
     PoissonRegressor,
     TweedieRegressor,
 )
-from regtune.tuned.base import TunedModel
+from regtune.tuning.twins.base import TunedModel
 
 
 @estimator_class

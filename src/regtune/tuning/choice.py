@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from regtune import routes
-from regtune.choosing import plans
-from regtune.choosing.candidate import Candidate, best_curve
-from regtune.choosing.options import Options
+from regtune.common import routes
+from regtune.common.notices import warn
 from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import warn_if_separated, warn_if_unconverged
-from regtune.notices import warn
 from regtune.selection import rules
 from regtune.selection.curve import Curve
 from regtune.selection.grids import GridEdgeWarning
@@ -24,6 +21,9 @@ from regtune.selection.search import (
 )
 from regtune.selection.validation import CrossValidation
 from regtune.solvers.direct.choice import OutOfReach
+from regtune.tuning import validations
+from regtune.tuning.candidate import Candidate, best_curve
+from regtune.tuning.options import Options
 
 _FOLDS_INSTEAD = (
     "{}, so 5 shuffled folds were used instead. Pass cv=5, or another count, to ask for folds."
@@ -40,7 +40,7 @@ def choose(
     options, notes = options.settled(binding, grid), list[str]()
     try:
         candidates = _candidates(binding, X, grid, options)
-    except (OutOfReach, plans.NeedsFolds) as obstacle:
+    except (OutOfReach, validations.NeedsFolds) as obstacle:
         is_too_large = isinstance(obstacle, OutOfReach)
         if options.store_cv_results or (is_too_large and options.cv != "loo"):
             raise
@@ -52,7 +52,7 @@ def choose(
         options.stop_early |= is_too_large and not can_be_factored(binding.whole)
         candidates = _candidates(binding, X, grid, options)
     if all(np.isnan(each.curve.mean).all() for each in candidates):
-        raise plans.no_score(candidates[0].validation)
+        raise validations.no_score(candidates[0].validation)
     fits = ((each.grid.values, each.curve.gap, each.curve.converged) for each in candidates)
     warn_if_unconverged(binding.model, binding.unit, *map(np.concatenate, zip(*fits, strict=True)))
     warn_if_separated(binding.model, binding.whole)
@@ -61,7 +61,7 @@ def choose(
 
 
 def _candidates(binding: Binding, X: Any, grid: int | Grid, options: Options) -> list[Candidate]:
-    shared, candidates = plans.plan(binding, X, options), []
+    shared, candidates = validations.plan(binding, X, options), []
     is_auto = options.size_exponent == "auto"
     if isinstance(shared, CrossValidation):
         again = is_auto, options.stop_early, options.l1_ratios[1:], isinstance(grid, int)
@@ -77,7 +77,7 @@ def _candidates(binding: Binding, X: Any, grid: int | Grid, options: Options) ->
         points = variant.make_grid(grid, options.depth, model.family.is_quadratic)
         untuned = float(variant.strengths_of(1.0)) if points.is_from_data else None
         if is_auto:
-            full_size = plans.one_full_split(variant, X, options, validation)
+            full_size = validations.one_full_split(variant, X, options, validation)
             exponent = measure_exponent(
                 validation, full_size, points.strengths, untuned, options.rule
             )

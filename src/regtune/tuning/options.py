@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
 
-from regtune.arrays import Indices
+from regtune.common.arrays import Indices
 from regtune.data.rows import Rows
 from regtune.estimators.arguments import check_choice, check_count, check_flag, check_number
 from regtune.estimators.binding import Binding, Grid

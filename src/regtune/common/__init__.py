@@ -1,0 +1,1 @@
+"""What every layer may use: array types, warnings, the base of results and the routes."""

@@ -1,0 +1,149 @@
+"""Choosing alpha or C by cross-validation."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from regtune.estimators.binding import Binding
+from regtune.estimators.docstrings import documented
+from regtune.tuning.candidate import Candidate
+from regtune.tuning.choice import choose
+from regtune.tuning.options import Options
+from regtune.tuning.path import fit_path
+from regtune.tuning.result import Tuning
+
+#: The arguments of `tune` that have an entry for each row, beside X, y and the groups.
+BY_ROW = ("sample_weight", "offset", "trials", "strata")
+
+
+@documented(like=fit_path)
+def tune(
+    estimator: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    grid: int | ArrayLike = 100,
+    cv: Any = None,
+    repeats: int | None = None,
+    scoring: Any = None,
+    rule: str | None = None,
+    size_exponent: float | str | None = None,
+    subsample: float | None = None,
+    relax: bool = False,
+    stop_early: bool = False,
+    keep_predictions: bool = False,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Tuning:
+    """Choose ``alpha`` or ``C`` by cross-validation, and fit all the data with it.
+
+    Parameters
+    ----------
+    estimator : estimator, or a Pipeline that ends in one
+        It is left unchanged. A pipeline's earlier steps are fitted once per training fold.
+    grid : int or sequence of float, default=100
+        Values to try, or how many to make from the data. Such a grid grows by up to six decades
+        while the score still improves at an end; a given one is used as it is.
+    cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", optional
+        A count, by default 5, gives scikit-learn's folds, stratified for classifiers. Fold numbers,
+        one for each row, are glmnet's ``foldid``. "loo" is exact leave-one-out, "gcv" its ridge
+        approximation, and "alo" an approximation for any smooth loss.
+    repeats : int, optional
+        How often to repeat a count of folds, shuffled anew each time. By default 1, but see `rule`.
+    scoring : str, scorer or a list of them, optional
+        By default the squared error, the log loss for logistic regression, accuracy for SVMs, or
+        the model's own deviance. The first of a list chooses, and all are in `Tuning.metrics`.
+    rule : {"best", "1se", "smooth"}, optional
+        The best mean score; the strongest penalty within one standard error of it; or the best
+        after smoothing the mean along the logarithm of the strength. By default "best". Without
+        `cv` or `rule`, a classifier on up to 1,000 rows gets "smooth" and 3 repeats.
+    size_exponent : float or "auto", optional
+        γ: a fold with a share s of the weight is fitted with C / s^γ, or the equivalent alpha.
+        By default, and under "auto", it is 0 for ridge and logistic regression and 1 for the
+        others; with `subsample`, one split of all the rows picks it from 0 to 1.
+    subsample : float or int, optional
+        Cross-validate on this share, or number, of the rows, and carry the result by γ.
+    relax : bool, default=False
+        Under an L1 penalty, also tune a blend of each fit with the unpenalized refit on its
+        columns: 0, ¼, ½, ¾ or all of the former.
+    stop_early : bool, default=False
+        End the path once the mean score is clearly past its best. The grid is then shorter.
+    keep_predictions : bool, default=False
+        Fill `Tuning.predictions`.
+    sample_weight : array-like of shape (n_samples,), optional
+        It weights the fits and the scores.
+    offset, trials, strata : array-like, optional
+        As in the estimator's ``fit``. They follow their rows into every fold.
+    groups : array-like of shape (n_samples,), optional
+        Rows of one group stay on one side of each split.
+    random_state : int or generator, optional
+        If set, a count of folds is shuffled, as it always is for rows that are sorted by y. It
+        also picks the subsample.
+    n_jobs : int, optional
+        How many threads share the splits, unless joblib is set to another back end.
+    progress : bool, default=False
+        Show a bar on standard error.
+
+    Returns
+    -------
+    Tuning
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from regtune import Lasso
+    >>> tuning = tune(Lasso(), *load_diabetes(return_X_y=True), rule="1se")
+    >>> round(tuning.best, 4), round(tuning.chosen, 4), tuning.max_gap <= 1e-6
+    (0.0038, 0.1868, True)
+    """
+    winner = find_winner(
+        estimator,
+        X,
+        y,
+        grid=grid,
+        cv=cv,
+        repeats=repeats,
+        scoring=scoring,
+        rule=rule,
+        size_exponent=size_exponent,
+        subsample=subsample,
+        relax=relax,
+        stop_early=stop_early,
+        keep_predictions=keep_predictions,
+        sample_weight=sample_weight,
+        offset=offset,
+        trials=trials,
+        strata=strata,
+        groups=groups,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    return Tuning._of(winner)
+
+
+def find_winner(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    grid: Any = 100,
+    is_fold: bool = False,
+    fixes_columns: bool = False,
+    **options: Any,
+) -> Candidate:
+    """`tune`, for callers that need the splits and each one's predictions too.
+
+    With `fixes_columns` a pipeline's steps are fitted just once, and every row must have weight.
+    """
+    by_row = {name: options.pop(name, None) for name in BY_ROW}
+    binding = Binding.of(estimator, X, y, is_fold=is_fold, **by_row)
+    if fixes_columns:
+        binding, X = binding.with_fixed_columns(), binding.whole.data.X
+    return choose(binding, X, binding.check_grid(grid), Options(**options))[1]
