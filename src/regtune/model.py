@@ -9,10 +9,11 @@ from typing import Literal
 
 import numpy as np
 
-from regtune.common.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.families.family import Family
-from regtune.penalties.grouped import GroupPenalty
-from regtune.penalties.separable import Penalty
+from regtune.penalties.elastic_net import ElasticNetPenalty
+from regtune.penalties.group import GroupPenalty
+from regtune.penalties.penalty import Penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,29 +53,20 @@ class Model:
         is_bounded = self.positive or self.bounds is not None
         return self.family.is_quadratic and self.l1_ratio == 0 and not is_bounded
 
+    @property
+    def is_grouped(self) -> bool:
+        """Whether the penalty ties coefficients together."""
+        return self.l1_ratio > 0 and (self.groups is not None or self.group_outputs)
+
+    @property
+    def is_usable(self) -> Mask | bool:
+        """Of each column, or of all: whether it is not excluded."""
+        return self.penalty_factors is None or np.isfinite(self.penalty_factors)
+
     def penalty(self, scale: Floats) -> Penalty:
         """The penalty on columns of these scales (a row for each lane), and on the intercept."""
-        size = scale.shape[-1] + 1
-        factors, scales = np.ones(size), np.empty((*scale.shape[:-1], size))
-        lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
-        if self.bounds is not None:
-            lower[:-1], upper[:-1] = self.bounds
-        if self.positive:
-            lower[:-1] = 0.0
-        if self.penalty_factors is not None:
-            if len(self.penalty_factors) != size - 1:
-                raise ValueError(
-                    f"penalty_factors has {len(self.penalty_factors)} entries, but in one fold the "
-                    f"pipeline gives {size - 1} columns."
-                )
-            factors[:-1] = self.penalty_factors
-            excluded = factors == np.inf
-            factors[excluded], lower[excluded], upper[excluded] = 1.0, 0.0, 0.0
-        factors[-1] = not self.free_intercept
-        scales[..., :-1], scales[..., -1] = scale, 1 / (self.intercept_scaling or 1.0)
-        unit = factors * scales
-        penalty = Penalty(self.l1_ratio * unit, (1 - self.l1_ratio) * unit * scales, lower, upper)
-        if (self.groups is None and not self.group_outputs) or not penalty.selects.any():
+        penalty = self.elastic_net(scale)
+        if not self.is_grouped or not penalty.selects.any():
             return penalty
         if self.positive or self.bounds is not None:
             raise ValueError(
@@ -82,3 +74,38 @@ class Model:
                 "group_classes or a multi-task model."
             )
         return GroupPenalty.over(penalty, self.groups, self.group_outputs)
+
+    def ridge_weights(self, scale: Floats) -> Floats:
+        """Of each column's squared coefficient: 0 if it is free, and infinite if it is excluded."""
+        return np.where(self.is_usable, self.elastic_net(scale).l2[:-1], np.inf)
+
+    def elastic_net(self, scale: Floats) -> ElasticNetPenalty:
+        """The same without any groups."""
+        size = scale.shape[-1] + 1
+        lower = np.full(size, -np.inf)
+        upper = np.full(size, np.inf)
+        if self.bounds is not None:
+            lower[:-1], upper[:-1] = self.bounds
+        if self.positive:
+            lower[:-1] = 0.0
+
+        factors = np.ones(size)
+        if self.penalty_factors is not None:
+            if len(self.penalty_factors) != size - 1:
+                raise ValueError(
+                    f"penalty_factors has {len(self.penalty_factors)} entries, but in one fold the "
+                    f"pipeline gives {size - 1} columns."
+                )
+            factors[:-1] = self.penalty_factors
+            is_excluded = factors == np.inf
+            factors[is_excluded] = 1.0
+            lower[is_excluded] = upper[is_excluded] = 0.0
+        factors[-1] = not self.free_intercept
+
+        scales = np.empty((*scale.shape[:-1], size))
+        scales[..., :-1] = scale
+        scales[..., -1] = 1 / (self.intercept_scaling or 1.0)
+        unit = factors * scales
+        l1 = self.l1_ratio * unit
+        l2 = (1 - self.l1_ratio) * unit * scales
+        return ElasticNetPenalty(l1, l2, lower, upper)

@@ -4,11 +4,11 @@ import pytest
 
 import regtune
 from regtune.solvers import dispatch
-from regtune.solvers.direct import choice, least_squares
+from regtune.solvers.direct import least_squares, ridge
 
 SOLVERS = (
     *(dispatch.solve_path, dispatch.solve_paths),
-    *(least_squares.qr_least_squares, choice.ridge_decomposition),
+    *(least_squares.qr_least_squares, ridge.decompose),
 )
 
 

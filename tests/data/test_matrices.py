@@ -3,12 +3,10 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from regtune.common import routes
 from regtune.data.design import build_design
-from regtune.data.matrices import Dense, RoughColumns, Sparse
-from regtune.kernels import dense_products
+from regtune.data.matrices import RoughColumns, Sparse
 
 
 @pytest.fixture(params=[np.asarray, sparse.csr_array])
@@ -74,29 +72,12 @@ def test_other_forms(pair):
     np.testing.assert_array_equal(matrix.by_columns().toarray(), X)
 
 
-@pytest.mark.parametrize("n_lanes", [1, 2, 6, 7, 13])
-@pytest.mark.parametrize("shape", [(1, 3), (33, 513), (70, 1100)])
-@pytest.mark.parametrize("share", [0, 0.1, 1])
-def test_dense_products_across_the_edges_of_tiles(n_lanes, shape, share, monkeypatch):
-    monkeypatch.setattr(routes.CACHED_ENTRIES, "limit", 50_000)
-    for route in (routes.USED_COEFFICIENTS, routes.FEW_VECTORS):
-        monkeypatch.setattr(route, "limit", np.inf)
-    random = np.random.default_rng(0)
-    columns, vectors = random.normal(size=shape), random.normal(size=(n_lanes, shape[1]))
-    coef = random.normal(size=(n_lanes, shape[0])) * (random.random((n_lanes, shape[0])) < share)
-    matrix = Dense(columns)
-    np.testing.assert_allclose(matrix.multiply(coef), coef @ columns, atol=1e-12)
-    np.testing.assert_allclose(matrix.correlate(vectors), vectors @ columns.T, atol=1e-11)
-    np.testing.assert_allclose(matrix.correlate(vectors, True), vectors @ columns.T**2, atol=1e-11)
-
-
-@pytest.mark.parametrize("n_threads", [1, 2])
-def test_blas_keeps_the_products_that_its_threads_make_sooner(n_threads, monkeypatch):
-    calls, matrix, correlate = [], Dense(np.ones((2000, 500))), dense_products.correlate
-    monkeypatch.setattr(dense_products, "correlate", lambda *a: calls.append(a) or correlate(*a))
-    with threadpool_limits(n_threads, user_api="blas"):
-        threads = [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
-        if max(threads, default=1) != n_threads:
-            pytest.skip("This BLAS cannot be given threads.")
-        assert (matrix.correlate(np.ones((11, 500))) == 500).all()
-    assert bool(calls) == (n_threads == 1)
+@pytest.mark.parametrize("share", [0.2, 1])
+def test_some_columns(pair, share):
+    (matrix, X), random = pair, np.random.default_rng(0)
+    columns = random.permutation(X.shape[1])[: int(np.ceil(share * X.shape[1]))]
+    vectors = random.normal(size=(3, len(X)))
+    np.testing.assert_array_equal(matrix.dense_columns(columns), X.T[columns])
+    np.testing.assert_allclose(
+        matrix.correlate_with(vectors, columns), vectors @ X[:, columns], atol=1e-12
+    )

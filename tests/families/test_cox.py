@@ -12,8 +12,8 @@ from regtune import CoxRegression
 from regtune.data.matrices import Dense
 from regtune.families.cox import Cox, concordance
 from regtune.model import Model
-from regtune.solvers.certificate import Certificate
 from regtune.solvers.control import Control, new_halt
+from regtune.solvers.feasibility import DualPoints
 from regtune.solvers.problem import Problem
 from tests.families.partial_likelihood import terms, written_out
 
@@ -38,18 +38,16 @@ def test_the_loss_and_its_derivatives_survive_any_spread_of_f(is_efron, late, sp
     random = np.random.default_rng(spread)
     y, weights, loss = lanes(random, is_efron, late)
     f = np.where(weights > 0, spread * random.normal(size=weights.shape), 1e30)
-    loss.evaluate(f)
+    point = loss.at(f)
     for k, weight in enumerate(weights):
-        assert loss.value[k] == pytest.approx(written_out(y, weight, is_efron, f[k]), rel=1e-12)
+        assert point.value[k] == pytest.approx(written_out(y, weight, is_efron, f[k]), rel=1e-12)
         residual, hessian = weight * y[:, 0], np.zeros((60, 60))
         for mean, parts, _ in terms(y, weight, is_efron):
             p = parts * np.exp(np.minimum(f[k] - f[k, parts > 0].max(), 0))
             p /= p.sum()
             residual, hessian = residual - mean * p, hessian + mean * (np.diag(p) - np.outer(p, p))
-        assert_allclose(loss.residual[k], residual, atol=1e-11)
-        assert_allclose(
-            loss.curve(loss.curvature, np.eye(60), slice(k, k + 1)), hessian, atol=1e-11
-        )
+        assert_allclose(-point.gradient[k], residual, atol=1e-11)
+        assert_allclose(point.hessian.lane(k).times(np.eye(60)), hessian, atol=1e-11)
 
 
 def runs_of_every_length(random, n):
@@ -63,14 +61,14 @@ def test_a_row_is_at_risk_over_its_own_run_of_times_however_long(n):
     random = np.random.default_rng(n)
     y, weight, f = runs_of_every_length(random, n), random.random(n), random.normal(size=n)
     loss = Cox().loss(y.T.reshape(1, -1), weight[None])
-    assert loss.value_at(f[None])[0] == pytest.approx(written_out(y, weight, True, f), rel=1e-12)
+    assert loss.at(f[None]).value[0] == pytest.approx(written_out(y, weight, True, f), rel=1e-12)
 
 
 @pytest.mark.parametrize("n", [1000, 100_000])
 def test_the_additions_for_each_row_do_not_grow_with_the_rows(n):
     y = runs_of_every_length(np.random.default_rng(n), n)
     loss = Cox().loss(y.T.reshape(1, -1), np.ones((1, n)))
-    assert len(loss.network.edges[0]) < 11 * n
+    assert len(loss.network.edges.sources) < 11 * n
 
 
 @pytest.mark.parametrize(("is_efron", "late"), KINDS)
@@ -78,19 +76,20 @@ def test_the_derivatives_match_finite_differences(is_efron, late):
     random = np.random.default_rng(1)
     *_, loss = lanes(random, is_efron, late)
     f, change = random.normal(size=(2, 3, 60))
-    (low, before), (high, after) = (
-        (loss.value_at(f + step * change), loss.residual.copy()) for step in (-1e-5, 1e-5)
+    before, point, after = (loss.at(f + step * change) for step in (-1e-5, 0, 1e-5))
+    product = point.hessian.times(change)
+    assert_allclose(
+        (after.value - before.value) / 2e-5, np.vecdot(point.gradient, change), atol=1e-7
     )
-    loss.evaluate(f)
-    assert_allclose((low - high) / 2e-5, np.vecdot(loss.residual, change), atol=1e-7)
-    assert_allclose((before - after) / 2e-5, loss.curve(loss.curvature, change), atol=1e-7)
+    assert_allclose((after.gradient - before.gradient) / 2e-5, product, atol=1e-7)
+    assert_allclose(point.hessian.quadratic_form(change), np.vecdot(change, product))
 
 
 @pytest.mark.parametrize("is_efron", [True, False])
 def test_the_loss_falls_to_zero_where_f_foretells_every_event(is_efron):
     y, weight, loss = lanes(np.random.default_rng(2), is_efron, late=True)
     f = np.tile(100 * y[:, 0] - 1000 * y[:, 1], (len(weight), 1))
-    assert_allclose(loss.value_at(f), 0, atol=1e-12)
+    assert_allclose(loss.at(f).value, 0, atol=1e-12)
 
 
 @pytest.mark.parametrize("late", [True, False])
@@ -137,12 +136,12 @@ def test_the_optimum_is_that_of_a_convex_solver_and_the_gap_a_true_bound(is_efro
         assert objective.value == pytest.approx(least, rel=1e-6)
 
     penalty = Model(Cox(is_efron), fit_intercept=False, **options).penalty(np.ones(5))
-    rows = y.T.reshape(1, -1), weight[None], offset[None]
+    loss = Cox(is_efron).loss(y.T.reshape(1, -1), weight[None])
     design, control = Dense(np.vstack([X.T, np.zeros(40)])), Control(1e-6, 1, new_halt())
-    certificate = Certificate(Problem(design, Cox(is_efron), *rows, penalty, control, np.zeros(1)))
+    dual_points = DualPoints(Problem(design, loss, offset[None], penalty, control, np.zeros(1)))
     for error in np.geomspace(1e-5, 10, 30):
         coef.value = np.clip(fit.coef_ + error * random.normal(size=5), lower, upper)
         wrong, dual = np.append(coef.value, 0)[None], random.normal(size=(1, 40))
-        (gap,), (primal,) = certificate.gap(np.array([strength]), wrong, dual)
+        (gap,), _, (primal,), _ = dual_points.gap(np.array([strength]), wrong, dual)
         assert primal == pytest.approx(objective.value)
         assert primal * (1 - gap) <= least * (1 + 1e-7)

@@ -1,5 +1,7 @@
 """One suite of properties for every loss."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy.special import kl_div, logsumexp
@@ -15,6 +17,8 @@ from regtune.families import (
     squared,
     tweedie,
 )
+from regtune.solvers.objective import RowLine
+from regtune.solvers.smoothing import AugmentedLagrangian, _SmoothedLine
 
 N_LANES, N_ROWS = 3, 37
 EVERY = np.ones(N_LANES, dtype=bool)
@@ -99,9 +103,13 @@ def defined_value(name, loss, f):
     return np.vecdot(loss.weight, losses)
 
 
-def derive(loss, f):
-    loss.value_at(f)
-    return loss.residual.copy(), loss.curvature.copy()
+def differentiable(loss):
+    """The loss, or what Newton's method takes in its place."""
+    if loss.family.is_smooth:
+        return loss
+    smoothed = AugmentedLagrangian(loss)
+    smoothed.sigma[:] = 1.0  # So that many rows are curved.
+    return smoothed
 
 
 @every_loss
@@ -109,59 +117,66 @@ def derive(loss, f):
 def test_the_value_follows_the_definition(name, scale):
     loss, f, _ = make_loss(name)
     expected = defined_value(name, loss, scale * f)
-    np.testing.assert_allclose(loss.value_at(scale * f), expected, rtol=1e-13)
+    for each in (loss, differentiable(loss)):
+        np.testing.assert_allclose(each.at(scale * f).value, expected, rtol=1e-13)
+
+
+@every_loss
+def test_a_loss_has_no_state(name):
+    loss, f, dual = make_loss(name)
+    before = {key: pickle.dumps(value) for key, value in vars(loss).items()}
+    point = loss.at(f)
+    loss.project(dual, point)
+    loss.conjugate(dual, np.ones(N_LANES), point, EVERY)
+    assert {key: pickle.dumps(vars(loss)[key]) for key in before} == before
 
 
 @every_loss
 def test_far_out_everything_is_finite_and_a_row_without_weight_has_no_effect(name):
     loss, f, _ = make_loss(name)
-    value = loss.value_at(f).copy()
     is_idle = np.tile(loss.weight == 0, f.shape[1] // N_ROWS)
-    np.testing.assert_array_equal(loss.value_at(np.where(is_idle, 1e6 * f, f)), value)
-    assert np.isfinite(derive(loss, 1e3 * f)).all()
-    assert (loss.value >= np.minimum(defined_value(name, loss, 10 * f), 1e100)).all()
+    for each in (loss, differentiable(loss)):
+        np.testing.assert_array_equal(
+            each.at(np.where(is_idle, 1e6 * f, f)).value, each.at(f).value
+        )
+        far = each.at(1e3 * f)
+        assert np.isfinite([far.gradient, far.hessian.entries]).all()
+        assert (far.value >= np.minimum(defined_value(name, loss, 10 * f), 1e100)).all()
 
 
 @every_loss
 def test_the_derivatives_match_finite_differences(name):
     loss, f, direction = make_loss(name)
-    (residual, curvature), step = derive(loss, f), 1e-6 * direction
-    change = (derive(loss, f - step)[0] - derive(loss, f + step)[0]) / 2
-    np.testing.assert_allclose(loss.curve(curvature, step), change, rtol=1e-7, atol=1e-13)
-    if FAMILIES[name][0].is_smooth:  # The derivatives of the others are those of a smoothed loss.
-        fall = (defined_value(name, loss, f - step) - defined_value(name, loss, f + step)) / 2
-        np.testing.assert_allclose(np.vecdot(residual, step), fall, rtol=1e-6)
+    step = 1e-6 * direction
+    before, point, after = map(differentiable(loss).at, (f - step, f, f + step))
+    change = (after.gradient - before.gradient) / 2
+    np.testing.assert_allclose(point.hessian.times(step), change, rtol=1e-7, atol=1e-13)
+    rise = (defined_value(name, loss, f + step) - defined_value(name, loss, f - step)) / 2
+    np.testing.assert_allclose(np.vecdot(loss.at(f).gradient, step), rise, rtol=1e-6)
 
 
 @every_loss
 def test_a_line_search_is_told_the_slope_and_the_curvature_along_its_line(name):
     loss, f, change = make_loss(name)
-    length = np.array([0.0, 0.3, 1.0])
-    residual, curvature = derive(loss, f + length[:, None] * change)
-    pull, bend = loss.derive(f, change, length, EVERY)
-    np.testing.assert_allclose(pull, np.vecdot(residual, change))
-    np.testing.assert_allclose(bend(), np.vecdot(change, loss.curve(curvature, change)))
+    is_smooth, loss, length = loss.family.is_smooth, differentiable(loss), np.array([0, 0.3, 1])
+    there = loss.at(f + length[:, None] * change)
+    start = loss, loss.at(f), change
+    line = RowLine(*start) if is_smooth else _SmoothedLine(*start, damping=None)
+    np.testing.assert_allclose(line.slope(length, EVERY), np.vecdot(there.gradient, change))
+    np.testing.assert_allclose(line.curvature(), np.vecdot(change, there.hessian.times(change)))
 
 
 @every_loss
-def test_any_confined_dual_point_gives_a_lower_bound_and_the_residual_a_tight_one(name):
+def test_any_projected_dual_point_gives_a_lower_bound_and_the_gradient_a_tight_one(name):
     loss, f, dual = make_loss(name)
-    value = defined_value(name, loss, f)
-    loss.confine(dual)
-    np.testing.assert_allclose(loss.reach(dual), 1)
+    value, point = defined_value(name, loss, f), loss.at(f)
+    loss.project(dual, point)
+    np.testing.assert_allclose(loss.feasible_scale(dual), 1)
     for scale in (1.0, 0.3):
-        bound = loss.dual_value(dual, np.full(N_LANES, scale), EVERY)
+        bound = -loss.conjugate(dual, np.full(N_LANES, scale), point, EVERY)
         assert (bound <= value + scale * np.vecdot(dual, f)).all()
-    is_smooth = FAMILIES[name][0].is_smooth
-    residual = derive(loss, f)[0] if is_smooth else subgradient(name, loss, f)
-    bound = loss.dual_value(residual, np.ones(N_LANES), EVERY)
-    np.testing.assert_allclose(bound, value + np.vecdot(residual, f), rtol=1e-12)
-
-
-def subgradient(name, loss, f):
-    """Of a loss that is linear in pieces with slopes of few digits, away from its kinks."""
-    define = FAMILIES[name][2]
-    return loss.weight * np.round((define(loss.y, f - 1e-6) - define(loss.y, f + 1e-6)) / 2e-6, 4)
+    bound = -loss.conjugate(-point.gradient, np.ones(N_LANES), point, EVERY)
+    np.testing.assert_allclose(bound, value - np.vecdot(point.gradient, f), rtol=1e-12)
 
 
 @every_loss

@@ -20,8 +20,8 @@ import regtune
 from regtune import fit_path, tune
 from regtune.common import routes
 from regtune.estimators.binding import Binding
-from regtune.solvers.certificate import Certificate
 from regtune.solvers.control import Control, new_halt
+from regtune.solvers.feasibility import DualPoints
 from regtune.solvers.formulation import Formulation
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::regtune.GridEdgeWarning")
@@ -155,18 +155,18 @@ def test_the_gap_is_a_true_bound_at_wrong_coefficients(member, setting):
     bound = Binding.of(model, X, member.y, None, offset=OFFSET)
     penalty = bound.model.penalty(bound.whole.scales(bound.model))
     formulation = Formulation(bound.model, [bound.whole], penalty, Control(0.0, 1, new_halt()))
-    problem, _, level = formulation._problem(np.zeros(1, int), penalty)
+    problem, _, level = formulation.lanes(np.zeros(1, int), penalty)
     solution, gaps = bound.solve(np.array([strength * N_ROWS])), []
     for error in (1e-4, 1e-2, 1.0):
         coef = (model.coef_ + error * random.normal(size=6)).clip(*model.bounds or (-9, 9))
         intercept = np.ravel(model.intercept_)[0] + error * model.fit_intercept
         point = np.append(coef, intercept + coef @ formulation.shift - level)[None]
-        problem.loss.value_at(problem.predict(point))
-        guesses = [problem.loss.residual.copy(), random.normal(size=(1, N_ROWS)), solution.dual]
+        gradient = problem.loss.at(problem.predict(point)).gradient
+        guesses = [-gradient, random.normal(size=(1, N_ROWS)), solution.dual]
         truth = 1 - oracle.least / oracle.at(coef, intercept)
         for dual in (guess.copy() for guess in guesses if guess is not None):
             with np.errstate(all="ignore"):
-                gap, _ = Certificate(problem).gap(np.array([strength * N_ROWS]), point, dual)
+                gap = DualPoints(problem).gap(np.array([strength * N_ROWS]), point, dual).relative
             assert gap[0] >= truth - 1e-7
             gaps.append(gap[0])
     assert min(gaps) < 0.05

@@ -15,7 +15,7 @@ SCRIPT = """
 import sys, numpy as np
 from regtune.families.logistic import Logistic
 loss = Logistic().loss(np.ones((1, 3)), np.full((1, 3), 2 / np.log(2)))
-print(loss.value_at(np.zeros((1, 3), dtype=sys.argv[1]))[0].round(6))
+print(loss.at(np.zeros((1, 3), dtype=sys.argv[1])).value[0].round(6))
 """
 # Ctrl-C arrives in a callback that drops exceptions, as those of LLVM do.
 SWALLOWER = """

@@ -120,7 +120,7 @@ def test_every_route_is_exact(n_features, storage, standardize, limits, monkeypa
 @pytest.mark.parametrize("n_features", [9, 40])
 @pytest.mark.parametrize("storage", [np.array, sparse.csr_array])
 def test_timestamps_need_no_factorization_of_x(n_features, storage, monkeypatch):
-    monkeypatch.setattr("regtune.solvers.direct.choice.triangularize", None)
+    monkeypatch.setattr("regtune.solvers.direct.ridge.triangularize", None)
     data = table(30, n_features)
     data.X[:, 6] = 1.7e12 + 3e10 * np.sin(np.arange(30))
     data.X[:, 7] = data.X[:, 6] + 1e9 * np.cos(np.arange(30) ** 2)

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from regtune.data.matrices import Sparse
-from regtune.solvers.elimination_steps import NormalEquations
+from regtune.solvers.inner.elimination import NormalEquations
 
 
 @pytest.mark.parametrize("most_fill", [-1.0, 0.2, 1.0], ids=["none", "some", "all"])

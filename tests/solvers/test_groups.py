@@ -11,20 +11,17 @@ from sklearn.exceptions import ConvergenceWarning
 
 import regtune
 from regtune.common import routes
-from regtune.kernels import group_sweeps
 from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
 
-@pytest.fixture(params=["factored", "stored", "matrix-free", "collapsed"])
+@pytest.fixture(params=["factored", "stored", "matrix-free"])
 def route(request, monkeypatch):
     monkeypatch.setattr(routes.FACTORING_COST, "limit", np.inf)
     if request.param == "factored":
         monkeypatch.setattr(routes.GROUP_SWEEPS, "limit", -np.inf)
-    if request.param in ("matrix-free", "collapsed"):
-        limit = np.inf if request.param == "collapsed" else -np.inf
-        monkeypatch.setattr(routes.COLLAPSED_ROWS, "limit", limit)
+    if request.param == "matrix-free":
         monkeypatch.setattr(routes.LARGE_FACTOR, "limit", -np.inf)
         monkeypatch.setattr(routes.SMALL_FACTOR, "limit", -np.inf)
         monkeypatch.setattr(routes.DENSE_COPY, "limit", -np.inf)
@@ -104,22 +101,7 @@ def test_the_grid_starts_where_the_first_group_is_about_to_enter(loss, shape):
     assert Oracle(path.estimator(15), X, y).excess(path.estimator(15)) <= path.gap[15] + 1e-12
 
 
-def test_collapsing_saves_most_sweeps_along_a_wide_path(monkeypatch):
-    random, counts, sweep = np.random.default_rng(0), [], group_sweeps.sweep
-    X = random.normal(size=(100, 1000))
-    y = X[:, :200:20].sum(axis=1) + random.normal(size=100)
-    lasso = regtune.Lasso(feature_groups=np.arange(1000) // 5)
-    monkeypatch.setattr(group_sweeps, "sweep", lambda *a: counts.append(sweep(*a)) or counts[-1])
-    monkeypatch.setattr(routes.LARGE_FACTOR, "limit", -np.inf)
-    collapsed, n_sweeps = regtune.fit_path(lasso, X, y, grid=100), sum(counts)
-    counts.clear()
-    monkeypatch.setattr(routes.COLLAPSED_ROWS, "limit", -np.inf)
-    plain = regtune.fit_path(lasso, X, y, grid=100)
-    assert max(collapsed.gap.max(), plain.gap.max()) <= 1e-6
-    assert n_sweeps < 0.5 * sum(counts)
-
-
-def test_collapsed_targets_each_keep_their_own_intercept(monkeypatch):
+def test_swept_targets_each_keep_their_own_intercept(monkeypatch):
     """Were the intercepts to move as one, most of these fits would not converge."""
     monkeypatch.setattr(routes.LARGE_FACTOR, "limit", -np.inf)
     random = np.random.default_rng(0)

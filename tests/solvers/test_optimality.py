@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from regtune import Lasso, LinearSVC, fit_path, tune
 from regtune.common import routes
-from regtune.solvers import methods
+from regtune.solvers import plan
 from tests.solvers.oracle import LOSSES, Oracle, make_data, make_estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -76,8 +76,8 @@ def test_also_with_a_penalized_intercept(loss, penalty, shape, storage):
 @every_storage
 def test_the_methods_for_large_problems_need_no_rescue(loss, l1_ratio, storage, monkeypatch):
     """On data this small, factoring would otherwise be chosen, or mend their faults unseen."""
-    choose = methods.choose_methods
-    monkeypatch.setattr(methods, "choose_methods", lambda *arguments: choose(*arguments)[:1])
+    methods = plan._methods
+    monkeypatch.setattr(plan, "_methods", lambda *arguments: methods(*arguments)[:1])
     for route in (routes.LARGE_FACTOR, routes.DENSE_COPY, routes.ROTATED_ROWS):
         monkeypatch.setattr(route, "limit", -np.inf)
     X, y = make_data(loss, "wide", storage, seed=2)

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from regtune import ElasticNet, Lasso, LinearSVC, LogisticRegression, Ridge, fit_path
-from regtune.solvers.direct import leverage
+from regtune.solvers import leverage
 from tests.estimators.catalog import KINDS, PENALIZED, assert_same_model, each
 
 

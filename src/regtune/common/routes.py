@@ -31,14 +31,6 @@ SCALAR_LANES = Route(1)
 DENSE_COPY = Route(3)
 #: Share of a dense X that is not 0. Up to it, as for indicators, a sparse copy is faster.
 SPARSE_COPY = Route(0.15)
-#: Share of the coefficients that is not 0, times BLAS's threads, allowing for a small product. Up
-#: to it, a loop that skips the rest multiplies a dense X sooner than BLAS.
-USED_COEFFICIENTS = Route(0.5)
-#: Vectors × BLAS's threads, allowing for a small product. So few are correlated with a dense X
-#: sooner in place than by BLAS, which first copies X.
-FEW_VECTORS = Route(14)
-#: Entries of a dense X. Beyond it, X is far enough from the processor to be asked for ahead of use.
-CACHED_ENTRIES = Route(1.2e6)
 #: Rows × outputs, over all the lanes in flight. More may fly if they take less room than X.
 LANE_ENTRIES = Route(2**19)
 #: The same for one step of Newton's method to cost little more than the calls that make it up. A
@@ -65,8 +57,8 @@ DENSE_DUAL = Route(1)
 #: For such a loss under L2: the cost of following the path by pivots on the dual, over that of
 #: Newton's method.
 PIVOTING_COST = Route(1)
-#: Coefficients. So few are soon all held by rows at a kink, and loans would only add steps.
-BOLD_STEPS = Route(60)
+#: Coefficients. So few are soon all held by rows at a kink, and damping would only add steps.
+UNDAMPED = Route(60)
 #: Sparse columns of a linear program, up to which Newton's method beats an interior-point one.
 PIVOTED_COLUMNS = Route(600)
 #: Rows × pairs of columns. So few products are stored, to give every lane's Hessian at once.
@@ -83,9 +75,6 @@ ROWWISE_FACTOR = Route(150)
 SPARSE_HESSIAN = Route(0.05)
 #: Sweeps over a stored Hessian under a group penalty, after which factoring it is sooner.
 GROUP_SWEEPS = Route(100)
-#: Rows for each entry that a group stores. Up to it, the groups are collapsed into a column each to
-#: refine their lengths.
-COLLAPSED_ROWS = Route(0.6)
 #: Entries of the Hessians of all the lanes in flight (64 MB).
 HESSIAN_ENTRIES = Route(2**23)
 

@@ -168,7 +168,8 @@ def check_offset(offset: Any, n_rows: int, n_outputs: int, by_class: bool = Fals
 
 def check_successes(y: Any, trials: Any, sample_weight: Any, n_rows: int) -> tuple[Floats, Floats]:
     """Each row's share of successes, and its weight, in which every trial counts."""
-    successes, trials = check_weights(y, n_rows, "y"), check_weights(trials, n_rows, "trials")
+    successes = check_weights(y, n_rows, "y")
+    trials = check_weights(trials, n_rows, "trials")
     for row in np.flatnonzero(successes > trials)[:1]:
         raise ValueError(
             f"y must not exceed trials; row {row} has {successes[row]:g} of {trials[row]:g}."

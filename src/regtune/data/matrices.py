@@ -12,15 +12,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from regtune.common import routes
 from regtune.common.arrays import Floats, Indices, Mask, as_argument, quotient
-from regtune.kernels import dense_products, products, simd
+from regtune.kernels import products, simd
 
 _BLOCK_ENTRIES = 2**17
-#: A product of so few terms does not repay the compiling of a kernel.
-_LEAST_PRODUCT = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +35,6 @@ class Dense:
     def multiply(self, coef: Floats) -> Floats:
         """X coef."""
         vectors = coef.reshape(-1, self.shape[1])
-        share = _LEAST_PRODUCT / max(vectors.size * self.shape[0], 1)
-        if routes.USED_COEFFICIENTS.admits(share):  # Or counting would be wasted.
-            share += np.count_nonzero(vectors != 0) / max(vectors.size, 1)
-        if self._suits_kernel(routes.USED_COEFFICIENTS, share):
-            return dense_products.multiply(self.columns, vectors).reshape(len(coef), -1)
         if self.columns.dtype == np.float64:
             return (vectors @ self.columns).reshape(len(coef), -1)
         return np.hstack([vectors @ block for _, block in self._blocks()]).reshape(len(coef), -1)
@@ -50,22 +42,29 @@ class Dense:
     def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
         """Xᵀ vectors, or the same with the squares of X."""
         flat = vectors.reshape(-1, self.shape[0])
-        # Short columns favour BLAS, which also reads X in place for a single vector.
-        count = len(flat) + (_LEAST_PRODUCT + 256 * self.shape[1]) / max(self.n_stored, 1)
-        if len(flat) > 1 and self._suits_kernel(routes.FEW_VECTORS, count):
-            return dense_products.correlate(self.columns, flat, squared).reshape(len(vectors), -1)
         if self.columns.dtype == np.float64 and not squared:
             return (flat @ self.columns.T).reshape(len(vectors), -1)
         blocks = self._blocks()
         parts = (flat[:, rows] @ (block * block if squared else block).T for rows, block in blocks)
         return functools.reduce(np.add, parts).reshape(len(vectors), -1)
 
+    def correlate_with(self, vectors: Floats, columns: Indices) -> Floats:
+        """Those entries of Xᵀ vectors. If they are most, all cost less than a copy of these."""
+        if 2 * len(columns) > self.shape[1]:
+            return self.correlate(vectors)[:, columns]
+        return vectors @ self.dense_columns(columns).T
+
+    def dense_columns(self, columns: Indices) -> Floats:
+        """A copy of those rows of Xᵀ."""
+        return self.columns[columns].astype(np.float64, copy=False)
+
     def add_gram(self, rows: Indices, weight: Floats, gram: Floats) -> Floats:
         """Add Σₘ weight[m] x xᵀ, for x = X[rows[m]], to a symmetric matrix, and return that."""
         size = max(_BLOCK_ENTRIES // self.shape[1], 512)
         # The product of a matrix with its own transpose takes half the work.
         for side, add in ((weight > 0, np.add), (weight < 0, np.subtract)):
-            some, roots = rows[side], np.sqrt(np.abs(weight[side]))
+            some = rows[side]
+            roots = np.sqrt(np.abs(weight[side]))
             for start in range(0, len(some), size):
                 block = self.columns.take(some[start : start + size], axis=1)
                 block = block.astype(np.float64, copy=False)
@@ -75,7 +74,8 @@ class Dense:
 
     def row_products(self, rows: Indices, weights: Floats) -> Floats:
         """X diag(weights) Xᵀ among some rows. Both arguments have a row for each lane."""
-        size, roots = max(rows.shape[1], 256), np.sqrt(weights[:, None])
+        size = max(rows.shape[1], 256)
+        roots = np.sqrt(weights[:, None])
         parts = (slice(start, start + size) for start in range(0, self.shape[1], size))
         blocks = (self.columns[part].T[rows] * roots[..., part] for part in parts)
         return functools.reduce(np.add, (block @ block.swapaxes(1, 2) for block in blocks))
@@ -108,13 +108,6 @@ class Dense:
         starts = np.arange(len(values) + 1) * values.shape[1]
         features = sparse.csr_array((values.ravel(), indices, starts), values.shape)
         return Sparse(features, float(self.columns[-1, 0]))
-
-    def _suits_kernel(self, route: routes.Route, size: float) -> bool:
-        """A kernel has one thread. Finding BLAS's takes a while, so that is asked last."""
-        if not (route.admits(size) and self.columns.dtype == np.float64):
-            return False
-        threads = max((library.num_threads for library in _blas()), default=1)
-        return bool(self.columns.flags.carray and route.admits(size * threads))
 
     def _blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Of rows, in float64, and small enough to copy."""
@@ -154,6 +147,16 @@ class Sparse:
 
     def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
         return (self.squares if squared else self)._apply(products.correlate, vectors, *self.shape)
+
+    def correlate_with(self, vectors: Floats, columns: Indices) -> Floats:
+        return self.correlate(vectors)[:, columns]
+
+    def dense_columns(self, columns: Indices) -> Floats:
+        return self._by_columns[:, columns].T.toarray("C")
+
+    @functools.cached_property
+    def _by_columns(self) -> Any:
+        return self.by_columns()
 
     def add_gram(self, rows: Indices, weight: Floats, gram: Floats) -> Floats:
         products.add_gram(self.compressed, self.constant, rows, weight, gram)
@@ -218,7 +221,8 @@ class RoughColumns:
         """An upper bound on |Xᵀ vectors|, over their first axis. Rows are the last."""
         lengths = np.sqrt(np.vecdot(vectors, vectors)).max(axis=0)
         flat = _directions(vectors, lengths).reshape(-1, vectors.shape[-1])
-        most, size = np.empty((lengths.size, len(self.lengths))), max(2**18 // max(flat.shape), 256)
+        most = np.empty((lengths.size, len(self.lengths)))
+        size = max(2**18 // max(flat.shape), 256)
         for part in (slice(start, start + size) for start in range(0, len(self.lengths), size)):
             directions = _directions(self.columns[part], self.lengths[part])
             cosines = (flat @ directions.T).reshape(len(vectors), lengths.size, -1)
@@ -229,13 +233,9 @@ class RoughColumns:
         return most
 
 
-@functools.cache
-def _blas() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
 def _directions(vectors: Floats, lengths: Floats) -> Floats:
-    inverse, out = quotient(np.ones(lengths.shape), lengths), np.empty(vectors.shape, np.float32)
+    inverse = quotient(np.ones(lengths.shape), lengths)
+    out = np.empty(vectors.shape, np.float32)
     return np.multiply(vectors, inverse[..., None], out=out, casting="same_kind")
 
 
@@ -251,4 +251,4 @@ def compressed(X: Any) -> products.Compressed:
     values = np.ascontiguousarray(X.data).view()
     indices = np.ascontiguousarray(X.indices, dtype=np.int32).view(np.uint32)
     values.flags.writeable = indices.flags.writeable = False
-    return values, indices, X.indptr.astype(np.uint64)
+    return products.Compressed(values, indices, X.indptr.astype(np.uint64))

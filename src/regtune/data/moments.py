@@ -36,8 +36,11 @@ class Moments:
 
     def about_zero(self) -> "Moments":
         """The cross-products of a model without an intercept."""
-        total, x, y = self.total_weight, self.x_mean, self.y_mean
-        xx, xy = self.xx + np.outer(total * x, x), self.xy + np.outer(total * x, y)
+        total = self.total_weight
+        x = self.x_mean
+        y = self.y_mean
+        xx = self.xx + np.outer(total * x, x)
+        xy = self.xy + np.outer(total * x, y)
         return Moments(total, 0 * x, 0 * y, xx, xy, self.yy + total * y**2)
 
     def mean_squared_error(self, coef: Floats, intercept: Floats) -> Floats:
@@ -85,18 +88,21 @@ class _Complements(Sequence[Moments]):
         return len(self.parts)
 
     def __getitem__(self, k: Any) -> Any:
-        others, total = self.parts.copy(), self.total
+        others = self.parts.copy()
+        total = self.total
         part = others.pop(k)
         rest, between = _pool(others, np.subtract(total.xx, part.xx, order="C"))
         apart = rest.total_weight * part.total_weight / total.total_weight
         _add_squares(rest.xx, np.sqrt(apart) * (part.x_mean - rest.x_mean)[None], -1.0)
         # Little is left of a column whose spread lay in this part, and that is mostly rounding.
-        before, after = total.xx.diagonal(), rest.xx.diagonal()
+        before = total.xx.diagonal()
+        after = rest.xx.diagonal()
         is_sound = routes.SUBTRACTED_MOMENTS.admits(before / np.where(after > 0, after, np.nan))
         lost = np.flatnonzero((before > 0) & ~is_sound)
         if len(lost):
             anew = sum((other.xx[lost] for other in others), between[:, lost].T @ between)
-            rest.xx[lost], rest.xx[:, lost] = anew, anew.T
+            rest.xx[lost] = anew
+            rest.xx[:, lost] = anew.T
         return rest
 
 
@@ -121,9 +127,11 @@ def shift_full_columns(X: Features, shift: Floats) -> Floats:
 
 
 def _dense_moments(X: Features, y: Floats, weight: Floats) -> Moments:
-    X, total = X if isinstance(X, np.ndarray) else X.toarray(), float(weight.sum())
+    X = X if isinstance(X, np.ndarray) else X.toarray()
+    total = float(weight.sum())
     # One pass over X centres it up to rounding, and a constant column exactly.
-    shift, y_mean = weight @ X / total, centre(y, weight)
+    shift = weight @ X / total
+    y_mean = centre(y, weight)
     shift = np.where(np.abs(shift - X[0]) <= 2 * len(X) * EPSILON * np.abs(shift), X[0], shift)
     X -= shift
     rest = weight @ X / total
@@ -136,7 +144,9 @@ def _dense_moments(X: Features, y: Floats, weight: Floats) -> Moments:
 
 
 def _sparse_moments(X: Features, y: Floats, weight: Floats) -> Moments:
-    total, root, y_mean = float(weight.sum()), np.sqrt(weight), centre(y, weight)
+    total = float(weight.sum())
+    root = np.sqrt(weight)
+    y_mean = centre(y, weight)
     shift = shift_full_columns(X, X[:1].toarray()[0])
     X.data *= np.repeat(root, np.diff(X.indptr))
     y *= root[:, None]
@@ -156,9 +166,12 @@ def _merge(parts: Sequence[Moments], xx: Floats) -> Moments:
 def _pool(parts: Sequence[Moments], xx: Floats) -> tuple[Moments, Floats]:
     """The parts together, but with `xx` as given; and rows that stand for their means' spread."""
     weight = np.array([part.total_weight for part in parts])
-    x, y = np.array([part.x_mean for part in parts]), np.array([part.y_mean for part in parts])
-    means, root = (centre(x, weight), centre(y, weight)), np.sqrt(weight)[:, None]
-    x, y = x * root, y * root
+    x = np.array([part.x_mean for part in parts])
+    y = np.array([part.y_mean for part in parts])
+    means = (centre(x, weight), centre(y, weight))
+    root = np.sqrt(weight)[:, None]
+    x = x * root
+    y = y * root
     xy = sum((part.xy for part in parts), x.T @ y)
     yy = sum((part.yy for part in parts), np.einsum("it,it->t", y, y))
     return Moments(float(weight.sum()), *means, xx, xy, yy), x

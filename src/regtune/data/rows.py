@@ -100,6 +100,10 @@ class Rows:
             self.known_moments = measure_moments(self.blocks())
         return self.known_moments
 
+    def model_moments(self, model: Model) -> Moments:
+        """About the means if there is an intercept, and else about 0."""
+        return self.moments() if model.fit_intercept else self.moments().about_zero()
+
     def spread(self) -> Spread:
         if self.known_spread is None:
             parts = (Spread.of(X, weight) for X, _, weight in self.blocks())
@@ -148,7 +152,9 @@ class Rows:
 
     def constant_among(self, columns: Indices) -> Indices:
         """Those of the columns that hold one value. Most are ruled out within a few rows."""
-        first, start, size = self.first_row(), 1, 8
+        first = self.first_row()
+        start = 1
+        size = 8
         while len(columns) and start < len(self.rows):
             rows = self.rows[start : start + size]
             if self.data.is_sparse:
@@ -159,7 +165,8 @@ class Rows:
                 same: Mask = np.where(first[columns] == 0, misses == 0, matches == len(rows))
             else:
                 same = (self.data.X[rows[:, None], columns] == first[columns]).all(axis=0)
-            columns, start = columns[same], start + size
+            columns = columns[same]
+            start = start + size
             size = max(8, min(8 * size, _BLOCK_ENTRIES // (1 + len(columns))))
         return columns
 

@@ -32,7 +32,8 @@ class Spread:
             return Spread(total, centre(X, weight), weight @ np.square(X, out=X))
         sums = partial(np.bincount, X.indices, minlength=X.shape[1])
         first: Any = np.bincount(X.indices[: X.indptr[1]], X.data[: X.indptr[1]], X.shape[1])
-        shift, entry_weight = shift_full_columns(X, first), np.repeat(weight, np.diff(X.indptr))
+        shift = shift_full_columns(X, first)
+        entry_weight = np.repeat(weight, np.diff(X.indptr))
         mean = sums(entry_weight * X.data) / total
         of_zeros = (sums() < len(weight)) * np.maximum(total - sums(entry_weight), 0.0)
         stored = sums(entry_weight * (X.data - mean[X.indices]) ** 2)
@@ -44,7 +45,8 @@ class Spread:
 
     def __add__(self, other: "Spread") -> "Spread":
         total = self.total_weight + other.total_weight
-        share, difference = other.total_weight / total, other.mean - self.mean
+        share = other.total_weight / total
+        difference = other.mean - self.mean
         between = self.total_weight * share * difference**2
         return Spread(total, self.mean + share * difference, self.squares + other.squares + between)
 

@@ -66,13 +66,15 @@ def count_partition(
         return []
     targets = Targets.read(y, weight, has_classes)
     y, weight, labels = targets
-    strata, spread = y if has_classes else np.zeros(len(y), dtype=np.intp), None
+    strata = y if has_classes else np.zeros(len(y), dtype=np.intp)
+    spread = None
     if not has_classes and weight.any():
         table = rest = y.reshape(len(y), -1)
         if offset is not None:
             rest = table - read_offset(offset, len(y), table.shape[1], False)
         spread = Spread.of(np.hstack([table, rest])[weight > 0], weight[weight > 0])
-    counts, weights = np.bincount(strata), np.bincount(strata, weight).astype(np.float64)
+    counts = np.bincount(strata)
+    weights = np.bincount(strata, weight).astype(np.float64)
     found = counts, weights, targets.fingerprint()[0], spread, y[weight > 0].min(initial=y.max())
     return [Entry(number, labels, *found, y.ndim == 1, inputs.count_steps(y.reshape(len(y), -1)))]
 

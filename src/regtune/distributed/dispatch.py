@@ -16,7 +16,7 @@ from regtune.common import routes
 from regtune.common.arrays import Floats, Mask
 from regtune.data.moments import Moments
 from regtune.data.rows import Data, Rows
-from regtune.distributed import margins
+from regtune.distributed import fitting
 from regtune.distributed.sums import SummedRows
 from regtune.model import Model
 from regtune.solvers import dispatch as in_memory
@@ -35,7 +35,7 @@ def solve_paths(
     """A path for each set of rows. All of them share each pass; `track` may show the progress."""
     starts = starts or [None] * len(sets)
     if not model.family.is_quadratic:
-        return margins.margin_paths(model, sets, strengths, halt, starts, track)
+        return fitting.newton_paths(model, sets, strengths, halt, starts, track)
     each = track(zip(sets, strengths, starts, strict=True), len(sets))
     return [_squares_path(model, rows, grid, halt, start) for rows, grid, start in each]
 
@@ -48,7 +48,7 @@ def solve_path(
 
 def null_correlation(model: Model, rows: SummedRows, scales: Floats) -> Floats:
     if not model.family.is_quadratic:
-        return margins.null_correlation(model, rows, scales)
+        return fitting.null_correlation(model, rows, scales)
     few = condense(model, rows, scales, 1e100)
     return in_memory.null_correlation(few.model, few, scales)
 
@@ -83,10 +83,12 @@ def condense(model: Model, rows: SummedRows, scales: Floats, weakest: float) -> 
     if weakest == 0 or (root := _square_root(model, sums, scales, weakest)) is None:
         triangle = rows.triangle()
         Q, R = reveal_rank(triangle.R, triangle.tolerance)
-        root, known = (R, Q.T @ triangle.z), None
+        root = (R, Q.T @ triangle.z)
+        known = None
     # One more row holds the part of y that no column explains.
     unexplained = np.sqrt(np.maximum(sums.yy - np.square(root[1]).sum(axis=0), 0))
-    X, y = np.pad(root[0], ((0, 1), (0, 0))), np.vstack([root[1], unexplained])
+    X = np.pad(root[0], ((0, 1), (0, 0)))
+    y = np.vstack([root[1], unexplained])
     data = Data(X, y, np.ones(len(X)))
     return Condensed(
         data,
@@ -104,14 +106,17 @@ def _square_root(
     model: Model, sums: Moments, scales: Floats, weakest: float
 ) -> tuple[Floats, Floats] | None:
     """R and z, with RᵀR = XᵀX and Rᵀz = Xᵀy, if a pivoted Cholesky factor has the digits."""
-    norms, penalty = np.sqrt(sums.xx.diagonal()), model.penalty(scales)
+    norms = np.sqrt(sums.xx.diagonal())
+    penalty = model.penalty(scales)
     units = np.where(norms > 0, norms, 1.0)
     factor, order, rank, _ = linalg.lapack.dpstrf(sums.xx / np.outer(units, units))
-    factor, order = np.triu(factor), order - 1
+    factor = np.triu(factor)
+    order = order - 1
     factor[rank:] = 0.0
     # What holds each coefficient: the part of its column that the others lack, and its penalty.
     size = np.sqrt(sums.yy.max()) or 1.0
-    held = weakest * (penalty.l2[:-1] / units + penalty.l1[:-1] / size) / units + (norms == 0)
+    curvature = penalty.secant_curvature(size / np.append(units, 1.0))[:-1]
+    held = weakest * curvature / units**2 + (norms == 0)
     if (factor.diagonal() ** 2 + held[order]).min() * routes.SQUARED_CONDITION.limit < 1:
         return None
     z = np.zeros(sums.xy.shape)

@@ -50,7 +50,8 @@ class Cutter:
     """Gives the pieces of other columns, cut at the same rows as X."""
 
     def __init__(self, X: Any) -> None:
-        self.pieces, self._lengths = _pieces(X), _known_lengths(X)
+        self.pieces = _pieces(X)
+        self._lengths = _known_lengths(X)
 
     def like_X(self, values: Any, name: str) -> list[Any]:
         if values is None or isinstance(values, Real):
@@ -61,7 +62,8 @@ class Cutter:
             return list(map(opaque, np.split(values, np.cumsum(self._measured_lengths())[:-1])))
         if not isinstance(values, da.Array | dd.Series | dd.DataFrame) or values.ndim not in (1, 2):
             raise ValueError(f"{name} must be a Dask array, series or data frame, with a row each.")
-        pieces, lengths = _pieces(values), _known_lengths(values)
+        pieces = _pieces(values)
+        lengths = _known_lengths(values)
         is_unknown = lengths is None or self._lengths is None
         # Columns of one frame line up. Every pass checks that, which saves one to count the rows.
         if len(pieces) == len(self.pieces) and (is_unknown or lengths == self._lengths):
@@ -100,7 +102,9 @@ def _length_of(piece: Any) -> list[int]:
 
 
 def _recut(pieces: list[Any], lengths: list[int], wanted: list[int]) -> list[Any]:
-    starts, edges, cut = np.cumsum([0, *lengths]), np.cumsum([0, *wanted]), []
+    starts = np.cumsum([0, *lengths])
+    edges = np.cumsum([0, *wanted])
+    cut = []
     for low, high in itertools.pairwise(edges):
         first = min(int(np.searchsorted(starts, low, "right")), len(pieces)) - 1
         last = max(int(np.searchsorted(starts, high)), first + 1)

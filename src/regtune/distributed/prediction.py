@@ -24,7 +24,8 @@ def map_rows(estimator: Any, method: str, X: Any, offset: Any = None) -> Any:
     empty = getattr(estimator, method)(blank_rows(X, 1), offset=None if offset is None else 0)[:0]
     apply = _Apply(_snapshot(estimator), method, empty)
     if offset is not None:
-        cutter, is_array = Cutter(X), isinstance(X, da.Array)
+        cutter = Cutter(X)
+        is_array = isinstance(X, da.Array)
         call = delayed(apply.to_array if is_array else apply.to_frame)
         parts = list(map(call, cutter.pieces, cutter.like_X(offset, "offset")))
         if not is_array:

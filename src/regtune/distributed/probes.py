@@ -1,8 +1,9 @@
 """The workers' side of Newton's method: the sums that one pass gives each fit.
 
-A fit sends a point and some steps from it. For the end of each step it gets the loss and, for the
-gap, the sums of a dual point: the residual that the quadratic model predicts there, moved into the
-loss's domain. For the end of the last step it also gets the gradient and the Hessian.
+A fit sends a point and some steps from it. For the end of each step it gets the loss and its
+derivatives along the step. For the gap it gets the sums of a dual point: minus the gradient that
+the quadratic model predicts there, projected onto the loss's domain. For the end of the last step
+it also gets the whole gradient and Hessian.
 """
 
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regtune.common.arrays import Floats, Indices
+from regtune.data.matrices import Dense
 from regtune.data.rows import Data
 from regtune.distributed.passes import Sums
-from regtune.families.family import Loss
+from regtune.families.family import Evaluation, Loss
 from regtune.model import Model
+from regtune.solvers.inner.hessians import build_whole
 
 #: Every fit reads a block in turn, so it should stay in the cache.
 _BLOCK_ENTRIES = 2**17
@@ -22,95 +25,121 @@ _BLOCK_ENTRIES = 2**17
 SCALES = (0.0, 0.999, 1.0)
 
 
-class Probe(NamedTuple):
-    """`coef` and each of `steps` hold one output after another, each with its intercept last."""
+class Fit(NamedTuple):
+    """The rows and the targets of one lane."""
 
     held_out: int | None
     class_factors: Floats | None
     outputs: Indices
+
+
+class Probe(NamedTuple):
+    """`coef` and each of `steps` hold one output after another, each with its intercept last."""
+
+    fit: Fit
     coef: Floats
     steps: Floats
 
 
+class DualSums(NamedTuple):
+    """With one output, θ has two *sides*, its positive and its negative part; else it has one."""
+
+    #: (sides, `SCALES`): −L*(−sθ) − sθ · offset.
+    values: Floats
+    correlations: Floats  # (sides, size)
+    squares: Floats  # Σ θ² / w
+
+
 @dataclass(frozen=True)
 class Reading:
-    correlation: Floats  # Xᵀ residual, which is minus the gradient.
+    gradient: Floats
     hessian: Floats
-    #: The most that the last step moves the f of a row with weight.
-    reach: float
     # The rest have an entry for each step.
     values: Floats
-    #: −L*(−sθ) for each of `SCALES`, and Xᵀθ, apart for θ > 0 and θ < 0 if there is one output.
-    dual_values: Floats
-    dual_correlations: Floats
-    dual_squares: Floats  # Σ θ² / w
+    slopes: Floats
+    curvatures: Floats
+    #: Of the f of a row with weight.
+    largest_changes: Floats
+    duals: DualSums
 
     def __add__(self, other: "Reading") -> "Reading":
-        sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
-        sums["reach"] = max(self.reach, other.reach)
-        return Reading(**sums)
+        return Reading(
+            gradient=self.gradient + other.gradient,
+            hessian=self.hessian + other.hessian,
+            values=self.values + other.values,
+            slopes=self.slopes + other.slopes,
+            curvatures=self.curvatures + other.curvatures,
+            largest_changes=np.maximum(self.largest_changes, other.largest_changes),
+            duals=DualSums(*map(np.add, self.duals, other.duals)),
+        )
 
 
 def read_probes(
     model: Model, shift: Floats, probes: dict[Any, Probe], data: Data, folds: Indices
 ) -> Sums:
-    readings, size = Sums(), max(_BLOCK_ENTRIES // (len(shift) + 1), 2048)
+    """Of one partition. Coefficients act on its columns less `shift`."""
+    readings = Sums()
+    size = max(_BLOCK_ENTRIES // (len(shift) + 1), 2048)
     # Reused, because Dask's workers hand freed memory back to the system at once.
-    space = np.empty((2, (len(shift) + 1) * min(size, len(folds))))
+    space = np.empty((len(shift) + 1) * min(size, len(folds)))
     for start in range(0, len(folds), size):
         rows = slice(start, start + size)
-        X = data.X[rows].toarray() if data.is_sparse else data.X[rows]
-        columns, scratch = (each[: X.size + len(X)].reshape(-1, len(X)) for each in space)
-        np.subtract(X.T, shift[:, None], out=columns[:-1])
-        columns[-1] = model.fit_intercept
-        targets = data.targets(start + np.arange(len(X))).T
+        block = data.X[rows].toarray() if data.is_sparse else data.X[rows]
+        X = Dense(space[: block.size + len(block)].reshape(-1, len(block)))
+        np.subtract(block.T, shift[:, None], out=X.columns[:-1])
+        X.columns[-1] = model.fit_intercept
+        targets = data.targets(start + np.arange(len(block))).T
         offset = np.zeros(targets.shape) if data.offset is None else data.offset[rows].T
         for key, probe in probes.items():
+            held_out, class_factors, outputs = probe.fit
             weight = data.weight[rows].copy()
-            if probe.held_out is not None:
-                weight *= folds[rows] != probe.held_out
-            if probe.class_factors is not None:
-                weight *= probe.class_factors[data.y[rows]]
-            loss = model.family.loss(targets[probe.outputs].reshape(1, -1), weight[None])
-            reading = _read(loss, columns, offset[probe.outputs].ravel(), probe, scratch)
-            readings += Sums({key: reading})
+            if held_out is not None:
+                weight *= folds[rows] != held_out
+            if class_factors is not None:
+                weight *= class_factors[data.y[rows]]
+            loss = model.family.loss(targets[outputs].reshape(1, -1), weight[None])
+            readings += Sums({key: _read(loss, X, offset[outputs].ravel(), probe)})
     return readings
 
 
-def _read(loss: Loss, columns: Floats, offset: Floats, probe: Probe, scratch: Floats) -> Reading:
-    (width, n_rows), count = columns.shape, len(probe.outputs)
-    vectors = np.vstack([probe.coef, probe.steps])
-    predictions = (vectors.reshape(-1, width) @ columns).reshape(len(vectors), -1)
-    f, changes = predictions[:1] + offset, predictions[1:]
-    loss.value_at(f)
-    duals = loss.residual - loss.curve(loss.curvature, changes)
-    loss.confine(duals)
-    sides = duals[:, None] if count > 1 else np.stack([duals.clip(0), duals.clip(None, 0)], axis=1)
-
-    def bounds(dual: Floats) -> list[float]:
-        each = (loss.dual_value(dual[None], np.array([s]), np.ones(1, dtype=bool)) for s in SCALES)
-        return [value[0] - s * (dual @ offset) for s, value in zip(SCALES, each, strict=True)]
-
-    values = np.array([loss.value_at(f + change)[0] for change in changes])
+def _read(loss: Loss, X: Dense, offset: Floats, probe: Probe) -> Reading:
+    predictions = X.multiply(np.vstack([probe.coef, probe.steps]))
+    origin = loss.at(predictions[:1] + offset)
+    changes = predictions[1:]
+    ends = [loss.at(origin.f + change) for change in changes]
+    hessian = np.empty((len(probe.coef),) * 2)
+    build_whole(X, ends[-1].hessian, hessian)
+    has_weight = np.tile(loss.weight > 0, len(probe.fit.outputs))
+    pairs = list(zip(ends, changes[:, None], strict=True))
     return Reading(
-        (loss.residual.reshape(count, n_rows) @ columns.T).ravel(),
-        _hessian(loss, columns, scratch),
-        np.abs(changes[-1].reshape(count, n_rows)).max(where=loss.weight > 0, initial=0.0),
-        values,
-        np.array([[bounds(side) for side in each] for each in sides]),
-        (sides.reshape(-1, n_rows) @ columns.T).reshape(*sides.shape[:2], -1),
-        np.square(duals) @ np.tile(1 / np.where(loss.weight > 0, loss.weight, 1.0)[0], count),
+        gradient=X.correlate(ends[-1].gradient)[0],
+        hessian=hessian,
+        values=np.concatenate([end.value for end in ends]),
+        slopes=np.concatenate([np.vecdot(end.gradient, change) for end, change in pairs]),
+        curvatures=np.concatenate([end.hessian.quadratic_form(change) for end, change in pairs]),
+        largest_changes=np.abs(changes).max(axis=1, where=has_weight, initial=0.0),
+        duals=_sum_duals(loss, X, offset, origin, changes),
     )
 
 
-def _hessian(loss: Loss, columns: Floats, scratch: Floats) -> Floats:
-    width, n_rows = columns.shape
-    count = loss.curvature.size // n_rows
-    hessian = np.empty((count, width, count, width))
-    for j, bends in enumerate(loss.curve(loss.curvature, np.eye(count).repeat(n_rows, axis=1))):
-        for k, bend in enumerate(bends.reshape(count, -1)[: j + 1]):
-            # A product of a matrix with its own transpose takes half the work. Between two
-            # classes of a multinomial the curvature is never positive.
-            np.multiply(columns, np.sqrt(np.abs(bend)), out=scratch)
-            hessian[j, :, k] = hessian[k, :, j] = (1 if j == k else -1) * (scratch @ scratch.T)
-    return hessian.reshape(count * width, -1)
+def _sum_duals(
+    loss: Loss, X: Dense, offset: Floats, origin: Evaluation, changes: Floats
+) -> DualSums:
+    duals = loss.predict_dual(origin, origin.hessian, changes)
+    loss.project(duals, origin)
+    n_outputs = changes.shape[1] // X.shape[0]
+    sides = duals[:, None]
+    if n_outputs == 1:
+        sides = np.stack([duals.clip(0), duals.clip(None, 0)], axis=1)
+
+    def values(side: Floats) -> list[float]:
+        lane = np.ones(1, dtype=bool)
+        conjugates = (loss.conjugate(side[None], np.array([s]), origin, lane) for s in SCALES)
+        return [-each[0] - s * (side @ offset) for s, each in zip(SCALES, conjugates, strict=True)]
+
+    inverse_weight = 1 / np.where(loss.weight > 0, loss.weight, 1.0)[0]
+    return DualSums(
+        values=np.array([[values(side) for side in each] for each in sides]),
+        correlations=X.correlate(sides.reshape(-1, sides.shape[2])).reshape(*sides.shape[:2], -1),
+        squares=np.square(duals) @ np.tile(inverse_weight, n_outputs),
+    )

@@ -54,12 +54,14 @@ class PartitionedRows:
         self._cutter = Cutter(X)
         self._y = self._cutter.like_X(y, "y")
         self._weight = self._cutter.like_X(sample_weight, "sample_weight")
-        self._offset, self.has_offset = self._cutter.like_X(offset, "offset"), offset is not None
+        self._offset = self._cutter.like_X(offset, "offset")
+        self.has_offset = offset is not None
         self._groups = self._cutter.like_X(None, "groups")
         if trials is not None:
             given = self._y, self._cutter.like_X(trials, "trials"), self._weight
             pairs = map(delayed(census.read_successes, nout=2), *given)
-            (self._y, self._weight), has_classes = map(list, zip(*pairs, strict=True)), False
+            self._y, self._weight = map(list, zip(*pairs, strict=True))
+            has_classes = False
         self.dealer: Dealer | None = None
         #: The family's check of each partition's targets. The census comes before it is known.
         self.check: Callable[[Any], None] = Family().check
@@ -73,9 +75,11 @@ class PartitionedRows:
         y, weight, part = _of_classes(entries) if has_classes else _of_numbers(entries)
         by_row = {"offset": part} if self.has_offset else {}
         if trials is not None:
-            y, by_row["trials"] = (y.clip(-1, 1) + 1) / 2, 1
+            y = (y.clip(-1, 1) + 1) / 2
+            by_row["trials"] = 1
         self.miniature = miniature = read(blank_rows(X, len(y)), y, weight, **by_row)
-        self.n_classes, self.n_outputs = miniature.n_classes, miniature.n_outputs
+        self.n_classes = miniature.n_classes
+        self.n_outputs = miniature.n_outputs
         self.classes: Any = np.unique(y[weight > 0]) if has_classes else None
         self._fingerprints = {entry.number: entry.fingerprint for entry in entries}
 
@@ -102,7 +106,8 @@ class PartitionedRows:
 
     def split(self, count: int, seed: int | None, listed: pd.Series | None) -> None:
         """Give every row a fold in the passes that follow."""
-        sizes, order = self._counts.sum(axis=0), self._class_order
+        sizes = self._counts.sum(axis=0)
+        order = self._class_order
         starts = np.zeros_like(sizes)
         starts[order] = np.cumsum(sizes[order]) - sizes[order]
         self.dealer = Dealer(count, seed, sizes, starts, listed)
@@ -200,8 +205,10 @@ def _of_numbers(entries: list[census.Entry]) -> tuple[Any, Any, Any]:
     entries = [entry for entry in entries if entry.spread is not None]
     if not entries:
         raise ValueError("sample_weight must not be zero for every row.")
-    spread, lowest = add_up(entry.spread for entry in entries), min(e.lowest for e in entries)
-    sd, is_single = np.sqrt(spread.variance), len(spread.mean) == 2
+    spread = add_up(entry.spread for entry in entries)
+    lowest = min(e.lowest for e in entries)
+    sd = np.sqrt(spread.variance)
+    is_single = len(spread.mean) == 2
     has_room = is_single and sd[0] and spread.mean[0] > lowest
     below = (spread.mean[0] - lowest) / sd[0] if has_room else 1.0
     y, rest = np.hsplit(spread.mean + np.outer([-below, 1 / below], sd), 2)

@@ -48,7 +48,8 @@ class Shipper:
         if id(shared) not in self._sent:
             future = self.client.scatter(_Parcel(shared), broadcast=True, hash=False)
             self._sent[id(shared)] = shared, future
-        name, future = uuid.uuid4().hex, self._sent[id(shared)][1]
+        name = uuid.uuid4().hex
+        future = self._sent[id(shared)][1]
         marks = {id(shared): _Mark.SHARED, id(halt): _Mark.HALT, id(None): None}
         parcels = (_Parcel((function, [marks.get(id(a), a) for a in job])) for job in jobs)
         try:
@@ -64,7 +65,8 @@ def _run(batch: str, job: _Parcel, shared: _Parcel) -> Any:
         if batch in _abandoned:
             return None
         halt = _flags.setdefault(batch, new_halt())
-    (function, arguments), meant = job.content, {_Mark.SHARED: shared.content, _Mark.HALT: halt}
+    function, arguments = job.content
+    meant = {_Mark.SHARED: shared.content, _Mark.HALT: halt}
     try:
         return function(*(meant[a] if isinstance(a, _Mark) else a for a in arguments))
     except KeyboardInterrupt:  # How a halted solver ends. Dask would shut the worker down.

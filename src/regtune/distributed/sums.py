@@ -58,7 +58,8 @@ class Ledger:
                 "a multiplier for every row. Use a smooth one, such as loss='squared_hinge' or "
                 "'squared_epsilon_insensitive', or fit in memory."
             )
-        self.rows, self.model = rows, model
+        self.rows = rows
+        self.model = model
         needs_totals = not model.family.is_quadratic or model.class_weight is not None
         self.by_class = needs_totals and rows.n_classes > 0
 
@@ -86,8 +87,10 @@ class Ledger:
 
     def _check_size(self) -> None:
         """Refuse, before X is read, matrices that a worker could not hold."""
-        rows, family = self.rows, self.model.family
-        count, order = 1 if rows.dealer is None else rows.dealer.count + 1, rows.n_features
+        rows = self.rows
+        family = self.model.family
+        count = 1 if rows.dealer is None else rows.dealer.count + 1
+        order = rows.n_features
         if family.couples_outputs:
             order *= rows.n_outputs
         elif self.by_class:
@@ -153,7 +156,8 @@ class SummedRows:
     def with_class_weights(self, model: Model) -> "SummedRows":
         if model.class_weight is None or self.factors is not None:
             return self
-        weighted, factors = self.by_class().with_class_weights(model), np.zeros(self.data.n_classes)
+        weighted = self.by_class().with_class_weights(model)
+        factors = np.zeros(self.data.n_classes)
         factors[weighted.rows] = weighted.weight / self.class_totals()[weighted.rows]
         return replace(self, factors=factors)
 

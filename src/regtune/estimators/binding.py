@@ -32,7 +32,7 @@ from regtune.selection.grids import data_grid
 from regtune.selection.scoring import Scorer, make_scorer
 from regtune.selection.splits import Splits, as_seed
 from regtune.solvers.control import halting
-from regtune.solvers.direct.leverage import degrees_of_freedom
+from regtune.solvers.leverage import degrees_of_freedom
 from regtune.solvers.solution import Solution
 
 

@@ -124,7 +124,7 @@ def adaptive_factors(model: Model, rows: Rows, groups: Indices | None) -> Floats
     Over several outputs, or the columns of a group, |β| is the root of the mean square.
     """
     pilot = replace(model, l1_ratio=0.0, standardize=True, positive=False, tol=1e-10)
-    stiffness = model.family.stiffness(*rows.typical_targets()) * rows.total_weight
+    stiffness = model.family.null_curvature(*rows.typical_targets()) * rows.total_weight
     with halting() as halt:
         fit = solve_path(pilot, rows, np.array([_PILOT_STRENGTH * stiffness]), halt)
     coef = fit.coef_for(np.arange(rows.data.n_features))[0] * rows.scales(model)

@@ -7,7 +7,7 @@ from regtune.data.rows import Rows
 from regtune.model import Model
 from regtune.selection.scoring import decide
 from regtune.solvers.constant import fit_constant
-from regtune.solvers.direct.choice import uses_moments
+from regtune.solvers.plan import uses_moments
 from regtune.solvers.solution import Solution
 
 #: Of the predictions that are made at once, and of those whose loss is taken at once.

@@ -24,9 +24,9 @@ from regtune.estimators.predictors import Regressor
 from regtune.estimators.switches import LassoSwitches, LeastSquaresSwitches, RidgeSwitches
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
-from regtune.solvers.direct.choice import can_triangularize
 from regtune.solvers.direct.least_squares import LeastSquares, qr_least_squares
 from regtune.solvers.dispatch import solve_path
+from regtune.solvers.plan import factorizations
 from regtune.solvers.solution import Solution
 
 
@@ -108,7 +108,7 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
             factored = LeastSquares(rows.triangle(), rows.scales(model))
             self._adopt_root(factored.root, rows.triangle().n_rows)
             return factored.solve(model.positive)
-        if not can_triangularize(rows):
+        if not factorizations(rows).of_rows:
             fit = solve_path(model, rows, np.zeros(1), halt)
             warn_if_unconverged(model, units.RIDGE_ALPHA, np.zeros(1), fit.gap, fit.converged)
             return fit

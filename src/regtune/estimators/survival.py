@@ -18,7 +18,8 @@ from regtune.estimators.arguments import check_choice
 from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.docstrings import documented, estimator_class
 from regtune.estimators.predictors import Predictor
-from regtune.families.cox import Cox, concordance, event_times
+from regtune.families.cox import Cox, concordance
+from regtune.families.risk_sets import event_times
 from regtune.model import Model
 from regtune.selection.scoring import decide
 from regtune.solvers.solution import Solution

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from regtune.common.arrays import Floats, Mask
+from regtune.families.hessian import Hessian
 
 #: The logarithm that stands for that of 0, as for a class with no training rows.
 LOG_OF_ZERO = -100.0
@@ -19,9 +20,9 @@ class Family:
     default_scoring: ClassVar[str]
     #: Whether the loss is Σ w (y − f)² / 2, which cross-products or a factorization solve.
     is_quadratic: ClassVar[bool] = False
-    #: Whether it has a derivative everywhere.
+    #: Whether it has a gradient everywhere.
     is_smooth: ClassVar[bool] = True
-    #: Whether it is linear or quadratic in pieces, so that its curvature jumps.
+    #: Whether it is linear or quadratic in pieces, so that its Hessian jumps.
     is_piecewise: ClassVar[bool] = False
     #: Whether it can keep falling as f runs off to infinity, so that there is no optimum.
     has_asymptote: ClassVar[bool] = False
@@ -44,8 +45,8 @@ class Family:
         """The prediction of a numeric target."""
         return f
 
-    def stiffness(self, y: Floats, weight: Floats) -> float:
-        """The order of the empty model's curvature, which an L2 penalty competes with."""
+    def null_curvature(self, y: Floats, weight: Floats) -> float:
+        """Roughly a row's second derivative at the empty model, which a ridge competes with."""
         return 1.0
 
     def rankings(self) -> Mapping[str, Callable[[Floats, Floats, Floats], float]]:
@@ -59,117 +60,101 @@ class Family:
 
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         """Over rows and outputs, at each value of the grid. `f` is (rows, grid, outputs)."""
+        n_values = f.shape[1]
         targets = y.T.reshape(1 if self.couples_outputs else y.shape[1], -1)
-        at = np.ascontiguousarray(f.transpose(1, 2, 0)).reshape(f.shape[1] * len(targets), -1)
-        loss = self.loss(np.tile(targets, (f.shape[1], 1)), np.tile(weight, (len(at), 1)))
-        return self.deviance_per_loss * loss.value_at(at).reshape(f.shape[1], -1).sum(axis=1)
+        lanes = np.ascontiguousarray(f.transpose(1, 2, 0)).reshape(n_values * len(targets), -1)
+        loss = self.loss(np.tile(targets, (n_values, 1)), np.tile(weight, (len(lanes), 1)))
+        return self.deviance_per_loss * loss.at(lanes).value.reshape(n_values, -1).sum(axis=1)
+
+
+class Derivatives(NamedTuple):
+    """The arrays of an `Evaluation`, as a kernel fills them; or the same for single rows."""
+
+    value: Floats
+    gradient: Floats
+    hessian: Any
+
+
+class Evaluation(NamedTuple):
+    """A loss at one f. Whoever asked for it owns these buffers, and may have them filled again."""
+
+    f: Floats
+    value: Floats
+    #: A subgradient, where the loss has a kink.
+    gradient: Floats
+    hessian: Hessian
+
+    @property
+    def arrays(self) -> Derivatives:
+        return Derivatives(self.value, self.gradient, self.hessian.entries)
 
 
 class Loss:
-    """L(f) in several lanes, each with its own targets and weights, and what is known at one f.
+    """L(f) in several lanes, each with its own targets and weights. It never changes once made.
 
-    Arrays have a row for each lane, in which one output follows another. The *residual* is −∇L(f).
-    A *dual* point θ lives in the same space, and equals the residual at the optimum. A row of
-    weight 0 must have no effect, however large its f.
+    Arrays have a row for each lane, in which one output follows another. A *dual point* θ lives in
+    the same space as f, and is −∇L(f) at the optimum. A row of weight 0 has no effect, however
+    large its f. A method that takes `lanes` may skip the others.
     """
 
-    def __init__(self, y: Floats, weight: Floats, size: int | None = None) -> None:
-        self.y, self.weight, self.total_weight = y, weight, weight.sum(axis=1)
-        self.value: Floats = np.zeros(len(y))
-        self.residual: Floats = np.zeros((len(y), size or y.shape[1]))
-        #: Whatever `curve` needs to apply ∇²L(f).
-        self.curvature: Floats = np.zeros(self.residual.shape)
+    def __init__(self, family: Family, y: Floats, weight: Floats) -> None:
+        self.family = family
+        self.y = y
+        self.weight = weight
+        self.total_weight = weight.sum(axis=1)
+
+    def lanes(self, lanes: Any) -> "Loss":
+        return self.family.loss(self.y[lanes], self.weight[lanes])
 
     def best_constant(self) -> Floats:
         """The f of the empty model with a free intercept, as (lanes, outputs)."""
         raise NotImplementedError
 
-    def evaluate(self, f: Floats) -> None:
-        """Set `value`, `residual` and `curvature`."""
-        raise NotImplementedError
-
-    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
-        """Evaluate at f + length · change, at least in the busy lanes.
-
-        Returns residual · change, and a function for the curvature along the change.
-        """
-        self.evaluate(f + length[:, None] * change)
-        return np.vecdot(self.residual, change), lambda: self.bend(change)
-
-    def aim(self, f: Floats, change: Floats, line: Floats, busy: Mask) -> Floats:
-        """The length, up to 1, at which a search along the change should start.
-
-        `line` has the penalty's slope and curvature, and the total slope that is as good as 0.
-        """
-        return busy * 1.0
-
-    def value_at(self, f: Floats) -> Floats:
-        self.derive(f, f, np.zeros(len(f)), np.ones(len(f), dtype=bool))
-        return self.value
-
-    def curve(self, curvature: Floats, vectors: Floats, lanes: slice = slice(None)) -> Floats:
-        """∇²L · vectors. For a single one of the `lanes` there may be many vectors."""
-        return curvature[lanes] * vectors
-
-    def foresee(self, curvature: Floats, change: Floats) -> Floats:
-        """A guess at θ: the residual that the quadratic model predicts after the change."""
-        dual = self.curve(curvature, change)
-        return np.subtract(self.residual, dual, out=dual)
-
-    def bend(self, change: Floats) -> Floats:
-        return np.vecdot(change, self.curve(self.curvature, change))
-
-    def diagonal(self, curvature: Floats, lanes: slice = slice(None)) -> Floats:
-        """That of ∇²L, or a fair guess where rows are coupled."""
-        return curvature[lanes]
-
-    def common(self, curvature: Floats, lanes: slice = slice(None)) -> Floats | None:
-        """If outputs are coupled: c, such that ∇²L is −cₖ cₗ between outputs k and l of a row."""
-        return None
-
-    def typical_curvature(self, curvature: Floats) -> Floats:
-        """Per unit of weight."""
-        return self.diagonal(curvature).sum(axis=1) / self.total_weight
-
-    def telling_share(self) -> Floats:
-        """Of the empty model's loss, the share that a fit can hope to change.
-
-        A wild target adds a constant to a loss with straight tails, and so to what `tol` allows.
-        """
+    def reducible_share(self) -> Floats:
+        """Of the empty model's loss, the share that a fit can hope to remove."""
         return np.ones(len(self.y))
 
-    def confine(self, dual: Floats) -> None:
-        """Move θ into the conjugate's domain."""
+    # The value, the gradient and the Hessian
+
+    def evaluate(self, point: Evaluation, lanes: Mask) -> None:
+        """Fill in the value, the gradient and the Hessian at `point.f`."""
         raise NotImplementedError
 
-    def centre(self, dual: Floats, negligible: Floats, busy: Mask) -> bool:
-        """Confine θ and bring its sum to 0, as a free intercept demands; or say that it has no
-        quick way. The square of a sum that is `negligible` is at most that share of ‖θ‖²."""
+    def at(self, f: Floats) -> Evaluation:
+        """Evaluate into new buffers."""
+        point = Evaluation(f, np.zeros(len(f)), np.empty(f.shape), self.new_hessian())
+        self.evaluate(point, np.ones(len(f), dtype=bool))
+        return point
+
+    def new_hessian(self) -> Hessian:
+        """A buffer of the right structure."""
+        return Hessian(np.empty(self.y.shape), self.total_weight)
+
+    # The conjugate and its domain
+
+    def conjugate(self, dual: Floats, scale: Floats, point: Evaluation, lanes: Mask) -> Floats:
+        """L*(−scale · θ) or an upper bound on it, for a projected θ and a scale from 0 to 1."""
+        raise NotImplementedError
+
+    def predict_dual(self, point: Evaluation, hessian: Hessian, change: Floats) -> Floats:
+        """A guess at θ: minus the gradient that a quadratic model predicts after a change of f."""
+        dual = hessian.times(change)
+        dual += point.gradient
+        return np.negative(dual, out=dual)
+
+    def project(self, dual: Floats, point: Evaluation) -> None:
+        """Move θ into the conjugate's domain, in which minus the gradient at `point` lies."""
+        raise NotImplementedError
+
+    def project_to_zero_sum(self, dual: Floats, rounding: Floats, lanes: Mask) -> bool:
+        """Project θ and bring its sum within `rounding` · ‖θ‖ of 0, as a free intercept requires;
+        or say that there is no quick way."""
         return False
 
-    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
-        """A lower bound on −L*(−scale · θ), for a confined θ and a scale from 0 to 1."""
-        raise NotImplementedError
-
-    def room(self, dual: Floats) -> Floats:
-        """A curvature that is small where θ is close to the edge of the domain."""
-        raise NotImplementedError
-
-    def reach(self, dual: Floats) -> Floats:
-        """A scale ≤ 1 that brings back into the domain what scaling can."""
+    def feasible_scale(self, dual: Floats) -> Floats:
+        """A factor ≤ 1 that brings θ back into the domain, as far as scaling can."""
         return np.ones(len(dual))
 
-    def relax(self, dual: Floats, lanes: Mask, may_lend: bool) -> bool:
-        """Start a new fit. A loss with a kink smooths it around θ, and says so.
-
-        If it may lend, it overstates the curvature of some rows, to keep steps short.
-        """
-        return False
-
-    def tighten(self, lanes: Mask) -> bool:
-        """Sharpen the smoothing around the residual, and say whether there is any."""
-        return False
-
-    def settle(self, f: Floats) -> Floats:
-        """For each lane's optimal f, a shift to the middle of the equally good intercepts."""
-        return np.zeros(len(f))
+    def dual_metric(self, dual: Floats) -> Hessian:
+        """How freely each entry of θ may move: little where it is near the domain's boundary."""
+        raise NotImplementedError

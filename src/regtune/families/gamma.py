@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from regtune.common.arrays import Floats
-from regtune.families.log_link import LogLink, exp_and_excess, refuse_rows
+from regtune.families.family import Derivatives
+from regtune.families.log_link import LogLink, exponential, refuse_rows
 
 
 class Gamma(LogLink):
@@ -16,14 +17,18 @@ class Gamma(LogLink):
         advice = "to allow zeros, use a Tweedie power between 1 and 2"
         refuse_rows(y, y <= 0, f"be positive in a Gamma regression ({advice})")
 
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats, Floats]:
-        miss = np.log(y) - f
-        ratio, excess, beyond = exp_and_excess(miss, 1.0, miss)
-        return excess - miss + beyond, excess, ratio
+    def derivatives(self, y: Floats, f: Floats) -> Derivatives:
+        log_ratio = np.log(y) - f
+        ratio = exponential(log_ratio, 1.0, log_ratio)
+        return Derivatives(
+            value=ratio.excess - log_ratio + ratio.tangent,
+            gradient=-ratio.excess,
+            hessian=ratio.value,
+        )
 
-    def dual(self, y: Floats, theta: Floats) -> Floats:
-        """The least of ℓ + θ f lies at y / μ = 1 + θ."""
-        return theta * (1 + np.log(y)) - (1 + theta) * np.log1p(np.maximum(theta, 1e-16 - 1))
+    def conjugate(self, y: Floats, theta: Floats) -> Floats:
+        """The greatest of −θ f − ℓ lies at y / μ = 1 + θ."""
+        return (1 + theta) * np.log1p(np.maximum(theta, 1e-16 - 1)) - theta * (1 + np.log(y))
 
-    def dual_range(self, y: Floats) -> tuple[Any, Any]:
+    def dual_domain(self, y: Floats) -> tuple[Any, Any]:
         return -1.0, np.inf

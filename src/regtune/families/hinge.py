@@ -9,15 +9,16 @@ from regtune.families.piecewise import Piecewise
 class Hinge(Piecewise):
     default_scoring = "accuracy"
 
-    def dual_range(self, y: Floats) -> tuple[Floats, Floats]:
+    def dual_domain(self, y: Floats) -> tuple[Floats, Floats]:
         return np.minimum(y, 0.0), np.maximum(y, 0.0)
 
-    def unit(self, y: Floats, weight: Floats) -> Floats:
+    def typical_distance(self, y: Floats, weight: Floats) -> Floats:
         return np.ones(len(y))
 
 
 class SquaredHinge(Hinge):
-    is_smooth, softness = True, 0.5
+    is_smooth = True
+    smoothing = 0.5
 
-    def dual_range(self, y: Floats) -> tuple[Floats, Floats]:
+    def dual_domain(self, y: Floats) -> tuple[Floats, Floats]:
         return np.where(y > 0, 0.0, -np.inf), np.where(y > 0, np.inf, 0.0)

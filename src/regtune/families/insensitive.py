@@ -14,12 +14,13 @@ class Insensitive(Piecewise):
 
     epsilon: float = 0.0
 
-    def dual_range(self, y: Floats) -> tuple[float, float]:
+    def dual_domain(self, y: Floats) -> tuple[float, float]:
         return -1.0, 1.0
 
 
 class SquaredInsensitive(Insensitive):
-    is_smooth, softness = True, 0.5
+    is_smooth = True
+    smoothing = 0.5
 
-    def dual_range(self, y: Floats) -> tuple[float, float]:
+    def dual_domain(self, y: Floats) -> tuple[float, float]:
         return -np.inf, np.inf

@@ -1,6 +1,6 @@
 """The common part of the families whose mean is exp f. Each loss is half a deviance."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -24,9 +24,9 @@ class LogLink(Rowwise):
     def link(self, mean: Floats) -> Floats:
         return np.log(mean, out=np.full(mean.shape, LOG_OF_ZERO), where=mean > 0)
 
-    def stiffness(self, y: Floats, weight: Floats) -> float:
+    def null_curvature(self, y: Floats, weight: Floats) -> float:
         mean = weight @ y / weight.sum()
-        return float(self.derivatives(mean, self.link(mean))[2][0])
+        return float(self.derivatives(mean, self.link(mean)).hessian[0])
 
     def typical_offset(self, y: Floats, weight: Floats, offset: Floats) -> Floats:
         """Exact. At the mean offset, the largest ones would make the empty model's loss vast."""
@@ -39,23 +39,31 @@ def _log_mean_exp(values: Floats, weight: Floats) -> Floats:
     return logsumexp(values, axis=-1, b=weight / weight.sum(axis=-1, keepdims=True))
 
 
-def refuse_rows(y: Floats, is_invalid: Mask, demand: str) -> None:
+def refuse_rows(y: Floats, is_invalid: Mask, requirement: str) -> None:
     for row, column in np.argwhere(is_invalid)[:1]:
-        raise ValueError(f"y must {demand}; row {row} has {y[row, column]:g}.")
+        raise ValueError(f"y must {requirement}; row {row} has {y[row, column]:g}.")
 
 
 def log_or_zero(y: Floats) -> Floats:
     return np.log(np.where(y > 0, y, 1.0))
 
 
-def exp_and_excess(exponent: Floats, level: Any, miss: Floats) -> tuple[Floats, Floats, Any]:
-    """exp(exponent), its excess over `level`, and what the tangent adds to it past the limit.
+class Exponential(NamedTuple):
+    value: Floats
+    #: Over a given level.
+    excess: Floats
+    #: What the tangent adds past `LARGEST_EXPONENT`.
+    tangent: Any
 
-    `miss` is exponent − log(level), and anything if the level is 0. Near a large level the terms of
-    a deviance cancel, and only expm1 leaves the rest its digits.
+
+def exponential(exponent: Floats, level: Any, log_ratio: Floats) -> Exponential:
+    """`log_ratio` is exponent − log(level), and anything if the level is 0.
+
+    Near a large level the terms of a deviance cancel, and only expm1 leaves the rest its digits.
     """
-    power = np.exp(exponent.clip(_LEAST_EXPONENT, LARGEST_EXPONENT))
-    near = level * np.expm1(np.minimum(miss, 1))
-    excess = np.where((level > 0) & (miss < 1), near, power - level)
-    is_beyond = exponent.max(initial=0) > LARGEST_EXPONENT
-    return power, excess, power * np.maximum(exponent - LARGEST_EXPONENT, 0) if is_beyond else 0.0
+    value = np.exp(exponent.clip(_LEAST_EXPONENT, LARGEST_EXPONENT))
+    near = level * np.expm1(np.minimum(log_ratio, 1))
+    excess = np.where((level > 0) & (log_ratio < 1), near, value - level)
+    if exponent.max(initial=0) > LARGEST_EXPONENT:
+        return Exponential(value, excess, value * np.maximum(exponent - LARGEST_EXPONENT, 0))
+    return Exponential(value, excess, 0.0)

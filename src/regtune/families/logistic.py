@@ -1,25 +1,28 @@
-"""The logistic loss, log(1 + exp(−y f)), for y = ±1. A proportion p comes as y = 2p − 1."""
+"""The logistic loss, log(1 + exp(−y f)), for y = ±1. A proportion p comes as y = 2p − 1.
 
-from typing import Any
+The ends of the dual domain count the outcomes: `high` is a row's weight of successes, and `low`
+minus that of its failures.
+"""
 
 import numpy as np
 from scipy.special import entr
 
 from regtune.common.arrays import Floats, Mask
-from regtune.families.family import LOG_OF_ZERO, Loss
-from regtune.families.rowwise import CompiledLoss, Outputs, Rowwise
+from regtune.families.family import LOG_OF_ZERO, Derivatives, Evaluation, Loss
+from regtune.families.rowwise import Rowwise, RowwiseLoss
 from regtune.kernels.compiler import kernel
 from regtune.kernels.elementary import exp_negative, log_sum
 
 
 class Logistic(Rowwise):
     default_scoring = "neg_log_loss"
-    has_probabilities = has_asymptote = True
+    has_probabilities = True
+    has_asymptote = True
 
     def loss(self, y: Floats, weight: Floats) -> Loss:
-        return _LogisticLoss(self, y, weight, _derive, _entropy)
+        return _LogisticLoss(self, y, weight)
 
-    def dual_range(self, y: Floats) -> tuple[Floats, Floats]:
+    def dual_domain(self, y: Floats) -> tuple[Floats, Floats]:
         return (y - 1) / 2, (y + 1) / 2
 
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
@@ -27,45 +30,57 @@ class Logistic(Rowwise):
         return super().total_deviance(y, weight, f) - 2 * saturated
 
 
-class _LogisticLoss(CompiledLoss):
+class _LogisticLoss(RowwiseLoss):
     def best_constant(self) -> Floats:
-        sides = np.maximum([self.high.sum(axis=1), -self.low.sum(axis=1)], 1e-300)
-        return np.clip(np.log(sides[0]) - np.log(sides[1]), LOG_OF_ZERO, -LOG_OF_ZERO)[:, None]
+        successes = np.maximum(self.box.high.sum(axis=1), 1e-300)
+        failures = np.maximum(-self.box.low.sum(axis=1), 1e-300)
+        return np.clip(np.log(successes) - np.log(failures), LOG_OF_ZERO, -LOG_OF_ZERO)[:, None]
 
+    def evaluate(self, point: Evaluation, lanes: Mask) -> None:
+        _evaluate(self.box.low, self.box.high, point.f, lanes, point.arrays)
 
-# `high` is a row's weight of successes, and `low` minus that of its failures.
+    def conjugate(self, dual: Floats, scale: Floats, point: Evaluation, lanes: Mask) -> Floats:
+        out = np.zeros(len(dual))
+        _negative_entropy(self.box.low, self.box.high, dual, scale, lanes, out)
+        return out
 
 
 @kernel
-def _derive(
-    given: Any, f: Floats, change: Floats, length: Floats, busy: Mask, out: Outputs
-) -> None:
-    (low, high), (value, residual, curvature, along) = given, out
+def _evaluate(low: Floats, high: Floats, f: Floats, lanes: Mask, out: Derivatives) -> None:
+    """From the odds of the less likely outcome, which keep their digits."""
     for lane in range(len(f)):
-        if busy[lane]:
-            total, slope, bend, t = 0.0, 0.0, 0.0, length[lane]
-            for i in range(f.shape[1]):
-                at, weight = f[lane, i] + t * change[lane, i], high[lane, i] - low[lane, i]
-                odds = exp_negative(abs(at))
-                likelier, against = 1.0 / (1.0 + odds), low[lane, i] if at > 0.0 else high[lane, i]
-                total += weight * log_sum(1.0, odds) - against * at
-                pull = against + (weight if at > 0.0 else -weight) * odds * likelier
-                bent, move = weight * odds * likelier * likelier, change[lane, i]
-                residual[lane, i], curvature[lane, i] = pull, bent
-                slope, bend = slope + pull * move, bend + bent * move * move
-            value[lane], along[0, lane], along[1, lane] = total, slope, bend
+        if not lanes[lane]:
+            continue
+        total = 0.0
+        for i in range(f.shape[1]):
+            logit = f[lane, i]
+            weight = high[lane, i] - low[lane, i]
+            odds = exp_negative(abs(logit))
+            likelier = 1.0 / (1.0 + odds)
+            # The signed weight of the outcomes that the logit speaks against.
+            contrary = low[lane, i] if logit > 0.0 else high[lane, i]
+            total += weight * log_sum(1.0, odds) - contrary * logit
+            expected = weight * odds * likelier
+            out.gradient[lane, i] = (-expected if logit > 0.0 else expected) - contrary
+            out.hessian[lane, i] = expected * likelier
+        out.value[lane] = total
 
 
 @kernel
-def _entropy(given: Any, dual: Floats, scale: Floats, busy: Mask, out: Floats) -> None:
+def _negative_entropy(
+    low: Floats, high: Floats, dual: Floats, scale: Floats, lanes: Mask, out: Floats
+) -> None:
     """Weighted, of the probabilities that θ implies. The smaller one has all its digits."""
-    low, high = given
     for lane in range(len(dual)):
-        if busy[lane]:
-            total, s = 0.0, scale[lane]
-            for i in range(dual.shape[1]):
-                above, below = high[lane, i] - s * dual[lane, i], s * dual[lane, i] - low[lane, i]
-                weight, least = high[lane, i] - low[lane, i], above if above < below else below
-                p = least / weight if least > 0.0 else 0.0
-                total -= weight * (p * log_sum(0.0, p) + (1.0 - p) * log_sum(1.0, -p))
-            out[lane] = total
+        if not lanes[lane]:
+            continue
+        total = 0.0
+        factor = scale[lane]
+        for i in range(dual.shape[1]):
+            successes = high[lane, i] - factor * dual[lane, i]
+            failures = factor * dual[lane, i] - low[lane, i]
+            fewer = successes if successes < failures else failures
+            weight = high[lane, i] - low[lane, i]
+            p = fewer / weight if fewer > 0.0 else 0.0
+            total += weight * (p * log_sum(0.0, p) + (1.0 - p) * log_sum(1.0, -p))
+        out[lane] = total

@@ -1,168 +1,219 @@
 """The multinomial loss, log Σₖ exp(fₖ) − f_y.
 
-A dual point is θ = w (Y − q), where Y marks the true class and q is a probability vector for each
-row; a curvature is stored as such probabilities. Working from those of the wrong classes keeps
-their digits when the true one nears 1.
+A row's Hessian is w (diag(p) − p pᵀ) for its probabilities p. A dual point is θ = w (Y − q), where
+Y marks the true class and q is a probability vector for each row. Working from the wrong classes
+keeps the digits when the true one's probability nears 1.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from regtune.common.arrays import Floats, Mask, as_argument
-from regtune.families.family import Family, Loss
+from regtune.families.family import Derivatives, Evaluation, Family, Loss
+from regtune.families.hessian import Hessian
 from regtune.families.logistic import Logistic
 from regtune.kernels.compiler import callee, kernel
 from regtune.kernels.elementary import exp_negative, log_sum
 
+#: A logit counts as at most this far below the row's largest, so that products do not underflow.
+_LONGEST_LAG = 300.0
+
 
 class Multinomial(Family):
     default_scoring = "neg_log_loss"
-    has_probabilities = has_asymptote = couples_outputs = True
+    has_probabilities = True
+    has_asymptote = True
+    couples_outputs = True
 
     def loss(self, y: Floats, weight: Floats) -> Loss:
-        """Two classes come as one column."""
-        return (Logistic().loss if y.shape == weight.shape else _MultinomialLoss)(y, weight)
+        if y.shape == weight.shape:  # Two classes come as one column.
+            return Logistic().loss(y, weight)
+        return _MultinomialLoss(self, y, weight)
+
+
+@dataclass(frozen=True, eq=False)
+class _SoftmaxHessian(Hessian):
+    """Its `entries` are the probabilities."""
+
+    is_true: Mask  # (lanes, classes, rows)
+    weight: Floats
+
+    def times(self, vectors: Floats) -> Floats:
+        out = np.empty(vectors.shape)
+        n_rows = self.weight.shape[1]
+        _multiply(
+            self.is_true,
+            self.weight,
+            _by_class(self.entries, n_rows),
+            _by_class(as_argument(vectors), n_rows),
+            np.empty(n_rows),
+            np.empty(n_rows),
+            _by_class(out, n_rows),
+        )
+        return out
+
+    def diagonal(self) -> Floats:
+        probability = _by_class(self.entries, self.weight.shape[1])
+        diagonal = (1 - np.eye(probability.shape[1])) @ probability
+        diagonal *= probability
+        diagonal *= self.weight[:, None]
+        return diagonal.reshape(self.entries.shape)
+
+    def coupling(self) -> Floats:
+        probability = _by_class(self.entries, self.weight.shape[1])
+        return (probability * np.sqrt(self.weight[:, None])).reshape(self.entries.shape)
+
+
+class _Scratch(NamedTuple):
+    """For each row."""
+
+    largest_logit: Floats
+    true_logit: Floats
+    wrong_odds: Floats
+    normalizer: Floats
 
 
 class _MultinomialLoss(Loss):
-    def __init__(self, y: Floats, weight: Floats) -> None:
-        super().__init__(y, weight)
-        self.is_true = self._by_class(y) > 0
-        self.scratch = np.empty((3, weight.shape[1]))
+    def __init__(self, family: Family, y: Floats, weight: Floats) -> None:
+        super().__init__(family, y, weight)
+        self.n_rows = weight.shape[1]
+        self.is_true = _by_class(y, self.n_rows) > 0
 
     def best_constant(self) -> Floats:
         logits = np.log(np.vecdot(self.is_true, self.weight[:, None]))
         return logits - logits.mean(axis=1, keepdims=True)
 
-    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
-        by_class = tuple(map(self._by_class, (f, change, self.residual, self.curvature)))
-        _derive(self.is_true, self.weight, self.scratch, length, busy, by_class, self.value)
-        return np.vecdot(self.residual, change), lambda: self.bend(change)
+    def evaluate(self, point: Evaluation, lanes: Mask) -> None:
+        gradient = _by_class(point.gradient, self.n_rows)
+        probability = _by_class(point.hessian.entries, self.n_rows)
+        out = Derivatives(point.value, gradient, probability)
+        scratch = _Scratch(*np.empty((len(_Scratch._fields), self.n_rows)))
+        _evaluate(self.is_true, self.weight, _by_class(point.f, self.n_rows), lanes, scratch, out)
 
-    def curve(self, curvature: Floats, vectors: Floats, lanes: slice = slice(None)) -> Floats:
-        out = np.empty(vectors.shape)
-        by_class = map(self._by_class, (curvature[lanes], as_argument(vectors), out))
-        _curve(self.is_true[lanes], self.weight[lanes], self.scratch, *by_class)
-        return out
+    def new_hessian(self) -> Hessian:
+        return self._hessian_at(np.empty(self.y.shape))
 
-    def diagonal(self, curvature: Floats, lanes: slice = slice(None)) -> Floats:
-        probability = self._by_class(curvature[lanes])
-        diagonal = (1 - np.eye(probability.shape[1])) @ probability
-        diagonal *= probability
-        diagonal *= self.weight[lanes, None]
-        return diagonal.reshape(len(diagonal), -1)
-
-    def common(self, curvature: Floats, lanes: slice = slice(None)) -> Floats:
-        common = self._by_class(curvature[lanes]) * np.sqrt(self.weight[lanes, None])
-        return common.reshape(len(common), -1)
-
-    def confine(self, dual: Floats) -> None:
-        wrong, weight = self._by_class(dual), self.weight[:, None]
-        np.minimum(wrong, 0.0, out=wrong)
-        wrong *= ~self.is_true
-        missed = -wrong.sum(axis=1, keepdims=True)
-        wrong += self.is_true * missed
-        if (missed > weight).any():
-            wrong *= weight / np.maximum(np.maximum(missed, weight), 1e-300)
-
-    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
+    def conjugate(self, dual: Floats, scale: Floats, point: Evaluation, lanes: Mask) -> Floats:
         out = np.zeros(len(dual))
-        _entropy(self.is_true, self.weight, self._by_class(dual), scale, busy, out)
+        theta = _by_class(dual, self.n_rows)
+        _negative_entropy(self.is_true, self.weight, theta, scale, lanes, out)
         return out
 
-    def room(self, dual: Floats) -> Floats:
-        shares = self._by_class(dual) / np.maximum(self.weight, 1e-300)[:, None]
-        return np.maximum(self.is_true - shares, 0.0).reshape(dual.shape)
+    def project(self, dual: Floats, point: Evaluation) -> None:
+        theta = _by_class(dual, self.n_rows)
+        weight = self.weight[:, None]
+        np.minimum(theta, 0.0, out=theta)
+        theta *= ~self.is_true
+        wrong = -theta.sum(axis=1, keepdims=True)
+        theta += self.is_true * wrong
+        if (wrong > weight).any():
+            theta *= weight / np.maximum(np.maximum(wrong, weight), 1e-300)
 
-    def reach(self, dual: Floats) -> Floats:
-        missed = (self._by_class(dual) * self.is_true).sum(axis=1) / np.maximum(self.weight, 1e-300)
-        return 1 / missed.max(axis=1, initial=1.0)
+    def feasible_scale(self, dual: Floats) -> Floats:
+        wrong = (_by_class(dual, self.n_rows) * self.is_true).sum(axis=1)
+        return 1 / (wrong / np.maximum(self.weight, 1e-300)).max(axis=1, initial=1.0)
 
-    def _by_class(self, vectors: Floats) -> Floats:
-        return vectors.reshape(len(vectors), -1, self.weight.shape[1])
+    def dual_metric(self, dual: Floats) -> Hessian:
+        shares = _by_class(dual, self.n_rows) / np.maximum(self.weight, 1e-300)[:, None]
+        return self._hessian_at(np.maximum(self.is_true - shares, 0.0).reshape(dual.shape))
+
+    def _hessian_at(self, probability: Floats) -> Hessian:
+        return _SoftmaxHessian(probability, self.total_weight, self.is_true, self.weight)
+
+
+def _by_class(vectors: Floats, n_rows: int) -> Floats:
+    """A view, as (lanes, classes, rows)."""
+    return vectors.reshape(len(vectors), -1, n_rows)
 
 
 @kernel
-def _derive(
-    is_true: Mask,
-    weight: Floats,
-    scratch: Floats,
-    length: Floats,
-    busy: Mask,
-    by_class: tuple[Floats, ...],
-    value: Floats,
+def _evaluate(
+    is_true: Mask, weight: Floats, f: Floats, lanes: Mask, scratch: _Scratch, out: Derivatives
 ) -> None:
-    f, change, residual, probability = by_class
-    top, own, rivals, (n_classes, n_rows) = scratch[0], scratch[1], scratch[2], f.shape[1:]
-    for lane in range(len(f)):
-        if busy[lane]:
-            total, t, p = 0.0, length[lane], probability[lane]
+    n_lanes, n_classes, n_rows = f.shape
+    largest_logit, true_logit, wrong_odds, normalizer = scratch
+    for lane in range(n_lanes):
+        if not lanes[lane]:
+            continue
+        for i in range(n_rows):
+            largest_logit[i] = -np.inf
+            true_logit[i] = wrong_odds[i] = 0.0
+        for k in range(n_classes):
             for i in range(n_rows):
-                top[i], own[i], rivals[i] = -np.inf, 0.0, 0.0
-            for k in range(n_classes):
-                for i in range(n_rows):
-                    at = p[k, i] = f[lane, k, i] + t * change[lane, k, i]
-                    top[i] = at if at > top[i] else top[i]
-                    own[i] += at if is_true[lane, k, i] else 0.0
-            for k in range(n_classes):
-                for i in range(n_rows):
-                    odds = p[k, i] = _odds(top[i] - p[k, i])
-                    rivals[i] += 0.0 if is_true[lane, k, i] else odds
+                logit = f[lane, k, i]
+                largest_logit[i] = logit if logit > largest_logit[i] else largest_logit[i]
+                true_logit[i] += logit if is_true[lane, k, i] else 0.0
+        for k in range(n_classes):
             for i in range(n_rows):
-                lag = top[i] - own[i]
-                odds = _odds(lag)
-                total += weight[lane, i] * (log_sum(1.0, rivals[i] + (odds - 1.0)) + lag)
-                own[i] = 1.0 / (rivals[i] + odds)
-            for k in range(n_classes):
-                for i in range(n_rows):
-                    pull = rivals[i] if is_true[lane, k, i] else -p[k, i]
-                    residual[lane, k, i], p[k, i] = (
-                        weight[lane, i] * pull * own[i],
-                        p[k, i] * own[i],
-                    )
-            value[lane] = total
+                odds = _odds(largest_logit[i] - f[lane, k, i])
+                out.hessian[lane, k, i] = odds
+                wrong_odds[i] += 0.0 if is_true[lane, k, i] else odds
+
+        total = 0.0
+        for i in range(n_rows):
+            lag = largest_logit[i] - true_logit[i]
+            odds = _odds(lag)
+            total += weight[lane, i] * (log_sum(1.0, wrong_odds[i] + (odds - 1.0)) + lag)
+            normalizer[i] = 1.0 / (wrong_odds[i] + odds)
+        out.value[lane] = total
+        for k in range(n_classes):
+            for i in range(n_rows):
+                odds = out.hessian[lane, k, i]
+                excess = -wrong_odds[i] if is_true[lane, k, i] else odds
+                out.gradient[lane, k, i] = weight[lane, i] * excess * normalizer[i]
+                out.hessian[lane, k, i] = odds * normalizer[i]
 
 
 @callee
 def _odds(lag: float) -> float:
-    return exp_negative(lag if lag < 300.0 else 300.0)
+    return exp_negative(lag if lag < _LONGEST_LAG else _LONGEST_LAG)
 
 
 @kernel
-def _curve(
-    is_true: Mask, weight: Floats, scratch: Floats, probability: Floats, change: Floats, out: Floats
+def _multiply(
+    is_true: Mask,
+    weight: Floats,
+    probability: Floats,
+    vectors: Floats,
+    true_entry: Floats,
+    mean: Floats,
+    out: Floats,
 ) -> None:
-    own, mean, (n_classes, n_rows) = scratch[0], scratch[1], out.shape[1:]
-    for m in range(len(out)):
+    """H v = w p (v − p · v), with v measured from its entry for the true class."""
+    n_vectors, n_classes, n_rows = out.shape
+    for m in range(n_vectors):
         lane = m % len(weight)
         for i in range(n_rows):
-            own[i] = mean[i] = 0.0
+            true_entry[i] = mean[i] = 0.0
         for k in range(n_classes):
             for i in range(n_rows):
-                own[i] += change[m, k, i] if is_true[lane, k, i] else 0.0
+                true_entry[i] += vectors[m, k, i] if is_true[lane, k, i] else 0.0
         for k in range(n_classes):
             for i in range(n_rows):
-                lead = out[m, k, i] = change[m, k, i] - own[i]
-                mean[i] += probability[lane, k, i] * lead
+                out[m, k, i] = vectors[m, k, i] - true_entry[i]
+                mean[i] += probability[lane, k, i] * out[m, k, i]
         for k in range(n_classes):
             for i in range(n_rows):
                 out[m, k, i] = (out[m, k, i] - mean[i]) * probability[lane, k, i] * weight[lane, i]
 
 
 @kernel
-def _entropy(
-    is_true: Mask, weight: Floats, dual: Floats, scale: Floats, busy: Mask, out: Floats
+def _negative_entropy(
+    is_true: Mask, weight: Floats, dual: Floats, scale: Floats, lanes: Mask, out: Floats
 ) -> None:
     """The true class has the probability 1 − θ / w, and each other −θ / w."""
-    for lane in range(len(dual)):
-        for k in range(dual.shape[1] if busy[lane] else 0):
-            total, s = 0.0, scale[lane]
-            for i in range(dual.shape[2]):
-                base, rest = (
-                    1.0 * is_true[lane, k, i],
-                    -s * dual[lane, k, i] / (weight[lane, i] + 1e-300),
-                )
+    n_lanes, n_classes, n_rows = dual.shape
+    for lane in range(n_lanes):
+        if not lanes[lane]:
+            continue
+        factor = scale[lane]
+        for k in range(n_classes):
+            total = 0.0
+            for i in range(n_rows):
+                base = 1.0 * is_true[lane, k, i]
+                rest = -factor * dual[lane, k, i] / (weight[lane, i] + 1e-300)
                 rest = rest if rest > -base else -base
-                total -= weight[lane, i] * (base + rest) * log_sum(base, rest)
+                total += weight[lane, i] * (base + rest) * log_sum(base, rest)
             out[lane] += total

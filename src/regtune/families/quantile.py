@@ -12,5 +12,5 @@ class Quantile(Piecewise):
 
     quantile: float
 
-    def dual_range(self, y: Floats) -> tuple[float, float]:
+    def dual_domain(self, y: Floats) -> tuple[float, float]:
         return self.quantile - 1, self.quantile

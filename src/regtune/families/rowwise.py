@@ -1,19 +1,18 @@
 """The common part of the families that are a sum over rows, with one prediction each."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regtune.common.arrays import Floats, Mask
-from regtune.families.family import Family, Loss
+from regtune.families.family import Derivatives, Evaluation, Family, Loss
+from regtune.families.hessian import Hessian
 from regtune.kernels.compiler import callee, kernel
 
-#: A shift can push θ out of its range, and confining it calls for another.
+#: A shift can push θ out of the domain, and projecting it calls for another.
 _MAX_SHIFTS = 4
-Kernel: TypeAlias = Callable[..., None]
-#: The value, the residual and the curvature; and along the change, the slope and the bend.
-Outputs: TypeAlias = tuple[Floats, Floats, Floats, Floats]
+#: Of its size, how freely θ moves on a boundary away from 0. Scaling can bring it back in.
+_BOUNDARY_MARGIN = 1e-3
 
 
 class Rowwise(Family):
@@ -26,143 +25,121 @@ class Rowwise(Family):
         """The inverse of `mean`."""
         return mean
 
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats, Any]:
-        """ℓ, −ℓ′ and ℓ″, finite for every f."""
+    def derivatives(self, y: Floats, f: Floats) -> Derivatives:
+        """ℓ, ℓ′ and ℓ″, finite for every f."""
         raise NotImplementedError
 
-    def dual(self, y: Floats, theta: Floats) -> Floats:
-        """−ℓ*(−θ), which is the least of ℓ + θ f."""
+    def conjugate(self, y: Floats, theta: Floats) -> Floats:
+        """ℓ*(−θ), the greatest of −θ f − ℓ(y, f)."""
         raise NotImplementedError
 
-    def dual_range(self, y: Floats) -> tuple[Any, Any]:
-        """Where that is finite."""
+    def dual_domain(self, y: Floats) -> tuple[Any, Any]:
+        """The least and the greatest θ at which that is finite."""
         return -np.inf, np.inf
 
 
+class Box(NamedTuple):
+    """The conjugate's domain, low ≤ θ ≤ high, with the weights multiplied in."""
+
+    low: Floats
+    high: Floats
+    weight: Floats
+    #: Whether the conjugate has a kink at 0, where a row is then best left.
+    has_kink_at_zero: bool = False
+
+
 class RowwiseLoss(Loss):
-    #: Whether the dual has a kink at θ = 0, where a row is then best left.
-    sticks_at_zero = False
+    family: Rowwise
 
     def __init__(self, family: Rowwise, y: Floats, weight: Floats) -> None:
-        super().__init__(y, weight)
-        self.family = family
-        self.low, self.high = (
-            np.where(weight > 0, end, 0.0) * weight for end in family.dual_range(y)
-        )
+        super().__init__(family, y, weight)
+        low, high = (np.where(weight > 0, end, 0.0) * weight for end in family.dual_domain(y))
+        self.box = Box(low, high, weight, False)
 
     def best_constant(self) -> Floats:
         return self.family.link(np.vecdot(self.weight, self.y) / self.total_weight)[:, None]
 
-    def evaluate(self, f: Floats) -> None:
-        values, slopes, bends = self.family.derivatives(self.y, f)
-        self.value = np.vecdot(self.weight, values)
-        np.multiply(self.weight, slopes, out=self.residual)
-        np.multiply(self.weight, bends, out=self.curvature)
+    def evaluate(self, point: Evaluation, lanes: Mask) -> None:
+        rows = self.family.derivatives(self.y, point.f)
+        np.vecdot(self.weight, rows.value, out=point.value)
+        np.multiply(self.weight, rows.gradient, out=point.gradient)
+        np.multiply(self.weight, rows.hessian, out=point.hessian.entries)
 
-    def confine(self, dual: Floats) -> None:
-        np.minimum(np.maximum(dual, self.low, out=dual), self.high, out=dual)
-
-    def centre(self, dual: Floats, negligible: Floats, busy: Mask) -> bool:
-        _centre(self.low, self.high, self.weight, self.sticks_at_zero, negligible, busy, dual)
-        return True
-
-    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
+    def conjugate(self, dual: Floats, scale: Floats, point: Evaluation, lanes: Mask) -> Floats:
         theta = dual / np.maximum(self.weight, 1e-300)
         theta *= scale[:, None]
-        return np.vecdot(self.weight, self.family.dual(self.y, theta))
+        return np.vecdot(self.weight, self.family.conjugate(self.y, theta))
 
-    def room(self, dual: Floats) -> Floats:
-        room = np.empty(dual.shape)
-        _measure(self.low, self.high, self.weight, self.sticks_at_zero, dual, room)
-        return room
+    def project(self, dual: Floats, point: Evaluation | None = None) -> None:
+        np.maximum(dual, self.box.low, out=dual)
+        np.minimum(dual, self.box.high, out=dual)
 
-    def reach(self, dual: Floats) -> Floats:
-        reach = np.ones(len(dual))
-        _reaches(self.low, self.high, dual, reach)
-        return reach
+    def project_to_zero_sum(self, dual: Floats, rounding: Floats, lanes: Mask) -> bool:
+        _project_to_zero_sum(self.box, rounding, lanes, dual)
+        return True
 
+    def feasible_scale(self, dual: Floats) -> Floats:
+        boundary = np.where(dual > 0, self.box.high, self.box.low)
+        is_beyond = (boundary != 0) & (np.abs(dual) > np.abs(boundary))
+        return np.divide(boundary, dual, out=np.ones(dual.shape), where=is_beyond).min(axis=1)
 
-class CompiledLoss(RowwiseLoss):
-    """With kernels in the place of the family's `derivatives` and `dual`. Each takes what is
-    `given` first."""
-
-    def __init__(
-        self, family: Rowwise, y: Floats, weight: Floats, derive: Kernel, least: Kernel
-    ) -> None:
-        super().__init__(family, y, weight)
-        self._derive, self._least = derive, least
-        self.given: Any = self.low, self.high
-
-    def derive(self, f: Floats, change: Floats, length: Floats, busy: Mask) -> tuple[Floats, Any]:
-        along, out = np.zeros((2, len(f))), (self.value, self.residual, self.curvature)
-        self._derive(self.given, f, change, length, busy, (*out, along))
-        return along[0], lambda: along[1]
-
-    def dual_value(self, dual: Floats, scale: Floats, busy: Mask) -> Floats:
-        out = np.zeros(len(dual))
-        self._least(self.given, dual, scale, busy, out)
-        return out
+    def dual_metric(self, dual: Floats) -> Hessian:
+        margins = np.empty(dual.shape)
+        _measure_margins(self.box, dual, margins)
+        return Hessian(margins, self.total_weight)
 
 
 @kernel
-def _centre(
-    low: Floats,
-    high: Floats,
-    weight: Floats,
-    sticks: bool,
-    negligible: Floats,
-    busy: Mask,
-    dual: Floats,
-) -> None:
-    """Each row takes its share of the sum by its room. If that is too much, θ is scaled back in."""
+def _project_to_zero_sum(box: Box, rounding: Floats, lanes: Mask, dual: Floats) -> None:
+    """Each row takes its share of the sum by its margin. If that is too much, θ is scaled back."""
     for lane in range(len(dual)):
-        scale, floor, ceiling, theta = 1.0, low[lane], high[lane], dual[lane]
-        for attempt in range(_MAX_SHIFTS + 1 if busy[lane] else 0):
-            total = squares = room = 0.0
+        if not lanes[lane]:
+            continue
+        theta = dual[lane]
+        low = box.low[lane]
+        high = box.high[lane]
+        weight = box.weight[lane]
+        scale = 1.0
+        for attempt in range(_MAX_SHIFTS + 1):
+            total = squares = margins = 0.0
             for i in range(len(theta)):
                 value = scale * theta[i]
-                value = value if value > floor[i] else floor[i]
-                value = theta[i] = value if value < ceiling[i] else ceiling[i]
-                total, squares = total + value, squares + value * value
-                room += _room(floor[i], ceiling[i], weight[lane, i], sticks, value)
-            is_centred = total * total <= negligible[lane] * squares
-            if is_centred | (attempt == _MAX_SHIFTS) | (not room > 0.0):
+                value = value if value > low[i] else low[i]
+                value = value if value < high[i] else high[i]
+                theta[i] = value
+                total += value
+                squares += value * value
+                margins += _margin(low[i], high[i], weight[i], box.has_kink_at_zero, value)
+            is_zero = abs(total) <= rounding[lane] * np.sqrt(squares)
+            if is_zero | (attempt == _MAX_SHIFTS) | (not margins > 0.0):
                 break
-            share, n_outside = total / room, 0
+
+            n_outside = 0
             for i in range(len(theta)):
-                theta[i] -= share * _room(floor[i], ceiling[i], weight[lane, i], sticks, theta[i])
-                n_outside += (theta[i] < floor[i]) | (theta[i] > ceiling[i])
-            scale = _reach(floor, ceiling, theta) if n_outside else 1.0
+                margin = _margin(low[i], high[i], weight[i], box.has_kink_at_zero, theta[i])
+                theta[i] -= total / margins * margin
+                n_outside += (theta[i] < low[i]) | (theta[i] > high[i])
+            scale = 1.0
+            for i in range(len(theta) if n_outside else 0):
+                boundary = high[i] if theta[i] > 0.0 else low[i]
+                if (boundary != 0.0) & (abs(boundary) < scale * abs(theta[i])):
+                    scale = boundary / theta[i]
 
 
 @kernel
-def _measure(
-    low: Floats, high: Floats, weight: Floats, sticks: bool, dual: Floats, out: Floats
-) -> None:
+def _measure_margins(box: Box, dual: Floats, out: Floats) -> None:
     for k in range(len(dual)):
         for i in range(dual.shape[1]):
-            out[k, i] = _room(low[k, i], high[k, i], weight[k, i], sticks, dual[k, i])
-
-
-@kernel
-def _reaches(low: Floats, high: Floats, dual: Floats, out: Floats) -> None:
-    for lane in range(len(dual)):
-        out[lane] = _reach(low[lane], high[lane], dual[lane])
+            out[k, i] = _margin(
+                box.low[k, i], box.high[k, i], box.weight[k, i], box.has_kink_at_zero, dual[k, i]
+            )
 
 
 @callee
-def _room(low: float, high: float, weight: float, sticks: bool, theta: float) -> float:
-    """A row at an edge away from 0 keeps a little, since scaling θ can bring it back in."""
-    size, room = abs(theta), theta - low if theta - low < high - theta else high - theta
-    most = weight if (weight > size) & (not sticks) else size
-    return most if room > most else (room if room > 1e-3 * size else 1e-3 * size)
-
-
-@callee
-def _reach(low: Floats, high: Floats, theta: Floats) -> float:
-    reach = 1.0
-    for i in range(len(theta)):
-        edge = high[i] if theta[i] > 0.0 else low[i]
-        if (edge != 0.0) & (abs(edge) < reach * abs(theta[i])):
-            reach = edge / theta[i]
-    return reach
+def _margin(low: float, high: float, weight: float, has_kink_at_zero: bool, theta: float) -> float:
+    """The distance from θ to the nearer boundary, within limits."""
+    size = abs(theta)
+    distance = theta - low if theta - low < high - theta else high - theta
+    most = weight if (weight > size) & (not has_kink_at_zero) else size
+    least = _BOUNDARY_MARGIN * size
+    return most if distance > most else (distance if distance > least else least)

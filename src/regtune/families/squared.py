@@ -1,6 +1,7 @@
 """The squared loss, (y − f)² / 2."""
 
 from regtune.common.arrays import Floats
+from regtune.families.family import Derivatives
 from regtune.families.rowwise import Rowwise
 
 
@@ -8,9 +9,9 @@ class Squared(Rowwise):
     default_scoring = "neg_mean_squared_error"
     is_quadratic = True
 
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats, float]:
-        error = y - f
-        return 0.5 * error * error, error, 1.0
+    def derivatives(self, y: Floats, f: Floats) -> Derivatives:
+        error = f - y
+        return Derivatives(value=0.5 * error * error, gradient=error, hessian=1.0)
 
-    def dual(self, y: Floats, theta: Floats) -> Floats:
-        return theta * (y - 0.5 * theta)
+    def conjugate(self, y: Floats, theta: Floats) -> Floats:
+        return theta * (0.5 * theta - y)

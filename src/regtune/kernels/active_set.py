@@ -1,254 +1,246 @@
 """Exact minimization of a quadratic plus a separable penalty, by an active-set method.
 
-    minimize over δ:   −cᵀδ + δᵀHδ / 2 + λ Ω(β + δ)
+    minimize over δ:   gᵀδ + δᵀHδ / 2 + λ Ω(β + δ)
 
-The penalty has kinks: at the bounds, and at 0 under L1. For the *members*, the coefficients that
-lie between two kinks, this is one linear system. One that reaches a kink leaves, one that is pulled
-off its kink enters, and a Cholesky factor follows. Unlike that of coordinate descent, the cost
-does not depend on the conditioning.
+The penalty has kinks: at the bounds, and at 0 under L1. For the *active* coefficients, those that
+lie between two kinks, this is one linear system. One that reaches a kink leaves, one that violates
+its optimality condition enters, and a Cholesky factor follows (Osborne, Presnell and Turlach 2000).
+Unlike that of coordinate descent, the cost does not depend on the conditioning.
 
 A trace of damping keeps the factor definite, also for dependent columns. Along a flat direction
 the step is then huge, and is cut where a coefficient reaches a kink, which is a simplex pivot.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from regtune.common.arrays import Floats, Indices, Mask
+from regtune.kernels import cholesky
 from regtune.kernels.compiler import callee, kernel
+from regtune.kernels.weights import Weights
 
-#: The rows of scratch space that `minimize` needs.
-N_WORK = 13
+#: Of a coefficient's L1 weight. Ignoring so small a violation keeps tied columns out.
+_TIE = 1e-13
+#: The priority of a coefficient that lies between its kinks but is not in the factor.
+_REQUIRED = np.inf
+
+
+class Factorizations(NamedTuple):
+    """With an entry for each lane. H covers only some coefficients, its *variables*."""
+
+    hessian: Floats
+    variables: Indices
+    n_variables: Indices
+    damping: Floats
+    #: Of the active variables' H + ridge + damping, in the form of `regtune.kernels.cholesky`.
+    factor: Floats
+    active: Indices
+    n_active: Indices
+    #: As it was when a variable was factored. It may exceed the present one.
+    ridge: Floats
+
+
+class Request(NamedTuple):
+    lanes: Indices
+    strengths: Floats  # (lanes, points)
+    #: These two end up as the quadratic predicts after the last point.
+    coef: Floats
+    gradient: Floats
+    steps: Floats  # (lanes, points, size), each from the point before.
+    #: With a stale ridge in the factor, δ is refined until it would gain less than this.
+    tolerance: Floats
+
+
+class Scratch(NamedTuple):
+    """For each variable."""
+
+    coef: Floats
+    step: Floats
+    #: Of the quadratic.
+    gradient: Floats
+    #: Of the whole objective, on the face between `lower` and `upper`.
+    slope: Floats
+    lower: Floats
+    upper: Floats
+    priority: Floats
+    is_active: Floats
+    #: The gradient when all of it was last up to date, and the part of δ since.
+    old_gradient: Floats
+    new_step: Floats
+    # For each row of the factor.
+    direction: Floats
+    sines: Floats
 
 
 @kernel
 def minimize(
-    hessians: Floats,
-    factors: Floats,
-    layout: Indices,
-    diagonals: Floats,
-    penalty: Any,
-    strengths: Floats,
-    coefs: Floats,
-    correlations: Floats,
-    steps: Floats,
-    enough: Floats,
-    lanes: Indices,
-    halt: Mask,
-    work: Floats,
+    models: Factorizations, weights: Weights, request: Request, work: Scratch, halt: Mask
 ) -> None:
-    """For each of a lane's strengths in turn: write δ to `steps`, and update β and c by it.
-
-    A lane's H covers only some coefficients, its *slots*. `layout` holds the slots, the members,
-    and the two counts; `diagonals` the damping, and the ridge that each member was factored with.
-    That may exceed the present one, and δ is then refined until it would gain less than `enough`.
-    """
-    l1, l2, lowers, uppers = penalty
-    x, step, pull, slope, floor, ceiling = work[0], work[1], work[2], work[3], work[4], work[5]
-    direction, scratch, urge, rest, inside = work[6], work[7], work[8], work[9], work[10]
-    recent, earlier = work[11], work[12]  # The part of δ since `rest` was whole, and that `rest`.
-    for job in range(len(lanes) * strengths.shape[1]):
-        lane, point = lanes[job // strengths.shape[1]], job % strengths.shape[1]
-        hessian, factor, strength = hessians[lane], factors[lane], strengths[lane, point]
-        slots, members, counts = layout[lane, 0], layout[lane, 1], layout[lane, 2]
-        coef, correlation, damping = coefs[lane], correlations[lane], diagonals[lane, 0]
-        count, size, own, factored = counts[0], counts[1], lane % len(l1), diagonals[lane, 1]
-        lower, upper = lowers[lane % len(lowers)], uppers[lane % len(lowers)]
+    n_points = request.strengths.shape[1]
+    for job in range(len(request.lanes) * n_points):
+        lane = request.lanes[job // n_points]
+        point = job % n_points
+        strength = request.strengths[lane, point]
+        start = request.coef[lane]
+        hessian = models.hessian[lane]
+        variables = models.variables[lane]
+        count = models.n_variables[lane]
+        damping = models.damping[lane]
+        factor = models.factor[lane]
+        active = models.active[lane]
+        size = models.n_active[lane]
+        factored_ridge = models.ridge[lane]
+        l1 = weights.l1[lane % len(weights.l1)]
+        l2 = weights.l2[lane % len(weights.l2)]
+        lower = weights.lower[lane % len(weights.lower)]
+        upper = weights.upper[lane % len(weights.upper)]
         for j in range(count):
-            step[j] = recent[j] = inside[j] = 0.0
-            x[j] = coef[slots[j]]
-            rest[j] = earlier[j] = correlation[slots[j]]
+            work.step[j] = work.new_step[j] = work.is_active[j] = 0.0
+            work.coef[j] = start[variables[j]]
+            work.gradient[j] = work.old_gradient[j] = request.gradient[lane, variables[j]]
         for position in range(size):
-            inside[members[position]] = 1.0
+            work.is_active[active[position]] = 1.0
 
-        is_first, is_blocked, moved, room = True, False, True, 0
+        is_first = has_moved = True
+        is_blocked = False
+        may_enter = 0
         for _ in range(200 + 8 * count):
-            if not is_blocked:  # Find the face that each coefficient is on, or is pulled to.
-                regret = largest = 0.0
+            # Pricing: find the face that each variable is on or would enter, and its violation.
+            if not is_blocked:
+                suboptimality = top_priority = 0.0
                 for j in range(count):
-                    bound, ridge = strength * l1[own, slots[j]], strength * l2[own, slots[j]]
-                    force = rest[j] - ridge * x[j] - damping[j] * step[j]
-                    is_up = (x[j] > 0.0) | ((x[j] == 0.0) & (force > 0.0))
-                    slope[j] = bound if is_up else -bound
-                    floor[j] = 0.0 if is_up & (bound > 0.0) else lower[slots[j]]
-                    ceiling[j] = upper[slots[j]] if is_up | (bound == 0.0) else 0.0
-                    pull[j] = force = force - slope[j]
-                    space = ceiling[j] - x[j] if force > 0.0 else x[j] - floor[j]
-                    urge[j] = 0.0
-                    if (floor[j] < x[j]) & (x[j] < ceiling[j]):
-                        urge[j] = np.inf if inside[j] == 0.0 else 0.0
-                        if factored[j] > ridge > 0.0:
-                            regret += force * force / ridge
+                    x = work.coef[j]
+                    threshold = strength * l1[variables[j]]
+                    ridge = strength * l2[variables[j]]
+                    slope = work.gradient[j] + ridge * x + damping[j] * work.step[j]
+                    is_positive = (x > 0.0) | ((x == 0.0) & (slope < 0.0))
+                    slope += threshold if is_positive else -threshold
+                    low = 0.0 if is_positive & (threshold > 0.0) else lower[variables[j]]
+                    high = upper[variables[j]] if is_positive | (threshold == 0.0) else 0.0
+                    priority = 0.0
+                    if (low < x) & (x < high):
+                        priority = _REQUIRED if work.is_active[j] == 0.0 else 0.0
+                        if factored_ridge[j] > ridge > 0.0:
+                            suboptimality += slope * slope / ridge
                     else:
-                        inside[j] = 0.0
-                        # Ignoring an excess this small keeps tied columns out.
-                        if (space > 0.0) & (abs(force) > 1e-13 * bound):
-                            urge[j] = force * force / (damping[j] + 1e-300)
-                    largest = urge[j] if urge[j] > largest else largest
-                is_settled = (largest == 0.0) & (regret <= enough[lane])
-                if halt[0] | (not moved) | (is_settled & (not is_first)):
+                        work.is_active[j] = 0.0
+                        can_move = x < high if slope < 0.0 else x > low
+                        if can_move & (abs(slope) > _TIE * threshold):
+                            priority = slope * slope / (damping[j] + 1e-300)
+                    work.slope[j] = slope
+                    work.lower[j] = low
+                    work.upper[j] = high
+                    work.priority[j] = priority
+                    top_priority = priority if priority > top_priority else top_priority
+                is_optimal = (top_priority == 0.0) & (suboptimality <= request.tolerance[lane])
+                if halt[0] | (not has_moved) | (is_optimal & (not is_first)):
                     break
-                # At first the members have yet to move, so the pull on the others means little.
-                room, moved = 0 if is_first else 8 + size // 4, is_first
+                # At first the active ones have yet to move, so the others' violations mean little.
+                may_enter = 0 if is_first else 8 + size // 4
+                has_moved = is_first
                 is_first = False
 
+            # Update the factor: out with those at a kink, and in with the worst violators.
             for position in range(size - 1, -1, -1):
-                if inside[members[position]] == 0.0:
+                if work.is_active[active[position]] == 0.0:
                     size -= 1
-                    _remove(factor, members, position, size, direction, scratch)
+                    cholesky.delete_row(factor, active, position, size, work.direction, work.sines)
             n_factored = size
             while not is_blocked:
-                best = 0
-                for j in range(count):
-                    if urge[j] > urge[best]:
-                        best = j
-                        if urge[j] == np.inf:
-                            break
-                room -= urge[best] < np.inf
-                if (urge[best] == 0.0) | (room < 0):
+                best = _argmax(work.priority, count)
+                may_enter -= work.priority[best] < _REQUIRED
+                if (work.priority[best] == 0.0) | (may_enter < 0):
                     break
-                urge[best], inside[best], members[size] = 0.0, 1.0, best
-                factored[best] = strength * l2[own, slots[best]]
+                work.priority[best] = 0.0
+                work.is_active[best] = 1.0
+                factored_ridge[best] = strength * l2[variables[best]]
+                active[size] = best
                 size += 1
-            _extend(factor, members, n_factored, size, hessian, factored, damping)
+            cholesky.append_rows(factor, active, n_factored, size, hessian, factored_ridge, damping)
 
+            # Newton's step on the face, as far as the ratio test allows.
             for position in range(size):
-                direction[position] = pull[members[position]]
-            _solve(factor, size, direction)
-            length, blocker = 1.0, -1
+                work.direction[position] = -work.slope[active[position]]
+            cholesky.solve(factor, size, work.direction)
+            length = 1.0
+            blocker = -1
             for position in range(size):
-                j, move = members[position], direction[position]
-                distance = (ceiling[j] if move > 0.0 else floor[j]) - x[j]
+                j = active[position]
+                move = work.direction[position]
+                distance = (work.upper[j] if move > 0.0 else work.lower[j]) - work.coef[j]
                 if length * abs(move) > abs(distance):
-                    length, blocker = abs(distance / move), j
+                    length = abs(distance / move)
+                    blocker = j
             for position in range(size):
-                j, move = members[position], direction[position]
-                step[j], recent[j] = step[j] + length * move, recent[j] + length * move
-                rest[j] -= length * (pull[j] - (factored[j] + damping[j]) * move)
-                x[j], pull[j] = coef[slots[j]] + step[j], (1.0 - length) * pull[j]
-                kink = ceiling[j] if move > 0.0 else floor[j]
-                if (j == blocker) | ((move != 0.0) & ((kink - x[j]) * np.sign(move) <= 0.0)):
-                    x[j], step[j], inside[j] = kink, kink - coef[slots[j]], 0.0
-            is_blocked, moved = blocker >= 0, moved | (length > 0.0)
+                j = active[position]
+                move = work.direction[position]
+                shift = factored_ridge[j] + damping[j]
+                work.step[j] += length * move
+                work.new_step[j] += length * move
+                work.gradient[j] -= length * (work.slope[j] + shift * move)
+                work.slope[j] *= 1.0 - length
+                work.coef[j] = start[variables[j]] + work.step[j]
+                kink = work.upper[j] if move > 0.0 else work.lower[j]
+                is_past = (move != 0.0) & ((kink - work.coef[j]) * np.sign(move) <= 0.0)
+                if (j == blocker) | is_past:
+                    work.coef[j] = kink
+                    work.step[j] = kink - start[variables[j]]
+                    work.is_active[j] = 0.0
+            is_blocked = blocker >= 0
+            has_moved |= length > 0.0
             if not is_blocked:
-                _update_rest(hessian, recent, inside, count, size, earlier, rest)
-        counts[1] = size
+                _update_gradient(
+                    hessian,
+                    work.new_step,
+                    work.is_active,
+                    count,
+                    size,
+                    work.old_gradient,
+                    work.gradient,
+                )
+
+        models.n_active[lane] = size
         for j in range(count):
-            steps[lane, point, slots[j]] = step[j]
-            coef[slots[j]], correlation[slots[j]] = x[j], rest[j]
+            request.steps[lane, point, variables[j]] = work.step[j]
+            request.gradient[lane, variables[j]] = work.gradient[j]
+            start[variables[j]] = work.coef[j]
 
 
 @callee
-def _update_rest(
+def _argmax(priority: Floats, count: int) -> int:
+    best = 0
+    for j in range(count):
+        if priority[j] > priority[best]:
+            best = j
+            if priority[j] == _REQUIRED:
+                break
+    return best
+
+
+@callee
+def _update_gradient(
     hessian: Floats,
     step: Floats,
-    inside: Floats,
+    is_active: Floats,
     count: int,
-    size: int,
-    earlier: Floats,
-    rest: Floats,
+    n_active: int,
+    old_gradient: Floats,
+    gradient: Floats,
 ) -> None:
-    """rest ← c − Hδ. The members know theirs from their equations, so if most are, skip them."""
-    are_most = 2 * size > count
+    """gradient ← g + Hδ. The active ones know theirs from their equations, so if most are active,
+    only the rows of the others are read."""
+    by_rows = 2 * n_active > count
     for j in range(count):
         amount = step[j]
-        if are_most & (inside[j] == 0.0):
-            total = earlier[j]
+        if by_rows & (is_active[j] == 0.0):
+            total = old_gradient[j]
             for k in range(count):
-                total -= hessian[j, k] * step[k]
-            rest[j] = total
-        elif (not are_most) & (amount != 0.0):
+                total += hessian[j, k] * step[k]
+            gradient[j] = total
+        elif (not by_rows) & (amount != 0.0):
             for k in range(count):
-                earlier[k] -= amount * hessian[j, k]
+                old_gradient[k] += amount * hessian[j, k]
     for j in range(count):
-        rest[j] = earlier[j] = rest[j] if are_most else earlier[j]
+        gradient[j] = old_gradient[j] = gradient[j] if by_rows else old_gradient[j]
         step[j] = 0.0
-
-
-@kernel
-def gather(hessian: Floats, members: Indices, shift: Floats, out: Floats) -> None:
-    """The lower triangle of the members' H + diag(shift), and of the identity beyond."""
-    for i in range(len(out)):
-        row, entries = out[i], hessian[members[i] if i < len(members) else 0]
-        for k in range(i + 1):
-            row[k] = entries[np.uint64(members[k])] if i < len(members) else 0.0
-        row[i] += shift[i] if i < len(members) else 1.0
-
-
-# The factor L is lower triangular, with its diagonal inverted.
-
-
-@callee
-def _extend(
-    factor: Floats,
-    members: Indices,
-    first: int,
-    size: int,
-    hessian: Floats,
-    ridge: Floats,
-    damping: Floats,
-) -> None:
-    """Add the rows from `first` on. Reading the factor takes the time, so four share a reading."""
-    for i in range(first, size):
-        row, entries = factor[i], hessian[members[i]]
-        for k in range(i + 1):
-            row[k] = entries[members[k]]
-    done = 0
-    for i in range(first, size):
-        row, pivot = factor[i], factor[i, i]
-        if (i - first) % 4 == 0:
-            done = i if i + 4 <= size else 0
-            for k in range(done):
-                a = b = c = d = 0.0
-                for m in range(k):
-                    entry = factor[k, m]
-                    a, b = a + entry * row[m], b + entry * factor[i + 1, m]
-                    c, d = c + entry * factor[i + 2, m], d + entry * factor[i + 3, m]
-                totals = a, b, c, d
-                for m in range(4):
-                    factor[i + m, k] = (factor[i + m, k] - totals[m]) * factor[k, k]
-        _forward(factor, done, i, row)
-        for k in range(i):
-            pivot -= row[k] * row[k]
-        shift = ridge[members[i]] + damping[members[i]] + 1e-300
-        row[i] = 1.0 / np.sqrt(shift + (pivot if pivot > 0.0 else 0.0))
-
-
-@callee
-def _remove(
-    factor: Floats, members: Indices, position: int, size: int, cosines: Floats, sines: Floats
-) -> None:
-    """Delete a row, and rotate away the entries that this leaves above the diagonal."""
-    for i in range(position, size):
-        members[i], row, below = members[i + 1], factor[i], factor[i + 1]
-        for k in range(position):
-            row[k] = below[k]
-        carried = below[position]
-        for k in range(np.uint64(position), np.uint64(i)):
-            entry = below[k + np.uint64(1)]
-            row[k] = cosines[k] * carried + sines[k] * entry
-            carried = cosines[k] * entry - sines[k] * carried
-        diagonal = 1.0 / below[i + 1]
-        row[i] = 1.0 / np.sqrt(carried * carried + diagonal * diagonal)
-        cosines[i], sines[i] = carried * row[i], diagonal * row[i]
-
-
-@callee
-def _forward(factor: Floats, done: int, size: int, vector: Floats) -> None:
-    """vector ← L⁻¹ vector, of which the first entries are done."""
-    for i in range(done, size):
-        total = 0.0
-        for k in range(i):
-            total += factor[i, k] * vector[k]
-        vector[i] = (vector[i] - total) * factor[i, i]
-
-
-@callee
-def _solve(factor: Floats, size: int, vector: Floats) -> None:
-    """vector ← (L Lᵀ)⁻¹ vector."""
-    _forward(factor, 0, size, vector)
-    for i in range(size - 1, -1, -1):
-        value = vector[i] = vector[i] * factor[i, i]
-        for k in range(i):
-            vector[k] -= value * factor[i, k]

@@ -10,7 +10,8 @@ def add_gradient(
 ) -> None:
     """Add (X − centre)ᵀ diag(weight) (y − X coef) to the unevaluated sum high + low."""
     for i in range(len(y)):
-        residual, residual_error = y[i], 0.0
+        residual = y[i]
+        residual_error = 0.0
         for j in range(len(coef)):
             product, product_error = _two_product(X[i, j], coef[j])
             residual, sum_error = _two_sum(residual, -product)

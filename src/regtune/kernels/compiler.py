@@ -15,7 +15,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from regtune.common.garbage import collector_paused
 from regtune.kernels.interrupts import interruptibly
@@ -26,6 +26,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _EXACT: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # Sums may be reordered, which vectorizes them; NaN and infinity keep their meaning.
 _FAST = _EXACT | {"fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+_INLINED = {"no_cpython_wrapper": True, "forceinline": True}
+#: The packages whose functions and constants a kernel may compile in, beside its own file's.
+_SHARED_SOURCES = ("kernels", "families", "penalties")
 _SECONDS_BEFORE_NOTICE = 2
 _COMPILING = threading.Lock()
 
@@ -55,8 +58,21 @@ def kernel(function: Function, exact: bool = False) -> Function:
 
 def callee(function: Function, exact: bool = False) -> Function:
     """Compile `function` into each kernel that calls it."""
-    options = (_EXACT if exact else _FAST) | {"no_cpython_wrapper": True, "forceinline": True}
-    return register_jitable(**options)(function)
+    return register_jitable(**(_EXACT if exact else _FAST), **_INLINED)(function)
+
+
+def polymorphic(function: Function) -> Function:
+    """For a function that only calls its first argument's method of the same name.
+
+    That argument is a named tuple. A kernel is compiled for its class, with the method inlined.
+    """
+
+    @overload(function, jit_options=cast(Any, _EXACT | _INLINED), strict=False)
+    @functools.wraps(function)
+    def resolve(record: Any, *arguments: Any) -> Any:
+        return getattr(record.instance_class, function.__name__)
+
+    return function
 
 
 #: These round exactly as written, as compensated arithmetic needs.
@@ -100,8 +116,14 @@ def _discard(folder: Path | None, pattern: str, but: str | None = None) -> None:
 
 @functools.cache
 def _sources_digest(own_file: str) -> str:
-    sources = [Path(own_file), *sorted(Path(__file__).parent.glob("*.py"))]
-    return _digest(b"".join(path.read_bytes() for path in sources))
+    return _digest(Path(own_file).read_bytes() + _shared_sources())
+
+
+@functools.cache
+def _shared_sources() -> bytes:
+    package = Path(__file__).parents[1]
+    paths = sorted(path for name in _SHARED_SOURCES for path in (package / name).glob("*.py"))
+    return b"".join(path.read_bytes() for path in paths)
 
 
 def _digest(content: bytes) -> str:

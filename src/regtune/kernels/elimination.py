@@ -37,17 +37,21 @@ class System(NamedTuple):
 
 @kernel
 def assemble(X: Compressed, constant: float, weight: Floats, system: System) -> None:
-    (values, columns, starts), (matrix, pattern, _, _, _, _) = X, system
-    last, marks = np.uint64(len(matrix) - 1), pattern[len(matrix)]
+    values, columns, starts = X
+    matrix, pattern, _, _, _, _ = system
+    last = np.uint64(len(matrix) - 1)
+    marks = pattern[len(matrix)]
     for i in range(len(weight)):
         if weight[i] > 0.0:
-            start, stop = starts[i], starts[i + 1]
+            start = starts[i]
+            stop = starts[i + 1]
             for word in range(len(marks)):
                 marks[word] = 0
             _flip(marks, last)
             matrix[last, last] += weight[i] * constant
             for k in range(start, stop):
-                line, factor = matrix[columns[k]], weight[i] * values[k]
+                line = matrix[columns[k]]
+                factor = weight[i] * values[k]
                 _flip(marks, np.uint64(columns[k]))
                 matrix[last, columns[k]] += factor * constant
                 for other in range(start, k + _ONE):
@@ -76,11 +80,16 @@ def eliminate(system: System, shift: Floats, vector: Floats, most_fill: float, r
         j = np.uint64(0)
         while degrees[j] != least:
             j += _ONE
-        degrees[j], order[len(matrix) - left], left = _GONE, j, left - 1
-        count, own = _row(system, j), pattern[j]
+        degrees[j] = _GONE
+        order[len(matrix) - left] = j
+        left = left - 1
+        count = _row(system, j)
+        own = pattern[j]
         pivot = matrix[j, j] = matrix[j, j] if matrix[j, j] > shift[j] else shift[j]
         for k in range(count):
-            line, bits, factor = matrix[neighbours[k]], pattern[neighbours[k]], entries[k] / pivot
+            line = matrix[neighbours[k]]
+            bits = pattern[neighbours[k]]
+            factor = entries[k] / pivot
             vector[neighbours[k]] -= factor * vector[j]
             for other in range(k + 1):
                 line[neighbours[other]] -= factor * entries[other]
@@ -89,13 +98,17 @@ def eliminate(system: System, shift: Floats, vector: Floats, most_fill: float, r
             _flip(bits, j)
             degrees[neighbours[k]] = _count(bits)
 
-    others, count = order[len(matrix) - left :], 0
+    others = order[len(matrix) - left :]
+    count = 0
     for i in range(len(matrix)):
         if degrees[i] < _GONE:
-            others[count], line, out = i, matrix[i], rest[count * left :]
+            others[count] = i
+            line = matrix[i]
+            out = rest[count * left :]
             count += 1
             for k in range(count):
-                out[k], line[others[k]] = line[others[k]], 0.0
+                out[k] = line[others[k]]
+                line[others[k]] = 0.0
     return left
 
 
@@ -109,20 +122,23 @@ def substitute(system: System, n_pivots: int, vector: Floats) -> None:
             other = np.uint64(neighbours[k])
             vector[j] -= entries[k] * vector[other]
             matrix[j if j > other else other, other if j > other else j] = 0.0
-        vector[j], matrix[j, j] = vector[j] / matrix[j, j], 0.0
+        vector[j] = vector[j] / matrix[j, j]
+        matrix[j, j] = 0.0
 
 
 @callee
 def _row(system: System, j: Any) -> int:
     """List j's neighbours and its entries for them; return their count."""
-    (matrix, pattern, _, _, neighbours, entries), count = system, 0
+    matrix, pattern, _, _, neighbours, entries = system
+    count = 0
     for word in range(pattern.shape[1]):
         bits = pattern[j, word]
         while bits:
             other = np.uint64(64 * word + _ones(~bits & (bits - _ONE)))
             neighbours[count] = other
             entries[count] = matrix[j if j > other else other, other if j > other else j]
-            count, bits = count + (other != j), bits & (bits - _ONE)
+            count = count + (other != j)
+            bits = bits & (bits - _ONE)
     return count
 
 
@@ -144,5 +160,6 @@ def _ones(word: Any) -> int:
     """The compiler knows this loop as one instruction."""
     count = 0
     while word:
-        count, word = count + 1, word & (word - _ONE)
+        count = count + 1
+        word = word & (word - _ONE)
     return count

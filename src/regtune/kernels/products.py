@@ -3,7 +3,7 @@
 Indices are unsigned, which spares the check for negative ones, and rise within each row.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,20 +11,30 @@ from regtune.common.arrays import Floats, Indices
 from regtune.kernels.compiler import kernel
 from regtune.kernels.simd import any_positive, gather, load, scatter, store, zeros_for
 
-#: Values, their indices, and where each row or column begins.
-Compressed: TypeAlias = tuple[Floats, Indices, Indices]
+
+class Compressed(NamedTuple):
+    """A CSR or CSC array."""
+
+    values: Floats
+    indices: Indices
+    #: Where each row, or column, begins.
+    starts: Indices
 
 
 @kernel
 def multiply(X: Compressed, constant: float, coef: Floats, packed: Floats, out: Floats) -> None:
     """out = X coef, in each lane. `packed` has room for the coefficients."""
-    (values, columns, starts), one = X, np.uint64(1)
+    values, columns, starts = X
+    one = np.uint64(1)
     for j in range(len(packed)):
         store(packed, j, gather(packed, j, coef))
     intercept = constant * load(packed, len(packed) - 1)
     for i in range(out.shape[1]):
         # Two sums, so that an addition need not wait for the one before.
-        k, stop, even, odd = starts[i], starts[i + 1], intercept, zeros_for(packed)
+        k = starts[i]
+        stop = starts[i + 1]
+        even = intercept
+        odd = zeros_for(packed)
         while k + one < stop:
             even = even + values[k] * load(packed, columns[k])
             odd = odd + values[k + one] * load(packed, columns[k + one])
@@ -37,7 +47,8 @@ def multiply(X: Compressed, constant: float, coef: Floats, packed: Floats, out: 
 @kernel
 def correlate(X: Compressed, constant: float, vectors: Floats, packed: Floats, out: Floats) -> None:
     """out = Xᵀ vectors, in each lane."""
-    (values, columns, starts), total = X, zeros_for(packed)
+    values, columns, starts = X
+    total = zeros_for(packed)
     for j in range(len(packed)):
         store(packed, j, total)
     for i in range(vectors.shape[1]):
@@ -54,12 +65,14 @@ def correlate(X: Compressed, constant: float, vectors: Floats, packed: Floats, o
 @kernel
 def add_gram(X: Compressed, constant: float, rows: Indices, weight: Floats, gram: Floats) -> None:
     """Add Σₘ weight[m] x xᵀ, for x = X[rows[m]], to the symmetric `gram`."""
-    (values, columns, starts), last = X, gram[len(gram) - 1]
+    values, columns, starts = X
+    last = gram[len(gram) - 1]
     for m in range(len(rows)):
         start = starts[rows[m]]
         last[len(gram) - 1] += weight[m] * constant
         for k in range(start, starts[rows[m] + 1]):
-            line, factor = gram[columns[k]], weight[m] * values[k]
+            line = gram[columns[k]]
+            factor = weight[m] * values[k]
             last[columns[k]] += factor * constant
             for other in range(start, k + np.uint64(1)):
                 line[columns[other]] += factor * values[other]

@@ -60,6 +60,11 @@ def unpack(vectors: Floats, out: Floats) -> None:
     _transpose(out, vectors, False)
 
 
+def lanes_of(vectors: Floats, n_lanes: int) -> Floats:
+    """A view, as (lanes, size)."""
+    return vectors.reshape(len(vectors), -1)[:, :n_lanes].T
+
+
 @kernel
 def _transpose(lanes: Floats, vectors: Floats, packs: bool) -> None:
     for i in range(len(vectors)):
@@ -103,6 +108,14 @@ def lesser(a: Vector, b: Vector) -> Vector:
     return np.minimum(a, b)
 
 
+def clip(value: Vector, low: Vector, high: Vector) -> Vector:
+    return np.minimum(np.maximum(value, low), high)
+
+
+def soft_threshold(value: Vector, threshold: Vector) -> Vector:
+    return value - clip(value, -threshold, threshold)
+
+
 def if_positive(test: Vector, a: Vector, b: Vector) -> Vector:
     return np.where(test > 0, a, b)
 
@@ -117,7 +130,8 @@ def summed(vector: Vector) -> float:
 
 class _VectorType(types.Type):
     def __init__(self, element: Any, width: int) -> None:
-        self.element, self.width = element, width
+        self.element = element
+        self.width = width
         scalar = ir.DoubleType() if element.bitwidth == 64 else ir.FloatType()
         self.native = ir.VectorType(scalar, self.width) if width > 1 else scalar
         super().__init__(name=f"Vector({element}, {self.width})")
@@ -158,7 +172,8 @@ def _define(function: Any, arity: int, emit: Callable[..., Any], result: Any = N
         return (result or _kind_of(*given)) if has_vector else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs, kind = zip(values, signature.args, strict=True), _kind_of(*signature.args)
+        pairs = zip(values, signature.args, strict=True)
+        kind = _kind_of(*signature.args)
         return emit(builder, *(_spread(context, builder, *pair, kind) for pair in pairs))
 
     typers = lambda a: infer(a), lambda a, b: infer(a, b), lambda a, b, c: infer(a, b, c)
@@ -195,6 +210,14 @@ def _extreme(order: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(order, a, b), a, b)
 
 
+def _clip(builder: Any, value: Any, low: Any, high: Any) -> Any:
+    return _extreme("<")(builder, _extreme(">")(builder, value, low), high)
+
+
+def _soft_threshold(builder: Any, value: Any, threshold: Any) -> Any:
+    return builder.fsub(value, _clip(builder, value, builder.fneg(threshold), threshold))
+
+
 _define(operator.add, 2, _arithmetic("fadd"))
 _define(operator.sub, 2, _arithmetic("fsub"))
 _define(operator.mul, 2, _arithmetic("fmul"))
@@ -204,6 +227,8 @@ _define(abs, 1, lambda builder, a: _extreme(">")(builder, a, builder.fneg(a)))
 _define(greater, 2, _extreme(">"))
 _define(lesser, 2, _extreme("<"))
 _define(if_positive, 3, lambda builder, t, a, b: builder.select(_is_positive(builder, t), a, b))
+_define(clip, 3, _clip)
+_define(soft_threshold, 2, _soft_threshold)
 _define(any_positive, 1, _any_positive, types.boolean)
 _define(summed, 1, _summed, types.float64)
 type_callable(load)(lambda context: lambda array, i: _kind_of(array))
@@ -215,12 +240,14 @@ type_callable(zeros_for)(lambda context: lambda array: _kind_of(array))
 
 
 def _entry(context: Any, builder: Any, kind: Any, array: Any, index: list[Any]) -> Any:
-    view, checks = context.make_array(kind)(context, builder, array), context.enable_boundscheck
+    view = context.make_array(kind)(context, builder, array)
+    checks = context.enable_boundscheck
     return cgutils.get_item_pointer(context, builder, kind, view, index, boundscheck=checks)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind, row = signature.args[0], context.cast(builder, values[1], signature.args[1], types.intp)
+    kind = signature.args[0]
+    row = context.cast(builder, values[1], signature.args[1], types.intp)
     pointer = _entry(context, builder, kind, values[0], [row] + [row.type(0)] * (kind.ndim - 1))
     return builder.bitcast(pointer, context.get_value_type(_kind_of(kind)).as_pointer())
 
@@ -229,10 +256,12 @@ def _by_lane(
     context: Any, builder: Any, signature: Any, values: Any, lanes: int, vector: Any
 ) -> list[Any]:
     """Where argument `lanes` has its entry for each place in a vector."""
-    kind, array = signature.args[lanes], values[lanes]
+    kind = signature.args[lanes]
+    array = values[lanes]
     column = context.cast(builder, values[1], signature.args[1], types.intp)
     count = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 0)
-    last, width = builder.sub(count, count.type(1)), vector.width
+    last = builder.sub(count, count.type(1))
+    width = vector.width
     rows = (
         builder.select(builder.icmp_signed("<", k, count), k, last)
         for k in map(count.type, range(width))
@@ -273,7 +302,8 @@ def _scatter(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @lower_builtin(prefetch, types.Array, types.Integer)
 def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind, row = signature.args[0], context.cast(builder, values[1], signature.args[1], types.intp)
+    kind = signature.args[0]
+    row = context.cast(builder, values[1], signature.args[1], types.intp)
     view = context.make_array(kind)(context, builder, values[0])
     index = [row] + [row.type(0)] * (kind.ndim - 1)
     pointer = cgutils.get_item_pointer(context, builder, kind, view, index)

@@ -2,37 +2,17 @@
 
 import numpy as np
 
-from regtune.common.arrays import Floats, Indices, Mask, as_argument
+from regtune.common.arrays import Floats, Indices, as_argument
 from regtune.kernels.compiler import kernel
 
 
 @kernel
-def add_scaled(out: Floats, factors: Floats, vectors: Floats) -> None:
-    """A lane whose factor is 0 is left alone."""
+def move_along(origin: Floats, length: Floats, direction: Floats, out: Floats) -> None:
+    """out = origin + length · direction. At a length of 0 the direction may be anything."""
     for lane in range(len(out)):
-        factor = factors[lane]
-        for i in range(out.shape[1] if factor != 0.0 else 0):
-            out[lane, i] += factor * vectors[lane, i]
-
-
-@kernel
-def advance(
-    lanes: Mask,
-    new: Floats,
-    distance: Floats,
-    latest: Floats,
-    trend: Floats,
-    path: Floats,
-    at: Indices,
-) -> None:
-    """Copy `new` to `latest`, and to its place `at` in the path. `trend` is the change over the
-    distance, where there is any."""
-    for lane in range(len(new)):
-        rate, point = 1.0 / distance[lane], at[lane]
-        for j in range(new.shape[1] if lanes[lane] & (distance[lane] > 0.0) else 0):
-            trend[lane, j] = rate * (new[lane, j] - latest[lane, j])
-        for j in range(new.shape[1] if lanes[lane] else 0):
-            path[lane, point, j] = latest[lane, j] = new[lane, j]
+        factor = length[lane]
+        for i in range(out.shape[1]):
+            out[lane, i] = origin[lane, i] + (factor * direction[lane, i] if factor != 0.0 else 0.0)
 
 
 @kernel
@@ -40,9 +20,12 @@ def moved_entries(now: Floats, held: Floats, factor: float, rows: Indices, moves
     """List and count the entries of `held` that are off by more than the factor, and renew them."""
     count = 0
     for i in range(len(now)):
-        new, old = now[i], held[i]
+        new = now[i]
+        old = held[i]
         if (new > factor * old) | (old > factor * new):
-            rows[count], moves[count], held[i] = i, new - old, new
+            rows[count] = i
+            moves[count] = new - old
+            held[i] = new
             count += 1
     return count
 
@@ -59,5 +42,6 @@ def _relative_distance(now: Floats, held: Floats, out: Floats) -> None:
     for lane in range(len(now)):
         distance = total = 0.0
         for i in range(now.shape[1]):
-            distance, total = distance + abs(now[lane, i] - held[lane, i]), total + now[lane, i]
+            distance = distance + abs(now[lane, i] - held[lane, i])
+            total = total + now[lane, i]
         out[lane] = distance / total

@@ -16,8 +16,7 @@ from regtune.model import Model
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer
 from regtune.selection.splits import Fold, Split, Splits
-from regtune.solvers import dispatch
-from regtune.solvers.direct.choice import shares_moments
+from regtune.solvers import dispatch, plan
 from regtune.solvers.solution import Solution
 
 #: The number of the fold that trains on all the data, and is not tested.
@@ -74,7 +73,7 @@ class Folds:
 
     def batches(self, numbers: range, model: Model, n_workers: int) -> list[range]:
         """As few runs of the numbers as keep every worker busy, for `solve` to take at once."""
-        size = dispatch.lockstep_size(model, self.whole) if self.are_alike else 1
+        size = plan.count_sets_in_lockstep(model, self.whole) if self.are_alike else 1
         if size > 1 and routes.INSTANT.admits(self.data.X.size):
             n_workers = 1  # Threads would only divide the lanes that share the cost of each call.
         count = min(-(-len(numbers) // (size * n_workers)) * n_workers, len(numbers))
@@ -107,7 +106,7 @@ class Folds:
             len(whole.rows) - max(map(len, splits.tests)),
             ((self.data.sample(test),) for test in splits.tests),
         )
-        if not model.class_weight and shares_moments(model, n_train, whole, len(splits)):
+        if not model.class_weight and plan.shares_moments(model, n_train, whole, len(splits)):
             tests = list(runner.map(Rows.moments, jobs, is_local=True))
             for start in range(0, len(tests), size):
                 trains, whole.known_moments = fold_moments(tests[start : start + size])

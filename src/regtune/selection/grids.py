@@ -35,22 +35,24 @@ def data_grid(
     mean, variance = weighted.mean_and_variance()
     squares = (variance if model.free_intercept else variance + mean**2) * weighted.total_weight
     penalty, rank = model.penalty(scales), max(round(weighted.total_weight), 1)
-    squares *= penalty.lower[:-1] < penalty.upper[:-1]  # Others are excluded.
-    rivals = _over(model.family.stiffness(*weighted.typical_targets()) * squares, penalty.l2)
+    squares *= ~penalty.is_excluded[:-1]
+    curvatures = _over(
+        model.family.null_curvature(*weighted.typical_targets()) * squares, penalty.l2
+    )
     if model.l1_ratio == 0:
-        return _l2_grid(rivals, rank, count)
+        return _l2_grid(curvatures, rank, count)
 
     correlation = solvers_for(rows).null_correlation(model, weighted, scales)
     if not np.isfinite(correlation).all():
         raise ValueError("The fit of the unpenalized columns failed, so no grid can start from it.")
-    demand = penalty.for_outputs(len(correlation)).demand(correlation.reshape(1, -1))
-    demand = demand.reshape(correlation.shape).max(axis=0)
+    dual_norms = penalty.for_outputs(len(correlation)).dual_norms(correlation.reshape(1, -1))
+    dual_norms = dual_norms.reshape(correlation.shape).max(axis=0)
     # A column's size in units of its penalty: where it would enter if it pointed at the residual.
     sizes = _over(np.sqrt(np.append(squares, weighted.total_weight)), penalty.l1)
-    cosines = _over(demand, sizes)
-    is_drawn = cosines > 1e-12 * cosines.max()
+    cosines = _over(dual_norms, sizes)
+    is_correlated = cosines > 1e-12 * cosines.max()
     # With nothing to explain, any strength gives the empty model.
-    entries = demand[is_drawn] if is_drawn.any() else np.ones(1)
+    entries = dual_norms[is_correlated] if is_correlated.any() else np.ones(1)
     # At its entry a column is about to be used, and rounding may let it in. The hinge, and an
     # iterative fit of the unpenalized columns, leave that threshold less sharp.
     is_blurred = not model.family.is_smooth or (
@@ -61,11 +63,11 @@ def data_grid(
     if depth is None and not model.family.is_quadratic:
         # A classifier's score may rest on a plateau until the typical column is in.
         weakest = min(weakest, 0.1 * float(np.median(entries)) * strongest / entries.max())
-    if depth is None and not model.family.is_smooth and rivals.any():
+    if depth is None and not model.family.is_smooth and curvatures.any():
         # The L1 part of a mix is then blind to y's units. In large ones, L2 holds on far longer.
-        weakest = min(weakest, 1e-2 * float(np.median(rivals[rivals > 0])))
+        weakest = min(weakest, 1e-2 * float(np.median(curvatures[curvatures > 0])))
     # Where each column would enter if it were as useful as the best.
-    sizes = np.sort(sizes[is_drawn] * cosines.max())[::-1][:rank]
+    sizes = np.sort(sizes[is_correlated] * cosines.max())[::-1][:rank]
     if depth is not None or not len(sizes) or sizes[-1] > 3 * _L1_DEPTH * strongest:
         return strongest * (weakest / strongest) ** np.linspace(0, 1, count)
     plateaus = np.minimum(sizes[:-1], strongest) * _L1_DEPTH, sizes[1:]
@@ -86,7 +88,7 @@ def _l2_grid(sizes: Floats, rank: int, count: int) -> Floats:
 def _spread(
     strongest: float, weakest: float, plateaus: tuple[Floats, Floats], count: int, step: Any = None
 ) -> Floats:
-    """Evenly in the logarithm, but for the stretches from `plateaus[0]` down to `plateaus[1]`."""
+    """Evenly in the logarithm, but for the parts from `plateaus[0]` down to `plateaus[1]`."""
     starts, ends = np.log(np.array(plateaus)[:, plateaus[0] > plateaus[1]] / strongest)
     skipped = np.append(0.0, np.cumsum(ends - starts))
     length = np.log(weakest / strongest) - skipped[-1]

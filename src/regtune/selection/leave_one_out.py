@@ -21,16 +21,13 @@ from regtune.data.rows import Rows
 from regtune.data.spread import are_indicators
 from regtune.kernels.interrupts import interruptibly
 from regtune.model import Model
-from regtune.solvers.direct.choice import (
-    OutOfReach,
-    ridge_decomposition,
-    ridge_weights,
-)
+from regtune.solvers import plan
 from regtune.solvers.direct.corrections import rescaled_residuals, reweighted_residuals
-from regtune.solvers.direct.leverage import held_out_step, is_grouped
+from regtune.solvers.direct.ridge import OutOfReach, decompose
 from regtune.solvers.direct.spectral import Spectrum
 from regtune.solvers.direct.wide import WideSpectrum
 from regtune.solvers.dispatch import solve_path
+from regtune.solvers.leverage import held_out_step
 from regtune.solvers.solution import Solution
 
 METHODS = ("loo", "gcv", "alo")
@@ -76,7 +73,7 @@ def needs_refits(
         "is for ridge without constraints": method == "gcv" and not model.is_ridge,
         f"needs a smooth loss, and the {family} loss has a kink": not model.family.is_smooth,
         f"needs a loss for each row, and the {family} loss ties rows": model.family.couples_rows,
-        "cannot follow a penalty on groups of coefficients": is_grouped(model),
+        "cannot follow a penalty on groups of coefficients": model.is_grouped,
         "leaves out single rows, so it cannot keep groups together": has_groups,
         "needs a positive class_weight for every class": drops_a_class,
     }
@@ -140,7 +137,7 @@ class LeftOut:
     def _approximate(self, scales: Floats, path: Solution, strengths: Floats, k: int) -> Tile:
         model, at = self.model, slice(k, k + 1)
         weighted = self.sample.with_class_weights(model)
-        f = held_out_step(model, weighted, model.penalty(scales), path[at], strengths[k])
+        f = held_out_step(model, weighted, scales, path[at], strengths[k])
         unserved = np.flatnonzero(np.isnan(f).any(axis=1))
         if len(unserved) and not routes.APPROXIMATE_REFITS.admits(len(unserved)):
             f[:] = np.nan
@@ -156,7 +153,7 @@ class _Ridge:
     def __init__(self, task: LeftOut, weakest: float) -> None:
         model, sample, is_exact = task.model, task.sample, task.method == "loo"
         self.task, self.model, self.sample, self.weakest = task, model, sample, weakest
-        self.l2 = ridge_weights(model, sample.scales(model))
+        self.l2 = model.ridge_weights(sample.scales(model))
         self.rebalances = is_exact and model.class_weight == "balanced"
         self.rescales = is_exact and _rescales(model, sample, task.size_exponent)
         # What each row's absence does to the strength, against a row of the mean weight.
@@ -196,7 +193,8 @@ class _Ridge:
         if i not in self.latest:
             self.latest.clear()
             rows = self._weighted if i is None else self._rebalanced(i)
-            spectrum = ridge_decomposition(self.model, rows, self.l2, self.weakest, required=True)
+            allowed = plan.factorizations(rows, is_required=True)
+            spectrum = decompose(self.model, rows, self.l2, self.weakest, allowed)
             if spectrum is None:
                 raise OutOfReach(
                     f"cv: leave-one-out on {len(rows.rows):,} rows and {len(self.l2):,} columns "

@@ -144,7 +144,8 @@ def deviance(family: Family) -> Metric:
     def by_row(y: Floats, f: Floats) -> Floats:
         width = f.shape[2] if family.couples_outputs else 1  # Each row is a lane of its own.
         lanes = np.broadcast_to(y[:, None], f.shape).reshape(-1, width).copy()
-        values = family.loss(lanes, np.ones((len(lanes), 1))).value_at(f.reshape(-1, width).copy())
+        loss = family.loss(lanes, np.ones((len(lanes), 1)))
+        values = loss.at(f.reshape(-1, width).copy()).value
         return -family.deviance_per_loss * values.reshape(*f.shape[:2], -1).sum(2, keepdims=True)
 
     if family.couples_rows:

@@ -9,7 +9,6 @@ from regtune.common import routes
 from regtune.common.arrays import Indices, Mask
 from regtune.data.rows import Rows
 from regtune.model import Model
-from regtune.solvers.direct.choice import model_moments
 from regtune.solvers.dispatch import solve_path
 from regtune.solvers.solution import Solution
 
@@ -56,7 +55,7 @@ def _unpenalized(model: Model, rows: Rows, columns: Indices, halt: Mask) -> Solu
 
 def _from_moments(model: Model, rows: Rows, columns: Indices) -> Solution | None:
     """Least squares of the least norm by the normal equations, if they have the digits."""
-    sums = model_moments(model, rows)
+    sums = rows.model_moments(model)
     norms = np.sqrt(sums.xx.diagonal()[columns])
     factor, order, rank, _ = linalg.lapack.dpstrf(
         sums.xx[np.ix_(columns, columns)] / np.outer(norms, norms)

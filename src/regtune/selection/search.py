@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from regtune.common import routes
 from regtune.common.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.selection import grids, metrics
 from regtune.selection.curve import Curve
 from regtune.selection.scoring import decide
 from regtune.selection.validation import Validation
-from regtune.solvers.direct.choice import OutOfReach, uses_moments
+from regtune.solvers.direct.ridge import OutOfReach
+from regtune.solvers.plan import can_be_factored, uses_moments
 
 #: The grid grows while the score rises by this share of its range per decade.
 _WORTH_EXTENDING = 1e-8
@@ -43,10 +43,6 @@ def search(
         return curve
     curve = _grow(validation, curve)
     return _look_beyond(validation, curve, untuned)
-
-
-def can_be_factored(rows: Rows) -> bool:
-    return routes.LARGE_FACTOR.admits(min(len(rows.rows), rows.data.n_features))
 
 
 def is_past_best(curve: Curve) -> bool:

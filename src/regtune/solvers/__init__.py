@@ -1,1 +1,2 @@
-"""One algorithm a file. `dispatch.solve_path` takes a model, a sample and strengths."""
+"""One algorithm a file. `dispatch.solve_paths` takes a model, rows and strengths, and `plan`
+chooses among the algorithms."""

@@ -7,15 +7,17 @@ import numpy as np
 from regtune.common.arrays import Floats, Indices
 from regtune.data.rows import Rows
 from regtune.families.family import LOG_OF_ZERO
-from regtune.penalties.separable import Penalty
+from regtune.families.piecewise import KinkedLoss
+from regtune.penalties.penalty import Penalty
 from regtune.solvers.problem import Problem
 from regtune.solvers.solution import Solution
 
 
-def settling_shifts(problem: Problem, coefs: Floats) -> Floats:
+def shifts_to_midpoint(problem: Problem, coefs: Floats) -> Floats:
     """(lanes, grid): what moves a free intercept to the middle of its interval, if it has one."""
-    points = (np.ascontiguousarray(coefs[:, k]) for k in range(coefs.shape[1]))
-    return np.column_stack([problem.loss.settle(problem.predict(coef)) for coef in points])
+    assert isinstance(problem.loss, KinkedLoss)
+    points = (problem.predict(np.ascontiguousarray(coefs[:, k])) for k in range(coefs.shape[1]))
+    return np.column_stack([problem.loss.shift_to_midpoint(f) for f in points])
 
 
 def centre_classes(solution: Solution, penalty: Penalty) -> None:
@@ -40,8 +42,10 @@ def with_absent_classes(part: Solution, present: Indices, n_classes: int) -> Sol
     if len(present) == n_classes:
         return part
     shape = len(part), n_classes
-    coef, intercept = np.zeros((*shape, len(part.columns))), np.full(shape, LOG_OF_ZERO)
-    coef[:, present], intercept[:, present] = part.coef, part.intercept
+    coef = np.zeros((*shape, len(part.columns)))
+    intercept = np.full(shape, LOG_OF_ZERO)
+    coef[:, present] = part.coef
+    intercept[:, present] = part.intercept
     return replace(part, coef=coef, intercept=intercept)
 
 

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from regtune.common import routes
 from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.rows import Rows
 from regtune.families.family import LOG_OF_ZERO
 from regtune.model import Model
-from regtune.penalties.separable import Penalty
-from regtune.solvers import conventions
+from regtune.penalties.elastic_net import ElasticNetPenalty
+from regtune.penalties.penalty import Penalty
+from regtune.solvers import conventions, plan
 from regtune.solvers.certificate import NULL_SHARE
 from regtune.solvers.control import Control, stop_if_halted
-from regtune.solvers.methods import iterate
-from regtune.solvers.problem import Problem, Trace
+from regtune.solvers.path import follow_paths
+from regtune.solvers.problem import Problem
 from regtune.solvers.solution import Solution, join_grids, join_outputs
+from regtune.solvers.trace import Trace
 
 #: A fit of the unpenalized columns that is not this close cannot place a grid.
 _ROUGH_GAP = 1e-4
@@ -30,10 +32,14 @@ def fitted_outputs(model: Model, rows: Rows) -> tuple[int, ...]:
     return tuple(range(data.n_outputs))
 
 
-def lane_capacity(entries: int, n_stored: int, wanted: int) -> int:
-    """How many lanes with this many predictions each may be in flight."""
-    count = max(routes.LANE_ENTRIES.count(entries, wanted), min(n_stored // entries // 4, wanted))
-    return count if count == wanted or count < 8 else count // 8 * 8  # Whole vectors.
+class Lanes(NamedTuple):
+    """A batch of lanes as a problem. The other two are (lanes, outputs)."""
+
+    problem: Problem
+    #: The intercept of the empty model.
+    baseline: Floats
+    #: What was taken off the targets.
+    level: Floats
 
 
 class Formulation:
@@ -45,7 +51,10 @@ class Formulation:
     def __init__(
         self, model: Model, sets: Sequence[Rows], penalty: Penalty, control: Control
     ) -> None:
-        self.model, self.sets, self.penalty, self.control = model, sets, penalty, control
+        self.model = model
+        self.sets = sets
+        self.penalty = penalty
+        self.control = control
         data = sets[0].data
         self.X, self.shift = data.design(model)
         self.weight = np.zeros((len(sets), self.X.shape[0]))
@@ -53,7 +62,8 @@ class Formulation:
             weight[rows.rows] = rows.weight
         used = np.flatnonzero(self.weight.any(axis=0))
         if len(used) < self.X.shape[0]:
-            self.X, self.weight = self.X.take_rows(used), self.weight.take(used, axis=1)
+            self.X = self.X.take_rows(used)
+            self.weight = self.weight.take(used, axis=1)
 
         # A *part* is the outputs that make one problem. Each set has a lane for each part.
         outputs = np.array(fitted_outputs(model, sets[0]))
@@ -66,16 +76,18 @@ class Formulation:
 
     def solve(self, strengths: Floats, starts: Sequence[Solution | None]) -> list[Solution]:
         """A path for each set. Its strengths are all positive, or else all 0."""
-        n_outputs, is_plain = self.sets[0].data.n_outputs, not strengths.any()
+        n_outputs = self.sets[0].data.n_outputs
+        is_plain = not strengths.any()
         if len(outputs := self.parts.ravel()) == 1 < n_outputs:  # One class is certain.
             path = conventions.constant_path(0.0, strengths.shape[1])
             return [conventions.with_absent_classes(path, outputs, n_outputs)] * len(self.sets)
-        penalty = self.penalty.lifted() if is_plain else self.penalty
-        features = np.flatnonzero((penalty.lower < penalty.upper)[:-1] & self.X.has_entries())
+        penalty = ElasticNetPenalty.bounds_of(self.penalty) if is_plain else self.penalty
+        features = np.flatnonzero(~penalty.is_excluded[:-1] & self.X.has_entries())
         paths: list[Solution] = []
         for lanes in self._batches():
             paths += self._solve_lanes(lanes, penalty, features, strengths + is_plain, starts)
-        solutions, count = [], len(self.parts)
+        solutions = []
+        count = len(self.parts)
         for k, rows in enumerate(self.sets):
             solution = join_outputs(paths[k * count : (k + 1) * count])
             if self.model.family.couples_outputs and n_outputs > 1:
@@ -93,9 +105,10 @@ class Formulation:
 
         It is NaN if that fit fails.
         """
-        free, correlations = self.penalty.unpenalized[:-1].nonzero()[0], []
+        free = self.penalty.unpenalized[:-1].nonzero()[0]
+        correlations = []
         for lanes in self._batches():
-            problem, baseline, _ = self._problem(lanes, self.penalty)
+            problem, baseline, _ = self.lanes(lanes, self.penalty)
             trace = self._fit_only(free, problem, baseline)
             # The gap is infinite where those columns separate the classes, and θ is then right.
             trace.dual[(trace.gaps[:, 0] > _ROUGH_GAP) & (trace.gaps[:, 0] < np.inf)] = np.nan
@@ -105,40 +118,48 @@ class Formulation:
     def _fit_only(self, features: Indices, problem: Problem, baseline: Floats) -> Trace:
         """These, and a free intercept, without any penalty."""
         X = self.X.take_features(features, self.model.free_intercept)
-        penalty = problem.penalty.take(problem.positions(features)).lifted()
+        penalty = ElasticNetPenalty.bounds_of(problem.penalty.take(problem.positions(features)))
         control = self.control._replace(tol=1e-12, max_iter=200)
         problem = replace(problem, X=X, penalty=penalty, control=control)
-        coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
-        ((_, trace),) = iterate(problem, np.ones((len(coef), 1)), coef, dual)
+        coef, dual = _constant_model(problem, baseline)
+        ((_, trace),) = follow_paths(problem, np.ones((len(coef), 1)), coef, dual)
         return trace
 
     def _batches(self) -> Iterator[Indices]:
         count = len(self.sets) * len(self.parts)
-        size = lane_capacity(self.X.shape[0] * self.parts.shape[1], self.X.n_stored, count)
+        size = plan.count_lanes(self.X.shape[0] * self.parts.shape[1], self.X.n_stored, count)
         return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
-    def _problem(self, lanes: Indices, penalty: Penalty) -> tuple[Problem, Floats, Floats]:
-        """And for each lane and output, the best constant and what was taken off the targets."""
-        (sets, parts), family = np.divmod(lanes, len(self.parts)), self.model.family
-        y, weight, n_outputs = self.y[parts], self.weight[sets], self.parts.shape[1]
+    def lanes(self, lanes: Indices, penalty: Penalty) -> Lanes:
+        family = self.model.family
+        sets, parts = np.divmod(lanes, len(self.parts))
+        y = self.y[parts]
+        weight = self.weight[sets]
         offset = None if self.offset is None else self.offset[parts]
-        baseline: Floats = np.zeros((len(lanes), n_outputs))
-        level = baseline.copy()
-        if family.is_quadratic and self.model.free_intercept:  # A large mean would cost digits.
-            y, offset = y if offset is None else y - offset, None
-            level = _centre(y.reshape(*level.shape, -1), weight)
-        penalty = penalty.lanes(sets).for_outputs(n_outputs)
-        floor = np.empty(len(y))
-        problem = Problem(self.X, family, y, weight, offset, penalty, self.control, floor)
-        if self.model.free_intercept and not family.is_quadratic:
-            baseline = problem.loss.best_constant()
+        n_outputs = self.parts.shape[1]
+        by_output = len(lanes), n_outputs, -1
+
+        level: Floats = np.zeros((len(lanes), n_outputs))
+        is_centred = family.is_quadratic and self.model.free_intercept
+        if is_centred:  # A large mean would cost digits.
+            y = y if offset is None else y - offset
+            offset = None
+            level = _centre(y.reshape(by_output), weight)
+        # Outputs that only the penalty joins are one long vector to the loss.
+        loss = family.loss(y, weight if family.couples_outputs else np.tile(weight, n_outputs))
+
+        baseline: Floats = np.zeros(level.shape)
+        if self.model.free_intercept and not is_centred:
+            baseline = loss.best_constant()
             if offset is not None:
-                by_output = offset.reshape(*level.shape, -1)
-                typical = family.typical_offset(y[:, None], weight[:, None], by_output)
+                typical = family.typical_offset(
+                    y[:, None], weight[:, None], offset.reshape(by_output)
+                )
                 baseline = baseline - typical * ~self._is_certain(baseline)[:, None]
         f = baseline.repeat(self.X.shape[0], axis=1)
-        floor[:] = NULL_SHARE * problem.loss.value_at(f if offset is None else f + offset)
-        return problem, baseline, level
+        floor = NULL_SHARE * loss.at(f if offset is None else f + offset).value
+        penalty = penalty.lanes(sets).for_outputs(n_outputs)
+        return Lanes(Problem(self.X, loss, offset, penalty, self.control, floor), baseline, level)
 
     def _is_certain(self, baseline: Floats) -> Mask:
         """Whether the intercept alone, run off to infinity, leaves no loss: one class, say."""
@@ -152,7 +173,7 @@ class Formulation:
         strengths: Floats,
         starts: Sequence[Solution | None],
     ) -> list[Solution]:
-        problem, baseline, level = self._problem(lanes, penalty)
+        problem, baseline, level = self.lanes(lanes, penalty)
         if (is_certain := self._is_certain(baseline)).any():
             paths = [conventions.constant_path(each, strengths.shape[1]) for each in baseline[:, 0]]
             if rest := np.flatnonzero(~is_certain).tolist():
@@ -160,23 +181,23 @@ class Formulation:
                 for k, path in zip(rest, solved, strict=True):
                     paths[k] = path
             return paths
-        if problem.offset is not None and self.model.free_intercept and problem.family.is_smooth:
+        if problem.offset is not None and self.model.free_intercept and self.model.family.is_smooth:
             # From any other intercept, a column could slip into the empty model on the way.
             baseline = self._fit_only(np.arange(0), problem, baseline).coef
-        coef, dual = _constant_model(problem, baseline), np.zeros(problem.loss.residual.shape)
+        coef, dual = _constant_model(problem, baseline)
         sets, parts = np.divmod(lanes, len(self.parts))
         for k, outputs in enumerate(self.parts[parts]):
             if start := starts[sets[k]]:
                 self._resume(start, outputs, level[k], problem.weight[k], coef[k], dual[k])
-        problem.penalty.confine(coef)
-        problem.loss.confine(dual)
+        problem.penalty.project(coef)
 
-        coef, problem = coef.take(problem.positions(features), axis=1), problem.take(features)
-        stretches = [
+        coef = coef.take(problem.positions(features), axis=1)
+        problem = problem.take(features)
+        pieces = [
             self._unpack(problem, features[some], some, trace, level)
-            for some, trace in iterate(problem, strengths[sets], coef, dual)
+            for some, trace in follow_paths(problem, strengths[sets], coef, dual)
         ]
-        return [join_grids(path) for path in zip(*stretches, strict=True)]
+        return [join_grids(path) for path in zip(*pieces, strict=True)]
 
     def _resume(
         self,
@@ -188,7 +209,8 @@ class Formulation:
         dual: Floats,
     ) -> None:
         """Write the last point of `start` into one lane."""
-        coef, dual = coef.reshape(len(outputs), -1), dual.reshape(len(outputs), -1)
+        coef = coef.reshape(len(outputs), -1)
+        dual = dual.reshape(len(outputs), -1)
         coef[:, start.columns] = start.coef[-1, outputs]
         intercept = start.intercept[-1, outputs] - level + coef[:, :-1] @ self.shift
         coef[:, -1] = intercept * self.model.fit_intercept
@@ -199,33 +221,40 @@ class Formulation:
     def _unpack(
         self, problem: Problem, columns: Indices, features: Indices, trace: Trace, level: Floats
     ) -> list[Solution]:
-        """A stretch in each lane. The problem's `features` are the data's `columns`."""
+        """Part of the path in each lane. The problem's `features` are the data's `columns`."""
         stop_if_halted(self.control.halt)
         coefs = trace.coefs.reshape(*trace.gaps.shape, problem.n_outputs, -1)
-        coef, intercept = coefs[..., :-1], coefs[..., -1].copy()
-        if self.model.free_intercept and not problem.family.is_smooth:
-            intercept[..., 0] += conventions.settling_shifts(problem.take(features), trace.coefs)
+        coef = coefs[..., :-1]
+        intercept = coefs[..., -1].copy()
+        if self.model.free_intercept and not self.model.family.is_smooth:
+            intercept[..., 0] += conventions.shifts_to_midpoint(problem.take(features), trace.coefs)
         if self.sets[0].data.n_classes:  # If balanced, rounding would pick an empty model's class.
             intercept[np.abs(intercept) < 1e-13] = 0.0
         intercept += level[:, None]
         if self.shift.any():
             intercept -= coef @ self.shift[columns]
-        converged, solutions = trace.gaps <= self.control.tol, []
+        converged = trace.gaps <= self.control.tol
+        solutions = []
         for k, weight in enumerate(problem.weight):
-            own, kept = coef[k], columns
+            own = coef[k]
+            kept = columns
             if len(columns) < len(self.shift) and problem.penalty.selects.any():
                 is_used = own.any(axis=(0, 1))
-                own, kept = own.compress(is_used, axis=2), columns[is_used]
+                own = own.compress(is_used, axis=2)
+                kept = columns[is_used]
             dual = trace.dual[k].reshape(problem.n_outputs, -1).compress(weight > 0, axis=1)
-            proof = trace.gaps[k], converged[k], trace.n_iter[k], dual
-            solutions.append(Solution(kept, own, intercept[k], *proof))
+            gaps = trace.gaps[k]
+            solution = Solution(kept, own, intercept[k], gaps, converged[k], trace.n_iter[k], dual)
+            solutions.append(solution)
         return solutions
 
 
-def _constant_model(problem: Problem, baseline: Floats) -> Floats:
-    coef = np.zeros((*baseline.shape, problem.X.shape[1]))
+def _constant_model(problem: Problem, baseline: Floats) -> tuple[Floats, Floats]:
+    """Its coefficients, and a dual point of 0."""
+    n_rows, width = problem.X.shape
+    coef = np.zeros((*baseline.shape, width))
     coef[..., -1] = baseline
-    return coef.reshape(len(coef), -1)
+    return coef.reshape(len(coef), -1), np.zeros((len(coef), problem.n_outputs * n_rows))
 
 
 def _centre(values: Floats, weight: Floats) -> Floats:

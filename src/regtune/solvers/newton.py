@@ -1,189 +1,186 @@
-"""Proximal Newton's method along a path, for any loss and penalty.
+"""Proximal Newton's method along a path (Lee, Sun and Saunders 2014), for any loss and penalty.
 
-At each strength: extrapolate from the last two solutions, then repeat: minimize a quadratic model
-plus the penalty, search along that step, and bound the gap. How the model is minimized is left to
-a *stepper*. All lanes take each step together, but a lane moves on as soon as it is certified.
+    minimize over β:   L(Xβ + offset) + λ Ω(β)
 
-The dual point is the residual that the quadratic model predicts after the step. It meets the
-model's optimality conditions, so it is feasible under L1 too, and the gap shrinks with the square
-of the error. One step per strength is often enough.
+At each strength it extrapolates from the last two solutions, and then repeats three things: an
+inner solver minimizes the loss's quadratic model plus the penalty, a line search moves along that
+step, and the certificate bounds the gap. One step per strength is often enough. All lanes take
+each step together, but a lane moves on as soon as it is certified.
+
+The rows may be in memory or on Dask; the `Objective` hides which.
 """
 
-from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from regtune.common import routes
-from regtune.common.arrays import Floats, Indices, Mask
-from regtune.kernels.vectors import add_scaled
-from regtune.solvers.certificate import Certificate, relative_gap
-from regtune.solvers.problem import Problem, Trace
+from regtune.common.arrays import Floats, Mask
+from regtune.kernels.vectors import move_along
+from regtune.penalties.penalty import Chord
+from regtune.solvers.inner.interface import InnerSolver, Iterate, Step
+from regtune.solvers.line_search import Line, Search, search_line
+from regtune.solvers.objective import Objective
+from regtune.solvers.trace import Trace
 
 #: Changes in the objective below this share of it are rounding.
 _ROUNDING = 1e-15
-#: Steps without progress after which the gap is as small as arithmetic allows.
+#: A step has made progress if it gains so many times that, or cuts the least gap to this share.
+_REAL_GAIN = 100
+_REAL_CUT = 0.9
+#: Steps without progress after which `tol` itself is enough, and after which the gap is as small as
+#: arithmetic allows.
+_STRICT_PATIENCE = 3
 _PATIENCE = 12
-#: Newton steps within which a fit with a finite optimum ends, unless the damping holds it back.
-_DAMPED_STEPS = 30
+#: Over X, in each step, beside those of the inner solver.
+_PASSES_PER_STEP = 4
+#: Without a gap to go by, the predicted gain must fall to this share of `tol`.
+_UNCERTIFIED_SHARE = 1e-3
+#: Steps within which a fit with a finite optimum ends, unless the damping holds it back.
+_UNDAMPED_STEPS = 30
+#: Wolfe's constant for the extrapolation, which need not be exact.
+_PREDICTOR_WOLFE = 0.5
 
 
-class Stepper(Protocol):
-    #: The loss's curvature as the quadratic model has it, which may be a little stale.
-    curvature: Floats
-    #: Over X, in the latest proposal.
-    passes: int
+class NewtonSettings(NamedTuple):
+    #: The line search ends when this share of the first slope is left.
+    wolfe: float
+    #: False for a smooth loss without a penalty, which has no duality gap.
+    is_certified: bool
+    #: Whether such a fit may have no finite optimum.
+    may_diverge: bool
 
-    def propose(self, point: "Iterate", correlation: Floats) -> Floats:
-        """The step that minimizes the model, in the busy lanes. `correlation` is Xᵀ residual."""
 
-
-def newton_path(make_stepper: Callable[[Problem], Stepper], problem: Problem, trace: Trace) -> None:
-    control, stepper, point = problem.control, make_stepper(problem), Iterate(problem, trace)
-    finished = point.busy.copy()
-    while point.busy.any() and not control.halt[0]:
-        if finished.any():
-            point.begin(finished)
-        finished = point.advance(stepper)
+def newton_path(
+    objective: Objective, inner: InnerSolver, settings: NewtonSettings, trace: Trace
+) -> None:
+    """Advance every lane to the end of its path, unless the budget runs out."""
+    newton = _Newton(objective, inner, settings, trace)
+    iterate = newton.iterate
+    control = objective.control
+    starting = iterate.active.copy()
+    while iterate.active.any() and not control.halt[0]:
+        if starting.any():
+            newton.start_next_strength(starting)
+        finished = newton.take_step()
         if control.budget < np.inf:
-            has_failed = (point.passes > control.budget) | finished
-            if (point.busy & has_failed & ~(point.gap <= control.tol)).any():
+            has_given_up = finished | (newton.passes > control.budget)
+            if (iterate.active & has_given_up & ~(newton.gap <= control.tol)).any():
                 return
         if finished.any():
-            trace.record(finished, point.strength, point.coef, point.dual, point.gap, point.n_iter)
-            point.busy = trace.position < trace.length
-            finished &= point.busy
+            trace.record(
+                finished, iterate.strength, iterate.coef, objective.dual, newton.gap, iterate.n_iter
+            )
+            iterate.active = trace.is_unfinished
+        starting = finished & iterate.active
 
 
-def runaway_length(n_iter: Indices | int) -> Floats:
-    """A step that gains nothing and moves a row this far is on its way to an optimum at infinity.
+class _Newton:
+    """The iterate, and each lane's progress at its strength."""
 
-    Once the damping outweighs the curvature that is left, step k shrinks to about 1 / k.
-    """
-    return np.where(n_iter < _DAMPED_STEPS, 0.1, 0.3 / np.maximum(n_iter, 1))
+    def __init__(
+        self, objective: Objective, inner: InnerSolver, settings: NewtonSettings, trace: Trace
+    ) -> None:
+        self.objective = objective
+        self.inner = inner
+        self.settings = settings
+        self.trace = trace
+        n_lanes = len(trace.coef)
+        self.iterate = Iterate(
+            coef=trace.coef.copy(),
+            strength=np.ones(n_lanes),
+            scale=objective.floor,
+            n_iter=np.zeros(n_lanes, dtype=np.int64),
+            active=trace.is_unfinished,
+        )
+        self.gap = np.ones(n_lanes)
+        self.least_gap = np.ones(n_lanes)
+        self.passes = np.zeros(n_lanes, dtype=np.int64)
+        self.n_stalled = np.zeros(n_lanes, dtype=np.int64)
 
-
-class Iterate:
-    """Each lane's coefficients, with the loss evaluated there, and its progress at its strength."""
-
-    def __init__(self, problem: Problem, trace: Trace) -> None:
-        self.problem, self.trace, self.loss = problem, trace, problem.loss
-        self.may_lend = not routes.BOLD_STEPS.admits(problem.size)
-        self.certificate = None if problem.is_plain else Certificate(problem)
-        self.coef, self.dual = trace.coef.copy(), trace.dual
-        self.f = problem.predict(self.coef)
-        self.busy = trace.position < trace.length
-        self.strength, self.gap, self.least_gap = np.ones((3, problem.n_lanes))
-        self.size = problem.floor
-        self.n_iter, self.passes, self.idle = np.zeros((3, problem.n_lanes), dtype=np.int64)
-        self.loss.value_at(self.f)
-
-    def begin(self, lanes: Mask) -> None:
-        """Move these lanes to their next strength, along the trend."""
-        trace, penalty = self.trace, self.problem.penalty
-        self.strength[lanes] = trace.strengths[lanes, trace.position[lanes]]
-        self.n_iter[lanes] = self.passes[lanes] = self.idle[lanes] = 0
+    def start_next_strength(self, lanes: Mask) -> None:
+        """The predictor: move along the trend of the path."""
+        iterate = self.iterate
+        trace = self.trace
+        iterate.strength[lanes] = trace.strengths[lanes, trace.position[lanes]]
+        iterate.n_iter[lanes] = self.passes[lanes] = self.n_stalled[lanes] = 0
         self.least_gap[lanes] = self.gap[lanes] = np.inf
-        if self.loss.relax(self.dual, lanes, self.may_lend):
-            self._evaluate(lanes)
-        step = (lanes * trace.fall_to(self.strength))[:, None] * trace.trend
-        if step.any():
-            penalty.stop_at_kinks(self.coef, step)
-            self._search_line(step, self.problem.X.multiply(step), lanes, 0.0, flat=0.5)
-        self._measure()
+        self.objective.restart(lanes)
+        direction = (lanes * trace.fall_to(iterate.strength))[:, None] * trace.trend
+        if direction.any():
+            self.objective.penalty.stop_at_kinks(iterate.coef, direction)
+            line = self.objective.line(Step(direction))
+            self._move(line, direction, lanes, noise=0.0, wolfe=_PREDICTOR_WOLFE)
+        self._rescale(self._primal())
 
-    def advance(self, stepper: Stepper) -> Mask:
-        """Take a step, and return the lanes that have finished with their strength."""
-        X, loss, control = self.problem.X, self.loss, self.problem.control
-        step = stepper.propose(self, X.correlate(loss.residual))
-        change = X.multiply(step)
-        self.dual = loss.foresee(stepper.curvature, change)
-        self.n_iter += 1
-        self.passes += stepper.passes + 4
+    def take_step(self) -> Mask:
+        """One Newton step. Returns the lanes that have finished with their strength."""
+        iterate = self.iterate
+        objective = self.objective
+        step = self.inner.step(iterate, objective.model(iterate.active))
+        line = objective.line(step)
+        noise = _ROUNDING * iterate.scale
+        search = self._move(line, step.direction, iterate.active, noise, self.settings.wolfe)
+        iterate.n_iter += 1
+        self.passes += step.passes + _PASSES_PER_STEP
 
-        noise, flat = _ROUNDING * self.size, 0.1 if self.problem.family.is_piecewise else 0.3
-        length, foreseen = self._search_line(step, change, self.busy, noise, flat)
-        progressed, is_last = length * foreseen > 100 * noise, self.n_iter >= control.max_iter
+        has_progressed = search.length * search.predicted_gain > _REAL_GAIN * noise
+        is_last = iterate.n_iter >= objective.control.max_iter
         # A shortened step leaves coefficients just off their kinks, and the dual point far off.
-        due = self.busy & ((length == 1.0) | ~progressed | is_last)
+        due = iterate.active & ((search.length == 1.0) | ~has_progressed | is_last)
         if not due.any():
             return due
-        gap, is_met = self._check(due, foreseen, progressed, change)
+        if self.settings.is_certified:
+            gap, is_met = self._certify(due, has_progressed)
+        else:
+            gap, is_met = self._judge_by_gain(search, line, is_last)
         self.gap[due] = gap[due]
-        self.idle = np.where(progressed | (gap < 0.9 * self.least_gap), 0, self.idle + 1)
+        has_progressed |= gap < _REAL_CUT * self.least_gap
+        self.n_stalled = np.where(has_progressed, 0, self.n_stalled + 1)
         np.fmin(self.least_gap, self.gap, out=self.least_gap)
-        return due & (is_met | is_last | (self.idle >= _PATIENCE))
+        return due & (is_met | is_last | (self.n_stalled >= _PATIENCE))
 
-    def _check(
-        self, due: Mask, foreseen: Floats, progressed: Mask, change: Floats
-    ) -> tuple[Floats, Mask]:
-        """The gap, and whether to stop."""
-        problem, (primal, penalty) = self.problem, self._measure()
-        if self.certificate is None:
-            gap: Floats = np.abs(foreseen) / np.maximum(self.size, 1e-300)
-            is_met = gap <= problem.control.tol * 1e-3
-            if (
-                problem.family.has_asymptote
-                and (is_met | (self.n_iter >= problem.control.max_iter)).any()
-            ):
-                moves = np.abs(change).reshape(len(gap), problem.n_outputs, -1).max(axis=1)
-                long = runaway_length(self.n_iter)[:, None]
-                gap[((moves > long) & (problem.weight > 0)).any(axis=1)] = np.inf
-            return gap, is_met
-        bound, slack = self.certificate.lower_bound(self.strength, self.coef, self.dual, due)
-        gap = relative_gap(primal, bound, problem.floor)
-        is_met = gap <= problem.control.tol * np.where(self.idle > 3, 1, problem.strictness)
-        if not problem.family.is_smooth:
-            # When the smoothing accounts for most of the gap, more steps would not close it.
-            is_blunt = due & ~is_met & ((2 * (penalty + slack) < primal - bound) | ~progressed)
-            if is_blunt.any() and self.loss.tighten(is_blunt):
-                self._evaluate(is_blunt)
-        return gap, is_met
+    def _move(
+        self, line: Line, direction: Floats, lanes: Mask, noise: Floats | float, wolfe: float
+    ) -> Search:
+        coef = self.iterate.coef
+        penalty = self.objective.penalty
+        chord = Chord(*(self.iterate.strength * part for part in penalty.chord(coef, direction)))
+        search = search_line(line, chord, lanes, noise, wolfe)
+        move_along(coef, search.length, direction, coef)
+        penalty.project(coef)
+        return search
 
-    def _measure(self) -> tuple[Floats, Floats]:
-        """The objective and its penalty."""
-        penalty = self.strength * self.problem.penalty.value(self.coef)
-        primal = self.loss.value + penalty
-        self.size = np.maximum(primal, self.problem.floor) * self.problem.strictness
-        return primal, penalty
+    def _certify(self, lanes: Mask, has_progressed: Mask) -> tuple[Floats, Mask]:
+        """The relative duality gap, and whether it is small enough."""
+        iterate = self.iterate
+        objective = self.objective
+        dual = objective.dual_point(iterate.coef, lanes)
+        gap = objective.certificate.gap(iterate.strength, iterate.coef, objective.loss_value, dual)
+        self._rescale(gap.primal)
+        strictness = np.where(self.n_stalled > _STRICT_PATIENCE, 1, objective.strictness)
+        is_met = gap.relative <= objective.control.tol * strictness
+        # Where the loss accounts for most of the gap, that is the error of its smoothing.
+        is_stuck = lanes & ~is_met & ((2 * gap.of_penalty < gap.absolute) | ~has_progressed)
+        if is_stuck.any():
+            objective.sharpen(is_stuck)
+        return gap.relative, is_met
 
-    def _evaluate(self, lanes: Mask) -> None:
-        self.loss.derive(self.f, self.f, np.zeros(len(lanes)), lanes)
+    def _judge_by_gain(self, search: Search, line: Line, is_last: Mask) -> tuple[Floats, Mask]:
+        """Newton's decrement in place of the gap, or infinity if there seems to be no optimum."""
+        iterate = self.iterate
+        self._rescale(self._primal())
+        decrement = np.abs(search.predicted_gain) / np.maximum(iterate.scale, 1e-300)
+        is_met = decrement <= _UNCERTIFIED_SHARE * self.objective.control.tol
+        if self.settings.may_diverge and (is_met | is_last).any():
+            # A step that gains nothing and still moves a row far is on its way to infinity. Once
+            # the damping outweighs the curvature that is left, step k shrinks to about 1 / k.
+            far = np.where(iterate.n_iter < _UNDAMPED_STEPS, 0.1, 0.3 / iterate.n_iter)
+            decrement[line.largest_change() > far] = np.inf
+        return decrement, is_met
 
-    def _search_line(
-        self, step: Floats, change: Floats, lanes: Mask, noise: Floats | float, flat: float
-    ) -> tuple[Floats, Floats]:
-        """Move along the step, at most all the way; return the length and minus the first slope.
+    def _primal(self) -> Floats:
+        penalty = self.objective.penalty.value(self.iterate.coef)
+        return self.objective.loss_value + self.iterate.strength * penalty
 
-        It finds a root of the slope, which unlike the objective keeps its digits near the optimum,
-        and ends when the share `flat` of the first slope is left.
-        """
-        _, penalty_slope, penalty_bend = self.strength * self.problem.penalty.along(self.coef, step)
-        first = penalty_slope - np.vecdot(self.loss.residual, change)
-        searching, enough = lanes & (first < noise), flat * np.abs(first) + noise
-        earlier = np.full(len(first), np.inf)
-        line = np.array([penalty_slope, penalty_bend, enough])
-        length = self.loss.aim(self.f, change, line, searching)
-        low, high = np.zeros(len(first)), np.ones(len(first))
-        for attempt in range(60):
-            pull, bend_of_loss = self.loss.derive(self.f, change, length, searching)
-            slope = penalty_slope + length * penalty_bend - pull
-            searching &= ~((slope <= noise) & ((length == 1.0) | (slope >= -enough)))
-            if not searching.any():
-                break
-            bend = penalty_bend + bend_of_loss()
-            # A small overshoot is fine only if the minimum is near, not far back across a plateau.
-            searching &= ~((slope > 0) & (slope <= np.minimum(enough, flat * length * bend)))
-            if attempt == 59 or not searching.any():
-                break
-            low, high = np.where(slope < 0, length, low), np.where(slope < 0, high, length)
-            guess = length - slope / bend
-            middle = np.where(low > 0, np.sqrt(low * high), high / 4.0 ** (1 + attempt // 2))
-            # Down the side of an exponential, Newton's method gains only a factor of e a step.
-            crawls = (earlier > 0) & (slope > 0.3 * earlier)
-            guess = np.where((low < guess) & (guess < high) & ~crawls, guess, middle)
-            length, earlier = np.where(searching, guess, length), slope
-        add_scaled(self.coef, length, step)
-        self.problem.penalty.confine(self.coef)
-        add_scaled(self.f, length, change)
-        return length, -first
+    def _rescale(self, primal: Floats) -> None:
+        self.iterate.scale = np.maximum(primal, self.objective.floor) * self.objective.strictness

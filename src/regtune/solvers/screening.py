@@ -1,70 +1,136 @@
 """Working sets for L1 problems with many columns, of which few are active.
 
-A stretch of the path is solved on the columns most likely to matter in any lane. Matrix products
-then check all its dual points against every column, which costs little more than checking one.
-Where no other column exceeds its bound, the dual point is feasible for the whole problem, and the
-gap of the small problem is the true gap. A lane resumes from its first point that fails. For a
-dense X, a bound in single precision first clears all but a few columns.
+A part of the path is solved on the columns most likely to matter in any lane, as under the strong
+rules of Tibshirani et al. (2012). Matrix products then check the optimality (KKT) conditions of all
+its points against every column, which costs little more than checking one. Where no other column
+violates them, the dual point is feasible for the whole problem, and the gap of the small problem is
+the true gap. A lane resumes from its first point that fails. For a dense X, a bound in single
+precision first clears all but a few columns.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from regtune.common.arrays import Floats, Indices, Mask
 from regtune.data.matrices import Dense, RoughColumns
-from regtune.penalties.separable import Penalty
+from regtune.penalties.penalty import Penalty
 from regtune.solvers.control import stop_if_halted
-from regtune.solvers.problem import Method, Problem, Trace
+from regtune.solvers.problem import Problem
+from regtune.solvers.trace import PathSolver, Trace
 
 _MAX_POINTS = 16
-#: A stretch ends at no less than this share of its first strength. A long one needs more columns,
-#: but a dense X checks many points almost as quickly as one.
-_SPARSE_REACH, _DENSE_REACH = 0.78, 0.6
+#: Entries of the dual points that are kept for one check, unless X has more.
+_DUAL_ENTRIES = 2**21
+#: A part ends at no less than this share of its first strength. A long one needs more columns, but
+#: a dense X checks many points almost as quickly as one.
+_SPARSE_FALL = 0.78
+_DENSE_FALL = 0.6
 _SPARE_COLUMNS = 100
 
 
 def screened_path(
-    problem: Problem, strengths: Floats, coef: Floats, dual: Floats, solve: Method
+    problem: Problem, strengths: Floats, coef: Floats, dual: Floats, solve: PathSolver
 ) -> Iterator[tuple[Indices, Trace]]:
-    """Yield consecutive stretches, each with the features that its coefficients belong to."""
-    problem.loss.value_at(problem.predict(coef))
-    rough = RoughColumns(problem.X.columns) if isinstance(problem.X, Dense) else None
-    first_guess = problem.loss.residual[:, None], strengths[:, :1]
-    demand, _ = _check(problem, rough, *first_guess, np.arange(0))
-    always = ~problem.penalty.selects[: len(demand)]
-    reach = _SPARSE_REACH if rough is None else _DENSE_REACH
-    features: Indices = np.arange(len(demand))
+    """Yield consecutive parts of the path, each with the features that its coefficients are of."""
+    checker = _Checker(problem)
+    n_features = problem.X.shape[1] - 1
+    residual = -problem.loss.at(problem.predict(coef)).gradient
+    every = np.arange(problem.n_lanes)
+    priority = checker.check(every, residual[:, None], strengths[:, :1], np.arange(0)).priority
+    features: Indices = np.arange(n_features)
     trace = Trace.starting(strengths[:, :0], coef, dual)
     while strengths.size:
-        most = min(_MAX_POINTS, 1 + max(problem.X.n_stored, 2**21) // dual.size)
         # Once every column is in, more points need no more of them.
-        is_whole = trace.length > 0 and len(features) == len(demand)
-        weakest = strengths[0, 0] * reach ** (4 if is_whole else 1)
-        count = np.count_nonzero(strengths[0, :most] >= weakest)
-        stretch, strengths = strengths[:, :count], strengths[:, count:]
-        fresh = Trace.starting(stretch, trace.coef, trace.dual, keep_duals=not is_whole)
+        is_whole = trace.length > 0 and len(features) == n_features
+        count = _count_points(problem, strengths[0], dual.size, is_whole)
+        fresh = Trace.starting(strengths[:, :count], trace.coef, trace.dual, not is_whole)
         trace = replace(fresh, strength=trace.strength, trend=trace.trend)
-        required, is_used = always.copy(), _used_features(trace, features)
-        required[features] |= is_used.any(axis=0) | is_whole
+        strengths = strengths[:, count:]
+        required = ~problem.penalty.selects[:n_features]
+        required[features] |= _used_features(trace, features).any(axis=0) | is_whole
+
         is_first = True
-        while (trace.position < count).any():  # The set only grows, so this ends.
+        while trace.is_unfinished.any():  # The set only grows, so this ends.
             most_used = _used_features(trace, features).sum(axis=1).max()
-            spare = int(_SPARE_COLUMNS + most_used + required.sum() // 2)
-            chosen = _working_set(problem, required, spare, demand)
-            trace, features = _moved(trace, features, chosen), chosen
-            first, lanes = trace.position.min(), (trace.position < count).nonzero()[0]
+            n_spare = int(_SPARE_COLUMNS + most_used + required.sum() // 2)
+            chosen = _working_set(problem.penalty, required, n_spare, priority)
+            trace = _moved(trace, features, chosen)
+            features = chosen
+            first = trace.position.min()
+            lanes = trace.is_unfinished.nonzero()[0]
             solve(problem.take(features), trace)
             stop_if_halted(problem.control.halt)
-            if len(features) < len(demand):
-                unchecked = trace.duals[lanes, first:], stretch[lanes, first:]
-                latest, fails = _check(problem.lanes(lanes), rough, *unchecked, features)
-                demand = latest if is_first else np.maximum(demand, latest)
-                failed = fails.any(axis=1)
-                _rewind(trace, lanes[failed], first + fails[failed].argmax(axis=1))
-                required[features], is_first = True, False
+            if len(features) < n_features:
+                duals = trace.duals[lanes, first:]
+                check = checker.check(lanes, duals, trace.strengths[lanes, first:], features)
+                priority = check.priority if is_first else np.maximum(priority, check.priority)
+                failed = check.fails.any(axis=1)
+                _rewind(trace, lanes[failed], first + check.fails[failed].argmax(axis=1))
+                required[features] = True
+                is_first = False
         yield features, trace
+
+
+class _Check(NamedTuple):
+    #: Each feature's dual norm over λ, at its greatest in any lane. Above 1 it would enter.
+    priority: Floats
+    #: (lanes, points): whether a feature outside the working set would.
+    fails: Mask
+
+
+class _Checker:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.rough = RoughColumns(problem.X.columns) if isinstance(problem.X, Dense) else None
+
+    def check(self, lanes: Indices, duals: Floats, strengths: Floats, features: Indices) -> _Check:
+        """Of the (lanes, points) dual points that were found on some features."""
+        X = self.problem.X
+        penalty = self.problem.penalty.lanes(lanes)
+        suspects = np.arange(X.shape[1] - 1)
+        is_outside = np.isin(suspects, features, invert=True)
+        priority: Floats = np.zeros(len(suspects))
+        if self.rough is not None:
+            priority = self._upper_bounds(self.rough, penalty, duals / strengths[..., None])
+            suspects = penalty.whole_groups(is_outside & ~(priority <= 1)).nonzero()[0]
+            priority[suspects] = 0.0
+            X = X.take_features(suspects)
+            penalty = penalty.take(self.problem.positions(suspects))
+
+        fails = np.zeros(strengths.shape, dtype=bool)
+        for k, strength in enumerate(strengths.T if len(suspects) else ()):
+            ratios = self._by_feature(penalty, X.correlate(duals[:, k]))
+            ratios /= strength[:, None]
+            largest = ratios.max(axis=0)
+            fails[:, k] = (ratios[:, (largest > 1) & is_outside[suspects]] > 1).any(axis=1)
+            if fails[:, k].any() or k == strengths.shape[1] - 1:
+                priority[suspects] = np.maximum(priority[suspects], largest)
+        return _Check(priority, fails)
+
+    def _upper_bounds(self, rough: RoughColumns, penalty: Penalty, duals: Floats) -> Floats:
+        by_output = duals.reshape(*duals.shape[:2], self.problem.n_outputs, -1)
+        most = rough.most_correlation(by_output.swapaxes(0, 1)).reshape(len(duals), -1)
+        bounds = self._by_feature(penalty, most).max(axis=0)
+        if penalty.has_bounds:  # A column may be free to move in one direction only.
+            bounds = np.maximum(bounds, self._by_feature(penalty, -most).max(axis=0))
+        return bounds
+
+    def _by_feature(self, penalty: Penalty, correlation: Floats) -> Floats:
+        """The greatest dual norm of each feature's coefficients, as (lanes, features)."""
+        n_outputs = self.problem.n_outputs
+        norms = penalty.dual_norms(correlation).reshape(len(correlation), n_outputs, -1)
+        return (norms[:, 0] if n_outputs == 1 else norms.max(axis=1))[:, :-1]
+
+
+def _count_points(problem: Problem, strengths: Floats, dual_size: int, is_whole: bool) -> int:
+    """How many of the strengths make the next part."""
+    most = min(_MAX_POINTS, 1 + max(problem.X.n_stored, _DUAL_ENTRIES) // dual_size)
+    fall = _DENSE_FALL if isinstance(problem.X, Dense) else _SPARSE_FALL
+    weakest = strengths[0] * fall ** (4 if is_whole else 1)
+    return int(np.count_nonzero(strengths[:most] >= weakest))
 
 
 def _used_features(trace: Trace, features: Indices) -> Mask:
@@ -72,58 +138,26 @@ def _used_features(trace: Trace, features: Indices) -> Mask:
     return (trace.coef != 0).reshape(len(trace.coef), -1, len(features) + 1)[..., :-1].any(axis=1)
 
 
-def _check(
-    problem: Problem,
-    rough: RoughColumns | None,
-    duals: Floats,
-    strengths: Floats,
-    features: Indices,
-) -> tuple[Floats, Mask]:
-    """How near each feature is to entering, in any lane; and which points need another one."""
-    suspects = np.arange(problem.X.shape[1] - 1)
-    is_outside, nearness = np.isin(suspects, features, invert=True), np.zeros(len(suspects))
-    X, penalty, n_outputs = problem.X, problem.penalty, problem.n_outputs
-    if rough is not None:
-        relative = (duals / strengths[..., None]).reshape(*strengths.shape, n_outputs, -1)
-        most = rough.most_correlation(relative.swapaxes(0, 1)).reshape(len(duals), -1)
-        for signed in (most, -most) if penalty.is_bounded.any() else (most,):
-            nearness = np.maximum(nearness, _by_feature(penalty, signed, n_outputs).max(axis=0))
-        suspects = penalty.completed(is_outside & ~(nearness <= 1)).nonzero()[0]
-        X, penalty = X.take_features(suspects), penalty.take(problem.positions(suspects))
-    fails, nearness[suspects] = np.zeros(strengths.shape, dtype=bool), 0.0
-    for k, strength in enumerate(strengths.T if len(suspects) else ()):
-        demand = _by_feature(penalty, X.correlate(duals[:, k]), n_outputs)
-        demand /= strength[:, None]
-        largest = demand.max(axis=0)
-        fails[:, k] = (demand[:, (largest > 1) & is_outside[suspects]] > 1).any(axis=1)
-        if fails[:, k].any() or k == strengths.shape[1] - 1:
-            nearness[suspects] = np.maximum(nearness[suspects], largest)
-    return nearness, fails
-
-
-def _by_feature(penalty: Penalty, correlation: Floats, n_outputs: int) -> Floats:
-    """The greatest demand of each feature's coefficients, as (lanes, features)."""
-    demand = penalty.demand(correlation).reshape(len(correlation), n_outputs, -1)
-    return (demand[:, 0] if n_outputs == 1 else demand.max(axis=1))[:, :-1]
-
-
-def _working_set(problem: Problem, required: Mask, spare: int, demand: Floats) -> Indices:
-    if np.count_nonzero(required) + spare >= len(demand):
-        return np.arange(len(demand))
+def _working_set(penalty: Penalty, required: Mask, n_spare: int, priority: Floats) -> Indices:
+    if np.count_nonzero(required) + n_spare >= len(priority):
+        return np.arange(len(priority))
     chosen = required.copy()
-    chosen[np.argpartition(np.where(required, -np.inf, demand), -spare)[-spare:]] = True
-    return problem.penalty.completed(chosen).nonzero()[0]
+    chosen[np.argpartition(np.where(required, -np.inf, priority), -n_spare)[-n_spare:]] = True
+    return penalty.whole_groups(chosen).nonzero()[0]
 
 
 def _rewind(trace: Trace, lanes: Indices, points: Indices) -> None:
-    trace.position[lanes], trace.strength[lanes] = points, trace.strengths[lanes, points]
-    trace.coef[lanes], trace.dual[lanes] = trace.coefs[lanes, points], trace.duals[lanes, points]
+    trace.position[lanes] = points
+    trace.strength[lanes] = trace.strengths[lanes, points]
+    trace.coef[lanes] = trace.coefs[lanes, points]
+    trace.dual[lanes] = trace.duals[lanes, points]
 
 
 def _moved(trace: Trace, old: Indices, new: Indices) -> Trace:
     """The same path, on other features."""
     _, source, target = np.intersect1d(old, new, assume_unique=True, return_indices=True)
-    source, target = np.append(source, -1), np.append(target, -1)
+    source = np.append(source, -1)
+    target = np.append(target, -1)
 
     def move(vectors: Floats, is_blank: bool = False) -> Floats:
         by_output = vectors.reshape(-1, len(old) + 1)

@@ -30,7 +30,8 @@ class Solution:
     def exact(coef: Floats, intercept: Floats, df: Floats | None = None) -> "Solution":
         """The result of a direct solve."""
         count = len(coef)
-        converged, n_iter = np.ones(count, dtype=bool), np.ones(count, dtype=np.int64)
+        converged = np.ones(count, dtype=bool)
+        n_iter = np.ones(count, dtype=np.int64)
         columns = np.arange(coef.shape[-1])
         return Solution(columns, coef, intercept, np.zeros(count), converged, n_iter, df=df)
 
@@ -78,7 +79,8 @@ def join_grids(parts: Sequence[Solution]) -> Solution:
     """One path from consecutive stretches."""
     if len(parts) == 1:
         return parts[0]
-    columns, dfs = _all_columns(parts), [part.df for part in parts if part.df is not None]
+    columns = _all_columns(parts)
+    dfs = [part.df for part in parts if part.df is not None]
     ends = np.cumsum([0, *map(len, parts)])
     coef = np.zeros((ends[-1], parts[0].coef.shape[1], len(columns)))
     for part, start, stop in zip(parts, ends, ends[1:], strict=False):

@@ -13,14 +13,14 @@ from regtune.selection import rules
 from regtune.selection.curve import Curve
 from regtune.selection.grids import GridEdgeWarning
 from regtune.selection.search import (
-    can_be_factored,
     is_separated,
     measure_exponent,
     open_end,
     search,
 )
 from regtune.selection.validation import CrossValidation
-from regtune.solvers.direct.choice import OutOfReach
+from regtune.solvers.direct.ridge import OutOfReach
+from regtune.solvers.plan import can_be_factored
 from regtune.tuning import validations
 from regtune.tuning.candidate import Candidate, best_curve
 from regtune.tuning.options import Options

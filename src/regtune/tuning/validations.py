@@ -14,7 +14,7 @@ from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.selection.runner import Runner
 from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Procedure, RowValidation, Validation
-from regtune.solvers.direct.choice import OutOfReach
+from regtune.solvers.direct.ridge import OutOfReach
 from regtune.tuning.options import Options
 
 _FEWER_FOLDS = "Use fewer folds, or stratified ones"

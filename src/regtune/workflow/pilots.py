@@ -93,6 +93,6 @@ def _residuals(winner: Candidate, folds: Indices) -> Floats:
     for fold in np.unique(folds):
         rows = np.flatnonzero(folds == fold)
         loss = family.loss(data.targets(rows).T.reshape(1, -1), data.weight[None, rows])
-        loss.value_at(f[rows].T.reshape(1, -1))  # That sets its residual too.
-        residuals[rows] = loss.residual.reshape(-1, len(rows)).T
+        gradient = loss.at(f[rows].T.reshape(1, -1)).gradient
+        residuals[rows] = -gradient.reshape(-1, len(rows)).T
     return residuals - residuals.mean(axis=0)

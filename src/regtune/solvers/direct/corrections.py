@@ -27,14 +27,17 @@ def rescaled_residuals(
     residual, slack = spectrum.residuals(part, strengths)
     largest = np.abs(cut).max(axis=1)
     is_slow = ~routes.RESCALED_SHARE.admits(np.where(largest < 0.99, largest, np.nan))
-    cut[is_slow], slack[is_slow] = 0.0, np.nan
+    cut[is_slow] = 0.0
+    slack[is_slow] = np.nan
     poles = spectrum.eigenvalues[spectrum.eigenvalues > _PRECISION * strengths.min()]
     if not len(poles):
         return residual, slack
     span = poles.min() / (1 - cut.min(initial=0)), poles.max() / (1 - cut.max(initial=0))
     nodes, mixture = _interpolation(strengths, *span)
-    (loadings, norms), Z = spectrum.loadings(l2), spectrum.scores(part)
-    fitted, leverage = np.empty_like(residual[:, : len(nodes)]), np.empty((len(Z), len(nodes)))
+    loadings, norms = spectrum.loadings(l2)
+    Z = spectrum.scores(part)
+    fitted = np.empty_like(residual[:, : len(nodes)])
+    leverage = np.empty((len(Z), len(nodes)))
     for k, gain in enumerate(spectrum.gains(nodes).T):
         u = Z @ (loadings * gain).T
         t = _jacobi(u, cut, loadings * np.sqrt(norms * gain))
@@ -50,10 +53,13 @@ def reweighted_residuals(
 
     For those rows' block S of the hat matrix, both are multiplied by (I + gain · S)⁻¹.
     """
-    poles, root = spectrum.eigenvalues, np.sqrt(part.weight)[:, None]
+    poles = spectrum.eigenvalues
+    root = np.sqrt(part.weight)[:, None]
     low = max(poles.min(), _PRECISION * strengths.min())
     nodes, mixture = _interpolation(strengths, low, max(poles.max(), low) * (1 + gain))
-    Z, residual, slack = root * spectrum.scores(part), [], []
+    Z = root * spectrum.scores(part)
+    residual = []
+    slack = []
     for strength, gains in zip(nodes, spectrum.gains(nodes).T, strict=True):
         half = Z * np.sqrt(gains)
         block = half @ half.T  # (I − S) / λ
@@ -68,11 +74,16 @@ def _jacobi(u: Floats, cut: Floats, C: Floats) -> Floats:
     diagonal = np.vecdot(C, C)
     square = np.diag(diagonal) - C @ C.T if len(C) <= 2 * C.shape[1] else None
     cut = cut / (1 - cut * (1 - diagonal))
-    live, term = np.arange(len(u)), cut * u
-    total, rate, enough = term.copy(), np.abs(cut).max(axis=1) ** 2, _PRECISION**2 * np.vecdot(u, u)
+    live = np.arange(len(u))
+    term = cut * u
+    total = term.copy()
+    rate = np.abs(cut).max(axis=1) ** 2
+    enough = _PRECISION**2 * np.vecdot(u, u)
     for _ in range(_MAX_TERMS):
         if not (is_live := rate[live] * np.vecdot(term, term) > enough[live]).all():
-            live, term, cut = live[is_live], term[is_live], cut[is_live]
+            live = live[is_live]
+            term = term[is_live]
+            cut = cut[is_live]
         if not len(live):
             break
         term = term * diagonal - term @ C @ C.T if square is None else term @ square
@@ -89,13 +100,17 @@ def _interpolation(strengths: Floats, low: float, high: float) -> tuple[Floats, 
     pair is put where that is largest, over the grid and over e from `low` to `high`.
     """
     candidates = np.geomspace(low, high, 30 + int(10 * np.log10(high / low)))
-    by_strength, by_pole, pairs = np.ones(len(strengths)), np.ones(len(candidates)), []
+    by_strength = np.ones(len(strengths))
+    by_pole = np.ones(len(candidates))
+    pairs = []
     while by_strength.max() * by_pole.max() > _PRECISION:
-        node, pole = strengths[by_strength.argmax()], candidates[by_pole.argmax()]
+        node = strengths[by_strength.argmax()]
+        pole = candidates[by_pole.argmax()]
         by_strength *= np.abs(strengths - node) / (strengths + pole)
         by_pole *= np.abs(candidates - pole) / (candidates + node)
         pairs.append((node, pole))
-    (nodes, poles), at = np.sort(np.transpose(pairs)), strengths[:, None, None]
+    nodes, poles = np.sort(np.transpose(pairs))
+    at = strengths[:, None, None]
     is_own = np.eye(len(nodes), dtype=bool)
     lagrange = np.where(is_own, 1.0, (at - nodes) / (nodes[:, None] - nodes + is_own))
     return nodes, at[:, 0] * (lagrange * (nodes[:, None] + poles) / (at + poles)).prod(axis=2)

@@ -46,7 +46,9 @@ class LeastSquares:
         return Solution.exact(np.ascontiguousarray(coef)[None], intercept[None])
 
     def refine(self, solution: Solution, sample: Rows, fit_intercept: bool) -> None:
-        triangle, coef, intercept = self.triangle, solution.coef[0], solution.intercept[0]
+        triangle = self.triangle
+        coef = solution.coef[0]
+        intercept = solution.intercept[0]
         for _ in range(_MAX_REFINEMENTS):
             gradient = _gradient(sample, np.column_stack([coef, intercept]), triangle.x_mean)
             step = gradient[:, :-1] @ self.inverse @ self.inverse.T
@@ -78,25 +80,33 @@ def _gradient(sample: Rows, coef: Floats, x_mean: Floats) -> Floats:
 
 
 def iterative_least_squares(model: Model, sample: Rows, scales: Floats) -> Solution:
-    X, y = sample.data.X[sample.rows].astype(np.float64, copy=False), left_to_explain(sample)
+    X = sample.data.X[sample.rows].astype(np.float64, copy=False)
+    y = left_to_explain(sample)
     x_mean, squares = sample.mean_and_variance()
     y_mean = centre(y, sample.weight) if model.fit_intercept else np.zeros(y.shape[1])
     if not model.fit_intercept:
-        x_mean, squares = 0 * x_mean, squares + x_mean**2
+        squares = squares + x_mean**2
+        x_mean = 0 * x_mean
     rest = x_mean - shift_full_columns(X, x_mean) if sample.data.is_sparse else x_mean
-    norms, root = np.sqrt(sample.total_weight * squares), np.sqrt(sample.weight)
+    norms = np.sqrt(sample.total_weight * squares)
+    root = np.sqrt(sample.weight)
     is_used = (norms > 0) & (scales < np.inf)
-    to_unit_norm, sizes = is_used / np.where(is_used, norms, 1.0), norms / scales
+    to_unit_norm = is_used / np.where(is_used, norms, 1.0)
+    sizes = norms / scales
     sizes = np.clip(sizes / np.median(sizes[is_used] if is_used.any() else 1), 1 / _SPREAD, _SPREAD)
     equal = _centred_operator(X, rest, root, to_unit_norm)
-    precision, limit = min(max(model.tol, 1e-13), 1e-10), max(model.max_iter, 10 * min(X.shape))
+    precision = min(max(model.tol, 1e-13), 1e-10)
+    limit = max(model.max_iter, 10 * min(X.shape))
 
     def solve(b: Floats, mean: float) -> Solution:
-        coef, residual, n_iter = 0 * norms, b, 0
+        coef = 0 * norms
+        residual = b
+        n_iter = 0
         for size in (sizes, 1.0):  # Columns of equal norm finish what the first run leaves.
             operator = _centred_operator(X, rest, root, size * to_unit_norm)
             step, reason, count = lsqr(operator, residual, 0, precision, precision, 0, limit)[:3]
-            coef, n_iter = coef + size * step, n_iter + count
+            coef = coef + size * step
+            n_iter = n_iter + count
             residual = b - equal @ coef
             allowed = 100 * precision * np.linalg.norm(b)
             if converged := reason < 6 and np.abs(equal.T @ residual).max() <= allowed:

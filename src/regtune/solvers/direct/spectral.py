@@ -20,7 +20,8 @@ from regtune.solvers.solution import Solution
 
 
 def is_well_conditioned(eigenvalues: Floats, strength: float) -> bool:
-    least, most = eigenvalues.min(initial=np.inf) + strength, eigenvalues.max(initial=0) + strength
+    least = eigenvalues.min(initial=np.inf) + strength
+    most = eigenvalues.max(initial=0) + strength
     return bool(least > 0) and routes.SQUARED_CONDITION.admits(most / least)
 
 
@@ -32,7 +33,8 @@ def unless_cancelled(slack: Floats, minuend: Floats | float) -> Floats:
 
 def left_to_explain(sample: Rows) -> Floats:
     """The targets less the offset."""
-    y, offset = sample.data.targets(sample.rows), sample.data.offset
+    y = sample.data.targets(sample.rows)
+    offset = sample.data.offset
     return y if offset is None else y - offset[sample.rows]
 
 
@@ -54,7 +56,8 @@ class Spectrum:
     ) -> "Spectrum | None":
         """None if XᵀX is too ill-conditioned at `strength` × `leeway`, in any units."""
         used = np.flatnonzero((moments.xx.diagonal() > 0) & (l2 < np.inf))
-        gram, means = moments.xx[np.ix_(used, used)], (moments.x_mean, moments.y_mean)
+        gram = moments.xx[np.ix_(used, used)]
+        means = (moments.x_mean, moments.y_mean)
         if l2[used].all() and is_well_conditioned(gram.diagonal() / l2[used], leeway * strength):
             units = l2[used] ** -0.5
             eigenvalues, vectors = np.linalg.eigh(gram * units * units[:, None])
@@ -73,8 +76,10 @@ class Spectrum:
         least = linalg.lapack.dpocon(factor, 1.0)[0]
         if not is_well_conditioned(np.array([leeway * least, 1.0]), 0.0):
             return None
-        R, z = np.zeros((len(used), len(l2))), moments.xy[used] / norms[:, None]
-        R[:, used], z = factor * norms, linalg.solve_triangular(factor, z, trans="T")
+        R = np.zeros((len(used), len(l2)))
+        z = moments.xy[used] / norms[:, None]
+        R[:, used] = factor * norms
+        z = linalg.solve_triangular(factor, z, trans="T")
         triangle = Triangle(len(R), moments.total_weight, *means, R, z)
         shifted = Spectrum.from_triangle(triangle, l2, fit_intercept)
         eigenvalues = np.maximum(shifted.eigenvalues - strength * shifted.penalized, 0)
@@ -82,9 +87,12 @@ class Spectrum:
 
     @staticmethod
     def from_triangle(triangle: Triangle, l2: Floats, fit_intercept: bool) -> "Spectrum":
-        R, free, held = triangle.R, l2 == 0, (l2 > 0) & (l2 < np.inf)
+        R = triangle.R
+        free = l2 == 0
+        held = (l2 > 0) & (l2 < np.inf)
         free_Q, free_S = reveal_rank(R[:, free], triangle.tolerance)
-        free_basis, overlap = pseudo_inverse(free_S), free_Q.T @ R[:, held]
+        free_basis = pseudo_inverse(free_S)
+        overlap = free_Q.T @ R[:, held]
         norms = np.linalg.norm(R[:, held], axis=0)
         Q, S = reveal_rank(R[:, held] - free_Q @ overlap, triangle.tolerance, norms)
         units = l2[held] ** -0.5
@@ -115,7 +123,8 @@ class Spectrum:
 
     def residuals(self, part: Rows, strengths: Floats) -> tuple[Floats, Floats]:
         """y − f as (rows, grid, targets), and 1 − leverage as (rows, grid), NaN if lost."""
-        Z, gains = self.scores(part), self.gains(strengths)
+        Z = self.scores(part)
+        gains = self.gains(strengths)
         residual = np.tensordot(Z, gains[:, :, None] * self.projected[:, None], axes=1)
         np.subtract((left_to_explain(part) - self.y_mean)[:, None], residual, out=residual)
         slack = 1 - part.weight[:, None] * (np.square(Z, out=Z) @ gains + self.intercept_leverage)

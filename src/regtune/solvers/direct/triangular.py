@@ -27,12 +27,14 @@ class Triangle:
     def __add__(self, other: "Triangle") -> "Triangle":
         total = self.total_weight + other.total_weight
         share = other.total_weight / total
-        dx, dy = other.x_mean - self.x_mean, other.y_mean - self.y_mean
+        dx = other.x_mean - self.x_mean
+        dy = other.y_mean - self.y_mean
         between = np.sqrt(self.total_weight * share)
         R, z = _compress(
             np.vstack([self.R, other.R, between * dx]), np.vstack([self.z, other.z, between * dy])
         )
-        x_mean, y_mean = self.x_mean + share * dx, self.y_mean + share * dy
+        x_mean = self.x_mean + share * dx
+        y_mean = self.y_mean + share * dy
         return Triangle(self.n_rows + other.n_rows, total, x_mean, y_mean, R, z)
 
     @property
@@ -83,7 +85,8 @@ def graded_svd(S: Floats) -> tuple[Floats, Floats, Floats]:
     Jacobi's method keeps them however the columns are scaled, but takes several times as long.
     """
     norms = np.linalg.norm(S, axis=0)
-    order, limit = np.argsort(-norms), routes.PLAIN_SVD
+    order = np.argsort(-norms)
+    limit = routes.PLAIN_SVD
     if not len(S) or limit.admits(norms[order[0]] / norms[order[len(S) - 1]]):
         right, singular, left = np.linalg.svd(S.T[order], full_matrices=False)
         if not len(S) or limit.admits(singular[0] / max(singular[-1], 1e-100 * singular[0])):

@@ -24,7 +24,9 @@ class WideSpectrum:
     """The services of a `Spectrum`."""
 
     def __init__(self, sample: Rows, l2: Floats, weakest: float, fit_intercept: bool) -> None:
-        self.sample, root, y = sample, np.sqrt(sample.weight), left_to_explain(sample)
+        self.sample = sample
+        root = np.sqrt(sample.weight)
+        y = left_to_explain(sample)
         mean, variance = sample.mean_and_variance()
         self.x_mean, squares = (mean, variance) if fit_intercept else (0 * mean, variance + mean**2)
         self.y_mean = centre(y, sample.weight) if fit_intercept else np.zeros(y.shape[1])
@@ -74,7 +76,8 @@ class WideSpectrum:
         return df
 
     def residuals(self, part: Rows, strengths: Floats) -> tuple[Floats, Floats]:
-        Z, gains = self.scores(part), self.gains(strengths)
+        Z = self.scores(part)
+        gains = self.gains(strengths)
         residual = np.tensordot(Z, gains[:, :, None] * self.projected[:, None], axes=1)
         slack = Z**2 @ gains
         minuend = slack.copy()
@@ -111,7 +114,8 @@ class WideSpectrum:
 
     def _column_blocks(self) -> Iterator[tuple[slice, Features]]:
         """Scaled columns, shifted where that is cheap; `_eigenpairs` removes the rest."""
-        X, rows = self.sample.data.X, self.sample.rows
+        X = self.sample.data.X
+        rows = self.sample.rows
         if self.sample.data.is_sparse:
             X = X[rows].astype(np.float64, copy=False)
             shift_full_columns(X, self.x_mean)

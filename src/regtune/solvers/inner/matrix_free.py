@@ -1,0 +1,63 @@
+"""Newton steps by conjugate gradients (Lin, Weng and Keerthi 2008), from products with X and Xᵀ.
+
+    solve:   (Xᵀ ∇²L X + λ ∇²Ω) δ = −(g + λ ∇Ω)
+
+Chosen when the penalty is smooth and the coefficients are too many to factor a Hessian.
+"""
+
+from regtune.common.arrays import Floats, Mask
+from regtune.families.hessian import Hessian
+from regtune.penalties.penalty import Face
+from regtune.solvers.inner.conjugate_gradients import conjugate_gradients
+from regtune.solvers.inner.interface import ITERATIVE_DAMPING, Iterate, QuadraticModel, Step
+from regtune.solvers.problem import Problem
+
+_MAX_PRODUCTS = 500
+#: By how much a step cuts the squared residual.
+_REDUCTION = 1e-3
+
+
+class ImplicitSystem:
+    """Xᵀ ∇²L X, which is never formed."""
+
+    def __init__(self, problem: Problem, hessian: Hessian) -> None:
+        self.X = problem.X
+        self.control = problem.control
+        self.hessian = hessian
+        self.diagonal = self.X.correlate(hessian.diagonal(), squared=True)
+        #: Over X, so far.
+        self.passes = 0
+
+    def times(self, vectors: Floats) -> Floats:
+        self.passes += 2
+        return self.X.correlate(self.hessian.times(self.X.multiply(vectors)))
+
+    def solve(self, face: Face, damping: Floats, b: Floats, lanes: Mask) -> Floats:
+        """With the face's Hessian and the damping added, among the face's free coefficients."""
+
+        def times(vectors: Floats) -> Floats:
+            product = self.times(vectors)
+            product += face.times(vectors)
+            product += damping * vectors
+            return product
+
+        precondition = face.inverse(self.diagonal + damping)
+        max_iter = int(min(_MAX_PRODUCTS, self.control.budget / 2))
+        halt = self.control.halt
+        return conjugate_gradients(
+            times, precondition, b, lanes, max_iter, halt, _REDUCTION
+        ).solution
+
+
+class MatrixFreeSteps:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.damping = ITERATIVE_DAMPING * problem.squared_norms
+
+    def step(self, iterate: Iterate, model: QuadraticModel) -> Step:
+        system = ImplicitSystem(self.problem, model.hessian)
+        face = self.problem.penalty.face(iterate.coef, iterate.strength)
+        direction = system.solve(
+            face, self.damping, -model.gradient - face.gradient, iterate.active
+        )
+        return Step(direction, model.hessian, system.passes)
