@@ -3,6 +3,7 @@
 Its only bounds exclude a column. Another norm on the same groups is a subclass.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
@@ -88,6 +89,10 @@ class GroupPenalty(Penalty):
         value = np.vecdot(rest * self.inverse_curvature(), rest) / (2 * strength)
         return Conjugate(np.ones(len(coef)), value)
 
+    def is_between_kinks(self, coef: Floats) -> Mask:
+        is_used = self.spread(self.sums(np.abs(coef))) > 0
+        return (is_used | ~self.selects) & ~self.is_excluded
+
     def face(self, coef: Floats, strength: Floats) -> Face:
         """A group's norm is straight along its direction, and curved across it by 1 / length."""
         l1 = strength[:, None] * self.l1
@@ -96,7 +101,7 @@ class GroupPenalty(Penalty):
         direction = quotient(l1 * coef, lengths)
         across = quotient(l1 * np.ones(coef.shape), np.sqrt(lengths))
         return _GroupFace(
-            is_free=((lengths > 0) | ~self.selects) & ~self.is_excluded,
+            is_free=self.is_between_kinks(coef),
             gradient=ridge * coef + l1 * direction,
             diagonal=ridge + _LIFT * across**2,
             axis=across * direction,
@@ -171,7 +176,7 @@ class _GroupFace(Face):
         axis = self.axis[lane, chosen]
         matrix[rows, columns] -= axis[rows] * axis[columns]
 
-    def inverse(self, shift: Floats) -> Any:
+    def inverse(self, shift: Floats) -> Callable[[Floats], Floats]:
         """By Sherman and Morrison's formula."""
         penalty = self.penalty
         inverse = self.is_free / (self.diagonal + shift)

@@ -6,8 +6,9 @@ A subclass supplies the norm N. Penalty factors, standardization and a free inte
 expressed in the weights, so X is never rescaled and the solvers know nothing of them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -52,11 +53,11 @@ class Face:
 
     def add_to(self, matrix: Floats, lane: int, chosen: Indices) -> None:
         """Add a lane's Hessian among the chosen coefficients."""
-        matrix[np.diag_indices(len(chosen))] += self.diagonal[lane, chosen]
+        matrix.flat[:: len(chosen) + 1] += self.diagonal[lane, chosen]
 
-    def inverse(self, shift: Floats) -> Any:
+    def inverse(self, shift: Floats) -> Callable[[Floats], Floats]:
         """A function that solves with Hessian + diag(shift), among the free coefficients."""
-        return (self.is_free / (self.diagonal + shift)).__mul__
+        return partial(np.multiply, self.is_free / (self.diagonal + shift))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +99,10 @@ class Penalty:
         Unpenalized columns are skipped unless they are on a bound: the caller must make their
         correlations vanish.
         """
+        raise NotImplementedError
+
+    def is_between_kinks(self, coef: Floats) -> Mask:
+        """The coefficients along which Ω is smooth at this point."""
         raise NotImplementedError
 
     def face(self, coef: Floats, strength: Floats) -> Face:

@@ -84,14 +84,13 @@ class Certificate:
         scale, conjugate = self.penalty.conjugate(correlation, coef, strength)
         value = dual.value(scale)
         bound = np.where(is_orthogonal, value - conjugate - scale * charge, 0.0)
-        absolute = np.maximum(primal - np.fmax(bound, 0.0), 0.0)  # No objective is negative.
-        relative = absolute / np.maximum(np.maximum(primal, self.floor), 1e-300)
+        bound = np.fmax(bound, 0.0)  # No objective is negative.
 
         # A θ that had to shrink much is far from optimal, however little the penalty weighs.
         shrinkage = np.abs(value) * (1 - scale) ** 2 / scale
         fenchel_young = penalty + conjugate - scale * np.vecdot(correlation, coef)
         of_penalty = np.where(is_orthogonal, fenchel_young + shrinkage, np.inf)
-        return Gap(relative, absolute, primal, of_penalty)
+        return Gap(relative_gap(primal, bound, self.floor), primal - bound, primal, of_penalty)
 
     def imbalance(self, correlation: Floats, coef: Floats) -> Floats:
         """Of the unpenalized columns: their correlations, but for those that a bound absorbs."""
@@ -113,6 +112,10 @@ class Certificate:
     @cached_property
     def _coarsest(self) -> Floats:
         return self.penalty.dual_norms(self.column_norms).max(axis=1)
+
+
+def relative_gap(primal: Floats, bound: Floats, floor: Floats) -> Floats:
+    return np.maximum(primal - bound, 0.0) / np.maximum(np.maximum(primal, floor), 1e-300)
 
 
 def is_within(imbalance: Floats, negligible: Floats) -> Mask:

@@ -9,8 +9,45 @@ from regtune.data.rows import Rows
 from regtune.families.family import LOG_OF_ZERO
 from regtune.families.piecewise import KinkedLoss
 from regtune.penalties.penalty import Penalty
+from regtune.solvers.certificate import relative_gap
 from regtune.solvers.problem import Problem
 from regtune.solvers.solution import Solution
+from regtune.solvers.trace import Trace
+
+#: Of a typical distance between y and f. Coefficients that move f less are tried at 0: first all
+#: below the largest of these, and if that costs too much, fewer.
+_NEGLIGIBLE = (1e-4, 1e-5, 1e-6, 1e-7, 1e-10)
+
+
+def prune_negligible(problem: Problem, trace: Trace) -> None:
+    """Under a loss with kinks, zero the tiny coefficients of each fit that stays certified so.
+
+    At a degenerate vertex, as with indicators and tied targets, a coefficient that should be 0 is
+    pinned there by rows and not by the penalty, and so keeps the error of the solver.
+    """
+    loss = problem.loss
+    assert isinstance(loss, KinkedLoss)
+    sizes = problem.column_sizes / loss.typical_distance[:, None]
+    effects = np.where(problem.penalty.selects, np.abs(trace.coefs) * sizes[:, None], np.inf)
+    effects[effects == 0] = np.inf
+    for k in np.flatnonzero((effects < _NEGLIGIBLE[0]).any(axis=(0, 2))):
+        coef = trace.coefs[:, k].copy()
+        primal = problem.objective(trace.strengths[:, k], coef)
+        bound = primal - trace.gaps[:, k] * np.maximum(primal, problem.floor)
+        allowed = np.maximum(trace.gaps[:, k], problem.control.tol * problem.strictness)
+        is_open = np.ones(len(coef), dtype=bool)
+        for limit in _NEGLIGIBLE:
+            is_tiny = is_open[:, None] & (effects[:, k] < limit)
+            if not is_tiny.any():
+                break
+            pruned = np.where(is_tiny, 0.0, coef)
+            gap = relative_gap(
+                problem.objective(trace.strengths[:, k], pruned), bound, problem.floor
+            )
+            is_kept = is_open & (gap <= allowed)
+            trace.coefs[is_kept, k] = pruned[is_kept]
+            trace.gaps[is_kept, k] = gap[is_kept]
+            is_open &= ~is_kept
 
 
 def shifts_to_midpoint(problem: Problem, coefs: Floats) -> Floats:

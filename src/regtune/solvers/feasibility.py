@@ -93,7 +93,7 @@ class DualPoints:
         metric = self.problem.loss.dual_metric(dual)
         order = imbalance.shape[1]
         diagonal = self.F.correlate(metric.diagonal(), squared=True)[:, self.is_free]
-        inverse = quotient(1.0 * is_open, diagonal)
+        jacobi = partial(np.multiply, quotient(1.0 * is_open, diagonal))
         solve = partial(
             conjugate_gradients,
             lambda vectors: is_open * self._correlate(metric.times(self._multiply(vectors))),
@@ -102,7 +102,7 @@ class DualPoints:
         )
         can_factor = self.problem.n_outputs == 1 and routes.SMALL_FACTOR.admits(order)
         most = 5 * order + 5
-        result = solve(inverse.__mul__, imbalance, lanes, 10 + order // 20 if can_factor else most)
+        result = solve(jacobi, imbalance, lanes, 10 + order // 20 if can_factor else most)
         solution = result.solution
         if can_factor and result.is_unsolved.any():
             lanes = result.is_unsolved

@@ -223,11 +223,16 @@ class Formulation:
     ) -> list[Solution]:
         """Part of the path in each lane. The problem's `features` are the data's `columns`."""
         stop_if_halted(self.control.halt)
+        shifts: Floats | float = 0.0
+        if not self.model.family.is_smooth:
+            solved = problem.take(features)
+            if solved.penalty.selects.any():
+                conventions.prune_negligible(solved, trace)
+            if self.model.free_intercept:
+                shifts = conventions.shifts_to_midpoint(solved, trace.coefs)[..., None]
         coefs = trace.coefs.reshape(*trace.gaps.shape, problem.n_outputs, -1)
         coef = coefs[..., :-1]
-        intercept = coefs[..., -1].copy()
-        if self.model.free_intercept and not self.model.family.is_smooth:
-            intercept[..., 0] += conventions.shifts_to_midpoint(problem.take(features), trace.coefs)
+        intercept = coefs[..., -1] + shifts
         if self.sets[0].data.n_classes:  # If balanced, rounding would pick an empty model's class.
             intercept[np.abs(intercept) < 1e-13] = 0.0
         intercept += level[:, None]

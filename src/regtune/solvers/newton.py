@@ -48,6 +48,8 @@ class NewtonSettings(NamedTuple):
     is_certified: bool
     #: Whether such a fit may have no finite optimum.
     may_diverge: bool
+    #: Whether the dual is linear in θ's scale, as for a loss with kinks under a norm.
+    has_linear_dual: bool
 
 
 def newton_path(
@@ -89,6 +91,7 @@ class _Newton:
             coef=trace.coef.copy(),
             strength=np.ones(n_lanes),
             scale=objective.floor,
+            tolerance=objective.floor,
             n_iter=np.zeros(n_lanes, dtype=np.int64),
             active=trace.is_unfinished,
         )
@@ -110,7 +113,7 @@ class _Newton:
             self.objective.penalty.stop_at_kinks(iterate.coef, direction)
             line = self.objective.line(Step(direction))
             self._move(line, direction, lanes, noise=0.0, wolfe=_PREDICTOR_WOLFE)
-        self._rescale(self._primal())
+        self._measure()
 
     def take_step(self) -> Mask:
         """One Newton step. Returns the lanes that have finished with their strength."""
@@ -156,7 +159,7 @@ class _Newton:
         objective = self.objective
         dual = objective.dual_point(iterate.coef, lanes)
         gap = objective.certificate.gap(iterate.strength, iterate.coef, objective.loss_value, dual)
-        self._rescale(gap.primal)
+        self._measure()
         strictness = np.where(self.n_stalled > _STRICT_PATIENCE, 1, objective.strictness)
         is_met = gap.relative <= objective.control.tol * strictness
         # Where the loss accounts for most of the gap, that is the error of its smoothing.
@@ -168,7 +171,7 @@ class _Newton:
     def _judge_by_gain(self, search: Search, line: Line, is_last: Mask) -> tuple[Floats, Mask]:
         """Newton's decrement in place of the gap, or infinity if there seems to be no optimum."""
         iterate = self.iterate
-        self._rescale(self._primal())
+        self._measure()
         decrement = np.abs(search.predicted_gain) / np.maximum(iterate.scale, 1e-300)
         is_met = decrement <= _UNCERTIFIED_SHARE * self.objective.control.tol
         if self.settings.may_diverge and (is_met | is_last).any():
@@ -178,9 +181,15 @@ class _Newton:
             decrement[line.largest_change() > far] = np.inf
         return decrement, is_met
 
-    def _primal(self) -> Floats:
-        penalty = self.objective.penalty.value(self.iterate.coef)
-        return self.objective.loss_value + self.iterate.strength * penalty
-
-    def _rescale(self, primal: Floats) -> None:
-        self.iterate.scale = np.maximum(primal, self.objective.floor) * self.objective.strictness
+    def _measure(self) -> None:
+        iterate = self.iterate
+        objective = self.objective
+        penalty = iterate.strength * objective.penalty.value(iterate.coef)
+        primal = objective.loss_value + penalty
+        iterate.scale = np.maximum(primal, objective.floor) * objective.strictness
+        # Shrinking θ by a share costs the model that share of the penalty, but a linear dual that
+        # share of the whole objective.
+        at_stake = (
+            penalty * objective.strictness if self.settings.has_linear_dual else iterate.scale
+        )
+        iterate.tolerance = objective.control.tol * at_stake

@@ -264,6 +264,7 @@ def newton_settings(family: Family, penalty: Penalty) -> NewtonSettings:
         wolfe=0.1 if family.is_piecewise else 0.3,
         is_certified=not (family.is_smooth and penalty.unpenalized.all()),
         may_diverge=family.has_asymptote,
+        has_linear_dual=not family.is_smooth and penalty.is_norm,
     )
 
 

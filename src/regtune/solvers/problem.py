@@ -71,6 +71,9 @@ class Problem:
         f = self.X.multiply(coef)
         return f if self.offset is None else f + self.offset
 
+    def objective(self, strength: Floats, coef: Floats) -> Floats:
+        return self.loss.at(self.predict(coef)).value + strength * self.penalty.value(coef)
+
     def positions(self, features: Indices) -> Indices:
         """Where the coefficients of these features, and of the constant, lie in a lane."""
         width = self.X.shape[1]

@@ -25,14 +25,15 @@ from regtune.solvers.inner.interface import (
     Step,
     normalized,
 )
-from regtune.solvers.inner.projected_newton import StoredSystem, projected_newton
+from regtune.solvers.inner.projected_newton import ProjectedNewton, StoredSystem
 from regtune.solvers.problem import Problem
 
 #: Rows of a dense X in one vector.
 _PACKED = 16
 #: Of an image, in units of its type's rounding.
 _NOISE = 30
-_MAX_NEWTON_STEPS = 100
+#: A gap this many times the one that the sweeps aimed at is more than their estimate's error.
+_STALLED = 100
 
 
 class _Sweeps:
@@ -133,7 +134,7 @@ class BlockSolver:
         max_sweeps = routes.GROUP_SWEEPS.count(1, 10_000)
         unit = np.ones(coef.shape)
         steps = np.zeros((*strengths.shape, coef.shape[1]))
-        for k, strength in enumerate(strengths.T):
+        for k, strength in enumerate(np.ascontiguousarray(strengths.T)):
             start = coef.copy()
             goals = np.where(sweeps.are_empty(coef), 0.0, tolerance)
             terms = sweeps.terms(
@@ -144,22 +145,19 @@ class BlockSolver:
                 hessian = StoredHessian(self.hessians[lane])
                 count = sweeps.run(hessian, terms, lane, goals[lane], max_sweeps, halt)
                 coef[lane, sweeps.order] = sweeps.history.coefs[CURRENT]
-                gradient[lane] += sweeps.history.images[CURRENT]
                 is_slow[lane] = count == max_sweeps
+            step = coef - start
+            gradient += system.times(step)  # The kernel's image has the rounding of its mixing.
+            least_curvature = LEAST_CURVATURE / DAMPING * self.damping
+            newton = ProjectedNewton(
+                system, least_curvature, self.penalty, strength, coef, gradient
+            )
+            # The sweeps also end where their steps are lost in the coefficients' rounding.
+            has_stalled = newton.estimate_gap(newton.violation()) > _STALLED * tolerance
+            is_slow[lanes] |= has_stalled[lanes]
             if is_slow.any():
-                projected_newton(
-                    system,
-                    LEAST_CURVATURE / DAMPING * self.damping,
-                    self.penalty,
-                    strength.copy(),
-                    coef,
-                    gradient,
-                    tolerance,
-                    is_slow,
-                    halt,
-                    _MAX_NEWTON_STEPS,
-                )
-            steps[:, k] = coef - start
+                newton.minimize(tolerance, is_slow, halt)
+            steps[:, k] = np.where(coef == 0, -start, step + newton.total)
             np.add(start, steps[:, k], out=coef)  # As the caller will round it.
         return steps
 
@@ -204,7 +202,9 @@ class BlockSteps:
             # The free columns settle first, or rounding would leave groups barely off 0.
             terms.l1[(are_empty & (iterate.n_iter == 0))[:, None] & (terms.l1 > 0)] = np.inf
         # A step after one that seemed enough must go on, since the estimate was too kind.
-        goals = np.where(are_empty, 0.0, problem.control.tol * 0.3 ** iterate.n_iter.clip(max=4))
+        goals = np.where(
+            are_empty, 0.0, iterate.tolerance / scale * 0.3 ** iterate.n_iter.clip(max=4)
+        )
 
         passes = 0
         direction = np.zeros(iterate.coef.shape)

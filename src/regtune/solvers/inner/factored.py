@@ -34,7 +34,7 @@ _DRIFT = 0.25
 _MOST_STALE_STEPS = 4
 #: A coefficient gets a column once its dual norm is this share of the strength.
 _NEAR = 0.96
-#: The model is minimized to this share of `tol`.
+#: The model is minimized to this share of the tolerance.
 _INNER_SHARE = 1e-2
 
 
@@ -60,14 +60,13 @@ class _FactoredSteps:
 
     def step(self, iterate: Iterate, model: QuadraticModel) -> Step:
         self.update(iterate, model)
-        control = self.problem.control
         steps = self.solver.minimize(
             iterate.strength[:, None].copy(),
             iterate.coef.copy(),
             model.gradient,
-            _INNER_SHARE * control.tol * iterate.scale,
+            _INNER_SHARE * iterate.tolerance,
             iterate.active.nonzero()[0],
-            control.halt,
+            self.problem.control.halt,
         )
         return Step(steps[:, 0], self.held)
 

@@ -21,8 +21,10 @@ LEAST_CURVATURE = 1e-6
 class Iterate:
     coef: Floats
     strength: Floats
-    #: What `tol` is a share of: about the objective's value.
+    #: About the objective's value.
     scale: Floats
+    #: The gap in the model that would use up all of `tol`.
+    tolerance: Floats
     #: The steps so far at this strength.
     n_iter: Indices
     #: The lanes that have not come to the end of their paths.

@@ -3,9 +3,9 @@
     minimize over δ:   gᵀδ + δᵀHδ / 2 + λ Ω(β + δ)
 
 Off its kinks the penalty is smooth, so the coefficients there take a Newton step, which is cut off
-at the kinks. Those that violate their optimality conditions join them, in the direction of a
-proximal gradient step. A step that does not lower the objective is tried again with more damping,
-as in Levenberg and Marquardt's method.
+at the kinks and halved until it lowers the objective. Those that violate their optimality
+conditions join them, in the direction of a proximal gradient step. If no length will do, the step
+is solved for again with more damping, as in Levenberg and Marquardt's method.
 
 It finishes the work of coordinate or block descent, where that is slow or knows only part of H.
 """
@@ -29,6 +29,8 @@ from regtune.solvers.inner.interface import (
 from regtune.solvers.inner.matrix_free import ImplicitSystem
 from regtune.solvers.problem import Problem
 
+_MAX_STEPS = 100
+_MAX_HALVINGS = 9
 #: Far from the optimum most violators are not needed, so only those with this share of the worst
 #: dual norm enter.
 _ENTERING_SHARE = 0.8
@@ -66,99 +68,137 @@ class StoredSystem:
         for lane in lanes.nonzero()[0].tolist():
             free = face.is_free[lane].nonzero()[0]
             matrix = self.hessians[lane].take(free, axis=0).take(free, axis=1)
-            matrix[np.diag_indices(len(free))] += damping[lane, free]
+            matrix.flat[:: len(free) + 1] += damping[lane, free]
             face.add_to(matrix, lane, free)
             _, solution, failure = lapack.dposv(matrix.T, b[lane, free], overwrite_a=True)
             solutions[lane, free] = 0.0 if failure else solution
         return solutions
 
 
-def projected_newton(
-    system: System,
-    least_curvature: Floats,
-    penalty: Penalty,
-    strength: Floats,
-    coef: Floats,
-    gradient: Floats,
-    tolerance: Floats,
-    lanes: Mask,
-    halt: Mask,
-    max_steps: int,
-) -> None:
-    """Update `coef` and the quadratic's `gradient`, until the gap is about `tolerance`."""
-    diagonal = system.diagonal + least_curvature
-    damping = np.zeros(len(coef))
-    for count in range(max_steps):
-        violation = penalty.violation(coef, gradient, strength)
-        relative = penalty.dual_norms(-violation) / strength[:, None]
-        is_free = penalty.face(coef, strength).is_free
-        worst_at_kink = relative.max(axis=1, where=~is_free, initial=0.0)
-        # The dual point must shrink by the worst violation.
-        gap = relative.max(axis=1) * strength * penalty.value(coef)
-        is_open = (count == 0) | (gap > tolerance) | (worst_at_kink > _NEARLY_FEASIBLE)
-        lanes = lanes & is_open & violation.any(axis=1)
-        if halt[0] or not lanes.any():
-            break
+class ProjectedNewton:
+    """It updates `coef` and the quadratic's `gradient` in place.
 
+    `least_curvature` is in proportion to each column's squared norm.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        least_curvature: Floats,
+        penalty: Penalty,
+        strength: Floats,
+        coef: Floats,
+        gradient: Floats,
+    ) -> None:
+        self.system = system
+        self.column_norms = np.sqrt(least_curvature)
+        self.diagonal = system.diagonal + least_curvature
+        self.penalty = penalty
+        self.strength = strength
+        self.coef = coef
+        self.gradient = gradient
+        self.damping = np.zeros((len(coef), 1))
+        #: δ, summed apart from `coef`. In large units a coefficient's last digit moves the gradient
+        #: by more than the gap allows, and the dual point needs the digits beyond.
+        self.total = np.zeros(coef.shape)
+
+    def minimize(self, tolerance: Floats, lanes: Mask, halt: Mask) -> None:
+        """Until the gap is about `tolerance`."""
+        lanes = self.step(lanes, self.violation())
+        for _ in range(_MAX_STEPS):
+            violation = self.violation()
+            is_infeasible = self._excess(violation).max(axis=1) > _NEARLY_FEASIBLE
+            lanes = lanes & ((self.estimate_gap(violation) > tolerance) | is_infeasible)
+            if halt[0] or not lanes.any():
+                break
+            lanes = self.step(lanes, violation)
+
+    def violation(self) -> Floats:
+        return self.penalty.violation(self.coef, self.gradient, self.strength)
+
+    def estimate_gap(self, violation: Floats) -> Floats:
+        """An unpenalized column's violation is removed from the dual point, which passes it on."""
+        penalty = self.penalty
+        passed_on = np.vecdot(np.abs(violation), penalty.unpenalized / self.column_norms)
+        violation = np.abs(violation) + passed_on[:, None] * self.column_norms
+        if penalty.has_ridge:
+            squares = np.vecdot(violation * penalty.inverse_curvature(), violation)
+            return squares / (2 * self.strength)
+        # The dual point must shrink by the worst.
+        return penalty.dual_norms(violation).max(axis=1) * penalty.value(self.coef)
+
+    def step(self, lanes: Mask, violation: Floats) -> Mask:
+        """Returns those of the lanes that may gain from another."""
         # The penalty is expanded about a point at which the entering coefficients have left 0.
-        least = np.maximum(_ENTERING_SHARE * (1 + worst_at_kink) - 1, _TIE)
-        enters = ~is_free & (relative > least[:, None])
-        centre = coef
+        excess = self._excess(violation)
+        worst = excess.max(axis=1, keepdims=True)
+        enters = excess > np.maximum(_ENTERING_SHARE * (1 + worst) - 1, _TIE)
+        centre = self.coef.copy()
         if enters.any():
-            metric = diagonal * (1 + damping[:, None])
-            centre = np.where(
-                enters, penalty.prox(coef - gradient / metric, strength, metric), coef
-            )
-        face = penalty.face(centre, strength)
-        offset = coef - centre
-        b = face.is_free * -(gradient + face.gradient + face.times(offset))
-        step = offset + system.solve(
-            face, (damping[:, None] + DAMPING) * diagonal, b, lanes & b.any(axis=1)
-        )
-        penalty.stop_at_kinks(centre, step)
-        step = np.where(centre + step == 0, -coef, step - offset)
+            metric = (1 + self.damping) * self.diagonal
+            proximal = self.penalty.prox(self.coef - self.gradient / metric, self.strength, metric)
+            np.copyto(centre, proximal, where=enters)
+        face = self.penalty.face(centre, self.strength)
+        slope = face.is_free * (self.gradient + face.gradient + face.times(self.coef - centre))
+        lanes = lanes & slope.any(axis=1)
+        direction = self.system.solve(face, (self.damping + DAMPING) * self.diagonal, -slope, lanes)
 
-        product = system.times(step)
-        chord = penalty.chord(coef, step)
-        rise = np.vecdot(gradient + product / 2, step)
-        rise += strength * (chord.slope + chord.curvature / 2)
-        rounding = 1e-15 * np.vecdot(np.abs(gradient), np.abs(step))
-        is_accepted = lanes & (rise <= rounding) & step.any(axis=1)
-        np.add(coef, step, out=coef, where=is_accepted[:, None])
-        np.add(gradient, product, out=gradient, where=is_accepted[:, None])
-        raised = np.maximum(damping * _DAMPING_FACTOR, _FIRST_DAMPING)
-        damping = np.where(is_accepted, damping / _DAMPING_FACTOR, raised)
-        lanes = lanes & (damping < _MAX_DAMPING) & ~(is_accepted & (rise > -rounding))
+        is_pending = lanes.copy()
+        for n_halvings in range(_MAX_HALVINGS + 1):
+            is_taken, has_gained = self._try(centre, direction / 2**n_halvings, is_pending)
+            lanes = lanes & (has_gained | ~is_taken)
+            is_pending &= ~is_taken
+            if not is_pending.any():
+                break
+        raised = np.maximum(self.damping * _DAMPING_FACTOR, _FIRST_DAMPING)
+        self.damping = np.where(is_pending[:, None], raised, self.damping / _DAMPING_FACTOR)
+        return lanes & (self.damping[:, 0] < _MAX_DAMPING)
+
+    def _excess(self, violation: Floats) -> Floats:
+        """For each coefficient at a kink, the share by which its dual norm exceeds λ."""
+        at_kink = ~self.penalty.is_between_kinks(self.coef)
+        return at_kink * self.penalty.dual_norms(-violation) / self.strength[:, None]
+
+    def _try(self, centre: Floats, direction: Floats, lanes: Mask) -> tuple[Mask, Mask]:
+        """Whether the step does no harm, and so is taken; and whether it gains beyond rounding."""
+        offset = self.coef - centre
+        step = offset + direction
+        self.penalty.stop_at_kinks(centre, step)
+        step = np.where(centre + step == 0, -self.coef, step - offset)
+        product = self.system.times(step)
+        chord = self.penalty.chord(self.coef, step)
+        rise = np.vecdot(self.gradient + product / 2, step)
+        rise += self.strength * (chord.slope + chord.curvature / 2)
+        rounding = 1e-15 * np.vecdot(np.abs(self.gradient), np.abs(step))
+        is_taken = lanes & (rise <= rounding) & step.any(axis=1)
+        self.coef[is_taken] += step[is_taken]
+        self.total[is_taken] += step[is_taken]
+        self.gradient[is_taken] += product[is_taken]
+        return is_taken, rise <= -rounding
 
 
 class ContinuedSteps:
-    """For a loss that couples rows, as Cox's does.
+    """An `InnerSolver` for a loss that couples rows, as Cox's does.
 
     Coordinate or block descent knows only each row's own curvature, which overstates the loss's, so
-    its step falls short. It does find the face. Projected Newton steps go on from there.
+    its step falls short. It does find the face. One projected Newton step goes on from there.
     """
-
-    _MAX_STEPS = 2
 
     def __init__(self, make_first: Callable[[Problem], InnerSolver], problem: Problem) -> None:
         self.first = make_first(problem)
         self.problem = problem
 
     def step(self, iterate: Iterate, model: QuadraticModel) -> Step:
-        problem = self.problem
         first = self.first.step(iterate, model)
-        system = ImplicitSystem(problem, model.hessian)
-        coef = iterate.coef + first.direction
-        projected_newton(
+        system = ImplicitSystem(self.problem, model.hessian)
+        newton = ProjectedNewton(
             system,
-            LEAST_CURVATURE * problem.squared_norms,
-            problem.penalty,
+            LEAST_CURVATURE * self.problem.squared_norms,
+            self.problem.penalty,
             iterate.strength,
-            coef,
+            coef=iterate.coef + first.direction,
             gradient=model.gradient + system.times(first.direction),
-            tolerance=0.3 * problem.control.tol * iterate.scale,
-            lanes=iterate.active,
-            halt=problem.control.halt,
-            max_steps=self._MAX_STEPS,
         )
-        return Step(coef - iterate.coef, model.hessian, first.passes + system.passes)
+        newton.step(iterate.active, newton.violation())
+        direction = np.where(newton.coef == 0, -iterate.coef, first.direction + newton.total)
+        return Step(direction, model.hessian, first.passes + system.passes)
