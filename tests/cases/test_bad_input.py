@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import regtune
+from regtune.estimators.base import PenalizedClassifier
 from tests.estimators.catalog import ESTIMATORS, KINDS
 
 pytestmark = pytest.mark.usefixtures("forbid_fitting")
@@ -77,7 +78,6 @@ def test_bad_data(change, message):
 
 BAD_LABELS = [
     ({"y": ["ash"] * 20}, "y has only one class.*'ash'"),
-    ({"sample_weight": Y}, "y has only one class with any weight"),
     ({"y": X[:, 0]}, "Invalid y.*continuous"),
     ({"y": np.column_stack([Y, Y + 1])}, "Invalid y.*1d"),
     ({"y": ["ash", "birch", None, "ash"] * 5}, "Invalid y.*missing label"),
@@ -93,6 +93,14 @@ def test_bad_labels(change, message):
     for fit in ways_to_fit(classifiers_only=True):
         with pytest.raises(ValueError, match=message):
             fit(**{"X": X, "y": Y} | change)
+
+
+def test_one_class_with_weight_is_refused_by_all_but_a_plain_fit():
+    """That one goes on, as bagging needs."""
+    for fit in ways_to_fit(classifiers_only=True):
+        if not isinstance(getattr(fit, "__self__", None), PenalizedClassifier):
+            with pytest.raises(ValueError, match="y has only one class with any weight"):
+                fit(X=X, y=Y, sample_weight=Y)
 
 
 def test_a_pipeline_is_refused_bad_labels_and_weights_too():

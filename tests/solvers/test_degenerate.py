@@ -43,9 +43,14 @@ def degenerate_fit(loss, l1_ratio, seed):
         estimator = Ridge(strength, **options) if seed % 2 else LinearRegression(**options)
     else:
         estimator = make_estimator(loss, l1_ratio, strength, **options)
-    if len(np.unique(y[weight > 0])) < (1 if loss == "squared" else 2):
+    if not weight.any() or (loss != "squared" and len(np.unique(y)) == 1):
         with pytest.raises(ValueError, match=r"one class|sample_weight"):
             estimator.fit(X, y, weight)
+        return None, False
+    if loss != "squared" and len(np.unique(y[weight > 0])) == 1:
+        with pytest.warns(UserWarning, match="only one class with any weight"):
+            estimator.fit(X, y, weight)
+        assert np.isfinite(estimator.decision_function(X)).all()
         return None, False
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)

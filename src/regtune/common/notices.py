@@ -16,7 +16,7 @@ from pathlib import Path
 #: It takes a warning's message and category, and says whether it has dealt with it.
 Handler = Callable[[str, type[Warning]], bool]
 
-_PACKAGE = str(Path(__file__).parent)
+_PACKAGE = str(Path(__file__).parents[1])
 _HANDLERS: ContextVar[tuple[Handler, ...]] = ContextVar("handlers", default=())
 _FILTERS_LOCK = threading.RLock()
 

@@ -1,6 +1,8 @@
 """Every threshold of size, density or conditioning that chooses between two ways to one answer.
 
-Either side of each must give the same result, so a test can force both on small data.
+Either side of each must give the same result, so a test can force both on small data. Four are
+limits, beyond which there is no second way: `REQUIRED_FACTOR` and `RESCALING_WORK` lead to folds or
+an error, and `TRACE_ORDER` and `APPROXIMATE_REFITS` to a NaN.
 """
 
 from dataclasses import dataclass
@@ -31,10 +33,10 @@ SCALAR_LANES = Route(1)
 DENSE_COPY = Route(3)
 #: Share of a dense X that is not 0. Up to it, as for indicators, a sparse copy is faster.
 SPARSE_COPY = Route(0.15)
-#: Rows × outputs, over all the lanes in flight. More may fly if they take less room than X.
+#: Rows × outputs, over all the lanes that are solved together, unless X has more entries.
 LANE_ENTRIES = Route(2**19)
 #: The same for one step of Newton's method to cost little more than the calls that make it up. A
-#: smaller problem walks several stretches of its grid side by side.
+#: smaller problem walks several parts of its grid side by side.
 OVERHEAD_ENTRIES = Route(2**14)
 #: Share of the rows that a training set leaves out. Beyond it, a copy of its own rows serves it
 #: better than a lane over all.
@@ -52,7 +54,7 @@ FACTORING_COST = Route(1)
 #: Rows for each sparse column. With more, the rows of a smooth loss hold each other back in dual
 #: descent, and conjugate gradients are faster.
 DUAL_ROWS = Route(1.5)
-#: Rows for each dense column. Up to it, a loss with a kink is first tried on its dual.
+#: Rows for each dense column. Up to it, a loss that is not smooth is first tried on its dual.
 DENSE_DUAL = Route(1)
 #: For such a loss under L2: the cost of following the path by pivots on the dual, over that of
 #: Newton's method.
@@ -75,7 +77,7 @@ ROWWISE_FACTOR = Route(150)
 SPARSE_HESSIAN = Route(0.05)
 #: Sweeps over a stored Hessian under a group penalty, after which factoring it is sooner.
 GROUP_SWEEPS = Route(100)
-#: Entries of the Hessians of all the lanes in flight (64 MB).
+#: Entries of the Hessians of all the lanes that are solved together (64 MB).
 HESSIAN_ENTRIES = Route(2**23)
 
 # Factorizations and selection
@@ -128,8 +130,8 @@ TRACE_ORDER = Route(1000)
 #: that value.
 APPROXIMATE_REFITS = Route(32)
 #: Coefficients of the paths that advance together (128 MB), unless X has more entries. Beyond it
-#: the grid is solved in stretches.
-PATHS_IN_FLIGHT = Route(2**24)
+#: the grid is solved in parts.
+PATH_ENTRIES = Route(2**24)
 #: Held-out predictions along the whole grid that are kept for `keep_predictions` (32 MB). With
 #: more, the folds are fitted once again at the chosen value.
 KEPT_PREDICTIONS = Route(2**22)

@@ -1,5 +1,6 @@
 """A data set that stays in its partitions, each of which a pass sees as an ordinary `Data`."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -91,6 +92,12 @@ class PartitionedRows:
         self._class_order = list(dict.fromkeys(appearances))
         self.n_rows = int(self._counts.sum())
         self.steps = sum(entry.steps for entry in entries)
+
+    def checked_by(self, family: Family) -> "PartitionedRows":
+        """The same rows, whose passes refuse targets that the family cannot take."""
+        rows = copy.copy(self)
+        rows.check = family.check
+        return rows
 
     def list_groups(self, groups: Any) -> pd.DataFrame | None:
         """Take on the groups. If they are few, return each `key` with each `label` of y in it."""

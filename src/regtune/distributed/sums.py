@@ -54,14 +54,23 @@ class Ledger:
     def __init__(self, rows: PartitionedRows, model: Model) -> None:
         if not model.family.is_smooth:
             raise ValueError(
-                "A loss with a kink is not supported on Dask collections, because its solver keeps "
-                "a multiplier for every row. Use a smooth one, such as loss='squared_hinge' or "
-                "'squared_epsilon_insensitive', or fit in memory."
+                "A hinge, quantile or epsilon-insensitive loss is not supported on Dask "
+                "collections, because its solver keeps a multiplier for every row. Use a smooth "
+                "one, such as loss='squared_hinge' or 'squared_epsilon_insensitive', or fit in "
+                "memory."
             )
-        self.rows = rows
+        self.rows = rows.checked_by(model.family)
         self.model = model
         needs_totals = not model.family.is_quadratic or model.class_weight is not None
         self.by_class = needs_totals and rows.n_classes > 0
+
+    def serves(self, model: Model) -> bool:
+        """Whether another model's sums would have the same form."""
+        return (
+            model.family == self.model.family
+            and model.fit_intercept == self.model.fit_intercept
+            and (model.class_weight is None) == (self.model.class_weight is None)
+        )
 
     @cached_property
     def moments(self) -> FoldSums:
@@ -137,6 +146,10 @@ class SummedRows:
     @property
     def known_moments(self) -> Moments:
         return self._merged(self.ledger.moments)
+
+    def for_model(self, model: Model) -> "SummedRows":
+        """The same rows, with the sums gathered so far if they serve this model too."""
+        return self if self.ledger.serves(model) else SummedRows(Ledger(self.data, model))
 
     def triangle(self) -> Triangle:
         return self._merged(self.ledger.triangles)

@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import column_or_1d
 
 from regtune.common.arrays import Floats, Indices, is_partitioned
+from regtune.common.notices import warn
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators.arguments import check_count, check_flag, check_number, check_scaling
@@ -68,6 +69,9 @@ class LinearModel(Predictor):
         before, by_row = dict(vars(self)), self._given(by_row)
         try:
             model, rows = self._bind(X, y, sample_weight, **by_row)
+            # Bagging weighs the rows by a resample, which may miss every row of a rare outcome.
+            if isinstance(rows, Rows) and (cause := self._lone_outcome(rows.data)):
+                warn(f"{cause}, so nothing else is predicted.", UserWarning)
             with halting() as halt:
                 self._adopt(self._completed(rows, self._solve(model, rows, halt)))
         except BaseException:  # Old coefficients must not be left beside new classes or columns.
@@ -98,8 +102,8 @@ class LinearModel(Predictor):
         from regtune.distributed.sums import Ledger, SummedRows
 
         parts = PartitionedRows(self._read, is_classifier(self), X, y, sample_weight, **by_row)
+        self._refuse_lone_outcome(parts.miniature)
         model = self._model()
-        parts.check = model.family.check
         return model, SummedRows(Ledger(parts, model))
 
     @property
@@ -110,6 +114,14 @@ class LinearModel(Predictor):
         """Call it on all the rows as given, so that the family's error names the right one."""
         if not data.n_classes:
             self._settings()["family"].check(data.y)
+
+    def _lone_outcome(self, data: Data) -> str | None:
+        """If the weights leave one outcome, which only an infinite intercept fits, say so."""
+        return None
+
+    def _refuse_lone_outcome(self, data: Data) -> None:
+        if cause := self._lone_outcome(data):
+            raise ValueError(f"{cause}, which leaves nothing to learn.")
 
     def _read(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Data:
         """Validate the data, and remember their columns and classes."""
@@ -374,16 +386,24 @@ class PenalizedClassifier(Classifier, PenalizedModel):
         weight = inputs.check_sample_weight(sample_weight, n_rows)
         self.classes_, codes = np.unique(y, return_inverse=True)
         present: Indices = np.bincount(codes, weight).nonzero()[0]
-        if len(present) < 2:
-            only = self.classes_[present].tolist()[0]
-            raise ValueError(
-                f"y has only one class with any weight, {only!r}; at least 2 are needed."
-            )
+        if len(self.classes_) == 1:
+            only = self.classes_.tolist()[0]
+            raise ValueError(f"y has only one class, {only!r}; at least 2 are needed.")
+        if len(present) == 1:  # A loss needs two classes, even if one of them has no weight.
+            present = np.union1d(present, [1 if present[0] == 0 else 0])
         if len(present) < len(self.classes_):
             # A row without weight is never read, so it may take a neighbour's class.
             self._present = present
             codes = np.searchsorted(present, codes).clip(max=len(present) - 1)
         return Data(np.empty((n_rows, 0)), codes, weight, len(present))
+
+    def _lone_outcome(self, data: Data) -> str | None:
+        if not data.n_classes:
+            return None
+        present = np.bincount(data.y, data.weight).nonzero()[0]
+        if len(present) > 1:
+            return None
+        return f"y has only one class with any weight, {self._labels(present).tolist()[0]!r}"
 
     def _labels(self, y: Any) -> Any:
         return self._modelled_classes()[y]

@@ -5,7 +5,7 @@ strength that the layers below work in.
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -27,7 +27,7 @@ from regtune.model import Model
 from regtune.selection import order
 from regtune.selection.cv import make_splits
 from regtune.selection.dependence import Dependence
-from regtune.selection.folds import Folds, solvers_for
+from regtune.selection.folds import Folds, ModelOf, solvers_for
 from regtune.selection.grids import data_grid
 from regtune.selection.scoring import Scorer, make_scorer
 from regtune.selection.splits import Splits, as_seed
@@ -56,6 +56,8 @@ class Binding:
     rows: Data
     #: A pipeline's earlier steps, if there are any.
     source: pipelines.TransformedRows | None
+    #: The columns that reach the last step.
+    columns: Columns
     feature_names: Any = None
     #: The library that data frames come back in.
     library: str = "polars"
@@ -68,7 +70,7 @@ class Binding:
 
         Rows that are a fold of others may lack a column that a setting names.
         """
-        _check_tunable(pipelines.last_step(estimator))
+        check_tunable(pipelines.last_step(estimator))
         by_row = pipelines.last_step(estimator)._given(by_row)
         estimator = clone(estimator)
         final, steps = pipelines.last_step(estimator), pipelines.earlier_steps(estimator)
@@ -82,11 +84,27 @@ class Binding:
             final._check_targets(rows)
             source = pipelines.TransformedRows(steps, X, final._labels(rows.y), rows)
             whole, columns = source.fit(steps, rows.sample(), final)
-            model, names = final._model(whole, replace(columns, is_fold=is_fold)), columns.names
+            columns = replace(columns, is_fold=is_fold)
+            model = final._model(whole, columns)
+            names = columns.names
         else:
             model, whole = final._bind(X, y, sample_weight, **by_row)
-            rows, source, names = whole.data, None, getattr(final, "feature_names_in_", None)
-        return Binding(estimator, model, whole, rows, source, names, inputs.library_of(X))
+            rows = whole.data
+            source = None
+            columns = Columns(final.n_features_in_, final._column_names)
+            names = getattr(final, "feature_names_in_", None)
+        if isinstance(rows, Data):
+            final._refuse_lone_outcome(rows)
+        return Binding(
+            estimator=estimator,
+            model=model,
+            whole=whole,
+            rows=rows,
+            source=source,
+            columns=columns,
+            feature_names=names,
+            library=inputs.library_of(X),
+        )
 
     @property
     def final(self) -> PenalizedModel:
@@ -106,8 +124,8 @@ class Binding:
         return any(map(pipelines.is_sampler, pipelines.earlier_steps(self.estimator)))
 
     @property
-    def fold_model(self) -> Callable[[Rows, Any, Any], Model] | None:
-        """From a fold's training rows, column names and sources; None if each fold has `model`."""
+    def fold_model(self) -> ModelOf | None:
+        """None if each fold has `model`."""
         final = self.final
         by_column = final.penalty_factors, final.bounds, final.feature_groups
         may_differ = any(setting is not None for setting in by_column)
@@ -119,11 +137,18 @@ class Binding:
         """With earlier steps that every fold takes as they were fitted to all the rows."""
         return replace(self, rows=self.whole.data, source=None)
 
-    def with_l1_ratio(self, l1_ratio: float) -> Self:
-        """The same data, for another mix of the penalties."""
-        final = copy.copy(self.final).set_params(l1_ratio=l1_ratio)
-        estimator = pipelines.ending_in(self.estimator, final)
-        return replace(self, estimator=estimator, model=replace(self.model, l1_ratio=l1_ratio))
+    def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
+        """The same data and earlier steps, for other parameters of the last step."""
+        final = copy.copy(self.final).set_params(**parameters)
+        check_tunable(final)
+        varied = replace(self, estimator=pipelines.ending_in(self.estimator, final))
+        whole: Any = self.whole
+        if isinstance(whole, Rows):
+            final._check_targets(self.rows)
+            return replace(varied, model=final._model(whole, self.columns))
+        model = final._model()
+        whole = whole.for_model(model)
+        return replace(varied, model=model, whole=whole, rows=whole.data)
 
     def dependence(self, groups: Any, random_state: Any) -> Dependence:
         """From a public function's arguments. The package's own callers pass one as `groups`."""
@@ -176,8 +201,8 @@ class Binding:
     def make_grid(
         self, grid: int | Grid, depth: float | None = None, may_add: bool = False
     ) -> Grid:
-        if isinstance(grid, Grid):
-            return grid
+        if isinstance(grid, Grid):  # It may have been checked for rows of another total weight.
+            return replace(grid, strengths=self.strengths_of(grid.values))
         return self.grid_of(data_grid(self.model, self.whole, grid, depth, may_add))
 
     def grid_of(self, strengths: Floats) -> Grid:
@@ -216,7 +241,7 @@ def _fold_model(final: PenalizedModel, train: Rows, names: Any, sources: Any) ->
     return final._model(train, Columns(train.data.n_features, names, sources, is_fold=True))
 
 
-def _check_tunable(estimator: Any) -> None:
+def check_tunable(estimator: Any) -> None:
     if not isinstance(estimator, PenalizedModel):
         kind = type(estimator)
         got = f"{kind.__module__.partition('.')[0]}'s {kind.__name__}"

@@ -91,9 +91,19 @@ class _GeneralizedModel(GeneralizedRegressor, SingleTargetModel):
 
     def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
         data = super()._read_targets(n_rows, y, sample_weight)
-        if self.fit_intercept and self._family.has_asymptote and not data.y[data.weight > 0].any():
-            raise ValueError("y is 0 in every row with any weight, so no intercept is low enough.")
+        if self._can_reach_zero and not data.y.any():
+            raise ValueError("y is 0 in every row, so no intercept is low enough.")
         return data
+
+    def _lone_outcome(self, data: Data) -> str | None:
+        if self._can_reach_zero and not data.y[data.weight > 0].any():
+            return "y is 0 in every row with any weight"
+        return None
+
+    @property
+    def _can_reach_zero(self) -> bool:
+        """Whether the intercept would run off to minus infinity to fit a y of 0."""
+        return self.fit_intercept and self._family.has_asymptote
 
 
 @estimator_class

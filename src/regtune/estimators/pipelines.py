@@ -46,6 +46,25 @@ def ending_in(estimator: Any, final: Any) -> Any:
     )
 
 
+def prefix_of_last_step(estimator: Any) -> str:
+    """What a pipeline puts before the names of that step's parameters."""
+    if not isinstance(estimator, Pipeline):
+        return ""
+    name, last = estimator.steps[-1]
+    return f"{name}__{prefix_of_last_step(last)}"
+
+
+def is_of_earlier_step(estimator: Any, parameter: Any) -> bool:
+    """Whether a pipeline's `set_params` knows the name, and would leave its last step alone."""
+    if not isinstance(estimator, Pipeline):
+        return False
+    name, last = estimator.steps[-1]
+    step, _, rest = str(parameter).partition("__")
+    if step == name:
+        return is_of_earlier_step(last, rest)
+    return step in estimator.named_steps
+
+
 def is_sampler(step: Any) -> bool:
     """As in imbalanced-learn: such a step changes the training rows, and no others."""
     return hasattr(step, "fit_resample")

@@ -7,6 +7,7 @@ import copy
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from regtune.data import inputs
 from regtune.data.rows import Rows
 from regtune.estimators import pipelines
 from regtune.estimators.binding import Binding
+from regtune.families.log_link import LogLink
 from regtune.model import Model
 from regtune.selection.cv import is_count, names_rows, numbers_folds, read_once
 from regtune.selection.dependence import DEFAULT_FOLDS, Dependence
@@ -26,6 +28,7 @@ from regtune.solvers.constant import fit_constant
 from regtune.solvers.solution import Solution, join_grids
 from regtune.tuning.result import Tuning
 from regtune.tuning.tune import BY_ROW, find_winner, tune
+from regtune.tuning.variants import make_variants
 
 #: The two points of each fold's path.
 TUNED, BASELINE = range(2)
@@ -108,8 +111,14 @@ class Task:
         if is_partitioned(X, y):
             raise ValueError("X and y must be in memory. Call compute() on them, or on a sample.")
         by_row: dict[str, Any] = {name: options.get(name) for name in BY_ROW}
-        binding = Binding.of(estimator, X, y, **by_row)
-        return Task(estimator, X, y, options, binding)
+        bind = partial(Binding.of, X=X, y=y, **by_row)
+        bindings = [each.binding for each in make_variants(estimator, options.get("vary"), bind)]
+        if len({isinstance(each.model.family, LogLink) for each in bindings}) > 1:
+            raise ValueError(
+                "vary mixes the identity link with the log link, so the held-out predictions of "
+                "different splits would be on different scales. Use compare, with one of each."
+            )
+        return Task(estimator, X, y, options, bindings[0])
 
     def tune_on(self, train: Indices, nesting: Nesting) -> Tuning:
         rows, options = self.binding.rows.sample(train).rows, dict(self.options)

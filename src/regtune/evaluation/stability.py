@@ -137,8 +137,9 @@ def stability(
     n_jobs, progress
         As in `tune`.
     **options
-        Any other argument of `tune`. ``sample_weight``, ``offset``, ``trials`` and ``strata``
-        follow their rows. With ``cv``, ``scoring``, ``rule`` or another way of choosing, the grid
+        Any other argument of `tune` but ``vary``. ``sample_weight``, ``offset``, ``trials`` and
+        ``strata`` follow their rows.
+        With ``cv``, ``scoring``, ``rule`` or another way of choosing, the grid
         ends at the value that `tune` chooses. If ``cv`` runs forward in time, halves are made of
         blocks of √n consecutive rows; if it numbers the folds, of whole folds.
 
@@ -158,6 +159,11 @@ def stability(
     if is_odd:
         raise ValueError(f"n_subsamples must be even, as halves come in pairs; got {n_subsamples}.")
     allowed = check_number(false_selections, "false_selections", low=0)
+    if options.get("vary"):
+        raise ValueError(
+            "stability counts the selections of one model, and takes no vary. Tune first, and set "
+            "the estimator's parameters to the tuning's settings."
+        )
     binding = Task.of(estimator, X, y, options).binding
     units, scales = _competitors(binding)
     bound = Bound(scales, n_pairs, allowed)

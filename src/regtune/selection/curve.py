@@ -1,4 +1,4 @@
-"""Everything that validation learns about one model along a stretch of the grid."""
+"""Everything that validation learns about one model along a part of the grid."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -68,6 +68,10 @@ class Curve:
     @property
     def se(self) -> Floats:
         return self.errors[0]
+
+    @property
+    def blends(self) -> list["Curve"]:
+        return [self, *self.relaxed]
 
     @property
     def usable(self) -> Floats:

@@ -1,9 +1,10 @@
 """All the training sets of one tuning, the full data among them, and their test sets."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,8 +22,13 @@ from regtune.solvers.solution import Solution
 
 #: The number of the fold that trains on all the data, and is not tested.
 WHOLE = -1
-#: Folds that took work to make are kept, up to this many bytes, for the next stretch of the grid.
+#: Folds that took work to make are kept, up to this many bytes, for the next part of the grid.
 _KEPT_BYTES = 2**27
+#: The solvers keep a copy of each entry, and a sparse entry has an index too.
+_BYTES_PER_ENTRY = 16
+
+#: A fold's own model, from its training rows, its columns' names and their sources.
+ModelOf = Callable[[Rows, Any, Any], Model]
 
 
 def solvers_for(rows: Any) -> Any:
@@ -39,32 +45,34 @@ class Folds:
     splits: Splits
     #: Fits a pipeline's earlier steps to the training rows of a split.
     transform: Callable[[Split], Fold] | None = None
-    #: From a fold's training rows, names and sources.
-    model_of: Callable[[Rows, Any, Any], Model] | None = None
+    model_of: ModelOf | None = None
     frame: Any = None
     #: Whether the folds may be asked for more than once.
     is_revisited: bool = False
     _moments: list[tuple[Sequence[Moments], Sequence[Moments]]] = field(default_factory=list)
     _spreads: list[Spread] = field(default_factory=list)
     _kept: dict[int, Fold] = field(default_factory=dict)
-    _kept_bytes: int = 0
+    _models: dict[int, Model] = field(default_factory=dict)
 
     def __getitem__(self, number: int) -> Fold:
         if number == WHOLE:
             return Fold(self.whole, self.whole)
-        if number in self._kept:
-            return self._kept[number]
-        fold = self._view(number) if self.transform is None else self.transform(self.splits[number])
-        if self.model_of is not None:
-            fold = fold._replace(model=self.model_of(fold.train, fold.names, fold.sources))
-        if self.is_revisited and not self.are_alike:
-            # The solvers keep a copy of their own, and a sparse entry has an index too.
-            self._kept_bytes += 16 * sum(
-                rows.data.X.size if self.transform else len(rows.rows) for rows in fold[:2]
-            )
-            if self._kept_bytes <= _KEPT_BYTES:
-                self._kept[number] = fold
-        return fold
+        fold = self._kept.get(number) or self._make(number)
+        if self.model_of is None:
+            return fold
+        if number in self._models:
+            return fold._replace(model=self._models[number])
+        model = self.model_of(fold.train, fold.names, fold.sources)
+        if self.is_revisited:
+            self._models[number] = model
+        return fold._replace(model=model)
+
+    def for_variant(self, model_of: ModelOf | None) -> Self:
+        """The same rows, with the work done on them, for another model."""
+        folds = copy.copy(self)
+        folds.model_of = model_of
+        folds._models = {}
+        return folds
 
     @property
     def are_alike(self) -> bool:
@@ -100,24 +108,32 @@ class Folds:
     def share_sums(self, model: Model, runner: Runner) -> None:
         """Get every training set's XᵀX, or its scales, from one pass over the test sets."""
         splits, size, whole = self.splits, self.splits.round_size, self.whole
-        if size < 2 or self.transform:
+        if size < 2 or self.transform or self._moments:
             return
-        n_train, jobs = (
-            len(whole.rows) - max(map(len, splits.tests)),
-            ((self.data.sample(test),) for test in splits.tests),
-        )
+        n_train = len(whole.rows) - max(map(len, splits.tests))
+        jobs = ((self.data.sample(test),) for test in splits.tests)
+        spreads_to_data = len(splits) * self.data.n_features / max(self.data.X.size, 1)
+        needs_spreads = model.standardize and not self._spreads
         if not model.class_weight and plan.shares_moments(model, n_train, whole, len(splits)):
             tests = list(runner.map(Rows.moments, jobs, is_local=True))
             for start in range(0, len(tests), size):
                 trains, whole.known_moments = fold_moments(tests[start : start + size])
                 self._moments.append((trains, tests[start : start + size]))
-        elif model.standardize and routes.SHARED_SPREADS.admits(
-            len(splits) * self.data.n_features / max(self.data.X.size, 1)
-        ):
+        elif needs_spreads and routes.SHARED_SPREADS.admits(spreads_to_data):
             tests = list(runner.map(Rows.spread, jobs, is_local=True))
             for start in range(0, len(tests), size):
                 self._spreads += all_but_each(tests[start : start + size])
             whole.known_spread = tests[0] + self._spreads[0]
+
+    def _make(self, number: int) -> Fold:
+        if self.transform is None:
+            return self._view(number)
+        fold = self.transform(self.splits[number])
+        entries = fold.train.data.X.size + fold.test.data.X.size
+        # All folds are about the same size.
+        if self.is_revisited and _BYTES_PER_ENTRY * entries * (len(self._kept) + 1) <= _KEPT_BYTES:
+            self._kept[number] = fold
+        return fold
 
     def _view(self, number: int) -> Fold:
         train, test = self.splits.rows_of(number, self.data)

@@ -71,7 +71,7 @@ def needs_refits(
     family = type(model.family).__name__
     obstacles = {
         "is for ridge without constraints": method == "gcv" and not model.is_ridge,
-        f"needs a smooth loss, and the {family} loss has a kink": not model.family.is_smooth,
+        f"needs a smooth loss, and the {family} loss is not": not model.family.is_smooth,
         f"needs a loss for each row, and the {family} loss ties rows": model.family.couples_rows,
         "cannot follow a penalty on groups of coefficients": model.is_grouped,
         "leaves out single rows, so it cannot keep groups together": has_groups,

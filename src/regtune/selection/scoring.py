@@ -184,6 +184,19 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
     return Scorer(scoring, metric, stand_ins, is_stepped=not is_probable)
 
 
+def check_comparable(scoring: Any, families: set[Family]) -> None:
+    """Refuse a score that would mean something else for each of these families."""
+    if len(families) == 1 or callable(scoring):
+        return
+    names = {scoring or family.default_scoring for family in families}
+    own = {DEVIANCE, *(family.default_scoring for family in families)} - {*_scorer_names()}
+    if len(names) > 1 or names & own:
+        raise ValueError(
+            "vary changes the loss, and each variant would be scored by its own, so their scores "
+            "cannot be compared. Pass one scoring for all, such as 'neg_mean_absolute_error'."
+        )
+
+
 def _for_numbers(scoring: str, family: Family, stand_ins: StandIns) -> Metric:
     is_known = scoring in metrics.REGRESSION_METRICS
     if scoring == DEVIANCE or (scoring == family.default_scoring and not is_known):

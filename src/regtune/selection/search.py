@@ -1,4 +1,4 @@
-"""Scoring a grid in stretches, and extending it while a better model may lie beyond an end."""
+"""Scoring a grid in parts, and extending it while a better model may lie beyond an end."""
 
 import numpy as np
 
@@ -27,8 +27,8 @@ def search(
     stops_early: bool = False,
 ) -> Curve:
     """A grid may grow only if the strength of the `untuned` estimator is given, to compare with."""
-    first = size = validation.stretch(len(strengths))
-    if stops_early:  # Each stretch has a cost of its own, above all if it factors a matrix anew.
+    first = size = validation.values_at_once(len(strengths))
+    if stops_early:  # Each part has a cost of its own, above all if it factors a matrix anew.
         model, whole = validation.procedure.model, validation.whole
         is_factored = model.family.is_quadratic and can_be_factored(whole)
         is_factored &= model.is_ridge or uses_moments(model, len(whole.rows), whole)

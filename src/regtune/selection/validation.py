@@ -24,7 +24,7 @@ from regtune.selection.splits import Fold
 from regtune.solvers.control import halting
 from regtune.solvers.solution import Solution
 
-#: With more splits, their dual points would outweigh the data, so a stretch resumes without them.
+#: With more splits, their dual points would outweigh the data, so a path resumes without them.
 _MAX_DUALS = 50
 
 
@@ -73,7 +73,7 @@ class CrossValidation(_Validation):
     runner: Runner
 
     def assess(self, strengths: Floats, before: Curve | None = None) -> Curve:
-        """`before` is the stretch that this one continues."""
+        """`before` is the part of the grid that this one continues."""
         procedure, batches = self.procedure, self._batches()
         ends = None if before is None else [*before.fold_paths, before.path and before.path[-1:]]
         with halting() as halt:
@@ -93,7 +93,7 @@ class CrossValidation(_Validation):
     def whole(self) -> Rows:
         return self.folds.whole
 
-    def stretch(self, count: int) -> int:
+    def values_at_once(self, count: int) -> int:
         """How many of `count` values to assess at once, if the paths of a batch are to fit."""
         whole, width = self.whole, len(self._batches()[-1])
         if width == 1 or not isinstance(whole, Rows):
@@ -102,7 +102,7 @@ class CrossValidation(_Validation):
         if self.procedure.model.l1_ratio == 1:  # A path stores only the columns that it uses.
             n_columns = min(n_columns, 2 * len(whole.rows))
         size = width * n_columns * whole.data.n_outputs
-        return min(max(routes.PATHS_IN_FLIGHT.count(size, count), whole.data.X.size // size), count)
+        return min(max(routes.PATH_ENTRIES.count(size, count), whole.data.X.size // size), count)
 
     @property
     def train_weight(self) -> float:
@@ -183,7 +183,7 @@ def _fit_batch(
 ) -> list[list[_Fit]]:
     """The fits of the numbered folds, for each blend."""
     folds, first = [source[number] for number in numbers], int(numbers[0] == WHOLE)
-    model = replace(folds[0].model or procedure.model, l1_ratio=procedure.model.l1_ratio)
+    model = folds[0].model or procedure.model
     shares = np.array([fold.train.total_weight for fold in folds]) / source.whole.total_weight
     carried = np.outer(shares**procedure.size_exponent, strengths)
     paths = source.solve(model, folds, carried, halt, starts)
@@ -269,7 +269,7 @@ class RowValidation(_Validation):
             is_stepped=scorers[0].is_stepped,
         )
 
-    def stretch(self, count: int) -> int:
+    def values_at_once(self, count: int) -> int:
         return count
 
     @property

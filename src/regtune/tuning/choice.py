@@ -1,4 +1,4 @@
-"""The work behind `tune` and the tuned estimators: from their options to scored grids."""
+"""The search over variants × strengths, behind `tune` and the tuned estimators."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,19 +11,22 @@ from regtune.estimators.binding import Binding, Grid
 from regtune.estimators.convergence import warn_if_separated, warn_if_unconverged
 from regtune.selection import rules
 from regtune.selection.curve import Curve
+from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.selection.grids import GridEdgeWarning
+from regtune.selection.scoring import check_comparable
 from regtune.selection.search import (
     is_separated,
     measure_exponent,
     open_end,
     search,
 )
-from regtune.selection.validation import CrossValidation
+from regtune.selection.validation import Validation
 from regtune.solvers.direct.ridge import OutOfReach
 from regtune.solvers.plan import can_be_factored
-from regtune.tuning import validations
-from regtune.tuning.candidate import Candidate, best_curve
+from regtune.tuning.candidate import Candidate, best_candidate
 from regtune.tuning.options import Options
+from regtune.tuning.validations import NeedsFolds, Validations, no_score
+from regtune.tuning.variants import Variant
 
 _FOLDS_INSTEAD = (
     "{}, so 5 shuffled folds were used instead. Pass cv=5, or another count, to ask for folds."
@@ -33,61 +36,79 @@ _OUT_OF_REACH = "Exact leave-one-out is out of reach for these data"
 _WORTH_A_WARNING = 1e-4
 
 
-def choose(
-    binding: Binding, X: Any, grid: int | Grid, options: Options
-) -> tuple[list[Candidate], Candidate]:
-    """A candidate for each `l1_ratio`, and the one with the best score."""
-    options, notes = options.settled(binding, grid), list[str]()
+def choose(variants: list[Variant], X: Any, grid: int | Grid, options: Options) -> Candidate:
+    """Score every variant and blend along its grid, and return the one with the best score."""
+    first = variants[0].binding
+    options = options.settled(first, grid)
+    check_comparable(options.scoring[0], {each.binding.model.family for each in variants})
+    if options.relax and not any(each.binding.model.l1_ratio for each in variants):
+        raise ValueError("relax=True needs a penalty with an L1 part, which selects columns.")
+    notes = []
     try:
-        candidates = _candidates(binding, X, grid, options)
-    except (OutOfReach, validations.NeedsFolds) as obstacle:
+        candidates = _score_all(variants, X, grid, options)
+    except (OutOfReach, NeedsFolds) as obstacle:
         is_too_large = isinstance(obstacle, OutOfReach)
         if options.store_cv_results or (is_too_large and options.cv != "loo"):
             raise
         notes.append(_FOLDS_INSTEAD.format(_OUT_OF_REACH if is_too_large else obstacle))
         warn(notes[-1], UserWarning)
         shuffled = replace(options.dependence, seed=options.dependence.seed or 0)
-        options = replace(options, cv=5, dependence=shuffled)
+        options = replace(options, cv=DEFAULT_FOLDS, dependence=shuffled)
         # An iterative ridge would spend nearly all its time at the weak end, far past the best.
-        options.stop_early |= is_too_large and not can_be_factored(binding.whole)
-        candidates = _candidates(binding, X, grid, options)
+        options.stop_early |= is_too_large and not can_be_factored(first.whole)
+        candidates = _score_all(variants, X, grid, options)
     if all(np.isnan(each.curve.mean).all() for each in candidates):
-        raise validations.no_score(candidates[0].validation)
-    fits = ((each.grid.values, each.curve.gap, each.curve.converged) for each in candidates)
-    warn_if_unconverged(binding.model, binding.unit, *map(np.concatenate, zip(*fits, strict=True)))
-    warn_if_separated(binding.model, binding.whole)
-    winner = candidates[best_curve([each.curve for each in candidates], options.rule)]
-    return candidates, winner._replace(notes=(*notes, *_review(winner)))
+        raise no_score(candidates[0].validation)
+    winner = best_candidate(candidates)
+    _warn_of_failed_fits(winner.binding, candidates)
+    return winner._replace(rivals=candidates, notes=(*notes, *_review(winner)))
 
 
-def _candidates(binding: Binding, X: Any, grid: int | Grid, options: Options) -> list[Candidate]:
-    shared, candidates = validations.plan(binding, X, options), []
+def _score_all(
+    variants: list[Variant], X: Any, grid: int | Grid, options: Options
+) -> list[Candidate]:
+    """The blends of a variant are made of the same fits, so one search along its grid serves."""
     is_auto = options.size_exponent == "auto"
-    if isinstance(shared, CrossValidation):
-        again = is_auto, options.stop_early, options.l1_ratios[1:], isinstance(grid, int)
-        shared.folds.is_revisited = any(again)
-    if options.keep_predictions:
-        count = grid if isinstance(grid, int) else len(grid.values)
-        size = len(shared.held_out().rows) * count * binding.rows.n_outputs
-        if routes.KEPT_PREDICTIONS.admits(size):
-            shared = shared.doing(keeps_predictions=True)
-    for variant in [binding.with_l1_ratio(ratio) for ratio in options.l1_ratios] or [binding]:
-        model = variant.model
-        validation = shared.doing(model=model, relaxes=options.relax and model.l1_ratio > 0)
-        points = variant.make_grid(grid, options.depth, model.family.is_quadratic)
-        untuned = float(variant.strengths_of(1.0)) if points.is_from_data else None
+    is_revisited = is_auto or options.stop_early or len(variants) > 1 or isinstance(grid, int)
+    validations = Validations(variants[0].binding, X, options, is_revisited)
+    # All are planned before any is fitted, since each may refuse the options.
+    planned = [validations.of(variant.binding) for variant in variants]
+    candidates = []
+    for variant, validation in zip(variants, planned, strict=True):
+        binding = variant.binding
+        if options.keep_predictions and _has_room_for_predictions(binding, validation, grid):
+            validation = validation.doing(keeps_predictions=True)
+        points = binding.make_grid(grid, options.depth, binding.model.family.is_quadratic)
+        untuned = float(binding.strengths_of(1.0)) if points.is_from_data else None
         if is_auto:
-            full_size = validations.one_full_split(variant, X, options, validation)
+            full_size = validations.one_full_split(binding, validation)
             exponent = measure_exponent(
                 validation, full_size, points.strengths, untuned, options.rule
             )
             validation = validation.doing(size_exponent=exponent)
         curve = search(validation, points.strengths, untuned, options.stop_early)
-        blends = [curve, *curve.relaxed]
-        best = blends[best_curve(blends, options.rule)]
-        reached = _reached(variant, points, curve)
-        candidates.append(Candidate(variant, reached, best, blends, validation, options))
+        reached = _reached(binding, points, curve)
+        for blend in curve.blends:
+            candidates.append(Candidate(variant, reached, blend, validation, options))
     return candidates
+
+
+def _has_room_for_predictions(binding: Binding, validation: Validation, grid: int | Grid) -> bool:
+    count = grid if isinstance(grid, int) else len(grid.values)
+    size = len(validation.held_out().rows) * count * binding.rows.n_outputs
+    return routes.KEPT_PREDICTIONS.admits(size)
+
+
+def _warn_of_failed_fits(binding: Binding, candidates: list[Candidate]) -> None:
+    fitted = [each for each in candidates if each.curve.blend == 1]
+    warn_if_unconverged(
+        binding.model,
+        binding.unit,
+        values=np.concatenate([each.grid.values for each in fitted]),
+        gap=np.concatenate([each.curve.gap for each in fitted]),
+        converged=np.concatenate([each.curve.converged for each in fitted]),
+    )
+    warn_if_separated(binding.model, binding.whole)
 
 
 def _reached(binding: Binding, grid: Grid, curve: Curve) -> Grid:

@@ -1,6 +1,6 @@
 """What a tuning is asked for, and the defaults that depend on the data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
@@ -61,8 +61,6 @@ class Options(Choices):
     repeats: Any = None
     rule: Any = None
     groups: Any = None
-    #: Values of `l1_ratio` to compare on the same splits, in place of the estimator's own.
-    l1_ratios: Sequence[float] = ()
     #: The last value of an L1 grid from the data, as a share of the first.
     depth: float | None = None
     keep_paths: bool = False

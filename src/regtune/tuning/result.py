@@ -39,6 +39,8 @@ class Tuning(Result):
     blend : float
         Under `relax`, the share of the penalized fit in the chosen model, and else 1. The scores
         and the path are those of this blend.
+    settings : dict
+        Under `vary`, the combination that won, which everything else here describes.
     metrics : dict of ndarray of shape (n_values,)
         The mean of each score asked for, by name.
     predictions : ndarray of shape (n_samples,) or (n_samples, n_outputs), or None
@@ -47,7 +49,7 @@ class Tuning(Result):
     at_edge : bool
         Whether `best` is an end of the grid.
     max_gap : float
-        The worst relative duality gap of any fit made.
+        The worst relative duality gap of any fit behind these scores.
     selection_frequency : ndarray of shape (n_features,)
         The share of splits whose model at `chosen` uses each column. It describes these folds and
         is no evidence that a column matters: training sets share most of their rows, so a chance
@@ -82,6 +84,7 @@ class Tuning(Result):
     _means: Any = None
     _scorings: tuple[str, ...] = ()
     _library: str = "polars"
+    _settings: tuple[tuple[str, Any], ...] = ()
 
     @staticmethod
     def _of(winner: Candidate) -> "Tuning":
@@ -115,7 +118,12 @@ class Tuning(Result):
             _means=curve.means,
             _scorings=tuple(names),
             _library=binding.library,
+            _settings=tuple(winner.variant.settings.items()),
         )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self._settings)
 
     @property
     def metrics(self) -> dict[str, Floats]:
@@ -161,7 +169,10 @@ class Tuning(Result):
             "": [", ".join(k for k in marks if marks[k] == value) for value in self.grid[rows]],
         }
         title = f"Tuning by {self.scoring}: {self.parameter} = {self.chosen:.4g} ({self.rule})"
-        title += f", blend {self.blend:g}" * (self.blend < 1)
+        for name, value in self._settings:
+            title += f", {name} = {value!r}"
+        if self.blend < 1:
+            title += f", blend {self.blend:g}"
         edge = "; the best is at an edge" if self.at_edge else ""
         extent = f"{len(self.grid)} values, worst gap {self.max_gap:.1e}{edge}"
         return Summary(title, columns, [extent, *self.notes])

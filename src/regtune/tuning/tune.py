@@ -1,5 +1,6 @@
 """Choosing alpha or C by cross-validation."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from regtune.tuning.choice import choose
 from regtune.tuning.options import Options
 from regtune.tuning.path import fit_path
 from regtune.tuning.result import Tuning
+from regtune.tuning.variants import make_variants
 
 #: The arguments of `tune` that have an entry for each row, beside X, y and the groups.
 BY_ROW = ("sample_weight", "offset", "trials", "strata")
@@ -23,6 +25,7 @@ def tune(
     y: ArrayLike,
     *,
     grid: int | ArrayLike = 100,
+    vary: Mapping[str, Any] | None = None,
     cv: Any = None,
     repeats: int | None = None,
     scoring: Any = None,
@@ -50,6 +53,10 @@ def tune(
     grid : int or sequence of float, default=100
         Values to try, or how many to make from the data. Such a grid grows by up to six decades
         while the score still improves at an end; a given one is used as it is.
+    vary : dict of lists, optional
+        Further parameters to tune, such as ``{"l1_ratio": [0.1, 1]}``. Each combination is scored
+        along a grid of its own, on the same splits. The one with the best score wins, and `rule`
+        then picks its value. An earlier step's parameters go by the pipeline's names for them.
     cv : int, fold numbers, splitter, iterable of splits, "loo", "gcv" or "alo", optional
         A count, by default 5, gives scikit-learn's folds, stratified for classifiers. Fold numbers,
         one for each row, are glmnet's ``foldid``. "loo" is exact leave-one-out, "gcv" its ridge
@@ -107,6 +114,7 @@ def tune(
         X,
         y,
         grid=grid,
+        vary=vary,
         cv=cv,
         repeats=repeats,
         scoring=scoring,
@@ -134,6 +142,7 @@ def find_winner(
     y: Any,
     *,
     grid: Any = 100,
+    vary: Any = None,
     is_fold: bool = False,
     fixes_columns: bool = False,
     **options: Any,
@@ -143,7 +152,12 @@ def find_winner(
     With `fixes_columns` a pipeline's steps are fitted just once, and every row must have weight.
     """
     by_row = {name: options.pop(name, None) for name in BY_ROW}
-    binding = Binding.of(estimator, X, y, is_fold=is_fold, **by_row)
-    if fixes_columns:
-        binding, X = binding.with_fixed_columns(), binding.whole.data.X
-    return choose(binding, X, binding.check_grid(grid), Options(**options))[1]
+
+    def bind(variant: Any) -> Binding:
+        binding = Binding.of(variant, X, y, is_fold=is_fold, **by_row)
+        return binding.with_fixed_columns() if fixes_columns else binding
+
+    variants = make_variants(estimator, vary, bind)
+    first = variants[0].binding
+    split_X = first.whole.data.X if fixes_columns else X
+    return choose(variants, split_X, first.check_grid(grid), Options(**options))

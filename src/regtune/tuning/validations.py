@@ -1,6 +1,8 @@
 """The validation that a tuning's options call for: its rows, splits and scorers."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from regtune.estimators.binding import Binding
 from regtune.selection import leave_one_out
 from regtune.selection.cv import is_count
 from regtune.selection.dependence import DEFAULT_FOLDS
+from regtune.selection.folds import Folds
 from regtune.selection.runner import Runner
 from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Procedure, RowValidation, Validation
@@ -25,82 +28,114 @@ class NeedsFolds(ValueError):
     """Leave-one-out from one fit would give wrong scores. The message says why."""
 
 
-def plan(binding: Binding, X: Any, options: Options) -> Validation:
-    scorers = [binding.scorer(scoring) for scoring in options.scoring]
-    scorers[0] = replace(scorers[0], by_target=options.by_target, metadata=options.metadata)
-    procedure = Procedure(
-        binding.model,
-        scorers,
-        1.0 if options.size_exponent == "auto" else options.size_exponent,
-        keeps_paths=options.keep_paths,
-        keeps_predictions=options.store_cv_results,
-        relaxes=options.relax,
-    )
-    if options.relax and not any(options.l1_ratios or [binding.model.l1_ratio]):
-        raise ValueError("relax=True needs a penalty with an L1 part, which selects columns.")
-    runner = Runner(options.n_jobs, options.progress)
-    if isinstance(binding.whole, Rows):
-        return _in_memory(binding, X, options, procedure, runner)
-    return _on_dask(binding, options, procedure, runner)
+class Validations:
+    """The validation of each variant. All have the same splits, and share the folds' work."""
 
+    def __init__(self, first: Binding, X: Any, options: Options, is_revisited: bool) -> None:
+        self._first = first
+        self._X = X
+        self._options = options
+        self._is_revisited = is_revisited
+        self._runner = Runner(options.n_jobs, options.progress)
+        #: By the identity of the rows that they divide.
+        self._folds: dict[int, Folds] = {}
 
-def one_full_split(binding: Binding, X: Any, options: Options, like: Validation) -> Validation:
-    """The last of the splits that `cv` makes of all the rows. In time, that is the largest."""
-    cv = None if isinstance(options.cv, str) else options.cv
-    splits = binding.splits(cv, X, options.dependence)
-    folds = binding.folds(Splits([splits[-1]], binding.rows.weight), X)
-    return CrossValidation(like.procedure, folds, like.runner)
-
-
-def _in_memory(
-    binding: Binding, X: Any, options: Options, procedure: Procedure, runner: Runner
-) -> Validation:
-    cv, data, rows, groups = options.cv, binding.rows, options.sample, options.dependence.groups
-    is_one_fit = _is_one_fit_enough(binding, cv, procedure, groups)
-    if options.store_cv_results and (rows is not None or not is_one_fit):
-        raise ValueError(
-            "store_cv_results needs cv='gcv', or cv='loo' in closed form, without subsample."
+    def of(self, binding: Binding) -> Validation:
+        options = self._options
+        scorers = [binding.scorer(scoring) for scoring in options.scoring]
+        scorers[0] = replace(scorers[0], by_target=options.by_target, metadata=options.metadata)
+        procedure = Procedure(
+            binding.model,
+            scorers,
+            1.0 if options.size_exponent == "auto" else options.size_exponent,
+            keeps_paths=options.keep_paths,
+            keeps_predictions=options.store_cv_results,
+            relaxes=options.relax and binding.model.l1_ratio > 0,
         )
-    is_plain_ridge = binding.model.is_ridge and binding.source is None and groups is None
-    may_use_folds = isinstance(cv, str) and cv == "loo" and not options.store_cv_results
-    is_optional = is_plain_ridge and may_use_folds
-    if is_optional and not leave_one_out.is_within_reach(binding.model, _sample(binding, rows)):
-        raise OutOfReach
-    if is_one_fit:
-        _require_sound(binding, options)
-        sample, runner = _sample(binding, rows), replace(runner, label="Leaving one out")
-        procedure = _pooled(procedure, options.rule, 1, 2)
-        return RowValidation(procedure, cv, binding.whole, sample, runner)
+        if isinstance(binding.whole, Rows):
+            return self._in_memory(binding, procedure)
+        return self._on_dask(binding, procedure)
 
-    splits = binding.splits(cv, X, options.dependence, rows, options.repeats)
-    procedure = _pooled(procedure, options.rule, splits.smallest_test, len(splits))
-    for scorer in procedure.scorers:
-        scorer.check_test_sets(splits, data, _FEWER_FOLDS)
-    folds = binding.folds(splits, X)
-    folds.share_sums(binding.model, runner)
-    return CrossValidation(procedure, folds, runner)
+    def one_full_split(self, binding: Binding, like: Validation) -> Validation:
+        folds = binding.folds(self._last_full_split, self._X)
+        return CrossValidation(like.procedure, folds, like.runner)
+
+    @cached_property
+    def _splits(self) -> Splits:
+        options = self._options
+        return self._first.splits(
+            options.cv, self._X, options.dependence, options.sample, options.repeats
+        )
+
+    @cached_property
+    def _last_full_split(self) -> Splits:
+        """Of the splits that `cv` makes of all the rows. In time, the last is the largest."""
+        cv = None if isinstance(self._options.cv, str) else self._options.cv
+        splits = self._first.splits(cv, self._X, self._options.dependence)
+        return Splits([splits[-1]], self._first.rows.weight)
+
+    def _in_memory(self, binding: Binding, procedure: Procedure) -> Validation:
+        options = self._options
+        cv = options.cv
+        rows = options.sample
+        groups = options.dependence.groups
+        is_one_fit = _is_one_fit_enough(binding, cv, procedure, groups)
+        if options.store_cv_results and (rows is not None or not is_one_fit):
+            raise ValueError(
+                "store_cv_results needs cv='gcv', or cv='loo' in closed form, without subsample."
+            )
+        is_plain_ridge = binding.model.is_ridge and binding.source is None and groups is None
+        may_use_folds = isinstance(cv, str) and cv == "loo" and not options.store_cv_results
+        is_optional = is_plain_ridge and may_use_folds
+        if is_optional and not leave_one_out.is_within_reach(binding.model, _sample(binding, rows)):
+            raise OutOfReach
+        if is_one_fit:
+            _require_sound(binding, cv)
+            runner = replace(self._runner, label="Leaving one out")
+            procedure = _pooled(procedure, options.rule, smallest_test=1, n_splits=2)
+            return RowValidation(procedure, cv, binding.whole, _sample(binding, rows), runner)
+
+        splits = self._splits
+        procedure = _pooled(procedure, options.rule, splits.smallest_test, len(splits))
+        for scorer in procedure.scorers:
+            scorer.check_test_sets(splits, binding.rows, _FEWER_FOLDS)
+        folds = self._shared_folds(binding, lambda: binding.folds(splits, self._X))
+        folds.share_sums(binding.model, self._runner)
+        return CrossValidation(procedure, folds, self._runner)
+
+    def _on_dask(self, binding: Binding, procedure: Procedure) -> Validation:
+        from regtune.selection.partitioned import PartitionedFolds, check_scorer
+
+        options = self._options
+        _check_for_dask(options)
+        for scorer in procedure.scorers:
+            check_scorer(scorer, binding.rows)
+        count = options.cv or DEFAULT_FOLDS
+        make = partial(PartitionedFolds, binding.whole, count, options.dependence, self._runner)
+        return CrossValidation(procedure, self._shared_folds(binding, make), self._runner)
+
+    def _shared_folds(self, binding: Binding, make: Callable[[], Folds]) -> Folds:
+        key = id(binding.whole)
+        if key not in self._folds:
+            self._folds[key] = make()
+            self._folds[key].is_revisited = self._is_revisited
+        return self._folds[key].for_variant(binding.fold_model)
 
 
-def _on_dask(
-    binding: Binding, options: Options, procedure: Procedure, runner: Runner
-) -> Validation:
-    from regtune.selection.partitioned import PartitionedFolds, check_scorer
-
+def _check_for_dask(options: Options) -> None:
     if not is_count(options.cv) or (options.cv is not None and options.cv < 2):
         raise ValueError(
             f"On Dask collections, cv must be a number of folds, at least 2, such as cv=5; got "
             f"{options.cv!r}. random_state shuffles them, and groups keeps rows together."
         )
     asked = [name for name in _NOT_ON_DASK if getattr(options, name)]
-    for name in asked + ["repeats"] * (options.repeats > 1):
+    if options.repeats > 1:
+        asked.append("repeats")
+    if asked:
         raise ValueError(
-            f"{name} is not supported on Dask collections. Leave it out, or tune on a sample of "
-            "the rows in memory."
+            f"{asked[0]} is not supported on Dask collections. Leave it out, or tune on a sample "
+            "of the rows in memory."
         )
-    for scorer in procedure.scorers:
-        check_scorer(scorer, binding.rows)
-    folds = PartitionedFolds(binding.whole, options.cv or DEFAULT_FOLDS, options.dependence, runner)
-    return CrossValidation(procedure, folds, runner)
 
 
 def _is_one_fit_enough(binding: Binding, cv: Any, procedure: Procedure, groups: Any) -> bool:
@@ -115,9 +150,8 @@ def _is_one_fit_enough(binding: Binding, cv: Any, procedure: Procedure, groups: 
     )
 
 
-def _require_sound(binding: Binding, options: Options) -> None:
-    cv, is_sparse = options.cv, any(options.l1_ratios or [binding.model.l1_ratio])
-    if cv == "alo" and is_sparse and binding.stand_ins.is_classifier:
+def _require_sound(binding: Binding, cv: str) -> None:
+    if cv == "alo" and binding.model.l1_ratio > 0 and binding.stand_ins.is_classifier:
         raise NeedsFolds("cv='alo' overstates the loss of a classifier with an L1 penalty")
     if cv != "loo" and binding.columns_have_seen_y():
         raise NeedsFolds(f"cv={cv!r} would score rows that the preprocessing has learned from")

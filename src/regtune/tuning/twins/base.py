@@ -1,6 +1,7 @@
 """What every tuned twin does: tune its plain estimator, and take on the result."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,10 +17,11 @@ from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import Predictor
 from regtune.selection.cv import is_count
 from regtune.selection.dependence import DEFAULT_FOLDS
-from regtune.tuning.candidate import Candidate
+from regtune.tuning.candidate import Candidate, best_of_each_variant
 from regtune.tuning.choice import choose
 from regtune.tuning.options import Choices, Options
 from regtune.tuning.result import Tuning
+from regtune.tuning.variants import make_variants
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -76,14 +78,16 @@ class TunedModel(Choices, Penalized, Predictor):
         """
         plain, params = self._plain_estimator(), params | {"offset": offset}
         by_row = {name: params.pop(name, None) for name in {"offset", *plain._row_arguments}}
-        binding = Binding.of(plain, X, y, sample_weight, **by_row)
+        bind = partial(Binding.of, X=X, y=y, sample_weight=sample_weight, **by_row)
+        variants = make_variants(plain, self._vary(), bind)
+        binding = variants[0].binding
         name = f"{binding.unit.name}s"
         grid = binding.check_grid(self._given_grid(name), name)
         own = {key: getattr(self, key) for key in _parameters(Choices)}
         cv = self._default_cv(binding, grid) if self.cv is None else self.cv
         own |= self._routed(cv, X, y, groups, params)
         options = Options(**own | self._options())
-        candidates, winner = choose(binding, X, grid, options)
+        winner = choose(variants, X, grid, options)
         tuning = Tuning._of(winner)
 
         for stale in [key for key in vars(self) if key.endswith("_")]:
@@ -92,9 +96,9 @@ class TunedModel(Choices, Penalized, Predictor):
         self.tuning_ = tuning
         setattr(self, f"{tuning.parameter}_", tuning.chosen)
         setattr(self, f"{name}_", tuning.grid.copy())
-        if options.l1_ratios:
-            self.l1_ratio_: Any = winner.binding.model.l1_ratio
-        self._adopt(candidates, winner)
+        for parameter, value in tuning.settings.items():
+            setattr(self, f"{parameter}_", value)
+        self._adopt(best_of_each_variant(winner.rivals), winner)
         return self
 
     def get_metadata_routing(self) -> Any:
@@ -141,10 +145,14 @@ class TunedModel(Choices, Penalized, Predictor):
     def _given_grid(self, name: str) -> Any:
         return getattr(self, name)
 
+    def _vary(self) -> dict[str, Any]:
+        """What `tune` would take as `vary`."""
+        if hasattr(self, "l1_ratio"):
+            return {"l1_ratio": check_ratios(self.l1_ratio, "l1_ratio")}
+        return {}
+
     def _options(self) -> dict[str, Any]:
         """The `Options` that are not simply parameters of the same name."""
-        if hasattr(self, "l1_ratio"):
-            return {"l1_ratios": check_ratios(self.l1_ratio, "l1_ratio")}
         return {}
 
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:

@@ -37,7 +37,7 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
 
     def _options(self) -> dict[str, Any]:
         depth = check_number(self.eps, "eps", 1e-100, 1)
-        return super()._options() | {"depth": None if depth == _TunedLasso.eps else depth}
+        return {"depth": None if depth == _TunedLasso.eps else depth}
 
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         if self.coef_.ndim == 1:  # Also for a y of one column.

@@ -102,16 +102,19 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     def _options(self) -> dict[str, Any]:
         check_flag(self.refit, "refit")
         check_flag(self.use_legacy_attributes, "use_legacy_attributes")
+        return {"keep_paths": True}
+
+    def _vary(self) -> dict[str, Any]:
         if self.penalty == "elasticnet" and self.l1_ratios is None:
             raise ValueError("l1_ratios must be given with penalty='elasticnet'.")
-        is_fixed = self.l1_ratios is None or self.penalty in ("l1", "l2")
-        ratios = () if is_fixed else check_ratios(self.l1_ratios, "l1_ratios")
-        return {"keep_paths": True, "l1_ratios": ratios}
+        if self.l1_ratios is None or self.penalty in ("l1", "l2"):
+            return {}
+        return {"l1_ratio": check_ratios(self.l1_ratios, "l1_ratios")}
 
     def _adopt(self, candidates: list[Candidate], winner: Candidate) -> None:
         pairs = aligned(candidates)
         self.l1_ratios_ = np.array([each.binding.model.l1_ratio for each in candidates])
-        self.l1_ratio_ = winner.binding.model.l1_ratio
+        self.l1_ratio_: Any = winner.binding.model.l1_ratio
         grids = np.array([each.grid.values[k] for each, k in pairs])
         self.grids_ = grids if self.alphas is None else inverse(grids)
         self.Cs_ = self.grids_[[each.curve is winner.curve for each in candidates].index(True)]
