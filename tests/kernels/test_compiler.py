@@ -48,6 +48,16 @@ def output(process):
     return process.communicate()[0].splitlines()
 
 
+def test_editing_a_constant_that_another_file_compiles_in_renames_the_cache(package):
+    output(start(package))
+    old_files = set(package.rglob("*.nb[ci]"))
+    with (package / "families" / "log_link.py").open("a") as source:
+        source.write("LARGEST_EXPONENT = 200.0\n")
+    assert output(start(package)) == ["6.0"]
+    assert old_files
+    assert not old_files & set(package.rglob("*.nb[ci]"))
+
+
 def test_editing_a_callee_cannot_leave_stale_code_in_use(package):
     assert output(start(package)) == ["6.0"]
     assert any("data loaded" in line for line in output(start(package, NUMBA_DEBUG_CACHE="1")))

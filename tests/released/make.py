@@ -13,6 +13,8 @@ import io
 import json
 import pickle
 import re
+from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import regtune as rt
-from regtune.cli import app, main
 
 FOLDER = Path(__file__).parent / "fixtures"
 METHODS = ("predict", "decision_function", "predict_proba")
@@ -180,7 +181,7 @@ def signatures():
     return found
 
 
-def flags():
+def flags(app):
     """Every argument and option of every command, by the command and its spelling."""
     group, found = typer.main.get_command(app), {}
     for name, command in {"": group, **group.commands}.items():
@@ -201,6 +202,7 @@ def flags():
 
 
 def run_command(*arguments):
+    main = entry_points(group="console_scripts")["regtune"].load()
     with contextlib.redirect_stdout(io.StringIO()):
         assert main([*map(str, arguments)]) == 0
 
@@ -263,7 +265,7 @@ def store():
         out.unlink()
 
     write_json("signatures.json", signatures())
-    write_json("flags.json", flags())
+    write_json("flags.json", flags(import_module("regtune.cli").app))
     write_json("pickles.json", observed)
     write_json("models.json", saved)
     write_json("predictions.json", written)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import regtune
 from tests.routes import oracle
-from tests.routes.forcing import forced, refuses_all
+from tests.routes.forcing import Declined, forced, refuses_all
 from tests.routes.models import signs
 
 TOL = 1e-6
@@ -146,14 +146,15 @@ def _mean_score(case, f):
 
 
 def _without_refits(case, method):
-    """The tuning, or None if a route that limits its cost declined it."""
     try:
         return tuned(case, cv=method)
     except ValueError as error:
-        is_too_large = refuses_all("LARGE_FACTOR") and "folds" in str(error)
+        is_too_large = refuses_all("LARGE_FACTOR") or refuses_all("REQUIRED_FACTOR")
         refits_too_many = refuses_all("APPROXIMATE_REFITS") or refuses_all("LEVERAGE_ODDS")
-        if is_too_large or (refits_too_many and method == "alo" and "no score" in str(error)):
-            return None
+        if is_too_large and "folds" in str(error):
+            raise Declined from error
+        if refits_too_many and method == "alo" and "no score" in str(error):
+            raise Declined from error
         raise
 
 
@@ -179,20 +180,20 @@ def leave_one_out(case):
     if "folds were used" in " ".join(tuning.notes):
         assert any(map(refuses_all, ("REQUIRED_FACTOR", "RESCALING_WORK", "SQUARED_CONDITION")))
         np.testing.assert_allclose(tuning.mean, tuned(case, cv=5, random_state=0).mean)
-    else:
-        expected = [_refitted_score(case, tuning.grid[k]) for k in CHECKED]
-        np.testing.assert_allclose(tuning.mean[list(CHECKED)], expected, _refit_accuracy())
+        raise Declined
+    expected = [_refitted_score(case, tuning.grid[k]) for k in CHECKED]
+    np.testing.assert_allclose(tuning.mean[list(CHECKED)], expected, _refit_accuracy())
 
 
 def generalized(case):
     """Each residual of the full fit, over one less the mean leverage."""
-    if tuning := _without_refits(case, "gcv"):
-        rows, targets = np.flatnonzero(case.weight), _residual_targets(case)
-        for k in CHECKED:
-            hat = oracle.smoother(case, rows, tuning.grid[k])
-            residual = (targets - hat @ targets[rows]) / (1 - np.trace(hat[rows]) / len(rows))
-            expected = _mean_score(case, targets + case.offset - residual)
-            np.testing.assert_allclose(tuning.mean[k], expected, 1e-6)
+    tuning = _without_refits(case, "gcv")
+    rows, targets = np.flatnonzero(case.weight), _residual_targets(case)
+    for k in CHECKED:
+        hat = oracle.smoother(case, rows, tuning.grid[k])
+        residual = (targets - hat @ targets[rows]) / (1 - np.trace(hat[rows]) / len(rows))
+        expected = _mean_score(case, targets + case.offset - residual)
+        np.testing.assert_allclose(tuning.mean[k], expected, 1e-6)
 
 
 def _leverages(case, path, k, curvature):
@@ -208,26 +209,27 @@ def _leverages(case, path, k, curvature):
 
 def approximate(case):
     """One Newton step from the full fit, for least squares or two classes."""
-    if tuning := _without_refits(case, "alo"):
-        k, path = CHECKED[0], tuning.path
-        assert_path_is_optimal(case, path)
-        if refuses_all("LEVERAGE_ODDS"):
-            return  # Every row is then refitted, which `leave_one_out` checks.
-        f = decide(case, *shaped(case, path.coef[k], path.intercept[k]))[:, 0]
-        mean = special.expit(f) if case.model.is_classifier else f
-        weight = oracle.weights(case, np.arange(len(f)))
-        curvature = weight * (mean * (1 - mean) if case.model.is_classifier else 1)
-        q = _leverages(case, path, k, curvature)
-        step = weight * (mean - case.y) * q / (1 - curvature * q)
-        np.testing.assert_allclose(tuning.mean[k], _mean_score(case, (f + step)[:, None]), 1e-6)
+    tuning = _without_refits(case, "alo")
+    k, path = CHECKED[0], tuning.path
+    assert_path_is_optimal(case, path)
+    if refuses_all("LEVERAGE_ODDS"):
+        raise Declined  # Every row is then refitted, which `leave_one_out` checks.
+    f = decide(case, *shaped(case, path.coef[k], path.intercept[k]))[:, 0]
+    mean = special.expit(f) if case.model.is_classifier else f
+    weight = oracle.weights(case, np.arange(len(f)))
+    curvature = weight * (mean * (1 - mean) if case.model.is_classifier else 1)
+    q = _leverages(case, path, k, curvature)
+    step = weight * (mean - case.y) * q / (1 - curvature * q)
+    np.testing.assert_allclose(tuning.mean[k], _mean_score(case, (f + step)[:, None]), 1e-6)
 
 
 def degrees_of_freedom(case):
     """The trace of the hat matrix, or NaN where that would take too long."""
     k, path = CHECKED[0], regtune.fit_path(case.estimator, **case.data, grid=grid_of(case))
-    if not (np.isnan(path.df[k]) and any(map(refuses_all, ("TRACE_ORDER", "SMALL_FACTOR")))):
-        trace = case.weight @ _leverages(case, path, k, case.weight)
-        np.testing.assert_allclose(path.df[k], trace - case.options["fit_intercept"], 1e-6, 1e-8)
+    if np.isnan(path.df[k]) and any(map(refuses_all, ("TRACE_ORDER", "SMALL_FACTOR"))):
+        raise Declined
+    trace = case.weight @ _leverages(case, path, k, case.weight)
+    np.testing.assert_allclose(path.df[k], trace - case.options["fit_intercept"], 1e-6, 1e-8)
 
 
 def least_squares(case):

@@ -22,6 +22,12 @@ GUARDS = {
     "LEVERAGE_ODDS",
     "RESCALED_SHARE",
 }
+#: Beyond these there is no other way to the answer, only a refusal, a NaN or folds in its place.
+LIMITS = {"REQUIRED_FACTOR", "RESCALING_WORK", "TRACE_ORDER", "APPROXIMATE_REFITS"}
+
+
+class Declined(Exception):
+    """A check's word that it got no answer to compare, for a cause that it has verified."""
 
 
 @contextmanager
@@ -54,6 +60,8 @@ class Walk:
     """
 
     passed: Counter = field(default_factory=Counter)
+    #: A run that was declined shows nothing of the routes that it took.
+    declined: Counter = field(default_factory=Counter)
     failures: list = field(default_factory=list)
 
     def through(self, checks, case):
@@ -62,16 +70,19 @@ class Walk:
             try:
                 with forced(sides) as taken:
                     check(case)
+            except Declined:
+                self.declined.update(taken)
             except Exception:
                 call = f"with forced({sides}): {check.__name__}({case})"
                 self.failures.append(f"{call}\n{traceback.format_exc(limit=-2)}")
                 return
-            self.passed.update(taken)
+            else:
+                self.passed.update(taken)
             others = {(name, not side) for name, side in taken if name not in sides} - taken
             others -= {(name, True) for name in GUARDS}
             if not others:
                 return
             if ("DENSE_COPY", False) in others:  # Or small data would seldom stay sparse.
                 sides["DENSE_COPY"] = False
-            name, side = min(sorted(others), key=self.passed.__getitem__)
+            name, side = min(sorted(others), key=(self.passed + self.declined).__getitem__)
             sides[name] = side

@@ -11,7 +11,7 @@ import pytest
 
 from tests.routes import checks
 from tests.routes.cases import draw
-from tests.routes.forcing import GUARDS, TABLE, Walk
+from tests.routes.forcing import GUARDS, LIMITS, TABLE, Declined, Walk
 from tests.routes.models import MODELS
 
 RIDGES = [name for name, model in MODELS.items() if model.unit == "ridge"]
@@ -69,10 +69,26 @@ def test_every_route_gives_the_oracles_answer(plan, name):
 
 @pytest.mark.parametrize("route", TABLE)
 def test_every_threshold_is_crossed(route):
-    for side in (True, False):
+    for side in (True,) if route in LIMITS else (True, False):
         assert any(walked(*run).passed[route, side] for run in RUNS), (
             f"No check passed with {route} {'admitting' if side else 'refusing'} its size."
         )
+
+
+@pytest.mark.parametrize("route", sorted(LIMITS))
+def test_beyond_a_limit_the_answer_is_declined(route):
+    assert any(walked(*run).declined[route, False] for run in RUNS)
+
+
+def test_a_declined_run_crosses_no_route():
+    def declines(case):
+        TABLE["INSTANT"].admits(0)
+        raise Declined
+
+    walk = Walk()
+    walk.through([declines] * 2, None)
+    assert not walk.passed
+    assert walk.declined.keys() == {("INSTANT", True), ("INSTANT", False)}
 
 
 def test_the_guards_are_in_the_table():

@@ -155,7 +155,7 @@ def test_a_grid_solved_in_stretches_gives_the_same(kind, monkeypatch):
     X, y = kind.data(60, 3)
     options = {"grid": np.logspace(-2, 1, 25), "keep_predictions": True}
     at_once = tune(kind(), X, y, **options)
-    monkeypatch.setattr(routes.PATHS_IN_FLIGHT, "limit", 0)
+    monkeypatch.setattr(routes.PATH_ENTRIES, "limit", 0)
     found = tune(kind(), X, y, **options)
     assert_allclose(found.scores, at_once.scores, atol=1e-5)
     assert_allclose(found.path.coef, at_once.path.coef, atol=1e-5)
