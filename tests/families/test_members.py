@@ -383,6 +383,6 @@ def test_bad_input_is_named(model, y, message):
 def test_a_kink_is_refused_on_dask(member):
     with (
         dask.config.set(scheduler="synchronous"),
-        pytest.raises(ValueError, match="kink is not supported on Dask"),
+        pytest.raises(ValueError, match="insensitive loss is not supported on Dask"),
     ):
         member().fit(da.from_array(X), da.from_array(member.y))

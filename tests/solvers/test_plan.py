@@ -15,7 +15,7 @@ PLANS = [
     (regtune.Ridge(), "tall", "dense", "Squared loss, 70 × 6: ridge from one decomposition"),
     (regtune.Lasso(), "tall", "dense", "an exact path from XᵀX"),
     (regtune.LogisticRegression(), "tall", "dense", "Newton"),
-    (regtune.LogisticRegression(l1_ratio=1), "words", "sparse", "working sets"),
+    (regtune.LogisticRegression(l1_ratio=1), "wide", "dense", "working sets"),
     (regtune.LinearSVC(), "wide", "dense", "rotated into the span of its rows"),
 ]
 

@@ -20,7 +20,9 @@ def print_result(result: Sequence[Section] | dict[str, Any]) -> None:
         return
     console = Console(soft_wrap=True)
     for position, section in enumerate(result):
-        console.print(Text("\n" * bool(position) + printable(section.title), style="bold"))
+        if position:
+            console.print()
+        console.print(Text(printable(section.title), style="bold"))
         for line in section.lines():
             console.print(Text(line))
 

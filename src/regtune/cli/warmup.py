@@ -21,7 +21,8 @@ _STRENGTHS = [0.1, 0.2, 0.3]
 def run_warmup() -> None:
     # Small data would always be factored, where large data first tries a quicker method.
     jobs = list(product(_estimators(), _matrices(), (np.inf, -np.inf)))
-    usual, console = routes.FACTORING_COST, Console(stderr=True)
+    usual = routes.FACTORING_COST
+    console = Console(stderr=True)
     shown = track(jobs, "Compiling", console=console) if wants_progress() else jobs
     try:
         for estimator, X, limit in shown:

@@ -24,9 +24,11 @@ _FILTERS_LOCK = threading.RLock()
 def warn(message: str, category: type[Warning]) -> None:
     if any(handler(message, category) for handler in _HANDLERS.get()):
         return
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 

@@ -66,7 +66,8 @@ class LinearModel(Predictor):
         return self._fit(X, y, sample_weight, offset=offset)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Self:
-        before, by_row = dict(vars(self)), self._given(by_row)
+        before = dict(vars(self))
+        by_row = self._given(by_row)
         try:
             model, rows = self._bind(X, y, sample_weight, **by_row)
             # Bagging weighs the rows by a resample, which may miss every row of a rare outcome.
@@ -292,7 +293,8 @@ class PenalizedModel(Penalized, LinearModel):
         return getattr(self, self._unit.name)
 
     def _solve(self, model: Model, rows: Rows, halt: Any) -> Solution:
-        unit, n_outputs = self._unit, rows.data.n_outputs
+        unit = self._unit
+        n_outputs = rows.data.n_outputs
         values = unit.check(self._value(), unit.name).ravel()
         if len(values) > 1 and (not model.family.is_quadratic or len(values) != n_outputs):
             raise ValueError(
@@ -416,7 +418,8 @@ class PenalizedClassifier(Classifier, PenalizedModel):
 
     def _class_weight(self) -> Any:
         """Keyed by the positions of the modelled classes."""
-        given, classes = self.class_weight, self.classes_.tolist()
+        given = self.class_weight
+        classes = self.classes_.tolist()
         if given is None or (isinstance(given, str) and given == "balanced"):
             return given
         if not isinstance(given, Mapping):
@@ -464,8 +467,11 @@ class StandIns:
         """An estimator that predicts with these (outputs, features) coefficients."""
         model = copy.copy(self.estimator)
         if isinstance(model, PenalizedClassifier):
-            model.classes_, model._present = model._modelled_classes(), None
-        model.n_features_in_, model.uses_offset_, model._checks_names = coef.shape[1], False, False
+            model.classes_ = model._modelled_classes()
+            model._present = None
+        model.n_features_in_ = coef.shape[1]
+        model.uses_offset_ = False
+        model._checks_names = False
         model._adopt(Solution.exact(coef[None], intercept[None]))
         return model
 

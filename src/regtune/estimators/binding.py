@@ -73,7 +73,8 @@ class Binding:
         check_tunable(pipelines.last_step(estimator))
         by_row = pipelines.last_step(estimator)._given(by_row)
         estimator = clone(estimator)
-        final, steps = pipelines.last_step(estimator), pipelines.earlier_steps(estimator)
+        final = pipelines.last_step(estimator)
+        steps = pipelines.earlier_steps(estimator)
         if steps and is_partitioned(X, y, sample_weight):
             raise ValueError(
                 "A Pipeline's earlier steps cannot be fitted on Dask collections. Transform X "
@@ -154,7 +155,8 @@ class Binding:
         """From a public function's arguments. The package's own callers pass one as `groups`."""
         if isinstance(groups, Dependence):
             return groups
-        seed, whole = as_seed(random_state), self.whole
+        seed = as_seed(random_state)
+        whole = self.whole
         if isinstance(whole, Rows):
             groups = inputs.check_groups(groups, len(self.rows.weight))
         # Folds of classes are stratified, and those of groups are not runs of rows.
@@ -224,7 +226,8 @@ class Binding:
         return path
 
     def degrees_of_freedom(self, solution: Solution, strengths: Floats) -> Any:
-        model, rows = self.model, self.whole
+        model = self.model
+        rows = self.whole
         if not isinstance(rows, Rows) and solution.df is None and model.l1_ratio < 1:
             rows = solvers_for(rows).condense(model, rows, rows.scales(model), strengths[-1])
             model = rows.model

@@ -127,7 +127,8 @@ class LogisticRegression(LogisticSwitches, LogisticClassifier, PenalizedClassifi
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
-        self.n_iter_, self.solver_ = np.array([self.n_iter_]), "auto"
+        self.n_iter_ = np.array([self.n_iter_])
+        self.solver_ = "auto"
 
     def _shaped(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
         return (coef, intercept) if self._present is None else super()._shaped(coef, intercept)
@@ -221,4 +222,5 @@ class RidgeClassifier(RidgeSwitches, MultilabelClassifier, PenalizedClassifier):
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
-        self.n_iter_, self.solver_ = np.full(fit.coef.shape[1], self.n_iter_), "auto"
+        self.n_iter_ = np.full(fit.coef.shape[1], self.n_iter_)
+        self.solver_ = "auto"

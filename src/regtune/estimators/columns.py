@@ -54,7 +54,8 @@ class Columns:
 
     def groups(self, given: Any) -> Indices:
         """Numbered in the order of appearance. A column without a label is a group of its own."""
-        labels, numbers = self._spread(given, "feature_groups", None), dict[Any, int]()
+        labels = self._spread(given, "feature_groups", None)
+        numbers = dict[Any, int]()
         with inputs.naming("feature_groups"):
             inputs.check_not_missing(label for label in labels if label is not None)
             keys = (object() if label is None else label for label in labels)

@@ -10,8 +10,10 @@ from regtune.solvers.constant import fit_constant
 from regtune.solvers.plan import uses_moments
 from regtune.solvers.solution import Solution
 
-#: Of the predictions that are made at once, and of those whose loss is taken at once.
-_HELD_ENTRIES, _CACHED_ENTRIES = 2**21, 2**15
+#: Of the predictions that are made at once.
+_HELD_ENTRIES = 2**21
+#: Of those whose loss is taken at once.
+_CACHED_ENTRIES = 2**15
 
 
 def deviance_explained(model: Model, rows: Rows, path: Solution) -> Floats | None:
@@ -21,7 +23,8 @@ def deviance_explained(model: Model, rows: Rows, path: Solution) -> Floats | Non
     if is_dense and uses_moments(model, len(rows.rows), rows):
         rows.moments()  # Class weights leave them unknown, and they cost less than predicting.
     if model.family.is_quadratic and (sums := rows.known_moments) is not None:
-        columns, size = np.arange(len(sums.x_mean)), 1 + _HELD_ENTRIES // sums.xy.size
+        columns = np.arange(len(sums.x_mean))
+        size = 1 + _HELD_ENTRIES // sums.xy.size
         parts = (path[k : k + size] for k in range(0, len(path), size))
         errors = [sums.mean_squared_error(part.coef_for(columns), part.intercept) for part in parts]
         deviance = np.concatenate(errors).sum(axis=1)
@@ -36,7 +39,8 @@ def deviance_explained(model: Model, rows: Rows, path: Solution) -> Floats | Non
 
 
 def _deviance(model: Model, rows: Rows, path: Solution) -> Floats:
-    y, totals = rows.data.targets(rows.rows), []
+    y = rows.data.targets(rows.rows)
+    totals = []
     size = len(y) * rows.data.n_outputs
     held = max(_HELD_ENTRIES // size, 8 // rows.data.n_outputs, 1)
     # Where the loss couples the rows, each call sorts them.

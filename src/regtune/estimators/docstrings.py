@@ -47,7 +47,8 @@ def documented(like: Callable[..., Any]) -> Callable[[Function], Function]:
 
 def _parameters(signature: inspect.Signature, sources: Sequence[Any]) -> str:
     """The first entry for each parameter, in their order. "{default}" stands for its default."""
-    order, found = list(signature.parameters), {}
+    order = list(signature.parameters)
+    found = {}
     missing = set(order)
     for source in sources:
         for names, text in _entries(_written(source).get("Parameters", "")):
@@ -60,7 +61,8 @@ def _parameters(signature: inspect.Signature, sources: Sequence[Any]) -> str:
 
 def _attributes(kind: type, signature: inspect.Signature, sources: Sequence[type]) -> str:
     """The first entry for each. Where `x` is not a parameter, its result `x_` is left out too."""
-    entries, described = [], set[str]()
+    entries = []
+    described = set[str]()
     for source in sources:
         written = _written(source)
         parameters = (
@@ -88,7 +90,8 @@ def _entries(section: str) -> list[tuple[set[str], str]]:
 
 def _rewritten(owner: Any, **completed: str) -> Any:
     sections = _written(owner) | completed
-    opening, titles = sections.pop(""), sorted(filter(sections.get, sections), key=_ORDER.index)
+    opening = sections.pop("")
+    titles = sorted(filter(sections.get, sections), key=_ORDER.index)
     parts = (f"{title}\n{'-' * len(title)}\n{sections[title]}" for title in titles)
     owner.__doc__ = "\n\n".join([opening, *parts])
     return owner

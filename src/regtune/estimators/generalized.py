@@ -67,7 +67,8 @@ class GeneralizedRegressor(GeneralizedSwitches, SingleTargetRegressor):
         return self._family.mean(f[..., 0])
 
     def _score_from(self, f: Floats, y: Any, sample_weight: Any, offset: Any) -> float:
-        family, y = self._family, inputs.check_targets(column_or_1d(y))[:, None]
+        family = self._family
+        y = inputs.check_targets(column_or_1d(y))[:, None]
         inputs.check_length(y, "y", len(f))
         family.check(y)
         weight = inputs.check_sample_weight(sample_weight, len(f))

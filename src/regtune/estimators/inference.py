@@ -105,16 +105,20 @@ class Uncertainty:
                 f"summary needs more observations than independent terms; got {count:g} and "
                 f"{self.rank}.{advice if self.n_rows > self.rank else ''}"
             )
-        coef, has_intercept = estimator.coef_, len(self.variances) > estimator.n_features_in_
+        coef = estimator.coef_
+        has_intercept = len(self.variances) > estimator.n_features_in_
         terms = tuple(map(str, column_names(estimator._column_names, coef.shape[-1])))
         if has_intercept:
-            coef, terms = np.insert(coef, 0, estimator.intercept_, axis=-1), ("intercept", *terms)
+            coef = np.insert(coef, 0, estimator.intercept_, axis=-1)
+            terms = ("intercept", *terms)
         targets = 0 if coef.ndim == 1 else slice(None)
         sigma = np.sqrt(self.residual_squares[targets] / df)
         se = np.multiply.outer(sigma, np.sqrt(self.variances))
         with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit, or a constant y.
-            t, missed = coef / se, (self.residual_squares / self.total_squares)[targets]
-        p, reach = 2 * special.stdtr(df, -np.abs(t)), se * special.stdtrit(df, (1 + level) / 2)
+            t = coef / se
+            missed = (self.residual_squares / self.total_squares)[targets]
+        p = 2 * special.stdtr(df, -np.abs(t))
+        reach = se * special.stdtrit(df, (1 + level) / 2)
         interval = np.stack([coef - reach, coef + reach], axis=-1)
         r2 = 1 - missed, 1 - missed * (count - has_intercept) / df
         return Inference(terms, coef.copy(), se, t, p, interval, level, df, sigma, *r2, library)

@@ -55,7 +55,8 @@ class MultiTaskElasticNet(MultiTaskRegressor, ElasticNet):
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
-        self.n_iter_, self.dual_gap_ = self.n_iter_[0], float(np.sum(self.dual_gap_))
+        self.n_iter_ = self.n_iter_[0]
+        self.dual_gap_ = float(np.sum(self.dual_gap_))
 
 
 @estimator_class

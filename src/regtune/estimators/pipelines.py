@@ -86,7 +86,8 @@ class TransformedRows:
     rows: Data  # y and the weights, beside an X without columns.
 
     def fold(self, split: Split) -> Fold:
-        steps, held_out = [clone(step) for step in self.steps], self.rows.sample(split.test)
+        steps = [clone(step) for step in self.steps]
+        held_out = self.rows.sample(split.test)
         train, columns = self.fit(steps, self.rows.sample(split.train))
         with silenced():  # A level that only the held-out rows have is no news.
             X = transform(steps, take_rows(self.X, held_out.rows))
@@ -97,14 +98,17 @@ class TransformedRows:
 
     def fit(self, steps: list[Any], train: Rows, final: Any = None) -> tuple[Rows, Columns]:
         """Fit the steps in place, and return their output. `final` learns its columns."""
-        X, y, data = take_rows(self.X, train.rows), self.labels[train.rows], _part(train)
+        X = take_rows(self.X, train.rows)
+        y = self.labels[train.rows]
+        data = _part(train)
         names = _frame_names(X)
         sources = None if names is None else dict(zip(names, names, strict=True))
         for step in steps:
             if is_sampler(step):
                 X, y, data = self._resample(step, X, y, data)
                 continue
-            X, before = _fit_transform(step, X, y, data.weight), names
+            X = _fit_transform(step, X, y, data.weight)
+            before = names
             names = _frame_names(X) if hasattr(X, "columns") else _names_out(step, before)
             sources = _follow(step, names, sources)
         X = check_features(X, final, reset=True)
@@ -131,7 +135,8 @@ class TransformedRows:
 
 def _part(rows: Rows) -> Data:
     """Those rows as data of their own, still without columns."""
-    data, kept = rows.data, rows.rows
+    data = rows.data
+    kept = rows.rows
     offset = None if data.offset is None else data.offset[kept]
     return replace(data, X=data.X[kept], y=data.y[kept], weight=rows.weight, offset=offset)
 

@@ -98,7 +98,8 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
         return self._uncertainty.infer(self, level, counts_rows, self._library)
 
     def _read(self, X: Any, *arguments: Any, **by_row: Any) -> Data:
-        self._uncertainty, self._library = None, inputs.library_of(X)
+        self._uncertainty = None
+        self._library = inputs.library_of(X)
         return super()._read(X, *arguments, **by_row)
 
     def _solve(self, model: Model, rows: Any, halt: Any) -> Solution:
@@ -154,7 +155,8 @@ class Ridge(RidgeSwitches, Regressor, PenalizedModel):
 
     def _adopt(self, fit: Solution) -> None:
         super()._adopt(fit)
-        self.n_iter_, self.solver_ = np.full(fit.coef.shape[1], self.n_iter_), "auto"
+        self.n_iter_ = np.full(fit.coef.shape[1], self.n_iter_)
+        self.solver_ = "auto"
 
 
 @estimator_class
@@ -233,7 +235,8 @@ class ElasticNet(LassoSwitches, Regressor, PenalizedModel):
             grid = binding.make_grid(check_count(alphas, "alphas"), depth)
         else:
             grid = binding.given_grid(binding.unit.check(alphas, "alphas").ravel())
-        fit, final = binding.fit_path(grid), binding.final
+        fit = binding.fit_path(grid)
+        final = binding.final
         coefs = fit.coef_for(np.arange(final.n_features_in_))[:, 0].T
         path = grid.values, coefs, fit.gap * final._null_objective
         return (*path, fit.n_iter.tolist()) if return_n_iter else path

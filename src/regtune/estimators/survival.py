@@ -225,10 +225,12 @@ class CoxRegression(SurvivalPredictor, PenalizedModel):
         return given if self._y_dtype is None else unstructured_to_structured(given, self._y_dtype)
 
     def _completed(self, rows: Rows, path: Solution) -> Solution:
-        y, count = rows.data.y[rows.rows], max(_HELD_ENTRIES // len(rows.rows), 8)
+        y = rows.data.y[rows.rows]
+        count = max(_HELD_ENTRIES // len(rows.rows), 8)
         times, strata, *_ = event_times(y)
         order = np.lexsort((times, strata))
-        self.event_times_, self.event_strata_ = times[order], strata[order]
+        self.event_times_ = times[order]
+        self.event_strata_ = strata[order]
         blocks = (decide(path[k : k + count], rows) for k in range(0, len(path), count))
         steps = [self._family.log_hazard(y, rows.weight, f)[:, order] for f in blocks]
         return replace(path, nuisance=np.concatenate(steps))

@@ -44,7 +44,8 @@ class Unit:
         """The first position k at or past the value, and its share of the way back to k − 1."""
         if self.check(value, "value").ndim:
             raise ValueError(f"value must be one number; got {value!r}.")
-        strengths, strength = self.to_strength(grid, 1.0), self.to_strength(value, 1.0)
+        strengths = self.to_strength(grid, 1.0)
+        strength = self.to_strength(value, 1.0)
         if (is_close := np.isclose(strengths, strength, rtol=1e-12, atol=0)).any():
             return int(is_close.argmax()), 0.0
         if not strengths[-1] < strength < strengths[0]:

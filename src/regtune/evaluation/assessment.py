@@ -114,7 +114,8 @@ class Assessment(Result):
         }
 
     def _summary(self) -> Summary:
-        (name, sign), count = readable(self.scoring), len(self.scores)
+        (name, sign) = readable(self.scoring)
+        count = len(self.scores)
         rows = spread_rows(count)
         columns = {
             "split": rows,
@@ -131,7 +132,8 @@ class Assessment(Result):
     def _describe(self, scoring: str) -> str:
         name, sign = readable(scoring)
         error = f" ± {self.se:.3g}" if scoring == self.scoring and np.isfinite(self.se) else ""
-        mean, baseline = sign * self.metrics[scoring], sign * self.baselines[scoring]
+        mean = sign * self.metrics[scoring]
+        baseline = sign * self.baselines[scoring]
         return f"{name}: {mean:.4g}{error}; without columns, {baseline:.4g}"
 
 
@@ -191,7 +193,8 @@ def assess(
 
 def assess_on(nesting: Nesting, task: Task, scoring: Any, label: str) -> Assessment:
     task = replace(task, options=task.options | {"scoring": scoring})
-    binding, splits = task.binding, nesting.outer
+    binding = task.binding
+    splits = nesting.outer
     scorers = [
         binding.scorer(each).for_test_sets_of(splits.smallest_test)
         for each in (scoring if isinstance(scoring, list | tuple) and scoring else [scoring])
@@ -209,7 +212,8 @@ def assess_on(nesting: Nesting, task: Task, scoring: Any, label: str) -> Assessm
         curve = CrossValidation(procedure, folds, runner).assess(np.ones(2))
 
     scores = np.full((len(splits), 2), np.nan) if scorers[0].is_pooled else curve.scores
-    names, fit = [scorer.name for scorer in scorers], curve.fold_paths[0]
+    names = [scorer.name for scorer in scorers]
+    fit = curve.fold_paths[0]
     chosen, n_nonzero, gaps = map(np.array, zip(*folds.choices, strict=True))
     assert curve.predictions is not None
     f = mean_by_row(curve.predictions[:, TUNED], folds.held_out().rows, splits.n_rows)

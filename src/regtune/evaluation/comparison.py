@@ -76,7 +76,8 @@ class Comparison(Result):
         }
 
     def _summary(self) -> Summary:
-        (name, sign), best = readable(self.scoring), self.assessments[self.best]
+        (name, sign) = readable(self.scoring)
+        best = self.assessments[self.best]
         order = np.argsort(-self.mean, kind="stable")
         cells = [
             ("", "", "best") if self.names[k] == self.best else self._verdict(k) for k in order
@@ -155,7 +156,8 @@ def compare(
         found = {
             k: assess_on(nesting, task, scoring, f"Assessing {k}") for k, task in tasks.items()
         }
-    names, each = tuple(found), list(found.values())
+    names = tuple(found)
+    each = list(found.values())
     mean = np.array([one.mean for one in each])
     if np.isnan(mean).all():
         raise ValueError(f"scoring={each[0].scoring!r} is undefined (NaN) on some outer split.")

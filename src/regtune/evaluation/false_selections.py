@@ -58,7 +58,9 @@ class Bound:
 
 def chance_of_passing(chances: Floats, count: int, n_pairs: int) -> Floats:
     """At most, that `count` or more halves select a column; `count` exceeds `n_pairs`."""
-    threshold, step, squares = count / (2 * n_pairs), 1 / (2 * n_pairs), chances**2
+    threshold = count / (2 * n_pairs)
+    step = 1 / (2 * n_pairs)
+    squares = chances**2
     # Markov's inequality, on the share of pairs in which both halves select the column.
     factors = np.full(len(chances), 1 / (2 * threshold - 1))
     if count > n_pairs + 1:  # A sharper one, if that share has one mode.

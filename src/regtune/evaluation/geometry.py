@@ -21,7 +21,8 @@ class HatMatrix(Stored, LinearOperator):
 
     def __init__(self, basis: Floats, shrinkage: Floats, R: Floats | None = None) -> None:
         super().__init__(np.float64, (len(basis), len(basis)))
-        self._basis, self._shrinkage = basis, shrinkage
+        self._basis = basis
+        self._shrinkage = shrinkage
         self.Q: Floats | None = None if R is None else read_only(basis)
         self.R: Floats | None = read_only(R)
 
@@ -66,7 +67,8 @@ def hat_matrix(X: ArrayLike, alpha: float = 0) -> HatMatrix:
     >>> (H @ [0, 3, 0]).round(6), H.diagonal().round(2)
     (array([1., 1., 1.]), array([0.83, 0.33, 0.83]))
     """
-    alpha, matrix = check_number(alpha, "alpha", low=0), check_features(X)
+    alpha = check_number(alpha, "alpha", low=0)
+    matrix = check_features(X)
     dense = np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), dtype=float)
     Q, root = reveal_rank(dense, rank_tolerance(*dense.shape))
     if alpha == 0:
@@ -114,7 +116,8 @@ class RidgeSpectrum(Result):
         rows = spread_rows(len(self.eigenvalues))
         shown = {name: np.take(values, rows) for name, values in self._columns().items()}
         title = f"Ridge spectrum at alpha = {self.alpha:.4g}: df {self.df:.4g}"
-        before, after = self.condition_before, self.condition_after
+        before = self.condition_before
+        after = self.condition_after
         note = f"condition number {before:.3g} before, {after:.3g} after"
         return Summary(title, {"k": rows} | shown, [note])
 
@@ -140,7 +143,8 @@ def ridge_spectrum(X: ArrayLike, alpha: float) -> RidgeSpectrum:
     >>> spectrum.shifted, spectrum.condition_after, spectrum.df
     (array([10.,  2.]), 5.0, 1.4)
     """
-    alpha, matrix = check_number(alpha, "alpha", low=0), check_features(X)
+    alpha = check_number(alpha, "alpha", low=0)
+    matrix = check_features(X)
     n_rows, n_features = matrix.shape
     sample = Data(matrix, np.zeros((n_rows, 1)), np.ones(n_rows)).sample()
     triangle = triangularize(sample.blocks(dense=True), centred=False)

@@ -38,7 +38,9 @@ def first_to_enter(
         lead_per_coef /= np.maximum(binding.model.penalty_factors, 1e-100)
 
     selected: list[set[int]] = [set() for _ in folds.splits.tests]
-    growing, curve, fits = set(range(len(selected))), None, []
+    growing = set(range(len(selected)))
+    curve = None
+    fits = []
     for start in range(0, len(strengths), _STRETCH):
         curve = loop.assess(strengths[start : start + _STRETCH], curve)
         for k, (supports, position) in enumerate(curve.supports):
@@ -67,7 +69,8 @@ def _admit(selected: set[int], entering: list[int], units: Indices, limit: int) 
 
     Equally strong columns enter between the same two values of the grid.
     """
-    used, is_full = set(units[list(selected)].tolist()) - {-1}, False
+    used = set(units[list(selected)].tolist()) - {-1}
+    is_full = False
     for column in entering:
         with_it = used | {units[column]} - {-1}
         if len(with_it) > limit:

@@ -54,7 +54,8 @@ class Nesting:
             with inputs.naming(argument):
                 return binding.splits(given, X, dependence)
 
-        outer, cv = read_once(outer), read_once(cv)
+        outer = read_once(outer)
+        cv = read_once(cv)
         inner = split(cv, "cv") if names_rows(cv) else cv
         if is_count(outer) and not (is_count(cv) or isinstance(cv, str)):
             dependence = dependence.revealed_by(split(inner, "cv"), as_folds=names_rows(cv))
@@ -69,7 +70,8 @@ class Nesting:
 
     def options_within(self, rows: Indices) -> dict[str, Any]:
         """The arguments of `tune` that split these rows, given in rising order."""
-        cv, dependence = self.inner, self.dependence.take(rows)
+        cv = self.inner
+        dependence = self.dependence.take(rows)
         if isinstance(cv, Splits):
             pairs = ([np.flatnonzero(np.isin(rows, side)) for side in split] for split in cv)
             cv = [(train, test) for train, test in pairs if len(train) and len(test)] or None
@@ -121,7 +123,8 @@ class Task:
         return Task(estimator, X, y, options, bindings[0])
 
     def tune_on(self, train: Indices, nesting: Nesting) -> Tuning:
-        rows, options = self.binding.rows.sample(train).rows, dict(self.options)
+        rows = self.binding.rows.sample(train).rows
+        options = dict(self.options)
         options["progress"] = False  # The outer loop has the bar.
         if np.bincount(train).max() > 1:
             # Copies of a row, as in a bootstrap, would fall on both sides of an inner split.
@@ -188,7 +191,8 @@ class OuterFolds(Folds):
         return Fold(train, test, frame=X if hasattr(X, "columns") else None)
 
     def _solution_of(self, final: Any) -> Solution:
-        binding, coef = self.task.binding, np.atleast_2d(final.coef_)
+        binding = self.task.binding
+        coef = np.atleast_2d(final.coef_)
         intercept = np.broadcast_to(final.intercept_, len(coef))
         if self.data.n_classes > len(getattr(final, "classes_", ())):
             # Some class is too rare to be in every training set.
@@ -197,5 +201,6 @@ class OuterFolds(Folds):
             wide._present = np.searchsorted(wide.classes_, final.classes_)
             # Least squares would fit its target, −1, exactly; other losses fall without end.
             absent = {"absent": -1.0} if binding.model.family.is_quadratic else {}
-            coef, intercept = wide._widen(coef.T, 0.0).T, wide._widen(intercept, **absent)
+            coef = wide._widen(coef.T, 0.0).T
+            intercept = wide._widen(intercept, **absent)
         return Solution.exact(coef[None], intercept[None])

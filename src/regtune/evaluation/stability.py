@@ -210,7 +210,8 @@ def _competitors(binding: Binding) -> tuple[Indices, Floats]:
 
     Also each unit's standard deviation, as the penalty sees it.
     """
-    model, variance = binding.model, binding.whole.mean_and_variance()[1]
+    model = binding.model
+    variance = binding.whole.mean_and_variance()[1]
     if model.l1_ratio == 0:
         raise ValueError(
             "stability needs a model that leaves columns out, and an L2 penalty keeps them all. "

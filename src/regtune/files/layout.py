@@ -108,7 +108,8 @@ def find_layout(
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     used = {index for row in body for index, cell in enumerate(row.cells[:width]) if cell}
     if header is None:
-        cells, kept = [""] * width, list(range(min(used, default=0), max(used, default=0) + 1))
+        cells = [""] * width
+        kept = list(range(min(used, default=0), max(used, default=0) + 1))
     else:
         cells = header.cells
         if row_names and len(cells) == width - 1 and width - 1 in used:

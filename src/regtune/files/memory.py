@@ -39,7 +39,8 @@ def _address_space_left() -> float:
 
 
 def check_memory(n_values: float) -> None:
-    needed, limit = 8 * _COPIES * n_values, memory_limit()
+    needed = 8 * _COPIES * n_values
+    limit = memory_limit()
     if needed > limit:
         raise ValueError(
             f"the data is too large for memory: it needs about {needed / 1e9:,.2f} GB and there "

@@ -117,7 +117,8 @@ def _parse(block: Block, dialect: Dialect) -> tuple[Records, Block]:
 
 def _in_strict_form(block: Block, dialect: Dialect) -> str:
     """Take spaces off quoted fields, and quote the fields that hold a mark, as 5" does."""
-    text, quote = block.text, dialect.quote
+    text = block.text
+    quote = dialect.quote
     if dialect.separator == WHITESPACE:
         text = "\n".join(" ".join(filter(None, re.split("[ \t]+", s))) for s in text.split("\n"))
     if quote not in text:

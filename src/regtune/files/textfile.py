@@ -102,7 +102,8 @@ class TextFile:
 
     def head(self, n_lines: int) -> list[str]:
         """Return the first lines: fewer if they are very long, but enough to show a header."""
-        lines, size = [], 0
+        lines = []
+        size = 0
         for line in islice(self.lines(), n_lines):
             lines.append(line)
             size += len(line)

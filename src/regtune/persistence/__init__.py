@@ -112,8 +112,10 @@ def _describe_model(model: Any) -> dict[str, Any]:
     names, parts = zip(
         *(pair for pair in named if pair[1] not in (None, "passthrough")), strict=True
     )
-    steps, last = list(map(describe_step, parts[:-1])), parts[-1]
-    is_log, origin = isinstance(last, LogTarget), getattr(model, "origin_", None)
+    steps = list(map(describe_step, parts[:-1]))
+    last = parts[-1]
+    is_log = isinstance(last, LogTarget)
+    origin = getattr(model, "origin_", None)
     estimator = getattr(last, "regressor_", last.regressor) if is_log else last
     is_table_model = isinstance(model, TableModel)
     return {
@@ -130,7 +132,8 @@ def _describe_model(model: Any) -> dict[str, Any]:
 
 def _restore_model(document: Record) -> Any:
     estimator = restore_estimator(document.part("estimator"))
-    is_log, width = document.get("log_target", bool), estimator.n_features_in_
+    is_log = document.get("log_target", bool)
+    width = estimator.n_features_in_
     is_classifier = hasattr(estimator, "classes_")
     document.require(not (is_log and is_classifier), "log_target", "is set for a classifier")
     parts = [estimator]

@@ -43,7 +43,8 @@ def describe_estimator(estimator: Any) -> dict[str, Any]:
 
 def _describe_parameters(estimator: Any) -> dict[str, Any]:
     """Defaults are left out. A release that changes one tells `migration` what it was."""
-    parameters, defaults = {}, type(estimator)().get_params(deep=False)
+    parameters = {}
+    defaults = type(estimator)().get_params(deep=False)
     for name, value in estimator.get_params(deep=False).items():
         try:
             if encode(value) != encode(defaults[name]):
@@ -59,7 +60,8 @@ def _describe_parameters(estimator: Any) -> dict[str, Any]:
 
 
 def restore_parameters(estimator: Any, record: Record) -> Any:
-    parameters, known = record.part("parameters"), estimator.get_params(deep=False)
+    parameters = record.part("parameters")
+    known = estimator.get_params(deep=False)
     for key in parameters.fields:
         parameters.require(key in known, key, f"is not a parameter of {type(estimator).__name__}")
         estimator.set_params(**{key: parameters.value(key)})
@@ -69,7 +71,8 @@ def restore_parameters(estimator: Any, record: Record) -> Any:
 def restore_estimator(record: Record) -> Any:
     kind = _exported(record.get("class", str))
     record.require(kind, "class", "is not one of regtune's estimators")
-    estimator, fitted = restore_parameters(kind(), record), record.part("fitted")
+    estimator = restore_parameters(kind(), record)
+    fitted = record.part("fitted")
     known = (*_ATTRIBUTES, *_FLAGS, *getattr(kind, "_saved", ()))
     for key in fitted.fields:
         fitted.require(key in known, key, "is not a known attribute")
@@ -80,7 +83,8 @@ def restore_estimator(record: Record) -> Any:
 
 def _check_shapes(fitted: Record, has_classes: bool) -> int:
     """Return the number of columns. NumPy would broadcast some wrong shapes without a word."""
-    coef, intercept = fitted.numbers("coef_"), fitted.numbers("intercept_")
+    coef = fitted.numbers("coef_")
+    intercept = fitted.numbers("intercept_")
     fitted.require(coef.ndim in (1, 2) and coef.size, "coef_", "must be a vector or a matrix")
     n_outputs, width = np.atleast_2d(coef).shape
     fits = intercept.shape == (n_outputs,) or (

@@ -25,7 +25,8 @@ _NULL = type(None)
 
 def upgrade_document(document: Record) -> Record:
     """Return what a file of version 1 would hold today. Whatever is damaged stays so."""
-    estimator, origin = document.part("estimator"), document.optional_part("origin")
+    estimator = document.part("estimator")
+    origin = document.optional_part("origin")
     parameters = _DEFAULTS.get(estimator.get("class", str), {}) | estimator.get("parameters", dict)
     if "steps" in document.fields:
         steps = [step.fields for step in document.parts("steps")]
@@ -33,7 +34,8 @@ def upgrade_document(document: Record) -> Record:
         table = document.optional_part("table")
         steps = [] if table is None else [table.fields | {"class": "TableEncoder"}]
 
-    decimal, others = None, None
+    decimal = None
+    others = None
     if origin is not None and steps:
         decimal = origin.get("decimal", str, _NULL)
         has_classes = "classes_" in estimator.get("fitted", dict)
@@ -54,7 +56,8 @@ def upgrade_document(document: Record) -> Record:
 
 
 def _column_document(record: Record, decimal: str | None) -> State:
-    name, kind = record.get("name", str), record.get("kind", str)
+    name = record.get("name", str)
+    kind = record.get("kind", str)
     levels = record.list_of("levels", str, _NULL) if kind == "category" else []
     record.require(None not in levels[:-1], "levels", "has a null before its end")
     column = upgrade_feature(Column(name, kind), levels, decimal)

@@ -59,7 +59,8 @@ def restore_step(record: Record, width: int | None) -> Any:
 
 
 def _restore_scaler(record: Record, width: int) -> StandardScaler:
-    scaler, fitted = restore_parameters(StandardScaler(), record), record.part("fitted")
+    scaler = restore_parameters(StandardScaler(), record)
+    fitted = record.part("fitted")
     scaler.n_features_in_ = fitted.get("n_features_in_", int)
     fitted.require(scaler.n_features_in_ == width, "n_features_in_", "does not fit coef_")
     for key, is_used in {"mean_": scaler.with_mean, "scale_": scaler.with_std}.items():
@@ -73,10 +74,12 @@ def _restore_scaler(record: Record, width: int) -> StandardScaler:
 
 
 def _restore_vectorizer(record: Record, width: int) -> TfidfVectorizer:
-    vectorizer, fitted = restore_parameters(TfidfVectorizer(), record), record.part("fitted")
+    vectorizer = restore_parameters(TfidfVectorizer(), record)
+    fitted = record.part("fitted")
     is_usable = vectorizer.input == "content" and vectorizer.dtype in ("float32", "float64")
     record.require(is_usable, "parameters", "hold an input or a dtype that is not allowed")
-    words, given = fitted.list_of("words", str), vectorizer.vocabulary
+    words = fitted.list_of("words", str)
+    given = vectorizer.vocabulary
     fitted.require(len(words) == width, "words", "do not fit coef_")
     try:  # With a fixed vocabulary, a fit only sets the vectorizer up.
         vectorizer.set_params(vocabulary=words, dtype=np.dtype(vectorizer.dtype).type).fit([""])

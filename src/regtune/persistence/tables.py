@@ -29,7 +29,8 @@ def describe_column(column: Column) -> dict[str, Any]:
 
 
 def restore_column(record: Record) -> Column:
-    kind, present = record.get("kind", str), record.fields.keys()
+    kind = record.get("kind", str)
+    present = record.fields.keys()
     record.require(kind in get_args(Kind), "kind", "is unknown")
     found: dict[str, Any] = {key: record.get(key, str) for key in present & _TEXTS}
     found |= {key: record.number(key) for key in present & _NUMBERS}
@@ -79,7 +80,10 @@ def describe_encoder(encoder: TableEncoder) -> dict[str, Any]:
 def restore_encoder(table: Record, width: int) -> TableEncoder:
     """`width` is the number of columns that the next step takes."""
     encoder = TableEncoder(missing=tuple(table.list_of("missing", str)))
-    encoder.medians_, encoder.levels_, encoder.words_, encoder.idf_ = {}, {}, {}, {}
+    encoder.medians_ = {}
+    encoder.levels_ = {}
+    encoder.words_ = {}
+    encoder.idf_ = {}
     encoder.gaps_ = []
     encoder.columns_ = tuple(_restore_feature(part, encoder) for part in table.parts("columns"))
     _check_names(table, "columns", [column.name for column in encoder.columns_])

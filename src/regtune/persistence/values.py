@@ -98,7 +98,8 @@ class Record:
     """A JSON object from a file. Whatever is wrong with a field is reported with its path."""
 
     def __init__(self, fields: dict[str, Any], path: str = "") -> None:
-        self.fields, self._path = fields, path
+        self.fields = fields
+        self._path = path
 
     def require(self, holds: object, key: str, otherwise: str) -> None:
         if not holds:

@@ -70,7 +70,8 @@ class GridAxis:
         finite = values[(values > 0) & (values < np.inf)]
         low, high = (finite.min(), finite.max()) if finite.size else (1.0, 1.0)
         margin = max((high / low) ** 0.12, 1.5)
-        self._zero, self._infinity = low / margin, high * margin
+        self._zero = low / margin
+        self._infinity = high * margin
 
         ax.set_xscale("log")
         ax.set_xlabel(label)

@@ -133,8 +133,10 @@ class _Curves:
     def __init__(self, result: Any, per_sd: bool | None, names: Any) -> None:
         self.path: Path = getattr(result, "path", result)
         self.chosen: float | None = getattr(result, "chosen", None)
-        final, solution = self.path._final, self.path._solution
-        self.columns, self.coef = solution.columns, solution.coef
+        final = self.path._final
+        solution = self.path._solution
+        self.columns = solution.columns
+        self.coef = solution.coef
         names = self.path._names if names is None else names
         self.names = column_names(names, final.n_features_in_)
         if len(self.names) != final.n_features_in_:
@@ -150,7 +152,8 @@ class _Curves:
             self.outputs = final._modelled_classes()[-count:].tolist()
             self.titles = [shorten(label) for label in self.outputs]
         else:
-            self.outputs, self.titles = list(range(count)), [f"y{k}" for k in range(count)]
+            self.outputs = list(range(count))
+            self.titles = [f"y{k}" for k in range(count)]
 
     def _is_standardized(self) -> bool:
         """By the estimator or, at least in part, by an earlier step."""
@@ -164,14 +167,16 @@ class _Curves:
         return int(self.outputs.index(output))
 
     def draw(self, ax: Axes, positions: list[int], title: str, n_named: int) -> None:
-        grid, coef = self.path.grid, self.coef[:, positions]
+        grid = self.path.grid
+        coef = self.coef[:, positions]
         axis = GridAxis(ax, grid, self.path.parameter)
         x = axis.place(grid)
         count_on_top(ax, x, coef.any(axis=1).sum(axis=1))
         coef *= self.scale
         curves = coef.reshape(len(x), -1).T
         active = self._largest_first(curves)
-        named, unnamed = active[:n_named], active[n_named:_MOST_DRAWN]
+        named = active[:n_named]
+        unnamed = active[n_named:_MOST_DRAWN]
 
         ax.axhline(0, color="0.3", linewidth=0.6)
         if unnamed.size:

@@ -31,7 +31,8 @@ def residuals(y: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> 
     'actual − prediction'
     """
     y, predicted, _ = _by_row(y, predicted, None)
-    ax, shown = one_panel(ax), np.random.default_rng(0).permutation(len(y))[:_MOST_POINTS]
+    ax = one_panel(ax)
+    shown = np.random.default_rng(0).permutation(len(y))[:_MOST_POINTS]
     ax.axhline(0, color="0.3", linewidth=0.6)
     ax.scatter(predicted[shown], (y - predicted)[shown], s=12, alpha=0.5, linewidths=0)
     sample = f": {len(shown):,} of {len(y):,} rows" if len(shown) < len(y) else ""
@@ -67,7 +68,8 @@ def confusion_matrix(
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, 1)
     shown = np.sort(np.argsort(-totals[:, 0], kind="stable")[:_MOST_CLASSES])
-    counts, shares = counts[np.ix_(shown, shown)], shares[np.ix_(shown, shown)]
+    counts = counts[np.ix_(shown, shown)]
+    shares = shares[np.ix_(shown, shown)]
 
     ax = one_panel(ax)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
@@ -193,7 +195,8 @@ def _is_positive(y: np.ndarray) -> np.ndarray:
 
 
 def _unit_square(ax: Axes | None, top: float = 1.0) -> Axes:
-    ax, limits = one_panel(ax), (-0.02 * top, 1.02 * top)
+    ax = one_panel(ax)
+    limits = (-0.02 * top, 1.02 * top)
     ax.plot([0, top], [0, top], color="0.6", linestyle="--", linewidth=0.8)
     ax.set(xlim=limits, ylim=limits)
     return ax

@@ -61,14 +61,17 @@ def folds(
     strips = []
     for train, test in check_cv(cv, y, classifier=True).split(X, y, groups):
         role = np.full(n_rows, _UNUSED, dtype=np.int8)
-        role[train], role[test] = _TRAINING, _HELD_OUT
+        role[train] = _TRAINING
+        role[test] = _HELD_OUT
         strips.append(role[shown])
     if not strips:
         raise ValueError("cv holds no splits")
 
     ax = one_panel(ax)
-    roles, n_splits = np.array(strips), len(strips)
-    names, colors = list(_ROLES), to_rgba_array(list(_ROLES.values()))
+    roles = np.array(strips)
+    n_splits = len(strips)
+    names = list(_ROLES)
+    colors = to_rgba_array(list(_ROLES.values()))
     extent = (0, n_rows, n_splits + 0.5, 0.5)
     ax.imshow(colors[roles], extent=extent, aspect="auto", interpolation="nearest")
     if n_splits <= 30:

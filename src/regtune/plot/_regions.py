@@ -52,7 +52,8 @@ def decision_regions(estimator: Any, X: Any, y: ArrayLike, *, ax: Axes | None = 
     colors = to_rgba_array([f"C{k}" for k in range(len(classes))])
     ax = one_panel(ax)
 
-    across, up = _padded_range(points[:, 0]), _padded_range(points[:, 1])
+    across = _padded_range(points[:, 0])
+    up = _padded_range(points[:, 1])
     mesh = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     predicted = np.searchsorted(classes, estimator.predict(_in_the_form_of(X, mesh)))
     ax.imshow(
@@ -65,7 +66,8 @@ def decision_regions(estimator: Any, X: Any, y: ArrayLike, *, ax: Axes | None = 
     )
 
     shown = np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]
-    points, labels = points[shown], labels[shown]
+    points = points[shown]
+    labels = labels[shown]
     dots = [
         ax.scatter(
             points[labels == label, 0],
@@ -136,7 +138,8 @@ def _labelled_points(X: Any, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _padded_range(values: np.ndarray) -> np.ndarray:
-    low, high = np.nanmin(values), np.nanmax(values)
+    low = np.nanmin(values)
+    high = np.nanmax(values)
     margin = 0.08 * (high - low) or 0.5
     return np.linspace(low - margin, high + margin, _PIXELS)
 

@@ -47,7 +47,8 @@ def cv_curve(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
     ax = one_panel(ax)
     axis = GridAxis(ax, tuning.grid, tuning.parameter)
     has_error = np.isfinite(tuning.se).any()
-    x, sign = axis.place(tuning.grid), label_score(ax.yaxis, tuning.scoring)
+    x = axis.place(tuning.grid)
+    sign = label_score(ax.yaxis, tuning.scoring)
     count_on_top(ax, x, tuning.path.n_nonzero)
     curve = _banded_curve(ax, x, sign * tuning.mean, tuning.se, "C0", 0.2)
     curve.set_label("mean ± 1 SE" if has_error else "mean")
@@ -108,7 +109,8 @@ def study_panels(study: ScalingStudy, *, axes: AxesPair | None = None) -> NDArra
 
 
 def _study_panel(ax: Axes, study: ScalingStudy, grids: np.ndarray, label: str) -> None:
-    axis, mean = GridAxis(ax, grids, label), readable(study.scoring)[1] * study.mean
+    axis = GridAxis(ax, grids, label)
+    mean = readable(study.scoring)[1] * study.mean
     for k, x in enumerate(axis.place(grids)):
         curve = _banded_curve(ax, x, mean[k], study.se[k], f"C{k}", 0.08)  # faint: they overlap
         curve.set_label(f"{study.n_train[k]:,.8g} ({100 * study.fractions[k]:g}%)")
@@ -140,7 +142,8 @@ def outer_scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     'mean squared error'
     """
     ax = one_panel(ax)
-    sign, splits = label_score(ax.yaxis, assessment.scoring), np.arange(len(assessment.scores))
+    sign = label_score(ax.yaxis, assessment.scoring)
+    splits = np.arange(len(assessment.scores))
     series = [
         ("tuned model", assessment.scores, assessment.mean, "C0", "o"),
         ("baseline", assessment.baseline_scores, assessment.baseline, "0.5", "s"),
@@ -174,7 +177,8 @@ def differences(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     'Paired differences, with 95% intervals'
     """
     ax = one_panel(ax, height=1.6 + 0.4 * len(comparison.names))
-    order, (name, sign) = np.argsort(-comparison.mean, kind="stable"), readable(comparison.scoring)
+    order = np.argsort(-comparison.mean, kind="stable")
+    (name, sign) = readable(comparison.scoring)
     ax.axvline(0, color="0.3", linewidth=0.6)
     for row, k in enumerate(order):
         color = "C0" if comparison.within_noise[k] else "C3"

@@ -7,7 +7,8 @@ from regtune.common.arrays import Floats
 from regtune.selection.rules import best_index
 
 _EXPONENTS = np.linspace(-1.0, 2.0, 121)
-_N_LATTICE, _STRIDE = 3001, 10
+_N_LATTICE = 3001
+_STRIDE = 10
 _N_RESAMPLES = 200
 
 
@@ -25,7 +26,8 @@ def estimate_exponent(
     usable[1:] &= np.diff(strengths[0]) < 0
     if usable.sum() < 3 or np.ptp(sizes) == 0:
         return np.nan, (np.nan, np.nan)
-    levels, scores = -np.log(strengths[:, usable]), scores[:, :, usable]
+    levels = -np.log(strengths[:, usable])
+    scores = scores[:, :, usable]
     n_splits = scores.shape[1]
     counts = np.random.default_rng(seed).multinomial(
         n_splits, np.full(n_splits, 1 / n_splits), _N_RESAMPLES
@@ -38,7 +40,8 @@ def estimate_exponent(
         CubicSpline(level, np.eye(len(level)))(np.clip(lattice, level[0], level[-1])) @ curve.T
         for level, curve in zip(levels, curves, strict=True)
     ]
-    log_sizes, positions = np.log(sizes) - np.log(sizes).mean(), np.arange(0, _N_LATTICE, _STRIDE)
+    log_sizes = np.log(sizes) - np.log(sizes).mean()
+    positions = np.arange(0, _N_LATTICE, _STRIDE)
     peaks = np.empty((len(_EXPONENTS), 1 + _N_RESAMPLES))
     for k, exponent in enumerate(_EXPONENTS):
         shifts = np.round(exponent * log_sizes / spacing).astype(int)
@@ -49,11 +52,13 @@ def estimate_exponent(
     # Where the curves cannot tell several exponents apart, the interval must cover them all.
     rounding = 1e-9 * np.ptp(curves, axis=(0, 2)) + 1e-13 * np.abs(peaks).max(axis=0)
     tied = peaks >= peaks.max(axis=0) - rounding
-    lowest, highest = _EXPONENTS[tied.argmax(axis=0)], _EXPONENTS[::-1][tied[::-1].argmax(axis=0)]
+    lowest = _EXPONENTS[tied.argmax(axis=0)]
+    highest = _EXPONENTS[::-1][tied[::-1].argmax(axis=0)]
     estimate = float(lowest[0] + highest[0]) / 2
     if n_splits == 1:  # Every resample is the same.
         return estimate, (np.nan, np.nan)
-    low, high = np.quantile(lowest[1:], 0.025), np.quantile(highest[1:], 0.975)
+    low = np.quantile(lowest[1:], 0.025)
+    high = np.quantile(highest[1:], 0.975)
     return estimate, (min(float(low), estimate), max(float(high), estimate))
 
 

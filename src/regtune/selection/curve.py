@@ -118,7 +118,9 @@ class Curve:
         Columns are matched by name where a pipeline gives them one, and else by position. If that
         leaves them unmatched, the shares are NaN.
         """
-        (supports, position), counts, known = self.supports[k], np.zeros(n_features), None
+        (supports, position) = self.supports[k]
+        counts = np.zeros(n_features)
+        known = None
         for support in supports:
             used = support.at(position)
             if used.dtype == object and names is not None:

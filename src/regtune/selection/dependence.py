@@ -255,7 +255,9 @@ def periods(times: Any, count: int) -> Indices:
     [0, 0, 0, 1, 2, 2]
     """
     _, rank, sizes = np.unique(times, return_inverse=True, return_counts=True)
-    count, n_before, starts = min(count, len(sizes)), np.cumsum(sizes) - sizes, [0]
+    count = min(count, len(sizes))
+    n_before = np.cumsum(sizes) - sizes
+    starts = [0]
     for k in range(1, count):
         nearest = int(np.abs(n_before - k * len(rank) / count).argmin())
         latest = len(sizes) - (count - k)

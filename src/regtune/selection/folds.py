@@ -107,7 +107,9 @@ class Folds:
 
     def share_sums(self, model: Model, runner: Runner) -> None:
         """Get every training set's XᵀX, or its scales, from one pass over the test sets."""
-        splits, size, whole = self.splits, self.splits.round_size, self.whole
+        splits = self.splits
+        size = self.splits.round_size
+        whole = self.whole
         if size < 2 or self.transform or self._moments:
             return
         n_train = len(whole.rows) - max(map(len, splits.tests))

@@ -31,10 +31,12 @@ def data_grid(
     far apart in size. Under L1, a `depth` makes the last that share of the first instead; and if it
     `may_add` values, a longer grid begins with the usual one.
     """
-    scales, weighted = rows.scales(model), rows.with_class_weights(model)
+    scales = rows.scales(model)
+    weighted = rows.with_class_weights(model)
     mean, variance = weighted.mean_and_variance()
     squares = (variance if model.free_intercept else variance + mean**2) * weighted.total_weight
-    penalty, rank = model.penalty(scales), max(round(weighted.total_weight), 1)
+    penalty = model.penalty(scales)
+    rank = max(round(weighted.total_weight), 1)
     squares *= ~penalty.is_excluded[:-1]
     curvatures = _over(
         model.family.null_curvature(*weighted.typical_targets()) * squares, penalty.l2
@@ -80,7 +82,8 @@ def _l2_grid(sizes: Floats, rank: int, count: int) -> Floats:
     sizes = np.sort(sizes[sizes > 0])
     if not len(sizes):
         return np.geomspace(1e2, 1e-2, count)
-    tops, sizes = 100 * sizes.cumsum()[::-1][:rank], sizes[::-1][:rank]
+    tops = 100 * sizes.cumsum()[::-1][:rank]
+    sizes = sizes[::-1][:rank]
     weakest = min(1e-6 * tops[0] / len(sizes), 1e-2 * sizes[-1])
     return _spread(tops[0], weakest, (1e-4 * sizes[:-1], tops[1:]), count)
 

@@ -85,7 +85,8 @@ def needs_refits(
 def is_within_reach(model: Model, sample: Rows) -> bool:
     """Whether a ridge's exact leave-one-out is in proportion, to judge by the shape of the data."""
     shape = len(sample.rows), sample.data.n_features
-    order, work = min(shape), 0.0
+    order = min(shape)
+    work = 0.0
     if model.class_weight == "balanced":
         is_by_class = shape[1] > shape[0] and not model.standardize
         work += len(_alike(sample)) * order**3 / 10 / sample.data.n_classes ** (2 * is_by_class)
@@ -107,7 +108,9 @@ class LeftOut:
 
     def predict(self, strengths: Floats, start: Solution | None, split_rows: bool) -> Predictions:
         """Each tile has all the rows unless `split_rows`."""
-        sample, model, halt = self.sample, self.model, self.halt
+        sample = self.sample
+        model = self.model
+        halt = self.halt
         remaining = sample.total_weight * (1 - 1 / len(sample.rows))
         carried = strengths * (remaining / self.whole.total_weight) ** self.size_exponent
         ridge = _Ridge(self, min(carried[-1], strengths[-1])) if model.is_ridge else None
@@ -125,7 +128,8 @@ class LeftOut:
 
     def refit_without(self, i: int, strengths: Floats, fit: Solution) -> Floats:
         """The row's f. `fit`, a view of the full fit at these strengths, takes on the gaps."""
-        data, rows = self.sample.data, self.sample.rows
+        data = self.sample.data
+        rows = self.sample.rows
         rest = Rows(data, np.delete(rows, i), np.delete(self.sample.weight, i))
         refit = solve_path(self.model, rest, strengths, self.halt, fit[:1])
         np.fmax(fit.gap, refit.gap, out=fit.gap)
@@ -135,7 +139,8 @@ class LeftOut:
         )
 
     def _approximate(self, scales: Floats, path: Solution, strengths: Floats, k: int) -> Tile:
-        model, at = self.model, slice(k, k + 1)
+        model = self.model
+        at = slice(k, k + 1)
         weighted = self.sample.with_class_weights(model)
         f = held_out_step(model, weighted, scales, path[at], strengths[k])
         unserved = np.flatnonzero(np.isnan(f).any(axis=1))
@@ -151,8 +156,13 @@ class _Ridge:
     """The closed form. GCV gives every row the mean leverage, and keeps the full data's weights."""
 
     def __init__(self, task: LeftOut, weakest: float) -> None:
-        model, sample, is_exact = task.model, task.sample, task.method == "loo"
-        self.task, self.model, self.sample, self.weakest = task, model, sample, weakest
+        model = task.model
+        sample = task.sample
+        is_exact = task.method == "loo"
+        self.task = task
+        self.model = model
+        self.sample = sample
+        self.weakest = weakest
         self.l2 = model.ridge_weights(sample.scales(model))
         self.rebalances = is_exact and model.class_weight == "balanced"
         self.rescales = is_exact and _rescales(model, sample, task.size_exponent)
@@ -162,7 +172,8 @@ class _Ridge:
         self.latest: dict[int | None, tuple[Rows, Spectrum | WideSpectrum]] = {}
 
     def tiles(self, fit: Solution, strengths: Floats, split_rows: bool) -> list[Callable[[], Tile]]:
-        n_rows, data = len(self.sample.rows), self.sample.data
+        n_rows = len(self.sample.rows)
+        data = self.sample.data
         entries = max(len(strengths) * data.n_outputs, min(n_rows, data.n_features))
         height = min(max(_TILE_ENTRIES // entries, 64), _TILE_ROWS)
         groups = _alike(self.sample) if self.rebalances else [np.arange(n_rows)]
@@ -233,9 +244,12 @@ class _Ridge:
         """Of each column, without each of the rows against with it."""
         if not self.model.standardize:
             return np.ones((len(at), len(self.l2)))
-        (mean, variance, has_one_entry), total = self._columns, self.sample.total_weight
-        X, weight = self.sample.data.X[self.sample.rows[at]], self.sample.weight[at, None]
-        X, rest = X.toarray() if self.sample.data.is_sparse else X, total - weight
+        (mean, variance, has_one_entry) = self._columns
+        total = self.sample.total_weight
+        X = self.sample.data.X[self.sample.rows[at]]
+        weight = self.sample.weight[at, None]
+        X = X.toarray() if self.sample.data.is_sparse else X
+        rest = total - weight
         ratio = (
             total / rest * (1 - weight / rest * (X - mean) ** 2 / np.where(variance, variance, 1))
         )
@@ -269,7 +283,8 @@ class _Ridge:
 
     def _without(self, i: int) -> tuple[Rows, float, float]:
         """The row's class, the share by which its weights grow, and a factor for all weights."""
-        sample, n_classes = self.sample, len(self._classes)
+        sample = self.sample
+        n_classes = len(self._classes)
         own = self._classes[sample.data.y[sample.rows[i]]]
         is_left_out = own.rows == sample.rows[i]
         others = own.weight[~is_left_out].sum()
@@ -279,7 +294,8 @@ class _Ridge:
         return own, own.weight[is_left_out].sum() / others, scale
 
     def _rebalanced(self, i: int) -> Rows:
-        full, (own, gain, scale) = self._weighted, self._without(i)
+        full = self._weighted
+        (own, gain, scale) = self._without(i)
         rows = Rows(full.data, full.rows, scale * full.weight)
         rows.weight[np.searchsorted(full.rows, own.rows)] *= 1 + gain
         if len(self.l2) <= len(full.rows):

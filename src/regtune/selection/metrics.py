@@ -104,9 +104,11 @@ def _neg_brier(classes: Any, f: Floats) -> Floats:
 def _area_under_roc(classes: Any, f: Floats, weight: Floats) -> Floats:
     """The chance that a positive row ranks above a negative one, with half for a tie."""
     order = np.argsort(scores := np.ascontiguousarray(f[:, :, 0].T))
-    ranked, positive = np.take_along_axis(scores, order, 1), (weight * (classes == 1))[order]
+    ranked = np.take_along_axis(scores, order, 1)
+    positive = (weight * (classes == 1))[order]
     negative = (weight * (classes == 0))[order]
-    through, rises = negative.cumsum(axis=1), np.diff(ranked, prepend=-np.inf, append=np.inf) > 0
+    through = negative.cumsum(axis=1)
+    rises = np.diff(ranked, prepend=-np.inf, append=np.inf) > 0
     below = np.maximum.accumulate(np.where(rises[:, :-1], through - negative, 0), axis=1)
     up_to = np.minimum.accumulate(np.where(rises[:, 1:], through, through[:, -1:])[:, ::-1], 1)
     pairs = positive[0].sum() * through[0, -1] or np.nan
@@ -117,7 +119,8 @@ def _share_of_hits(
     alarms: float, misses: float, positive: int, classes: Any, f: Floats, weight: Floats
 ) -> Floats:
     """Of true positives, beside so much of the false positives and of the false negatives."""
-    predicted, actual = (f[:, :, 0] > 0) == positive, weight * (classes == positive)
+    predicted = (f[:, :, 0] > 0) == positive
+    actual = weight * (classes == positive)
     hits = actual @ predicted
     total = hits + alarms * ((weight - actual) @ predicted) + misses * (actual @ ~predicted)
     return (hits / np.where(total > 0, total, 1))[:, None]

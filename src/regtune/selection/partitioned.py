@@ -54,7 +54,8 @@ class PartitionedFolds(Folds):
         listed = None if dependence.groups is None else _list_folds(whole.data, count, dependence)
         check_enough(count, whole.data.n_rows, "rows")
         whole.data.split(count, dependence.seed, listed)
-        self._ledger, self._runner = whole.ledger, runner
+        self._ledger = whole.ledger
+        self._runner = runner
         self._numbers = list(self._ledger.spreads.tests)
         if len(self._numbers) < 2:
             raise ValueError(

@@ -18,8 +18,10 @@ BLENDS = (1.0, 0.75, 0.5, 0.25, 0.0)
 
 def refit(model: Model, rows: Rows, path: Solution, halt: Mask) -> Solution:
     """It has not `converged` from where its columns outnumber the rows, or separate the classes."""
-    coef, intercept = path.coef.copy(), path.intercept.copy()
-    exists, fits = np.zeros(len(path), dtype=bool), dict[bytes, Solution]()
+    coef = path.coef.copy()
+    intercept = path.intercept.copy()
+    exists = np.zeros(len(path), dtype=bool)
+    fits = dict[bytes, Solution]()
     for k in range(len(path)):
         active = path.coef[k].any(axis=0)
         if active.sum() + model.fit_intercept > len(rows.rows):
@@ -62,7 +64,9 @@ def _from_moments(model: Model, rows: Rows, columns: Indices) -> Solution | None
     )
     if not routes.SQUARED_CONDITION.admits(factor[rank - 1, rank - 1] ** -2):
         return None
-    R, pivoted, norms = factor[:rank, :rank], columns[order - 1], norms[order - 1, None]
+    R = factor[:rank, :rank]
+    pivoted = columns[order - 1]
+    norms = norms[order - 1, None]
     coef = np.zeros((len(columns), sums.xy.shape[1]))
     coef[:rank] = linalg.cho_solve((R, False), (sums.xy[pivoted] / norms)[:rank])
     if rank < len(columns):  # As is usual with indicators.

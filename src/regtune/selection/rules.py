@@ -8,7 +8,8 @@ from regtune.selection.metrics import average
 RULES = ("best", "1se", "smooth")
 #: The standard deviation of the smoothing in decades, for a score that moves in steps and for one
 #: that does not. More would move the peak, since a curve is steeper on one side of it.
-STEPPED_WIDTH, WIDTH = 0.5, 0.25
+STEPPED_WIDTH = 0.5
+WIDTH = 0.25
 #: Scores this close, relative to their size, differ by the order of summation alone.
 _TIE = 1e-12
 #: Standard errors. For five folds that is one, once Nadeau and Bengio's correction allows for the
@@ -27,7 +28,8 @@ def mean_and_se(scores: Floats, test_weight: Floats, overlap: float) -> tuple[Fl
         return scores[0], np.full(scores.shape[1:], np.nan)
     mean = average(scores, test_weight)
     # In blocks, because leave-one-out has a split for every row.
-    centre, blocks = scores.mean(axis=0), np.array_split(scores, 1 + scores.size // _BLOCK_ENTRIES)
+    centre = scores.mean(axis=0)
+    blocks = np.array_split(scores, 1 + scores.size // _BLOCK_ENTRIES)
     with np.errstate(invalid="ignore"):
         squares = sum(np.square(block - centre).sum(axis=0) for block in blocks)
     return mean, np.sqrt(squares / (len(scores) - 1) * (1 / len(scores) + overlap))
@@ -47,9 +49,11 @@ def choose(mean: Floats, se: Floats, rule: str) -> int:
 
 def smooth(strengths: Floats, mean: Floats, width: float) -> Floats:
     """A Gaussian average along log strength. Unpenalized and unscored values stay as they are."""
-    known, smoothed = np.flatnonzero(np.isfinite(mean) & (strengths > 0)), mean.copy()
+    known = np.flatnonzero(np.isfinite(mean) & (strengths > 0))
+    smoothed = mean.copy()
     if len(known) > 2:
-        levels, values = np.log10(strengths[known]), mean[known]
+        levels = np.log10(strengths[known])
+        values = mean[known]
         # A fit that blows up is no worse a neighbour than an empty one.
         values = np.maximum(values, min(values[0], np.median(values)))
         kernel = np.exp(-0.5 * ((levels[:, None] - levels) / width) ** 2)

@@ -99,10 +99,12 @@ class Scorer:
 
     def of_fit(self, path: Solution, fold: Fold) -> Floats:
         """(grid, targets), or (grid, 1) where the targets are not scored apart."""
-        test, data = fold.test, fold.test.data
+        test = fold.test
+        data = fold.test.data
         if self.function is not None and not self.by_target and data.offset is None:
             X = data.X[test.rows] if fold.frame is None else take_rows(fold.frame, test.rows)
-            everything, y = np.arange(data.n_features), self.truth(test)
+            everything = np.arange(data.n_features)
+            y = self.truth(test)
             coefs = (path[k : k + 1].coef_for(everything)[0] for k in range(len(path)))
             named = {
                 name: take_rows(given, test.rows)
@@ -151,12 +153,14 @@ def decide(path: Solution, test: Rows) -> Floats:
 
 
 def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns) -> Scorer:
-    family, is_classifier = model.family, stand_ins.is_classifier
+    family = model.family
+    is_classifier = stand_ins.is_classifier
     scoring = family.default_scoring if scoring is None else scoring
     counts_trials = family.has_probabilities and not n_classes
     if callable(scoring):
         _refuse_metric(scoring)
-        name, metric = getattr(scoring, "__name__", "score"), _replaying(scoring, stand_ins)
+        name = getattr(scoring, "__name__", "score")
+        metric = _replaying(scoring, stand_ins)
         if counts_trials:
             return Scorer(name, metrics.on_shares(metric), stand_ins, is_stepped=True)
         return Scorer(name, metric, stand_ins, scoring, is_stepped=is_classifier)

@@ -29,7 +29,8 @@ def search(
     """A grid may grow only if the strength of the `untuned` estimator is given, to compare with."""
     first = size = validation.values_at_once(len(strengths))
     if stops_early:  # Each part has a cost of its own, above all if it factors a matrix anew.
-        model, whole = validation.procedure.model, validation.whole
+        model = validation.procedure.model
+        whole = validation.whole
         is_factored = model.family.is_quadratic and can_be_factored(whole)
         is_factored &= model.is_ridge or uses_moments(model, len(whole.rows), whole)
         first = min(size, max(len(strengths) // 3, 2))
@@ -114,7 +115,8 @@ def _look_beyond(validation: Validation, curve: Curve, untuned: float) -> Curve:
 
     What lies in the small difference between two large columns is out of the grid's sight.
     """
-    last, mean = curve.strengths[-1], curve.usable
+    last = curve.strengths[-1]
+    mean = curve.usable
     if last < 100 * untuned or np.isnan(mean[-1]):
         return curve
     margin = np.nan_to_num(curve.se[curve.index("best")]) + 1e-3 * abs(top := np.nanmax(mean))
@@ -138,7 +140,8 @@ def open_end(curve: Curve, least_share: float) -> grids.End | None:
 
 def is_separated(validation: Validation, curve: Curve) -> bool:
     """Whether the weakest fit leaves no log loss, so that weaker ones would only scale it up."""
-    rows, family = validation.whole, validation.procedure.model.family
+    rows = validation.whole
+    family = validation.procedure.model.family
     if not (
         family.has_probabilities and curve.path and isinstance(rows, Rows) and rows.data.n_classes
     ):

@@ -28,10 +28,13 @@ class Splits(Sequence[Split]):
     """Splits with some test weight. A training set that is just the other rows is not stored."""
 
     def __init__(self, pairs: Any, weight: Floats) -> None:
-        self.n_rows, self._weight = len(weight), weight
+        self.n_rows = len(weight)
+        self._weight = weight
         self._trains: list[Indices | None] = []
         self.tests: list[Indices] = []
-        sizes, total, n_weighted = [], weight.sum(), np.count_nonzero(weight)
+        sizes = []
+        total = weight.sum()
+        n_weighted = np.count_nonzero(weight)
         for pair in pairs:
             train, test = (None, pair.test) if isinstance(pair, AllBut) else self._read(pair)
             tested = weight[test]
@@ -68,12 +71,14 @@ class Splits(Sequence[Split]):
         return len(self.tests)
 
     def __getitem__(self, k: Any) -> Any:
-        train, test = self._trains[k], self.tests[k]
+        train = self._trains[k]
+        test = self.tests[k]
         return Split(np.delete(np.arange(self.n_rows), test) if train is None else train, test)
 
     def rows_of(self, k: int, data: Data) -> tuple[Rows, Rows]:
         """Those of split k that have weight: for training, and for testing."""
-        train, test = self._trains[k], data.sample(self.tests[k])
+        train = self._trains[k]
+        test = data.sample(self.tests[k])
         if train is not None:
             return data.sample(train), test
         is_kept = data.weight > 0
@@ -82,7 +87,8 @@ class Splits(Sequence[Split]):
 
     def first_round(self) -> Self:
         """The splits before the first that tests a row again, as a repeat does."""
-        is_tested, count = np.zeros(self.n_rows, dtype=bool), 0
+        is_tested = np.zeros(self.n_rows, dtype=bool)
+        count = 0
         while count < len(self) and not is_tested[self.tests[count]].any():
             is_tested[self.tests[count]] = True
             count += 1

@@ -74,7 +74,8 @@ class CrossValidation(_Validation):
 
     def assess(self, strengths: Floats, before: Curve | None = None) -> Curve:
         """`before` is the part of the grid that this one continues."""
-        procedure, batches = self.procedure, self._batches()
+        procedure = self.procedure
+        batches = self._batches()
         ends = None if before is None else [*before.fold_paths, before.path and before.path[-1:]]
         with halting() as halt:
             jobs = (
@@ -95,7 +96,8 @@ class CrossValidation(_Validation):
 
     def values_at_once(self, count: int) -> int:
         """How many of `count` values to assess at once, if the paths of a batch are to fit."""
-        whole, width = self.whole, len(self._batches()[-1])
+        whole = self.whole
+        width = len(self._batches()[-1])
         if width == 1 or not isinstance(whole, Rows):
             return count
         n_columns = whole.data.n_features
@@ -118,11 +120,13 @@ class CrossValidation(_Validation):
 
     def _curve(self, strengths: Floats, blend: float, batches: Sequence[list[_Fit]]) -> Curve:
         fits = list(itertools.chain.from_iterable(batches))
-        procedure, splits = self.procedure, self.folds.splits
+        procedure = self.procedure
+        splits = self.folds.splits
         tested = fits[procedure.fits_whole :]
         parts = [fit.predictions for fit in tested if fit.predictions is not None]
         f = np.concatenate(parts) if parts else None
-        by_split, tables = zip(*(fit.scores for fit in tested), strict=True), []
+        by_split = zip(*(fit.scores for fit in tested), strict=True)
+        tables = []
         for scorer in procedure.scorers:
             if scorer.is_pooled and f is not None:
                 rows = self.held_out()
@@ -139,7 +143,8 @@ class CrossValidation(_Validation):
         for k, scorer in enumerate(procedure.scorers):
             if scorer.metric.is_joint:
                 errors[k] = splits.summarize(scores[k] - self._null_scores(scorer))[1]
-        supports, by_target = [fit.support for fit in tested], None
+        supports = [fit.support for fit in tested]
+        by_target = None
         if any(scorer.by_target for scorer in procedure.scorers):
             by_target = np.array(splits.summarize(tables[0]))
         return Curve(
@@ -163,7 +168,8 @@ class CrossValidation(_Validation):
 
         Cox's deviance mostly counts a fold's events, so only differences from these show any doubt.
         """
-        data, splits = self.folds.data, self.folds.splits
+        data = self.folds.data
+        splits = self.folds.splits
         null = Solution.exact(np.zeros((1, 1, 0)), np.zeros((1, 1)))
         folds = (Fold(*splits.rows_of(k, data)) for k in range(len(splits)))
         return np.concatenate([scorer.of_fit(null, fold) for fold in folds])
@@ -182,7 +188,8 @@ def _fit_batch(
     procedure: Procedure, source: Folds, numbers: range, strengths: Floats, starts: Any, halt: Mask
 ) -> list[list[_Fit]]:
     """The fits of the numbered folds, for each blend."""
-    folds, first = [source[number] for number in numbers], int(numbers[0] == WHOLE)
+    folds = [source[number] for number in numbers]
+    first = int(numbers[0] == WHOLE)
     model = folds[0].model or procedure.model
     shares = np.array([fold.train.total_weight for fold in folds]) / source.whole.total_weight
     carried = np.outer(shares**procedure.size_exponent, strengths)
@@ -210,7 +217,8 @@ def _test(
     """Of the folds from the `first` on. One before that is the whole."""
     scorers = [scorer for scorer in procedure.scorers if not scorer.is_pooled]
     scores = [source.score(scorer, folds[first:], paths[first:]) for scorer in scorers]
-    predicts, fits = procedure.keeps_predictions or len(scorers) < len(procedure.scorers), []
+    predicts = procedure.keeps_predictions or len(scorers) < len(procedure.scorers)
+    fits = []
     for k, (fold, path) in enumerate(zip(folds, paths, strict=True), -first):
         support = Support.of(path, fold.train.data.n_features, fold.names)
         if k == WHOLE:
@@ -233,7 +241,9 @@ class RowValidation(_Validation):
     runner: Runner
 
     def assess(self, strengths: Floats, before: Curve | None = None) -> Curve:
-        procedure, sample, scorers = self.procedure, self.sample, self.procedure.scorers
+        procedure = self.procedure
+        sample = self.sample
+        scorers = self.procedure.scorers
         shape = len(sample.rows), len(strengths), sample.data.n_outputs
         tables = [np.empty((1 if each.is_pooled else shape[0], shape[1])) for each in scorers]
         by_target = np.empty((2, *shape[1:])) if scorers[0].by_target else None

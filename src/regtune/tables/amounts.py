@@ -47,7 +47,8 @@ def split_amounts(text: pl.Series) -> pl.DataFrame:
     >>> split_amounts(pl.Series(["R$ 846,00", "84.6m2", "$5/kg", "12", "n/a"]))["unit"].to_list()
     ['R$', 'm2', '$…/kg', '', None]
     """
-    prefix, suffix = pl.col("prefix").str.strip_chars(), pl.col("suffix").fill_null("")
+    prefix = pl.col("prefix").str.strip_chars()
+    suffix = pl.col("suffix").fill_null("")
     place = (
         pl.when((prefix != "") & (suffix != "")).then(pl.lit(NUMBER_PLACE)).otherwise(pl.lit(""))
     )

@@ -137,7 +137,8 @@ def _from_libsvm(file: LibsvmFile, options: ReadOptions, roles: Roles, notes: li
     notes += file.notes
     if (unlabelled := np.isnan(y)).any():
         note_dropped(int(unlabelled.sum()), len(y), "a label", notes)
-        X, y = X[~unlabelled], y[~unlabelled]
+        X = X[~unlabelled]
+        y = y[~unlabelled]
     indices = np.unique(X.indices)
     if len(indices) == 0:
         raise ValueError("the LIBSVM file has no features")
@@ -204,7 +205,8 @@ def _training(
 
 def _clues(training: Training, names: Sequence[str], left_out: Sequence[Column]) -> dict[str, Any]:
     """Return the columns that may show which rows are related."""
-    roles, reasons = training.roles, {column.name: column.reason for column in left_out}
+    roles = training.roles
+    reasons = {column.name: column.reason for column in left_out}
     # A column that the user has declared is meant as a feature, and is no clue to anything.
     clues = {*reasons, *keys_by_name(names)} - {*roles.features, *roles.categorical, *roles.text}
     keys = [training.frame[name] for name in names if name in clues]

@@ -146,7 +146,8 @@ def _with_spaces(text: pl.Series) -> pl.Series:
 def _parse_day(text: pl.Series, day_format: str) -> pl.Series:
     """Parse with one order of day, month and year, and any form of the time of day."""
     if "%d" not in day_format:
-        text, day_format = text + " 1", day_format + " %d"
+        text = text + " 1"
+        day_format = day_format + " %d"
     times = pl.Series([None] * len(text), dtype=pl.Datetime("us"))
     for clock_format in _CLOCK_FORMATS:
         if times.has_nulls():

@@ -113,10 +113,12 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             values = self._learn(X)
         weights = _check_weights(sample_weight, len(values))
         if weights is not None and not (kept := weights > 0).all():
-            values, weights = values[kept], weights[kept]
+            values = values[kept]
+            weights = weights[kept]
         self._fit_numbers(values, weights)
         self._fit_levels(values, weights)
-        self.words_, self.idf_ = {}, {}
+        self.words_ = {}
+        self.idf_ = {}
         for column, texts in values.each("text"):
             learned = learn_words(texts, column.word_rule, weights)
             self.words_[column.name], self.idf_[column.name] = learned
@@ -138,7 +140,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         values = X if isinstance(X, Values) else self._read(X)
         blocks = self._table_blocks(values)
         for column, texts in zip(of_kind(self.columns_, "text"), values.texts.T, strict=True):
-            words, idf = self.words_[column.name], self.idf_[column.name]
+            words = self.words_[column.name]
+            idf = self.idf_[column.name]
             blocks.append(weigh_words(texts, column.word_rule, words, idf))
         if self.sparse_:
             matrix = _sparse(blocks)
@@ -255,7 +258,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def _fit_levels(self, values: Values, weights: Floats | None) -> None:
         """The rows may be a fold, which has only some of the table's levels."""
-        self.levels_, narrowed = {}, {}
+        self.levels_ = {}
+        narrowed = {}
         for column, codes in values.each("category"):
             n_levels = len(column.levels)
             totals = np.bincount(np.where(codes == GAP, n_levels, codes), weights, n_levels + 1)
@@ -279,7 +283,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         """Return the unscaled parts of the matrix before the words. The levels are sparse."""
         blocks: list[Any] = []
         if self.medians_:
-            numbers, is_gap = values.numbers, np.isnan(values.numbers)
+            numbers = values.numbers
+            is_gap = np.isnan(values.numbers)
             blocks.append(
                 np.where(is_gap, [*self.medians_.values()], numbers) if is_gap.any() else numbers
             )

@@ -102,7 +102,8 @@ def learn_all_features(
     notes: list[str] = []
     opaque = opaque_columns({name: frame.stored(name).dtype for name in frame.names}, notes)
     training = Training(frame, reader, roles, has_types=uses_types(frame))
-    columns, left_out = [], []
+    columns = []
+    left_out = []
     for column in (training.column(name) for name in frame.names if name not in opaque):
         reason = None if column.kind == "number" else _why_not(column, training)
         # A short table may name each level once, which does not make the levels identifiers.
@@ -127,7 +128,9 @@ def learn_all_features(
 
 def _why_not(column: Column, training: Training) -> str | None:
     """Return why a column of labels, text or dates is no feature."""
-    name, roles, cells = column.name, training.roles, training.frame[column.name]
+    name = column.name
+    roles = training.roles
+    cells = training.frame[column.name]
     if column.kind == "date":
         if name in roles.features:
             raise ValueError(
@@ -187,7 +190,8 @@ def spelling_notes(column: Column) -> list[str]:
 
 def _category_notes(column: Column, training: Training) -> list[str]:
     """Say so where a column that looks like numbers was taken for a category."""
-    name, cells = column.name, training.frame[column.name]
+    name = column.name
+    cells = training.frame[column.name]
     if name in training.roles.categorical or cells.dtype in (pl.Categorical, pl.Boolean):
         return []
     numeric = is_number(pl.Series(column.levels, dtype=pl.String))
@@ -208,7 +212,8 @@ def _category_notes(column: Column, training: Training) -> list[str]:
 
 
 def _number_notes(column: Column, numbers: Floats, training: Training) -> list[str]:
-    name, frame = quoted(column.name), training.frame
+    name = quoted(column.name)
+    frame = training.frame
     if column.unit:
         how = "as fractions" if column.unit == "%" else f"in {quoted(column.unit)}"
         return [f"Column {name} is read as numbers, {how}."]

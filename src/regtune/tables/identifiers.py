@@ -52,7 +52,8 @@ def are_keys(name: str, numbers: Floats, is_unnamed: bool) -> bool:
 
 
 def count_the_rows(numbers: Floats) -> bool:
-    first, n_rows = numbers[0], len(numbers)
+    first = numbers[0]
+    n_rows = len(numbers)
     if first not in (0, 1) or n_rows <= FEW_VALUES or numbers[-1] != first + n_rows - 1:
         return False
     return bool((np.diff(numbers) == 1).all())

@@ -81,7 +81,8 @@ def dates_among(
 def _count_periods(numbers: pl.Series) -> bool:
     """Tell whether they go up by 1 with about equally many rows each, as durations do not."""
     counts = numbers.drop_nulls().alias("number").value_counts().sort("number")
-    steps, sizes = counts["number"].diff().drop_nulls(), counts["count"].to_numpy()
+    steps = counts["number"].diff().drop_nulls()
+    sizes = counts["count"].to_numpy()
     return len(sizes) >= _FEWEST_PERIODS and (steps == 1).all() and sizes.max() <= 2 * sizes.mean()
 
 

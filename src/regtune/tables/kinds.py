@@ -126,7 +126,8 @@ def _unit_of(name: str, amounts: pl.DataFrame) -> str:
 
 def _are_labels(amounts: pl.DataFrame) -> bool:
     """Tell whole numbers that name something, as in 21st, P001 and "store 12", from Rs 500."""
-    digits, prefixes = amounts["digits"], amounts["prefix"]
+    digits = amounts["digits"]
+    prefixes = amounts["prefix"]
     if digits.str.contains("[.,' ]").any():
         return False
     has_word = prefixes.str.contains(r"[\pL#]") & ~prefixes.str.contains(r"\p{Sc}")
@@ -140,7 +141,8 @@ def _are_labels(amounts: pl.DataFrame) -> bool:
 
 def _are_numbers(text: pl.Series, unit: str, sizes: pl.Series) -> bool:
     numeric = is_number(without_unit(text, unit))
-    numbers, words = sizes.filter(numeric), sizes.filter(~numeric)
+    numbers = sizes.filter(numeric)
+    words = sizes.filter(~numeric)
     # A slip among a few numbers is a fault to report, but "other" beside "4 doors" is a level.
     if words.sum() <= (0 if unit and len(numbers) <= FEW_VALUES else 2):
         return numbers.sum() > words.sum()

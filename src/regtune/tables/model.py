@@ -80,9 +80,11 @@ class TableModel(Pipeline):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit to other rows, at the same strength and with the same kinds of columns."""
-        prefix, encoder = f"{self.steps[-1][0]}__", self.steps[0][1]
+        prefix = f"{self.steps[-1][0]}__"
+        encoder = self.steps[0][1]
         given = {name.removeprefix(prefix): value for name, value in params.items()}
-        frame, reader = Frame.of(X), Reader.of_frame(encoder.missing)
+        frame = Frame.of(X)
+        reader = Reader.of_frame(encoder.missing)
         by_row = self._by_row(frame, reader, given, with_strata=True)
         super().fit(X, y, **{prefix + name: value for name, value in by_row.items()} | params)
         return self
@@ -121,7 +123,8 @@ class TableModel(Pipeline):
         self, method: str, X: Any, by_row: dict[str, Any], *more: Any, with_strata: bool = False
     ) -> Any:
         values, by_row = self._read(X, by_row, with_strata)
-        call, steps = getattr(self.steps[-1][1], method), earlier_steps(self)
+        call = getattr(self.steps[-1][1], method)
+        steps = earlier_steps(self)
         n_parts = 1 + steps[0].count_entries(values) // _MOST_ENTRIES
         if n_parts == 1:
             return call(transform(steps, values), *more, **by_row)
@@ -137,7 +140,8 @@ class TableModel(Pipeline):
     ) -> tuple[Values, dict[str, Any]]:
         if isinstance(X, Values):
             return X, given
-        schema, frame = self.schema, Frame.of_new_rows(X)
+        schema = self.schema
+        frame = Frame.of_new_rows(X)
         if not len(frame):
             raise ValueError("X has no rows")
         reader = Reader.of_frame(schema.missing)

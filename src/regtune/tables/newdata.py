@@ -45,7 +45,8 @@ def open_new_rows(
     source: Source, options: ReadOptions, model: Any
 ) -> Iterator["TableRows | LibsvmRows"]:
     """Open data to be read as `model`'s training data was."""
-    origin, schema = getattr(model, "origin_", Origin()), _schema_of(model)
+    origin = getattr(model, "origin_", Origin())
+    schema = _schema_of(model)
     options = replace(
         options,
         missing=(*schema.missing, *options.missing),
@@ -95,7 +96,9 @@ def load_holdout(
         if (weight := training.schema.with_role("weight")) and rows.index.get(weight.name):
             special.append(weight)
         sources = find_sources(rows.index, [target, *special])
-        parts, n_rows, dropped = [], 0, []
+        parts = []
+        n_rows = 0
+        dropped = []
         for X, frame, offsets in rows.batches(list(sources.values())):
             frame = frame.renamed(sources)
             kept = rows_with_target(frame, target, rows.reader)
@@ -169,7 +172,8 @@ class TableRows:
         self, table: Table, origin: Origin, schema: Schema, is_encoded: bool, options: ReadOptions
     ) -> None:
         """Unless the model `is_encoded`, it takes just numbers, by position if it has no names."""
-        self._table, self._is_encoded = table, is_encoded
+        self._table = table
+        self._is_encoded = is_encoded
         self._header = _header(table, origin, schema)
         self._by_position = not schema.features
         self._features = schema.features or tuple(Column(name, "number") for name in self._header)
@@ -177,7 +181,8 @@ class TableRows:
         self.index = NameIndex([*self._header, *table.opaque], table.advice)
         self._sources = find_sources(self.index, [*self._features, *self._shifts])
         self.reader = Reader.of_table(table, options)
-        self._last_line, self._ends_in_totals = 0, False
+        self._last_line = 0
+        self._ends_in_totals = False
         self._subtotals: list[str] = []
         self._empty_lines: list[int] = []
         self._gaps: Counter[str] = Counter()
@@ -198,7 +203,8 @@ class TableRows:
         values = self.reader.values(matched, self._features)
         offsets = read_special(matched, self._shifts, self.reader).get("offsets")
         self._empty_lines.extend(frame.lines[values.are_empty()])
-        self._last_line, self._ends_in_totals = frame.lines[-1], ends_in_totals(frame)
+        self._last_line = frame.lines[-1]
+        self._ends_in_totals = ends_in_totals(frame)
         if self._table.is_laid_out and not (self._subtotals or self._ends_in_totals):
             self._subtotals = subtotal_notes(frame)
         if self._is_encoded:

@@ -191,7 +191,8 @@ class NumberReader:
 def _stray_error(
     frame: Frame, column: Column, text: pl.Series, is_stray: pl.Series, mark: str
 ) -> ValueError:
-    name, units = quoted(column.name), split_amounts(text)["unit"]
+    name = quoted(column.name)
+    units = split_amounts(text)["unit"]
     has_other_unit = is_stray & (units != "").fill_null(False)
     if column.unit and has_other_unit.any():
         line, cell = frame.first_where(has_other_unit, column.name)

@@ -66,7 +66,8 @@ class Reader:
         return self.numbers.separator is None
 
     def values(self, frame: Frame, features: tuple[Column, ...]) -> Values:
-        categories, worded = of_kind(features, "category"), of_kind(features, "text")
+        categories = of_kind(features, "category")
+        worded = of_kind(features, "text")
         codes = np.empty((len(frame), len(categories)), np.int32, order="F")
         for position, column in enumerate(categories):
             codes[:, position] = self._codes(frame, column)

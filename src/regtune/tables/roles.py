@@ -47,7 +47,8 @@ class Roles:
 
     def resolve(self, table: Table, notes: list[str]) -> "Roles":
         """Return the roles in the table's own names, with the target settled."""
-        columns, index = table.columns, table.index
+        columns = table.columns
+        index = table.index
         single = {
             role: index.find(name, f"--{role}")
             for role in ("target", *SPECIAL)

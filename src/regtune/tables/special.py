@@ -30,7 +30,8 @@ def learn_special(training: Training, date_format: str | None) -> list[Column]:
 
 
 def _learn(training: Training, role: str, name: str, date_format: str | None) -> Column:
-    frame, reader = training.frame, training.reader
+    frame = training.frame
+    reader = training.reader
     if role == "group":  # Their names are of no use to a model, and may be private.
         return Column(name, "category", role=role, gaps=0.0)
     if role in ("event", "strata"):
@@ -58,7 +59,8 @@ def read_special(frame: Frame, columns: Iterable[Column], reader: Reader) -> dic
 
 
 def _weights(frame: Frame, column: Column, reader: Reader) -> Floats:
-    weights, name = _numbers(frame, column, reader), quoted(column.name)
+    weights = _numbers(frame, column, reader)
+    name = quoted(column.name)
     if (weights < 0).any():
         line, weight = frame.first_where(weights < 0, column.name)
         raise ValueError(f"line {line}: the weight in {name} is negative ({weight})")

@@ -25,7 +25,8 @@ def _medians(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         parted = np.partition(matrix, half, axis=0)
         return (parted[: len(matrix) - half].max(axis=0) + parted[half]) / 2
     if weights is None:
-        ordered, counts = np.sort(matrix, axis=0), is_present.sum(axis=0)
+        ordered = np.sort(matrix, axis=0)
+        counts = is_present.sum(axis=0)
         middle = [(counts - 1) // 2, counts // 2]
     else:
         order = np.argsort(matrix, axis=0)

@@ -72,7 +72,8 @@ def refuse_sums(
 
     A row that is not fitted counts toward a sum, but is harmless if it is one.
     """
-    lines, checked = frame.lines, of_kind(columns, "number")[-_CHECKED_COLUMNS:]
+    lines = frame.lines
+    checked = of_kind(columns, "number")[-_CHECKED_COLUMNS:]
 
     def numbers(position: int) -> Floats:
         values = reader.read(frame, [checked[position]], lenient=True)[:, 0]

@@ -11,7 +11,8 @@ from regtune.common.arrays import Floats, Indices
 from regtune.tables.columns import Column, Kind
 
 #: The codes of a category that are no position among its levels.
-GAP, UNSEEN = -1, -2
+GAP = -1
+UNSEEN = -2
 
 
 def of_kind(columns: Sequence[Column], kind: Kind) -> list[Column]:

@@ -47,7 +47,8 @@ def learn_words(
     texts: np.ndarray, rule: int, weights: np.ndarray | None
 ) -> tuple[list[str], np.ndarray]:
     """Return the sorted vocabulary and each word's inverse document frequency."""
-    documents, split = texts.tolist(), partial(split_words, rule=rule)
+    documents = texts.tolist()
+    split = partial(split_words, rule=rule)
     if not any(map(split, documents)):
         return [], np.zeros(0)
     weights = np.ones(len(documents)) if weights is None else weights

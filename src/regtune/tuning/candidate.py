@@ -35,7 +35,8 @@ class Candidate(NamedTuple):
 
     def predictions(self, k: int) -> Floats:
         """Each row's mean held-out f at grid position k, or NaN if it was never held out."""
-        data, tested = self.binding.rows, self.validation.held_out()
+        data = self.binding.rows
+        tested = self.validation.held_out()
         rows = tested.rows if tested.data is data else np.flatnonzero(data.weight)[tested.rows]
         return self._by_row(self._held_out_f([k])[:, 0], rows)
 
@@ -47,7 +48,8 @@ class Candidate(NamedTuple):
         out in turn where they resample. It needs no refit.
         """
         assert isinstance(self.validation, CrossValidation)
-        splits, rule = self.validation.folds.splits.first_round(), self.options.rule
+        splits = self.validation.folds.splits.first_round()
+        rule = self.options.rule
         choices = []
         for fold in range(len(splits)):
             others = [rival.curve.without(fold, splits) for rival in self.rivals]

@@ -119,9 +119,13 @@ def _reached(binding: Binding, grid: Grid, curve: Curve) -> Grid:
 
 def _review(winner: Candidate) -> tuple[str, ...]:
     """Warn of whatever makes the choice doubtful, and return the notes to keep."""
-    name, grid = winner.binding.unit.name, winner.grid
-    curve, validation = winner.curve, winner.validation
-    values, scorer, notes = grid.values, validation.procedure.scorers[0], []
+    name = winner.binding.unit.name
+    grid = winner.grid
+    curve = winner.curve
+    validation = winner.validation
+    values = grid.values
+    scorer = validation.procedure.scorers[0]
+    notes = []
     if count := np.isnan(curve.usable).sum() - np.isnan(curve.mean).sum():
         notes.append(f"Values of {name} passed over because a fit did not converge: {count}.")
 

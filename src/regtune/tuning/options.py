@@ -75,7 +75,8 @@ class Options(Choices):
     def settled(self, binding: Binding, grid: int | Grid) -> Self:
         """Checked, with a list of scores, and with nothing that changes between two readings."""
         self._check()
-        dependence, data = binding.dependence(self.groups, self.random_state), binding.rows
+        dependence = binding.dependence(self.groups, self.random_state)
+        data = binding.rows
         options = replace(self, cv=read_once(self.cv), dependence=dependence)
         options.scoring = as_list(self.scoring)
         if self.subsample is not None and isinstance(binding.whole, Rows):

@@ -77,7 +77,8 @@ class Path(Result):
 
     @staticmethod
     def _of(binding: Binding, grid: Grid, solution: Solution) -> "Path":
-        model, df = binding.model, None
+        model = binding.model
+        df = None
         if model.family.is_quadratic:
             measure = partial(binding.degrees_of_freedom, solution, grid.strengths)
             is_instant = model.l1_ratio == 1 or solution.df is not None
@@ -96,7 +97,8 @@ class Path(Result):
     @cached_property
     def coef(self) -> Floats:
         # On demand, because a wide L1 path is mostly zeros that the solution does not store.
-        final, solution = self._final, self._solution
+        final = self._final
+        solution = self._solution
         everything = solution.coef_for(np.arange(final.n_features_in_))
         return read_only(final._shaped(everything, solution.intercept)[0])
 
@@ -234,7 +236,8 @@ class Path(Result):
         return known | {"gap": self.gap}
 
     def _summary(self) -> Summary:
-        rows, name = spread_rows(len(self.grid)), type(self._final).__name__
+        rows = spread_rows(len(self.grid))
+        name = type(self._final).__name__
         shown = {key: np.take(each, rows) for key, each in self._columns().items() if key != "gap"}
         title = f"Path of {name}: {len(self.grid)} values, worst gap {worst_gap(self.gap):.1e}"
         return Summary(title, {"k": rows} | shown)

@@ -88,10 +88,15 @@ class Tuning(Result):
 
     @staticmethod
     def _of(winner: Candidate) -> "Tuning":
-        binding, grid, curve = winner.binding, winner.grid, winner.curve
-        validation, options = winner.validation, winner.options
-        best, one_se = curve.index("best"), rules.one_se_index(curve.usable, curve.se)
-        chosen, values = curve.index(options.rule), grid.values
+        binding = winner.binding
+        grid = winner.grid
+        curve = winner.curve
+        validation = winner.validation
+        options = winner.options
+        best = curve.index("best")
+        one_se = rules.one_se_index(curve.usable, curve.se)
+        chosen = curve.index(options.rule)
+        values = grid.values
         names = [scorer.name for scorer in validation.procedure.scorers]
         path = Path._of(binding, grid, curve.path)
         columns = binding.feature_names, binding.whole.data.n_features

@@ -95,7 +95,8 @@ class ScalingStudy(Result):
         It is carried by the study's own `size_exponent`, by the number given, or for "measured" by
         `exponent`.
         """
-        n, exponent = check_number(n, "n", low=1e-300), self.size_exponent
+        n = check_number(n, "n", low=1e-300)
+        exponent = self.size_exponent
         if isinstance(size_exponent, str):
             check_choice(size_exponent, "size_exponent", ["measured"])
             if np.isnan(exponent := self.exponent):
@@ -116,7 +117,8 @@ class ScalingStudy(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes, assumed = [], f"size_exponent={self.size_exponent:g}"
+        notes = []
+        assumed = f"size_exponent={self.size_exponent:g}"
         if self._rules_out_size_exponent:
             notes.append(
                 f"The recommendations disagree: the data rule out {assumed}; prefer the measured."
@@ -216,14 +218,17 @@ def scaling_study(
     binding = Binding.of(
         estimator, X, y, sample_weight, offset=offset, trials=trials, strata=strata
     )
-    unit, total = binding.unit, binding.whole.total_weight
+    unit = binding.unit
+    total = binding.whole.total_weight
     is_auto = isinstance(size_exponent, str) and size_exponent == "auto"
     if is_auto or size_exponent is None:
         size_exponent = unit.default_exponent
     size_exponent = check_number(size_exponent, "size_exponent")
-    shares, weight = _check_fractions(fractions), binding.rows.weight
+    shares = _check_fractions(fractions)
+    weight = binding.rows.weight
     check_number(test_size, "test_size", low=0)
-    dependence, count = binding.dependence(groups, random_state), check_count(n_splits, "n_splits")
+    dependence = binding.dependence(groups, random_state)
+    count = check_count(n_splits, "n_splits")
     splits = [dependence.shuffle_splits(weight, share, count, test_size) for share in shares]
     scorer = binding.scorer(scoring).for_test_sets_of(min(each.smallest_test for each in splits))
     runner = Runner(n_jobs, check_flag(progress, "progress"), "Studying")
@@ -260,7 +265,8 @@ def scaling_study(
 
     gap = np.max([curve.gap for curve in curves], axis=0)
     converged = np.all([curve.converged for curve in curves], axis=0)
-    gap, converged = np.append(gap, fit.gap), np.append(converged, fit.converged)
+    gap = np.append(gap, fit.gap)
+    converged = np.append(converged, fit.converged)
     warn_if_unconverged(binding.model, unit, np.append(points.values, recommended), gap, converged)
     return ScalingStudy(
         parameter=unit.name,

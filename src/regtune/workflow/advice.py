@@ -17,7 +17,8 @@ _SKEWED = 1.5
 # A class is rare if it has less than this share of what an even split would give it.
 _RARE = 0.25
 # Among so many rows, ordinary noise does not give one this share of the squared error.
-_ENOUGH_ROWS, _WILD = 50, 1 / 3
+_ENOUGH_ROWS = 50
+_WILD = 1 / 3
 
 
 def advise(findings: Findings) -> list[str]:
@@ -63,7 +64,8 @@ def _edge(findings: Findings) -> Iterator[str]:
 
 def _skew(findings: Findings) -> Iterator[str]:
     plan = findings._plan
-    y, weights = plan.data.y, plan.data.weights
+    y = plan.data.y
+    weights = plan.data.weights
     kind = plan.recipe.kind
     if plan.classes or plan.options.log_target or kind.ratio or kind.is_robust or y.min() < 0:
         return
@@ -72,11 +74,14 @@ def _skew(findings: Findings) -> Iterator[str]:
     if third <= _SKEWED * second**1.5:
         return
     if y.min() > 0:
-        model, better = "gamma", "--log-target or --model gamma"
+        model = "gamma"
+        better = "--log-target or --model gamma"
     elif (y == y.round()).all():
-        model, better = "poisson", "--model poisson for counts"
+        model = "poisson"
+        better = "--model poisson for counts"
     else:
-        model, better = "tweedie", "--model tweedie"
+        model = "tweedie"
+        better = "--model tweedie"
     # Where the target is proportional to a skewed column, a logarithm would bend a straight line.
     if plan.data.offsets is None and predicts_as_well(plan, model):
         yield (
@@ -89,7 +94,8 @@ def _wild_row(findings: Findings) -> Iterator[str]:
     held = findings._held_out
     if held is None or "R²" not in held.measures or len(held.f) < _ENOUGH_ROWS:
         return
-    predicted, is_exact = held.predicted(), held.measures["R²"].model > 1 - _NEARLY_PERFECT
+    predicted = held.predicted()
+    is_exact = held.measures["R²"].model > 1 - _NEARLY_PERFECT
     squares = held.weights * (held.actual - predicted) ** 2
     if squares[k := squares.argmax()] > _WILD * squares.sum() and not is_exact:
         yield (
@@ -104,7 +110,8 @@ def _rare_class(findings: Findings) -> Iterator[str]:
     if not plan.classes or plan.options.class_weight:
         return
     weights = np.bincount(np.unique(plan.data.y, return_inverse=True)[1], plan.data.weights)
-    shares, rarest = weights / weights.sum(), int(np.argmin(np.where(weights > 0, weights, np.inf)))
+    shares = weights / weights.sum()
+    rarest = int(np.argmin(np.where(weights > 0, weights, np.inf)))
     if shares[rarest] < _RARE / len(shares):
         can_cut = len(shares) == 2 and plan.recipe.has_probabilities
         yield (

@@ -96,8 +96,11 @@ class Analysis(Findings, Stored):
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``regtune fit --json`` prints."""
-        tuning, plan, held_out = self.tuning, self._plan, self._held_out
-        parameter, is_wanted = plan.recipe.kind.parameter, plan.options.keep_predictions
+        tuning = self.tuning
+        plan = self._plan
+        held_out = self._held_out
+        parameter = plan.recipe.kind.parameter
+        is_wanted = plan.options.keep_predictions
         return {
             "model": plan.recipe.name,
             "target": plan.data.target.name,

@@ -51,14 +51,16 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
     files = open_files(paths, read_options(options), roles_of(options), notes)
     if not (options.independent or options.group):
         files = _with_related_rows(files, notes)
-    roles, target = files.roles, files.sample.target.name
+    roles = files.roles
+    target = files.sample.target.name
 
     with connected(str(options.cluster), options.jobs):
         with working("Reading", options.progress):
             table = files.read()
             found = _look_over(table, roles, notes)
         assert found.features is not None
-        mean, spread = found.features.mean, np.sqrt(found.features.variance)
+        mean = found.features.mean
+        spread = np.sqrt(found.features.variance)
         varies = spread > 1e-12 * np.abs(mean)
         columns = tuple(compress(files.sample.columns, varies))
         features = [column.name for column in columns]
@@ -160,7 +162,8 @@ def _surveyed(files: Files, features: Sequence[Column], found: Survey) -> Schema
         low, high = found.ranges.get(column.name, (None, None))
         return replace(column, low=low, high=high, gaps=0.0)
 
-    sample, roles = files.sample, files.roles
+    sample = files.sample
+    roles = files.roles
     target = replace(
         with_range(sample.target),
         gaps=found.n_without_target / (found.n_rows + found.n_without_target),

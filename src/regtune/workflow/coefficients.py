@@ -44,8 +44,10 @@ class Coefficients:
             scale = plan.encoder.scale_
         coef = np.atleast_2d(estimator.coef_)
         ratio = "factor" if plan.options.log_target else plan.recipe.kind.ratio
-        names, values = distinct_names(names), coef / scale
-        contrasts, bases = values.copy(), {}
+        names = distinct_names(names)
+        values = coef / scale
+        contrasts = values.copy()
+        bases = {}
         for column, levels, base in _levels(np.array(columns, object), scale, plan):
             contrasts[:, levels] -= values[:, [base]]
             bases[column] = names[base]
@@ -84,7 +86,8 @@ class Coefficients:
 
     def table(self) -> dict[str, np.ndarray]:
         """One row for each feature and output, the largest effect first."""
-        effects, order = (self.values * self.spread).ravel(), self._order()
+        effects = (self.values * self.spread).ravel()
+        order = self._order()
         outputs, features = np.unravel_index(order, self.values.shape)
         # Of two classes, the one output speaks for the second.
         labels = self.classes[-len(self.values) :] or [None]
@@ -107,7 +110,8 @@ class Coefficients:
         """The largest that are not zero, and the intercept."""
         table = self.table()
         shown = np.flatnonzero(self.are_listed.ravel()[self._order()])[:most]
-        rows, columns = [], [column[shown] for column in table.values()]
+        rows = []
+        columns = [column[shown] for column in table.values()]
         for name, label, value, effect, _, *ratio in zip(*columns, strict=True):
             feature = f"{name} ({label})" if len(self.values) > 1 else name
             rows.append((feature, number(value), number(effect), *map(_ratio, ratio)))

@@ -54,11 +54,13 @@ def compare_on_table(
         )
     if at_edge:
         notes.append("In some outer folds the best strength is at an end of the grid; see --grid.")
-    scores, verdict = _scores_section(found), _verdict(found)
+    scores = _scores_section(found)
+    verdict = _verdict(found)
     rows = [(name, plan.recipe.describe()) for name, plan in plans.items()]
     folds = f"{count} outer folds; within each, {first.describe_folds()}"
     sections = [first.section(), Section("Models", [*rows, ("validation", folds)]), scores]
-    title, answers = f"Models of {data.target.name}", {"Which is best?": [verdict]}
+    title = f"Models of {data.target.name}"
+    answers = {"Which is best?": [verdict]}
     page = Page(title, folds, answers, {RESULT: sections[::-1]}, notes, comparison_pictures(found))
     page.write(options.report, options.figures, options.progress)
     keys = ("names", "scoring", "mean", "se", "best", "difference", "interval", "within_noise")
@@ -69,7 +71,8 @@ def compare_on_table(
 
 def _variants(names: Sequence[str], options: Options) -> dict[str, Options]:
     """Each model gets those of the options that apply to it. A name may end in :l1 or :l2."""
-    variants, unused = {}, []
+    variants = {}
+    unused = []
     for name in names:
         model, _, penalty = name.partition(":")
         if model not in MODELS or penalty not in ("", "l1", "l2"):
@@ -107,8 +110,9 @@ def _verdict(found: Any) -> str:
     is_close = dict(zip(found.names, found.within_noise, strict=True))
     close = [name for name in others if is_close[name]]
     worse = [name for name in others if not is_close[name]]
-    return (
-        f"{quoted(found.best)} scores best."
-        + f" Within noise of it: {listed(close)}." * bool(close)
-        + f" Clearly worse: {listed(worse)}." * bool(worse)
-    )
+    verdict = f"{quoted(found.best)} scores best."
+    if close:
+        verdict += f" Within noise of it: {listed(close)}."
+    if worse:
+        verdict += f" Clearly worse: {listed(worse)}."
+    return verdict

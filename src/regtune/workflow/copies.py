@@ -32,7 +32,8 @@ def find_copies(data: Dataset) -> Indices | None:
     equal_rows = rows.group_by(pl.all()).len()
     n_targets = np.bincount(equal_rows["pattern"])[counts > 1]
     same_target = _chance_of_equal(rows["target"])
-    n_pure, n_mixed = np.count_nonzero(n_targets == 1), np.count_nonzero(n_targets > 1)
+    n_pure = np.count_nonzero(n_targets == 1)
+    n_mixed = np.count_nonzero(n_targets > 1)
     if n_pure * (1 - same_target) <= _ODDS_RATIO * n_mixed * same_target:
         return None
 

@@ -35,7 +35,8 @@ def _picture(name: str, chapter: str, caption: str, draw: str, *of: Any, **optio
     from regtune import plot
 
     size = options.pop("size", None)
-    figure, png = Figure(figsize=size or (5.6, 4.0), layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=size or (5.6, 4.0), layout="constrained")
+    png = io.BytesIO()
     with catching_foreign() as caught:
         canvas: dict[str, Any]
         if options.pop("is_pair", False):
@@ -51,7 +52,8 @@ def _picture(name: str, chapter: str, caption: str, draw: str, *of: Any, **optio
 
 
 def fit_pictures(findings: Findings) -> Iterator[Picture]:
-    tuning, plan = findings.tuning, findings._plan
+    tuning = findings.tuning
+    plan = findings._plan
     if findings._held_out is not None:
         yield from _held_out_pictures(findings._held_out, plan)
     if len(tuning.grid) > 1:
@@ -77,7 +79,9 @@ def _path_picture(tuning: Tuning, n_classes: int) -> Picture:
 
 
 def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
-    y, predicted, weights = held.data.y, held.estimator._predict_from(held.f), held.data.weights
+    y = held.data.y
+    predicted = held.estimator._predict_from(held.f)
+    weights = held.data.weights
     if "errors" in held.names:
         caption = f"Errors{' of the logarithm' * held.is_logarithm} on {held.source}."
         yield _picture("residuals", QUALITY, caption, "residuals", y, predicted)
@@ -87,7 +91,9 @@ def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
     caption = f"Counts of {held.source}."
     yield weighted("confusion-matrix", QUALITY, caption, "confusion_matrix", y, predicted)
     if len(plan.classes) == 2 and "AUC" in held.measures:
-        is_second, f, label = y == plan.classes[1], held.f[:, 0], quoted(plan.classes[1])
+        is_second = y == plan.classes[1]
+        f = held.f[:, 0]
+        label = quoted(plan.classes[1])
         caption = f"How much of class {label} each threshold finds, against its false alarms."
         yield weighted("roc-curve", QUALITY, caption, "roc_curve", is_second, held.percentiles())
         if plan.recipe.has_probabilities:
@@ -97,7 +103,9 @@ def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
 
 def _as_ridge_sees_it(plan: Plan) -> np.ndarray:
     """Return X scaled, centred and weighted, so that alpha is what is added to its XᵀX."""
-    data, matrix, ridge = plan.data, plan.matrix, last_step(plan.estimator)
+    data = plan.data
+    matrix = plan.matrix
+    ridge = last_step(plan.estimator)
     X = matrix.toarray() if sp.issparse(matrix) else matrix.copy()
     weights = np.ones(len(X)) if data.weights is None else data.weights
     X -= X[np.argmax(weights)].copy()  # A constant column becomes exactly zero.

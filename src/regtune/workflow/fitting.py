@@ -83,7 +83,8 @@ def _prepare(source: Any, options: Options, notes: list[str]) -> Plan:
 
 
 def _analyze(plan: Plan, notes: list[str]) -> Analysis:
-    data, options = plan.data, plan.options
+    data = plan.data
+    options = plan.options
     keywords = plan.tuning_keywords() | {"keep_predictions": not options.cluster}
     with noting(only=GridEdgeWarning) as at_edge:  # Those speak in the estimator's unit.
         winner = find_winner(plan.estimator, plan.X, data.targets, **keywords)
@@ -140,7 +141,8 @@ def _shifts_to_mean(plan: Plan, estimator: Any, held_out: HeldOut | None) -> Shi
 
 def _as_validated(plan: Plan, winner: Candidate) -> Plan:
     """Return the plan with the folds that the library settled on, to describe them."""
-    options, settled = plan.options, winner.options
+    options = plan.options
+    settled = winner.options
     if isinstance(options.folds, str):  # Folds may have taken the place of a leave-one-out.
         options = replace(options, cv=settled.cv)
     if settled.repeats > 1:
@@ -176,7 +178,8 @@ def _in_the_users_terms(tuning: Tuning, plan: Plan, names: Any) -> Tuning:
     parts = {field.name: getattr(tuning.path, field.name) for field in fields(Path)}
     parts["grid"] = tuning.path.grid / plan.unit
     parts["_estimator"] = _for_the_table(tuning.path._estimator, plan)
-    parts["_names"], parts["_library"] = names, plan.library
+    parts["_names"] = names
+    parts["_library"] = plan.library
     return replace(
         tuning,
         _library=plan.library,

@@ -84,7 +84,8 @@ class HeldOut:
 
     def shifts_from(self, rows: Any = slice(None)) -> Shifts:
         """Return the `shifts` that the errors of these rows call for."""
-        y, weights = self.data.y[rows], self.weights[rows]
+        y = self.data.y[rows]
+        weights = self.weights[rows]
         return Shifts(*(shift_to_mean(y, f[rows, 0], weights) for f in (self.f, self.constant)))
 
     def aimed_at_the_mean(self) -> Self:
@@ -165,7 +166,9 @@ def _errors(held: HeldOut) -> dict[str, Measure]:
 
 
 def _classes(held: HeldOut) -> dict[str, Measure]:
-    y, weights, classes = held.actual, held.weights, held.estimator.classes_.tolist()
+    y = held.actual
+    weights = held.weights
+    classes = held.estimator.classes_.tolist()
     members = {k: y == label for k, label in enumerate(classes) if weights[y == label].any()}
     found = {"accuracy": held.both(lambda p: held.average(p == y), True)}
     found["AUC"] = _mean_of(*held.ranking)
@@ -180,13 +183,16 @@ def _classes(held: HeldOut) -> dict[str, Measure]:
 
 def _areas(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
     """Under the ROC curve; beyond two classes, the mean for each against the rest."""
-    classes, f = held.estimator.classes_, np.stack([held.f, held.constant], axis=1)
+    classes = held.estimator.classes_
+    f = np.stack([held.f, held.constant], axis=1)
     # A score then means something only beside the other classes' scores.
     if len(classes) > 2 and hasattr(held.estimator, "predict_proba"):
         f = f - np.logaddexp.reduce(f, axis=2, keepdims=True)
 
     def mean_area(rows: np.ndarray) -> Any:
-        y, own, weights = held.actual[rows], f[rows], held.weights[rows]
+        y = held.actual[rows]
+        own = f[rows]
+        weights = held.weights[rows]
         areas = [
             BINARY_METRICS["roc_auc"].of(y == label, own[:, :, [k]], weights)[:, 0]
             for k, label in enumerate(classes[-f.shape[2] :].tolist())
@@ -208,7 +214,8 @@ def _concordance(held: HeldOut) -> dict[str, Measure]:
 
 
 def _concordances(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
-    data, zeros = held.data, np.zeros(len(held.f))
+    data = held.data
+    zeros = np.zeros(len(held.f))
     strata = zeros if data.strata is None else np.unique(data.strata, return_inverse=True)[1]
     time, event = data.targets.T
     outcomes = np.column_stack([event, time, zeros - np.inf, strata])

@@ -25,8 +25,11 @@ def score_test_file(
     plan: Plan, model: Any, evidence: Evidence, notes: list[str]
 ) -> tuple[dict[str, float], HeldOut]:
     """Score by the tuning's metric, and by one that is easier to read."""
-    options, own_notes, estimator = plan.options, list[str](), last_step(model)
-    constant, scoring = evidence.constant.estimator, evidence.score.name
+    options = plan.options
+    own_notes = list[str]()
+    estimator = last_step(model)
+    constant = evidence.constant.estimator
+    scoring = evidence.score.name
     try:
         data = load_holdout(options.test, read_options(options), model, plan.data, own_notes)
         y = plan.recipe.fitted_target(data.y, data.target.name)
@@ -35,13 +38,13 @@ def score_test_file(
         if options.weight and data.weights is None:
             own_notes.append(f"There is no column {quoted(options.weight)}, so rows count equally.")
         X = plan.encoder.transform(data.X) if plan.encoder else data.X
-        f, f0 = (
-            estimator._decide(X, data.offsets),
-            constant._decide(np.zeros((len(y), 1)), data.offsets),
-        )
+        f = estimator._decide(X, data.offsets)
+        f0 = constant._decide(np.zeros((len(y), 1)), data.offsets)
         data = replace(data, X=None, y=y)
         plain = "accuracy" if plan.classes else "r2" if data.events is None else CONCORDANCE
-        names = [*(options.scorings or [scoring]), *[plain] * (plain != "r2" or len(y) > 1)]
+        names = [*(options.scorings or [scoring])]
+        if plain != "r2" or len(y) > 1:
+            names.append(plain)
         scores = {name: _score(name, plan, data, f, estimator) for name in names}
     except ValueError as error:
         raise ValueError(f"--test {path_of(options.test)}".strip() + f": {error}") from None
@@ -55,7 +58,8 @@ def _score(name: str, plan: Plan, data: Dataset, f: np.ndarray, estimator: Any) 
         return _score_beside_training(name, plan, data, f, estimator)
     if not plan.classes:
         binding = Binding.of(plan.recipe.constant(None), f, data.targets, **data.row_keywords)
-        scorer, rows = binding.scorer(name), binding.whole
+        scorer = binding.scorer(name)
+        rows = binding.whole
         scores = scorer.of_predictions(scorer.truth(rows), f[rows.rows, None], rows.weight)
         return float(scores[0, 0])
     # The rows may lack a class, or have a new one. Numbered, the second of two is the positive one.
@@ -73,7 +77,8 @@ def _score_beside_training(
     name: str, plan: Plan, data: Dataset, f: np.ndarray, estimator: Any
 ) -> float:
     """As a fold is scored: its deviance is what it adds to that of the training rows."""
-    train, n_rows = plan.data, plan.n_rows + len(f)
+    train = plan.data
+    n_rows = plan.n_rows + len(f)
     f = np.vstack([estimator._decide(plan.matrix, train.offsets), f])
     weights = [np.ones(len(d.y)) if d.weights is None else d.weights for d in (train, data)]
     strata = None if train.strata is None else np.concatenate([train.strata, data.strata])

@@ -15,7 +15,11 @@ from regtune.workflow.models import MODELS
 
 MAX_GRID = 1_000
 _DEFAULT_FOLDS = 5
-FILE, COLUMNS, MODEL, TUNING, COMMON = "File", "Columns", "Model", "Tuning", "Common"
+FILE = "File"
+COLUMNS = "Columns"
+MODEL = "Model"
+TUNING = "Tuning"
+COMMON = "Common"
 LEAVE_ONE_OUT = {
     "loo": "leave-one-out",
     "gcv": "generalized cross-validation",
@@ -246,7 +250,9 @@ def _parse_grid(text: str) -> list[float]:
 
     try:
         first, last, n_values = text.split(":")
-        low, high, count = float(first), float(last), int(n_values)
+        low = float(first)
+        high = float(last)
+        count = int(n_values)
     except ValueError:
         raise ValueError(f"--grid must be LOW:HIGH:COUNT, as in 0.01:100:30, not {text}") from None
     if not 0 < low < high < math.inf:

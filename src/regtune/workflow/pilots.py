@@ -36,10 +36,12 @@ def errors_depend_on(plan: Plan, times: Indices) -> bool:
 
     # Ties in time may have been left in the order of the target.
     order = np.lexsort((np.random.default_rng(0).random(len(rows)), times[rows]))
-    before, after = order[:-1], order[1:]
+    before = order[:-1]
+    after = order[1:]
     if plan.data.groups is not None:  # What a group shares is kept apart already.
         is_across = plan.data.groups[rows[before]] != plan.data.groups[rows[after]]
-        before, after = before[is_across], after[is_across]
+        before = before[is_across]
+        after = after[is_across]
     products = np.vecdot(errors[before], errors[after])
     # A self-normalized sum is about normal, even where the errors' variances differ.
     is_significant = products.sum() > -special.ndtri(_LEVEL) * np.linalg.norm(products)
@@ -49,7 +51,8 @@ def errors_depend_on(plan: Plan, times: Indices) -> bool:
 
 def predicts_as_well(plan: Plan, model: str) -> bool:
     """Whether that model's held-out errors are about as small as those of the plan's."""
-    rows, errors = _sample(plan), []
+    rows = _sample(plan)
+    errors = []
     dependence = plan.dependence.take(rows)
     if (count := min(DEFAULT_FOLDS, dependence.most_folds(len(rows)))) < 2:
         return False
@@ -87,7 +90,8 @@ def _pilot(plan: Plan, recipe: Recipe, rows: Indices, **keywords: Any) -> Candid
 
 def _residuals(winner: Candidate, folds: Indices) -> Floats:
     """The loss's negative gradient, as (rows, outputs). Cox's compares rows within one fold."""
-    data, family = winner.binding.rows, winner.binding.model.family
+    data = winner.binding.rows
+    family = winner.binding.model.family
     f = winner.predictions(winner.curve.index("best")).reshape(len(folds), -1)
     residuals = np.empty(f.shape)
     for fold in np.unique(folds):

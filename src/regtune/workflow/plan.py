@@ -101,7 +101,8 @@ class Plan:
 
     @property
     def dependence(self) -> Dependence:
-        data, seed = self.data, self.options.seed
+        data = self.data
+        seed = self.options.seed
         if self.options.foldid:
             return Dependence(folds=np.asarray(data.groups, np.intp), seed=seed)
         return Dependence(groups=data.groups, times=data.times, seed=seed)
@@ -119,18 +120,22 @@ class Plan:
         }
 
     def tuning_keywords(self) -> dict[str, Any]:
-        options, size = self.options, self.options.subsample
+        options = self.options
+        size = self.options.subsample
         given = {k: getattr(options, k) for k in ("repeats", "rule", "stop_early", "relax")}
         if self.recipe.kind.has_events and CONCORDANCE not in options.scorings:
             asked: list[Any] = options.scorings
             given["scoring"] = [*(asked or [None]), CONCORDANCE]
-        given["grid"], given["size_exponent"] = self.grid(100), options.exponent
+        given["grid"] = self.grid(100)
+        given["size_exponent"] = options.exponent
         given["subsample"] = size and (int(size) if size > 1 else float(size))
         return self.keywords() | given | {"cv": self._cv()}
 
     def _cv(self) -> int | str | None:
         """None leaves the folds to the library, which repeats them where that pays."""
-        options, data, folds = self.options, self.data, self.options.folds
+        options = self.options
+        data = self.data
+        folds = self.options.folds
         if options.foldid:
             if (count := len(np.unique(np.asarray(data.groups)))) < 2:
                 raise ValueError(f"--foldid {quoted(options.foldid)} holds only one fold")
@@ -147,12 +152,18 @@ class Plan:
 
     def fold_count(self, count: int, option: str) -> int:
         """Return it, or say in the command's terms why the rows do not allow so many."""
-        groups, times = self.data.groups, self.data.times
-        available, needed, unit = self.n_rows, count, "rows"
+        groups = self.data.groups
+        times = self.data.times
+        available = self.n_rows
+        needed = count
+        unit = "rows"
         if times is not None:
-            available, needed, unit = len(np.unique(times)), count + 1, "different times"
+            available = len(np.unique(times))
+            needed = count + 1
+            unit = "different times"
         elif isinstance(groups, np.ndarray) and not self.options.foldid:
-            available, unit = len(np.unique(groups)), "groups"
+            available = len(np.unique(groups))
+            unit = "groups"
         if available < needed:
             raise ValueError(
                 f"{option} {count} needs at least {needed:,} {unit}, and there are {available:,}"
@@ -160,8 +171,9 @@ class Plan:
         return count
 
     def describe_folds(self) -> str:
-        options, is_grouped = self.options, self.data.groups is not None
-        whole = " of whole groups" * is_grouped
+        options = self.options
+        is_grouped = self.data.groups is not None
+        whole = " of whole groups" if is_grouped else ""
         if options.foldid:
             folds = f"the folds in {quoted(options.foldid)}"
         elif isinstance(options.folds, str):
@@ -169,12 +181,13 @@ class Plan:
         elif self.data.times is not None:
             folds = f"{options.folds} folds{whole}, forward in time"
         else:
-            times = f", {options.repeats} times" * ((options.repeats or 1) > 1)
+            times = f", {options.repeats} times" if (options.repeats or 1) > 1 else ""
             folds = f"{options.folds} folds{whole}{times}, seed {options.seed}"
-        return folds + ", on a subsample" * bool(options.subsample)
+        return f"{folds}, on a subsample" if options.subsample else folds
 
     def section(self) -> Section:
-        data, target = self.data, quoted(self.data.target.name)
+        data = self.data
+        target = quoted(self.data.target.name)
         if self.classes:
             target += f", {len(self.classes):,} classes"
         elif self.options.log_target:
@@ -210,7 +223,8 @@ def path_of(source: Any) -> str:
 
 def check_paths(source: Any, options: Options) -> None:
     """Refuse, before any work, a test file that cannot be there and outputs that cannot be made."""
-    path, test = path_of(source), path_of(options.test)
+    path = path_of(source)
+    test = path_of(options.test)
     if test == path == "-":
         raise ValueError("standard input can hold the data or the --test file, not both")
     if test not in ("", "-") and not (test.startswith("sample:") or os.path.exists(test)):
@@ -237,7 +251,9 @@ def target_values(data: Dataset) -> np.ndarray:
 def make_plan(
     source: Any, data: Dataset, options: Options, notes: list[str], as_classes: bool = False
 ) -> Plan:
-    target, n_rows, values = data.target.name, len(data.y), target_values(data)
+    target = data.target.name
+    n_rows = len(data.y)
+    values = target_values(data)
     recipe = choose_recipe(
         options, values, n_rows, data.target, bool(data.columns), notes, as_classes
     )
@@ -245,7 +261,8 @@ def make_plan(
     # TF-IDF weights are comparable as they are, and standardizing would inflate the rare words.
     # The encoder then scales the other columns.
     has_text = any(column.kind == "text" for column in data.columns)
-    encoder, matrix = None, data.X
+    encoder = None
+    matrix = data.X
     if data.columns:
         scale = has_text and recipe.scaling
         encoder = TableEncoder(data.columns, missing=data.schema.missing, scale=scale)
@@ -260,7 +277,8 @@ def make_plan(
     is_learned = encoder and (has_text or encoder.gaps_ or _has_lone_levels(data.X))
     estimator.set_params(**column_settings(encoder, options, by_name=bool(is_learned)))
     if is_learned:
-        estimator, X = Pipeline([("table", clone(encoder)), ("model", estimator)]), data.X
+        estimator = Pipeline([("table", clone(encoder)), ("model", estimator)])
+        X = data.X
     classes = target_values(data).tolist() if recipe.has_classes else []
     for name in options.scorings:
         if name in _OF_THE_POSITIVE_CLASS and len(classes) == 2 and classes[1] != 1:

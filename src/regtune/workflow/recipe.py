@@ -60,7 +60,8 @@ class Recipe:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        options, takes = self.options, self.kind.takes
+        options = self.options
+        takes = self.kind.takes
         values = {**takes, **{name: getattr(options, name) for name in options.given(*takes)}}
         if options.penalty and "l1_ratio" in takes:
             values["l1_ratio"] = float(options.penalty == "l1")
@@ -76,7 +77,7 @@ class Recipe:
 
     def describe(self) -> str:
         is_either = self.kind.regressor and self.has_classes
-        parts = [self.kind.title + " classifier" * bool(is_either)]
+        parts = [f"{self.kind.title} classifier" if is_either else self.kind.title]
         parts += [_describe_parameter(*item) for item in self.parameters.items()]
         details = {
             "standardized target": self.kind.scales_target,
@@ -93,14 +94,17 @@ class Recipe:
 
     def estimator(self, target_spread: float, **more: Any) -> tuple[Any, float]:
         """Return the estimator, and its strength when the user's is 1."""
-        parameters, unit = {"standardize": self.scaling, **self.parameters, **more}, 1.0
+        parameters = {"standardize": self.scaling, **self.parameters, **more}
+        unit = 1.0
         if self.has_classes:
             parameters["class_weight"] = self.options.class_weight
         if self.kind.scales_target:
             # Dividing y by s is the same as multiplying the L1 term by s. Doing the latter keeps
             # scores, coefficients and the saved model in the target's own units.
-            l1, l2 = parameters["l1_ratio"] * (target_spread or 1.0), 1 - parameters["l1_ratio"]
-            parameters["l1_ratio"], unit = l1 / (l1 + l2), l1 + l2
+            l1 = parameters["l1_ratio"] * (target_spread or 1.0)
+            l2 = 1 - parameters["l1_ratio"]
+            parameters["l1_ratio"] = l1 / (l1 + l2)
+            unit = l1 + l2
         return self.estimator_class(**parameters), unit
 
     def constant(self, scoring: str | None) -> Any:
@@ -145,7 +149,8 @@ def choose_recipe(
     as_classes: bool = False,
 ) -> Recipe:
     """Settle the defaults from the target's distinct values, and refuse what cannot apply."""
-    target, is_text = column.name, column.kind == "category"
+    target = column.name
+    is_text = column.kind == "category"
     if len(values) < 2:
         raise ValueError(
             f"the target {quoted(target)} is {quoted(values[0])} in every row; see --target"
@@ -199,7 +204,9 @@ def _applies(option: str, kind: Kind) -> bool:
 
 
 def _refuse_unused_options(recipe: Recipe) -> None:
-    options, kind, name = recipe.options, recipe.kind, recipe.name
+    options = recipe.options
+    kind = recipe.kind
+    name = recipe.name
     for option in unused_options(options, recipe.name):
         names = " or ".join(other for other in MODELS if _applies(option, MODELS[other]))
         raise ValueError(f"{flag(option)} applies to --model {names}, not to {recipe.name}")
@@ -212,8 +219,8 @@ def _refuse_unused_options(recipe: Recipe) -> None:
         raise ValueError(
             f"--model {name} needs --event: 1 where the time was reached, 0 if censored"
         )
-    for option in options.given("event", "strata") * (not kind.has_events):
-        raise ValueError(f"--{option} applies to --model cox, not to {name}")
+    if not kind.has_events and (given := options.given("event", "strata")):
+        raise ValueError(f"--{given[0]} applies to --model cox, not to {name}")
     if options.log_target and kind.ratio and not recipe.has_classes:
         raise ValueError(f"--model {name} already works on a logarithm; leave out --log-target")
     if options.exposure and not (options.log_target or (kind.ratio and not recipe.has_classes)):
@@ -279,7 +286,7 @@ def _describe_parameter(name: str, value: Any) -> str:
         case "l1_ratio", _:
             return {0: "L2", 1: "L1"}.get(value, f"L1 ratio {value:g}")
         case "penalize_intercept", _:
-            return "penalized intercept" * value
+            return "penalized intercept" if value else ""
         case "penalty", _:
             return str(value).upper()
         case "ties", _:

@@ -138,7 +138,8 @@ def _dependent_times(plan: Plan, data: Dataset, notes: list[str]) -> Indices | N
 
 def _ranks(dates: pl.Series, lines: Indices) -> Indices:
     """A row without a date counts as the earliest, so it is never held out."""
-    is_known, known = dates.is_not_null().to_numpy(), dates.drop_nulls()
+    is_known = dates.is_not_null().to_numpy()
+    known = dates.drop_nulls()
     if known.dtype == pl.String:
         numbers = known.cast(pl.Float64, strict=False)
         known = read_dates(known, lines[is_known]) if numbers.has_nulls() else numbers
@@ -149,7 +150,8 @@ def _ranks(dates: pl.Series, lines: Indices) -> Indices:
 
 def _with_possible_folds(plan: Plan, notes: list[str]) -> Plan:
     """The options for the folds were chosen for independent rows, and may not apply to these."""
-    options, most = plan.options, plan.dependence.most_folds(plan.n_rows)
+    options = plan.options
+    most = plan.dependence.most_folds(plan.n_rows)
     if isinstance(options.folds, str) and not options.given("group", "time"):
         notes.append(f"--cv {options.cv} leaves out single rows, so folds are used instead.")
         options = replace(options, cv=None)

@@ -11,8 +11,11 @@ from regtune.common.version import __version__
 from regtune.persistence.files import atomic_write
 from regtune.workflow.display import Section, printable, working
 
-QUALITY, DRIVERS, NEXT = "Is it any good?", "What drives it?", "What next?"
-STRENGTH, RESULT = "The strength of the penalty", "Result"
+QUALITY = "Is it any good?"
+DRIVERS = "What drives it?"
+NEXT = "What next?"
+STRENGTH = "The strength of the penalty"
+RESULT = "Result"
 
 _FLAG = re.compile(r"(?<!\S)(--[a-z1-]{3,20})")
 

@@ -88,7 +88,8 @@ class Evidence(NamedTuple):
     def verdict(self, plan: Plan, held_out: HeldOut | None) -> Verdict:
         """Folds differ far more than models do, so each is compared with its own constant."""
         baseline = float(self.constant.mean[0])
-        gain, se = self.score.mean - baseline, np.nan
+        gain = self.score.mean - baseline
+        se = np.nan
         if len(self.by_split) == len(self.constant.scores):
             se = float(self.splits.summarize(self.by_split - self.constant.scores[:, 0])[1])
         is_clear = np.isnan(gain) or rules.is_clear(gain, se)
@@ -104,7 +105,8 @@ class Evidence(NamedTuple):
 
 def tuning_baseline(plan: Plan, winner: Candidate, evidence: Evidence) -> float:
     """Return the constant's score, validated just as the model was."""
-    validation, scoring = winner.validation, winner.validation.procedure.scorers[0].name
+    validation = winner.validation
+    scoring = winner.validation.procedure.scorers[0].name
     if not isinstance(validation, CrossValidation):
         sample = plan.tuning_keywords()["subsample"]
         constant = _validate_constant(plan, scoring, validation.method, subsample=sample)
@@ -123,7 +125,8 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
     if plan.matrix is None:
         return _bias_corrected(plan, winner)
 
-    values, n_folds = winner.grid.values, _count_folds(winner)
+    values = winner.grid.values
+    n_folds = _count_folds(winner)
     coarse = np.linspace(0, len(values) - 1, min(len(values), _MOST_VALUES)).round().astype(int)
     keywords |= {"grid": values[coarse], "cv": None, "repeats": 1, "rule": winner.options.rule}
     rows = np.arange(plan.n_rows) if winner.options.sample is None else winner.options.sample
@@ -162,14 +165,16 @@ def _count_folds(winner: Candidate) -> int | None:
 def _nested(plan: Plan, count: int, keywords: dict[str, Any]) -> Evidence:
     """Repeat the tuning on each outer training set, and score it on the rest."""
     options = dict(keywords)
-    cv, dependence = options.pop("cv"), options.pop("groups")
+    cv = options.pop("cv")
+    dependence = options.pop("groups")
     scoring = as_list(options["scoring"])[0]  # The others only describe the tuning.
     task = Task.of(plan.estimator, plan.X, plan.data.targets, options)
     task = replace(task, fixes_columns=not plan.options.nested)
     with diverting(_is_said_already):
         nesting = Nesting.of(task.binding, plan.X, count, cv, dependence)
         found = assess_on(nesting, task, scoring, "Outer splits")
-    score, splits = Score(found.scoring, found.mean, found.se), nesting.outer
+    score = Score(found.scoring, found.mean, found.se)
+    splits = nesting.outer
     constant = _validate_constant(plan, found.scoring, splits)
     # As a tuning's, with an output for a class that has no weight.
     f = task.binding.final._widen(found.predictions.reshape(plan.n_rows, -1))
@@ -186,7 +191,8 @@ def _validate_constant(plan: Plan, scoring: str | None, cv: Splits | str, **more
     keywords = plan.keywords() | more
     keywords.update(scoring=plan.scorers(scoring), progress=False)
     if plan.matrix is None:  # The same count, groups and seed deal the same folds again.
-        blank, keywords["cv"] = 0 * plan.X.iloc[:, :1], plan.tuning_keywords()["cv"]
+        blank = 0 * plan.X.iloc[:, :1]
+        keywords["cv"] = plan.tuning_keywords()["cv"]
     else:
         blank = np.zeros((plan.n_rows, 1))
         keywords |= {"cv": cv, "keep_predictions": True}

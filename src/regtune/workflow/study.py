@@ -102,7 +102,9 @@ def _advice_section(study: ScalingStudy, recipe: Recipe, splits: str) -> Section
     vague = "no: for some size, the near-best values reach an end of the grid or span a decade"
     name = study.parameter
     usual = f"for all the rows, at the exponent {study.size_exponent:g}"
-    measured = f"{number(study.recommended_measured)}" + ", which disagrees" * bool(study.disagrees)
+    measured = number(study.recommended_measured)
+    if study.disagrees:
+        measured += ", which disagrees"
     rows = [
         ("model", recipe.describe()),
         ("splits", splits),

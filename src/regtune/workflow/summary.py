@@ -36,7 +36,9 @@ _WITH_AN_OFFSET = {
 
 
 def sections(findings: Findings) -> list[Section]:
-    title = "Largest coefficients" + " (may be noise)" * findings._verdict.is_noise
+    title = "Largest coefficients"
+    if findings._verdict.is_noise:
+        title += " (may be noise)"
     held_out = [findings._held_out.section()] if findings._held_out else []
     return [*_fit_sections(findings), *held_out, findings._coefficients.section(title, 10)]
 
@@ -46,12 +48,15 @@ def _fit_sections(findings: Findings) -> list[Section]:
 
 
 def _model_section(findings: Findings) -> Section:
-    tuning, coefficients, plan = findings.tuning, findings._coefficients, findings._plan
+    tuning = findings.tuning
+    coefficients = findings._coefficients
+    plan = findings._plan
     rows = [("model", plan.recipe.describe())]
     if len(tuning.grid) > 1:
         rivals = {"best": tuning.best, "1-SE": tuning.one_se}
         beside = ", ".join(f"{k} {number(v)}" for k, v in rivals.items() if not np.isnan(v))
-        low, high = number(tuning.grid.min()), number(tuning.grid.max())
+        low = number(tuning.grid.min())
+        high = number(tuning.grid.max())
         rows += [
             (tuning.parameter, f"{number(tuning.chosen)} ({beside})"),
             ("grid", f"{len(tuning.grid)} values from {low} to {high}"),
@@ -66,7 +71,8 @@ def _model_section(findings: Findings) -> Section:
 
 
 def _score_section(findings: Findings) -> Section:
-    score, plan = findings.score, findings._plan
+    score = findings.score
+    plan = findings._plan
     kind = "tuning score" if len(findings.tuning.grid) > 1 else "validation score"
     rows = [(kind, f"{score.describe()} ({plan.describe_folds()})")]
     others = list(findings.metrics.items())[1:]
@@ -85,7 +91,8 @@ def _score_section(findings: Findings) -> Section:
 
 
 def page(findings: Findings, advice: list[str]) -> Page:
-    plan, held_out = findings._plan, findings._held_out
+    plan = findings._plan
+    held_out = findings._held_out
     return Page(
         title=f"Predicting {plan.data.target.name}",
         subtitle=f"{plan.recipe.describe()}; {counted(plan.n_rows, 'row')}",
@@ -124,7 +131,8 @@ def _quality(findings: Findings) -> Iterator[str]:
             found = {_COVERED: found[_COVERED]}
         wording = _IN_WORDS if findings._plan.data.offsets is None else _IN_WORDS | _WITH_AN_OFFSET
         clauses = [text.format(*found[k]) for k, text in wording.items() if k in found]
-        yield f"On {held_out.source}, {', and '.join(clauses)}." * bool(clauses)
+        if clauses:
+            yield f"On {held_out.source}, {', and '.join(clauses)}."
 
 
 def _drivers(findings: Findings) -> Iterator[str]:
@@ -135,7 +143,8 @@ def _drivers(findings: Findings) -> Iterator[str]:
     if findings._verdict.is_noise:
         yield "Nothing that can be trusted, since the model does not clearly beat a constant."
         return
-    n_used, n_columns = len(coefficients.importance), len(set(coefficients.columns))
+    n_used = len(coefficients.importance)
+    n_columns = len(set(coefficients.columns))
     share = "all" if n_used == n_columns else f"{n_used:,} of the"
     if n_columns > 1:
         leading = listed(coefficients.dominant_columns(), 4)
@@ -146,19 +155,23 @@ def _drivers(findings: Findings) -> Iterator[str]:
 
 
 def _main_effect(findings: Findings) -> Iterator[str]:
-    coefficients, plan = findings._coefficients, findings._plan
-    column, target = next(iter(coefficients.importance)), quoted(plan.data.target.name)
+    coefficients = findings._coefficients
+    plan = findings._plan
+    column = next(iter(coefficients.importance))
+    target = quoted(plan.data.target.name)
     kind = {each.name: each.kind for each in plan.data.columns}.get(column, "number")
     is_its_own = np.array(coefficients.columns, object) == column
     effects = coefficients.contrasts[0] * coefficients.spread * is_its_own
     j = int(np.abs(effects).argmax())
-    effect, name = coefficients.contrasts[0, j], quoted(coefficients.names[j])
+    effect = coefficients.contrasts[0, j]
+    name = quoted(coefficients.names[j])
     if kind == "number" and coefficients.names[j] == column + MISSING:
         start = f"With the rest unchanged, a gap in {quoted(column)} in place of its median"
     elif kind == "number":
         # A round step near one standard deviation, since one unit may be nothing or everything.
         step = 10.0 ** np.floor(np.log10(coefficients.spread[j]) + 0.5)
-        effect, start = effect * step, f"With the rest unchanged, {number(step)} more {name}"
+        effect = effect * step
+        start = f"With the rest unchanged, {number(step)} more {name}"
     elif kind == "category":
         base = (coefficients.bases or {}).get(column)
         rival = "the other levels" if base is None else quoted(base)
@@ -168,7 +181,8 @@ def _main_effect(findings: Findings) -> Iterator[str]:
         for side, sign in (("for", 1), ("against", -1)):
             ranked = [k for k in np.argsort(-sign * effects)[:5] if sign * effects[k] > 0]
             words = [coefficients.names[k].removeprefix(f"{column}:") for k in ranked]
-            yield f"The strongest words {side} {toward} are {listed(words)}." * bool(words)
+            if words:
+                yield f"The strongest words {side} {toward} are {listed(words)}."
         return
     if coefficients.ratio and abs(effect) < 100:
         what = f"the odds of {quoted(plan.classes[1])}" if plan.classes else target

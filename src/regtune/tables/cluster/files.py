@@ -54,7 +54,8 @@ class Files:
         return dd.from_delayed(pieces, meta=self._no_rows(), verify_meta=False)
 
     def _no_rows(self) -> pd.DataFrame:
-        names, labels = [*self.roles.features, *self.roles.special()], self.roles.labels()
+        names = [*self.roles.features, *self.roles.special()]
+        labels = self.roles.labels()
         return pd.DataFrame({n: pd.Series(dtype=object if n in labels else float) for n in names})
 
     def _split(self, path: str) -> Sequence[Table | None]:
@@ -73,7 +74,9 @@ class Files:
         return self._no_rows()
 
     def _interpret(self, table: Table) -> pd.DataFrame:
-        roles, target, empty = self.roles, self.sample.target, self._no_rows()
+        roles = self.roles
+        target = self.sample.target
+        empty = self._no_rows()
         reader = Reader.of_table(table, self.options)
         # A column with a decimal comma must not be typed by a reader that knows nothing of it.
         written = {c.name for c in (*self.sample.columns, target) if c.decimal == ","}

@@ -61,10 +61,12 @@ def survey(table: Any, features: Sequence[str], target: str, weight: str | None)
 
 
 def _measure(features: list[str], target: str, weight: str | None, table: Any) -> Sums:
-    n_read, table = len(table), table.dropna(subset=[target])
+    n_read = len(table)
+    table = table.dropna(subset=[target])
     gaps = table.isna().sum().to_numpy()
     sums = Sums({"rows": len(table), "without target": n_read - len(table), "gaps": gaps})
-    sums["values"], sums["ranges"] = _Values(), Sums()
+    sums["values"] = _Values()
+    sums["ranges"] = Sums()
     weights = np.ones(len(table)) if weight is None else table[weight].to_numpy(float, na_value=0)
     if (weights < 0).any():
         raise ValueError(f"the weights in column {weight!r} must not be negative")
@@ -74,7 +76,8 @@ def _measure(features: list[str], target: str, weight: str | None, table: Any) -
     numbers = table.select_dtypes(float)
     ends = zip(numbers.min().tolist(), numbers.max().tolist(), strict=True)
     sums["ranges"] = Sums(zip(numbers.columns, itertools.starmap(Range, ends), strict=True))
-    y, kept = table[target], weights > 0
+    y = table[target]
+    kept = weights > 0
     codes, labels = y[kept].factorize()
     pairs = zip(labels[: MAX_CLASSES + 1].tolist(), np.bincount(codes, weights[kept]), strict=False)
     sums["values"] = _Values(pairs)

@@ -76,7 +76,8 @@ class TunedModel(Choices, Penalized, Predictor):
             Whatever else the plain estimator's ``fit`` takes for each row, such as ``trials`` or
             ``strata``; and metadata that the splitter or the scorer requests.
         """
-        plain, params = self._plain_estimator(), params | {"offset": offset}
+        plain = self._plain_estimator()
+        params = params | {"offset": offset}
         by_row = {name: params.pop(name, None) for name in {"offset", *plain._row_arguments}}
         bind = partial(Binding.of, X=X, y=y, sample_weight=sample_weight, **by_row)
         variants = make_variants(plain, self._vary(), bind)
@@ -116,7 +117,8 @@ class TunedModel(Choices, Penalized, Predictor):
 
     def _routed(self, cv: Any, X: Any, y: Any, groups: Any, params: Any) -> dict[str, Any]:
         """The options that carry the metadata to the splitter and to the scorer."""
-        to_split, to_score = _requests(cv, "split"), _requests(self.scoring, "score")
+        to_split = _requests(cv, "split")
+        to_score = _requests(self.scoring, "score")
         for name in params.keys() - to_split.keys() - to_score.keys():
             raise WrongKindError(
                 f"{type(self).__name__}.fit got {name!r}, which neither cv nor scoring requests. "

@@ -147,7 +147,9 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         fits = join_grids([paths[ratio][[k]] for paths, ratio, k in bests])
         means = {name: getattr(fits, name).mean(0, keepdims=True) for name in ("coef", "intercept")}
         fit = winner.binding.fitted(1.0, replace(fits[[0]], gap=np.array([np.nan]), **means))
-        self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
+        self.coef_ = fit.coef_
+        self.intercept_ = fit.intercept_
+        self.gap_ = fit.gap_
         self.C_ = float(self.grids_[ratios, points].mean())
         self.l1_ratio_ = float(self.l1_ratios_[ratios].mean())
 

@@ -62,7 +62,8 @@ class _TunedRidge(TunedModel):
 
     def _cv_results(self, winner: Candidate) -> Any:
         """Weighted squared errors, or with `scoring` predictions, by row and alpha as given."""
-        sample, results = winner.binding.whole, winner.curve.predictions
+        sample = winner.binding.whole
+        results = winner.curve.predictions
         assert results is not None
         if self.scoring is None:
             errors = sample.data.targets(sample.rows)[:, None] - results
@@ -113,7 +114,9 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
         self.alpha_ = winner.grid.values[points]
         self.best_score_ = means[np.arange(len(points)), points]
         fit = winner.binding.fitted(self.alpha_, winner.curve.path.by_output(points))
-        self.coef_, self.intercept_, self.gap_ = fit.coef_, fit.intercept_, fit.gap_
+        self.coef_ = fit.coef_
+        self.intercept_ = fit.intercept_
+        self.gap_ = fit.gap_
 
 
 @estimator_class
