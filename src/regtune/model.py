@@ -14,6 +14,7 @@ from regtune.families.family import Family
 from regtune.penalties.elastic_net import ElasticNetPenalty
 from regtune.penalties.group import GroupPenalty
 from regtune.penalties.penalty import Penalty
+from regtune.penalties.sparse_group import SparseGroupPenalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,8 @@ class Model:
     groups: Indices | None = None
     #: Whether a column enters for all outputs together.
     group_outputs: bool = False
+    #: The share of the norm on groups that goes to their single coefficients.
+    within_groups: float = 0.0
 
     @property
     def free_intercept(self) -> bool:
@@ -56,7 +59,8 @@ class Model:
     @property
     def is_grouped(self) -> bool:
         """Whether the penalty ties coefficients together."""
-        return self.l1_ratio > 0 and (self.groups is not None or self.group_outputs)
+        has_groups = self.groups is not None or self.group_outputs
+        return has_groups and self.l1_ratio > 0 and self.within_groups < 1
 
     @property
     def is_usable(self) -> Mask | bool:
@@ -73,7 +77,10 @@ class Model:
                 "bounds and positive are not supported with a group penalty: feature_groups, "
                 "group_classes or a multi-task model."
             )
-        return GroupPenalty.over(penalty, self.groups, self.group_outputs)
+        groups = GroupPenalty.over(penalty, self.groups, self.group_outputs)
+        if self.within_groups == 0:
+            return groups
+        return SparseGroupPenalty.within(groups, self.within_groups)
 
     def ridge_weights(self, scale: Floats) -> Floats:
         """Of each column's squared coefficient: 0 if it is free, and infinite if it is excluded."""

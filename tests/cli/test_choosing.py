@@ -80,6 +80,17 @@ def test_grouped_levels_enter_together(regtune, homes, n_missing):
     assert 0 < counts[0] < counts[1] == 3
 
 
+def test_within_groups_leads_from_whole_categories_back_to_the_lasso(regtune, homes):
+    def fitted(flags):
+        return regtune(f"fit homes.csv --alpha 3 --json {flags}").json["coef"]
+
+    whole, half, single = (fitted(f"--group-levels --within-groups {s}") for s in (0, 0.5, 1))
+    assert whole == fitted("--group-levels")
+    assert single == pytest.approx(fitted(""))
+    assert whole["side=north"] < half["side=north"] < single["side=north"]
+    assert "needs --group-levels" in regtune("fit homes.csv --within-groups 0.5").error
+
+
 def test_an_offset_is_subtracted_and_needed_again(regtune, homes):
     homes.with_columns(land=3 * pl.col("area")).write_csv("with.csv")
     homes.with_columns(pl.col("price") - 3 * pl.col("area")).write_csv("less.csv")

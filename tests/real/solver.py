@@ -72,11 +72,11 @@ def solve(method, X, y, n_outputs, strength, ratio):
     used, coef = np.arange(n_columns) == 0, np.zeros((n_columns, n_outputs))
     while True:  # Take in the columns that most want to enter, until none does.
         coef[used], intercept = method.solve(X[:, used], y, n_outputs, strength, ratio)
-        pull = np.abs(X.T @ method.loss(y, X @ coef + intercept)[1]).max(axis=1) * ~used
-        wanting = np.count_nonzero(pull > strength * ratio)
+        correlation = np.abs(X.T @ method.loss(y, X @ coef + intercept)[1]).max(axis=1) * ~used
+        wanting = np.count_nonzero(correlation > strength * ratio)
         if not wanting:
             return coef, intercept
-        used[np.argsort(-pull)[: min(wanting, max(used.sum(), 100))]] = True
+        used[np.argsort(-correlation)[: min(wanting, max(used.sum(), 100))]] = True
 
 
 class Smooth:
@@ -103,8 +103,10 @@ class Smooth:
             parts, coef, intercept = unpack(x)
             value, slope = self.loss(y, X @ coef + intercept)
             value += strength * (ratio * parts.sum() + (1 - ratio) * np.sum(coef**2) / 2)
-            pull = X.T @ slope - np.outer(mean, slope.sum(axis=0)) + strength * (1 - ratio) * coef
-            gradient = np.append(slope.sum(axis=0), (sides * pull + strength * ratio) / unit)
+            correlation = (
+                X.T @ slope - np.outer(mean, slope.sum(axis=0)) + strength * (1 - ratio) * coef
+            )
+            gradient = np.append(slope.sum(axis=0), (sides * correlation + strength * ratio) / unit)
             return value / n_rows, gradient / n_rows
 
         x = np.zeros(n_outputs * (1 + len(sides) * n_columns))

@@ -106,6 +106,7 @@ class Case:
     @cached_property
     def parameters(self):
         names = ("fit_intercept", "standardize", "class_weight", "penalize_intercept")
+        names += ("within_groups",)
         given = {name: self.options[name] for name in names if name in self.options}
         if self.options["factors"]:
             given["penalty_factors"] = self.factors

@@ -244,8 +244,8 @@ MODELS = {
 }
 
 
-def grouped(name):
-    options = MODELS[name].options | {"groups": [True], "limits": [None]}
+def grouped(name, **more):
+    options = MODELS[name].options | {"groups": [True], "limits": [None]} | more
     return replace(MODELS[name], l1_ratios=(1, 0.5), options=options)
 
 
@@ -257,6 +257,8 @@ def joined(name, estimator):
 MODELS |= {
     "grouped-squares": grouped("elastic-net"),
     "grouped-logistic": grouped("logistic"),
+    "sparse-grouped-squares": grouped("elastic-net", within_groups=[0.3, 0.95]),
+    "sparse-grouped-logistic": grouped("logistic", within_groups=[0.3, 0.95]),
     "multi-task": joined("lasso-targets", with_ratio("MultiTaskElasticNet")),
     "joined-classes": joined("multinomial", with_ratio("LogisticRegression", group_classes=True)),
 }

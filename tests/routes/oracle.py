@@ -75,7 +75,10 @@ class Objective:
             return cp.sum(factors @ cp.abs(coef))
         sizes = np.bincount(groups, factors > 0)
         terms = cp.multiply((factors * np.sqrt(sizes[groups]))[:, None], coef)
-        return sum(cp.sum(cp.norm(terms[groups == g], axis=0)) for g in range(len(sizes)))
+        norms = sum(cp.sum(cp.norm(terms[groups == g], axis=0)) for g in range(len(sizes)))
+        if share := self.case.options.get("within_groups"):
+            return (1 - share) * norms + share * self._norms(coef, factors, None)
+        return norms
 
     def _solve(self):
         """Where Clarabel stalls, it often gets through without its own scaling."""

@@ -68,6 +68,8 @@ class Oracle:
         penalty = _penalty(scaled, ratio, factors)
         if settings["feature_groups"] is not None or settings.get("group_classes"):
             norms = _group_norms(cp.multiply(factors[:, None], scaled), factors > 0, settings)
+            if share := settings["within_groups"]:
+                norms = (1 - share) * norms + share * _penalty(scaled, 1, factors)
             penalty = ratio * norms + (1 - ratio) * _penalty(scaled, 0, factors)
         if settings.get("penalize_intercept"):
             penalty += _penalty(self.intercept / settings["intercept_scaling"], ratio, np.ones(1))

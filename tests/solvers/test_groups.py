@@ -49,10 +49,64 @@ def test_groups_enter_whole_at_the_optimum(loss, l1_ratio, shape, storage, route
     estimator = make_estimator(loss, l1_ratio, 2, **options)
     coef = check(estimator, X, y, random.integers(1, 4, len(y)) * 0.5)
     assert coef[:, 1:].any()
-    # Under a hinge a column can lie wholly in rows that have no pull, and stay 0 within its group.
+    # Under a hinge a column can lie wholly in rows without a gradient, and stay 0 within its group.
     for group in set(groups) - {groups[0]} if "hinge" not in loss else ():
         used = coef[:, (groups == group) & (abs(X).sum(axis=0) > 0)] != 0
         assert (used.all(axis=1) | ~used.any(axis=1)).all()
+
+
+@pytest.mark.parametrize(
+    ("loss", "l1_ratio"), [(loss, 1) for loss in LOSSES] + [("squared", 0.5), ("logistic", 0.5)]
+)
+@pytest.mark.parametrize(("shape", "storage"), [("tall", "dense"), ("wide", "sparse")])
+def test_the_sparse_group_lasso_is_optimal(loss, l1_ratio, shape, storage, route):
+    X, y = make_data(loss, shape, storage)
+    random = np.random.default_rng(0)
+    groups = random.permutation(X.shape[1]) // 4
+    factors = random.uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) > 0)
+    options = {"feature_groups": groups, "penalty_factors": factors, "standardize": True}
+    estimator = make_estimator(loss, l1_ratio, 2, within_groups=0.6, **options)
+    coef = check(estimator, X, y, random.integers(1, 4, len(y)) * 0.5)[0]
+    if shape == "wide":  # Some group has entered in part.
+        is_in_used_group = np.isin(groups, groups[1:][coef[1:] != 0])
+        assert (coef[is_in_used_group & (abs(X).sum(axis=0) > 0)] == 0).any()
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+@pytest.mark.parametrize("groups", [None, np.arange(6) // 2])
+def test_within_groups_may_leave_a_column_out_for_some_classes(share, groups, route):
+    X, y = make_data("multinomial", "tall", "dense")
+    options = {"group_classes": True, "feature_groups": groups, "within_groups": share}
+    is_used = check(make_estimator("multinomial", 1, 2, **options), X, y) != 0
+    assert (is_used.any(axis=0) & ~is_used.all(axis=0)).any()
+
+
+@pytest.mark.parametrize("name", ["Lasso", "MultiTaskLasso"])
+def test_all_of_the_norm_within_groups_is_the_lasso(name):
+    X, y = make_data("squared", "tall", "dense")
+    Y = np.column_stack([y, y**2])
+    options = {"feature_groups": np.arange(6) // 3, "within_groups": 1, "tol": 1e-12}
+    expected = linear_model.Lasso(0.1, tol=1e-12).fit(X, Y).coef_
+    coef = getattr(regtune, name)(0.1, **options).fit(X, Y).coef_
+    np.testing.assert_allclose(coef, expected, atol=1e-6)
+
+
+def test_a_sparse_group_twin_starts_at_the_empty_model_and_survives_saving(tmp_path):
+    X, y = make_data("squared", "wide", "dense")
+    options = {"feature_groups": np.arange(320) // 5, "within_groups": 0.5}
+    twin = regtune.ElasticNetCV(l1_ratio=1, **options).fit(X, y)
+    path = twin.tuning_.path
+    assert path.n_nonzero[0] == 0
+    plain = clone(twin.tuning_.estimator)
+    assert plain.set_params(alpha=0.999 * path.grid[0]).fit(X, y).coef_.any()
+    assert twin.tuning_.max_gap <= 1e-6
+    assert Oracle(twin.tuning_.estimator, X, y).excess(twin) <= 1e-6
+    regtune.save(twin, tmp_path / "model.json")
+    loaded = regtune.load(tmp_path / "model.json")
+    assert loaded.within_groups == 0.5
+    assert (loaded.predict(X) == twin.predict(X)).all()
+    with pytest.raises(ValueError, match="within_groups must"):
+        plain.set_params(within_groups=1.5).fit(X, y)
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0.3])
@@ -147,11 +201,12 @@ def test_cox_regression_is_optimal_under_groups(route):
     cox = regtune.CoxRegression(0.03, l1_ratio=1, feature_groups=groups, tol=1e-9)
     coef = cox.fit(X, np.column_stack([time, event])).coef_.reshape(-1, 3)
     risk = (time >= time[event, None]) * np.exp(X @ coef.ravel())
-    pull = (X[event] - risk @ X / risk.sum(axis=1, keepdims=True)).sum(axis=0).reshape(-1, 3)
-    pull, used = pull / (60 * 0.03 * np.sqrt(3)), coef.any(axis=1)
+    score = (X[event] - risk @ X / risk.sum(axis=1, keepdims=True)).sum(axis=0).reshape(-1, 3)
+    score /= 60 * 0.03 * np.sqrt(3)
+    used = coef.any(axis=1)
     heading = coef[used] / np.linalg.norm(coef[used], axis=1, keepdims=True)
-    np.testing.assert_allclose(pull[used], heading, atol=1e-4)
-    assert np.linalg.norm(pull[~used], axis=1).max() <= 1
+    np.testing.assert_allclose(score[used], heading, atol=1e-4)
+    assert np.linalg.norm(score[~used], axis=1).max() <= 1
 
 
 def test_what_is_refused():

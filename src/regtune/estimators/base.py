@@ -226,11 +226,15 @@ class Penalized:
     feature_groups : array-like of shape (n_features,) or dict, optional
         A label for each column. ‖β‖₁ becomes Σ √(size of g) ‖β_g‖₂, so a group enters whole. A
         column without a label is a group of its own.
+    within_groups : float, default=0.0
+        s, from 0 to 1. With `feature_groups`, ‖β‖₁ becomes s ‖β‖₁ + (1 − s) Σ √(size of g) ‖β_g‖₂,
+        the sparse-group lasso, so a group may enter with only some of its columns.
     """
 
     penalty_factors: Any = None
     bounds: Any = None
     feature_groups: Any = None
+    within_groups: float = 0.0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -270,7 +274,8 @@ class PenalizedModel(Penalized, LinearModel):
         return check_number(getattr(self, "l1_ratio", 0.0), "l1_ratio", 0, 1)
 
     def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"l1_ratio": self._l1_ratio()}
+        within_groups = check_number(self.within_groups, "within_groups", 0, 1)
+        return super()._settings() | {"l1_ratio": self._l1_ratio(), "within_groups": within_groups}
 
     def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
         columns = columns or Columns(self.n_features_in_, self._column_names)

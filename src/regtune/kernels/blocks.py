@@ -43,7 +43,7 @@ def slack(norm: Any, l1: Floats, target: Floats, first: int, stop: int) -> float
 
 @polymorphic
 def prox(norm: Any, problem: Subproblem, first: int, stop: int) -> float:
-    """Solve the subproblem, and return N(l1 · β). It may overwrite the target."""
+    """Solve the subproblem, and return N(l1 · β)."""
     return norm.prox(problem, first, stop)
 
 

@@ -32,9 +32,7 @@ class GroupPenalty(Penalty):
     joins_outputs: bool
 
     @classmethod
-    def over(
-        cls, penalty: Penalty, labels: Indices | None, joins_outputs: bool, **fields: Any
-    ) -> Self:
+    def over(cls, penalty: Penalty, labels: Indices | None, joins_outputs: bool) -> Self:
         """With each feature's L1 weight times the root of its group's size.
 
         A column that is free or excluded belongs to no group.
@@ -44,7 +42,7 @@ class GroupPenalty(Penalty):
         is_member = penalty.selects & ~penalty.is_excluded
         labels = np.where(is_member, labels, labels.max() + 1 + np.arange(size))
         l1 = penalty.l1 * np.sqrt(np.bincount(labels)[labels])
-        return cls(l1, penalty.l2, penalty.lower, penalty.upper, labels, joins_outputs, **fields)
+        return cls(l1, penalty.l2, penalty.lower, penalty.upper, labels, joins_outputs)
 
     @property
     def norm(self) -> Any:
@@ -74,7 +72,7 @@ class GroupPenalty(Penalty):
     def subgradient(self, coef: Floats, target: Floats) -> Floats:
         weighted = self.l1 * coef
         lengths = self.spread(self.lengths(weighted))
-        at_zero = target * self.selects / np.maximum(GroupPenalty.dual_norms(self, target), 1)
+        at_zero = target * self.selects / np.maximum(self.dual_norms(target), 1)
         return np.where(lengths > 0, self.l1 * quotient(weighted, lengths), at_zero)
 
     def conjugate(self, correlation: Floats, coef: Floats, strength: Floats) -> Conjugate:
@@ -191,10 +189,7 @@ class _GroupFace(Face):
 
 class _EuclideanNorm(NamedTuple):
     def value(self, l1: Floats, coef: Floats, first: int, stop: int) -> float:
-        squares = 0.0
-        for j in range(first, stop):
-            squares += (l1[j] * coef[j]) * (l1[j] * coef[j])
-        return np.sqrt(squares)
+        return weighted_length(l1, coef, first, stop)
 
     def slack(self, l1: Floats, target: Floats, first: int, stop: int) -> float:
         squares = 0.0
@@ -203,28 +198,38 @@ class _EuclideanNorm(NamedTuple):
         return 1.0 - np.sqrt(squares)
 
     def prox(self, problem: Subproblem, first: int, stop: int) -> float:
-        return block_soft_threshold(problem, 1.0, first, stop)
+        guess = weighted_length(problem.l1, problem.coef, first, stop)
+        return block_soft_threshold(problem, 1.0, guess, first, stop)
 
 
 @exact_callee
-def block_soft_threshold(problem: Subproblem, share: float, first: int, stop: int) -> float:
+def weighted_length(l1: Floats, coef: Floats, first: int, stop: int) -> float:
+    squares = 0.0
+    for j in range(first, stop):
+        squares += (l1[j] * coef[j]) * (l1[j] * coef[j])
+    return np.sqrt(squares)
+
+
+@exact_callee
+def block_soft_threshold(
+    problem: Subproblem, share: float, guess: float, first: int, stop: int
+) -> float:
     """Solve the subproblem of a group for the norm ‖share · l1 · β‖₂, and return that norm.
 
-    Given the norm, β has a closed form. Newton's method finds the norm, from that of the β that is
-    there, by an equation which is linear if the group's columns are alike.
+    Given the norm, β has a closed form. Newton's method finds the norm from a guess, by an equation
+    which is linear if the group's columns are alike. β may take the place of the target.
     """
     l1, curvature, target, coef = problem
-    norm = dual_norm = 0.0
+    dual_norm = 0.0
     for j in range(first, stop):
         weight = share * l1[j]
-        norm += (weight * coef[j]) * (weight * coef[j])
         dual_norm += (target[j] / weight) * (target[j] / weight)
     if dual_norm <= 1.0:
         for j in range(first, stop):
             coef[j] = 0.0
         return 0.0
 
-    norm = np.sqrt(norm)
+    norm = guess
     for _ in range(_MAX_NEWTON_STEPS):
         squares = slope = 0.0
         for j in range(first, stop):

@@ -76,7 +76,7 @@ class Solution:
 
 
 def join_grids(parts: Sequence[Solution]) -> Solution:
-    """One path from consecutive stretches."""
+    """One path from consecutive parts of its grid."""
     if len(parts) == 1:
         return parts[0]
     columns = _all_columns(parts)

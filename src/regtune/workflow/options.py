@@ -113,6 +113,10 @@ class Options:
     ] = False
     unpenalized: Annotated[Names, Flag(MODEL, "COLS", "Never shrink these columns.")] = None
     group_levels: Annotated[bool, Flag(MODEL, None, "A category's levels enter together.")] = False
+    within_groups: Annotated[
+        float | None,
+        Flag(MODEL, "S", "With --group-levels: the share of L1 that goes to single levels.", 0, 1),
+    ] = None
 
     alpha: Annotated[float | None, Flag(TUNING, "A", "Fix the strength, if it is alpha.")] = None
     C: Annotated[float | None, Flag(TUNING, "C", "Fix the strength, if it is C.")] = None

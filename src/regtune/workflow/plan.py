@@ -313,6 +313,8 @@ def column_settings(
     encoder: TableEncoder | None, options: Options, by_name: bool
 ) -> dict[str, Any]:
     """Return the estimator's parameters for ``--unpenalized`` and ``--group-levels``."""
+    if options.within_groups is not None and not options.group_levels:
+        raise ValueError("--within-groups needs --group-levels, which makes the groups")
     if not (given := options.given("unpenalized", "group_levels")):
         return {}
     if encoder is None:
@@ -327,7 +329,8 @@ def column_settings(
     if options.group_levels and encoder.levels_:
         settings["feature_groups"] = {name: name for name in encoder.levels_}, None
     sources = encoder.get_feature_sources()
-    return {
+    by_column = {
         parameter: values if by_name else [values.get(name, other) for name in sources]
         for parameter, (values, other) in settings.items()
     }
+    return by_column | {"within_groups": options.within_groups or 0.0}

@@ -84,6 +84,7 @@ class Recipe:
             "standardized columns": self.standardize,
             "balanced classes": self.options.class_weight,
             "levels in groups": self.options.group_levels,
+            f"{self.options.within_groups or 0:.0%} of L1 within them": self.options.within_groups,
             f"no penalty on {listed(self.options.unpenalized or ())}": self.options.unpenalized,
         }
         return ", ".join([*filter(None, parts), *filter(details.get, details)])
