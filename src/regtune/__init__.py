@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from regtune.estimators.export import to_sklearn
     from regtune.estimators.generalized import GammaRegressor, PoissonRegressor, TweedieRegressor
     from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso
+    from regtune.estimators.negative_binomial import NegativeBinomialRegressor
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
     from regtune.estimators.robust import LinearSVR, QuantileRegressor
     from regtune.estimators.survival import CoxRegression
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from regtune.tuning.tune import tune
     from regtune.tuning.twins.generalized import (
         GammaRegressorCV,
+        NegativeBinomialRegressorCV,
         PoissonRegressorCV,
         TweedieRegressorCV,
     )
@@ -69,6 +71,8 @@ __all__ = [
     "MultiTaskElasticNetCV",
     "MultiTaskLasso",
     "MultiTaskLassoCV",
+    "NegativeBinomialRegressor",
+    "NegativeBinomialRegressorCV",
     "Path",
     "PoissonRegressor",
     "PoissonRegressorCV",

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from sklearn import linear_model, metrics, svm
 from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import cross_val_predict, cross_val_score
@@ -55,6 +56,28 @@ def test_an_exposure_gives_rates(regtune):
     assert printed["b"] / printed["a"] == pytest.approx(b / a, rel=2e-3)
     predicted = regtune("predict model.json claims.csv").table["prediction"]
     np.testing.assert_allclose(predicted, years * np.where(side == "a", a, b), rtol=2e-3)
+
+
+@pytest.mark.parametrize("flags", ["", "--dispersion 0.3"])
+def test_overdispersed_counts_are_scored_at_one_dispersion(regtune, flags):
+    rng = np.random.default_rng(0)
+    years, age = rng.uniform(0.5, 5, 300), rng.normal(size=300)
+    claims = rng.poisson(years * np.exp(age) * rng.gamma(1.25, 0.8, 300))
+    pl.DataFrame({"age": age, "years": years, "claims": claims}).write_csv("c.csv")
+    command = "fit c.csv --model negbin --exposure years --alpha 1e-9 --test c.csv --out m.json"
+    result = regtune(f"{command} --json {flags}").json
+
+    design = sm.add_constant(age)
+    dispersion = sm.NegativeBinomial(claims, design, exposure=years).fit(disp=0).params[-1]
+    family = sm.families.NegativeBinomial(alpha=0.3 if flags else dispersion)
+    assert load("m.json")[-1].dispersion_ == pytest.approx(family.alpha, 1e-4)
+    expected = sm.GLM(claims, design, family, exposure=years).fit()
+    predicted = regtune("predict m.json c.csv").table["prediction"]
+    np.testing.assert_allclose(predicted, expected.mu, 2e-3)
+    score = result["test"]["neg_mean_negative_binomial_deviance"]
+    assert score == pytest.approx(-expected.deviance / 300, 1e-4)
+    # The constant's own dispersion would be far greater, and its deviance far smaller.
+    assert result["baseline"] == pytest.approx(-expected.null_deviance / 300, 0.03)
 
 
 def test_a_quantile_reports_how_many_rows_it_covers(regtune, homes):

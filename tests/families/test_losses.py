@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy.special import kl_div, logsumexp
+from scipy.special import kl_div, logsumexp, xlogy
 
 from regtune.families import (
     gamma,
@@ -12,6 +12,7 @@ from regtune.families import (
     insensitive,
     logistic,
     multinomial,
+    negative_binomial,
     poisson,
     quantile,
     squared,
@@ -44,6 +45,14 @@ def half_tweedie(p):
     return tweedie.Tweedie(p), claims, loss
 
 
+def half_negative_binomial(dispersion):
+    def loss(y, f):
+        size = 1 / dispersion
+        return xlogy(y, y) - y * f - (y + size) * np.log((y + size) / (np.exp(f) + size))
+
+    return negative_binomial.NegativeBinomial(dispersion), claims, loss
+
+
 #: The family, a draw of its (columns, rows) targets, and its loss for each row.
 FAMILIES = {
     "squared": (squared.Squared(), signs, lambda y, f: (y - f) ** 2 / 2),
@@ -64,6 +73,7 @@ FAMILIES = {
         lambda y, f: f - np.log(y) + y * np.exp(-f) - 1,
     ),
     **{f"tweedie_{power}": half_tweedie(power) for power in (1.02, 1.5, 1.98)},
+    **{f"negative_binomial_{each}": half_negative_binomial(each) for each in (0.01, 0.7, 30)},
     "quantile": (
         quantile.Quantile(0.8),
         numbers,

@@ -23,6 +23,7 @@ from regtune.estimators.binding import Binding
 from regtune.solvers.control import Control, new_halt
 from regtune.solvers.feasibility import DualPoints
 from regtune.solvers.formulation import Formulation
+from tests.routes.models import negative_binomial
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::regtune.GridEdgeWarning")
 
@@ -53,7 +54,7 @@ class Member:
     def twin(self, **parameters):
         kind, own = type(self.estimator), self.estimator.get_params()
         twin = getattr(regtune, f"{kind.__name__}CV")()
-        names = {"power", "quantile", "epsilon", "loss"} & own.keys()
+        names = {"power", "dispersion", "quantile", "epsilon", "loss"} & own.keys()
         return twin.set_params(**{name: own[name] for name in names} | parameters)
 
 
@@ -67,6 +68,7 @@ MEMBERS = {
         COUNTS,
         lambda y, f: cp.exp(f) - cp.multiply(y, f) - y + y * np.log(np.maximum(y, 1e-300)),
     ),
+    "negbin": Member(regtune.NegativeBinomialRegressor(dispersion=0.5), COUNTS, negative_binomial),
     "gamma": Member(
         regtune.GammaRegressor(), AMOUNTS, lambda y, f: f - np.log(y) + cp.exp(np.log(y) - f) - 1
     ),
@@ -85,7 +87,8 @@ MEMBERS = {
         lambda y, f: cp.square(cp.pos(cp.abs(y - f) - 0.3)),
     ),
 }
-LOG_LINKED = ("poisson", "gamma", "tweedie")
+TWEEDIES = ("poisson", "gamma", "tweedie")
+LOG_LINKED = (*TWEEDIES, "negbin")
 
 
 def each(*names):
@@ -212,6 +215,9 @@ def test_a_twin_scores_as_refits_do_and_survives_saving(member, tmp_path):
             error = metrics.mean_pinball_loss(
                 *rows, sample_weight=WEIGHT[test], alpha=plain.quantile
             )
+        elif hasattr(plain, "dispersion"):
+            halves = member.loss(rows[0], cp.Constant(np.log(rows[1]))).value
+            error = 2 * np.average(halves, weights=WEIGHT[test])
         else:
             power = getattr(plain, "power", 0)
             error = metrics.mean_tweedie_deviance(*rows, sample_weight=WEIGHT[test], power=power)
@@ -223,7 +229,7 @@ def test_a_twin_scores_as_refits_do_and_survives_saving(member, tmp_path):
         loaded.predict(X)
 
 
-@each()
+@each(*(name for name in MEMBERS if name != "negbin"))  # scikit-learn has no such class.
 def test_export_keeps_predictions_and_scores(member):
     for model in (member(), member.twin(cv=2, l1_ratio=1)):
         theirs = regtune.to_sklearn(model.fit(X, member.y))
@@ -232,7 +238,7 @@ def test_export_keeps_predictions_and_scores(member):
         assert theirs.score(X, member.y, WEIGHT) == pytest.approx(model.score(X, member.y, WEIGHT))
 
 
-@each("poisson", "quantile", "svr")
+@each("poisson", "negbin", "quantile", "svr")
 def test_studies_assessments_and_plots_take_it(member):
     model = member(l1_ratio=1, tol=1e-6)
     study = regtune.scaling_study(model, X, member.y, grid=8, n_splits=4)
@@ -278,7 +284,7 @@ def test_a_held_out_row_that_would_overflow_loses_without_a_nan(member, scoring)
     assert tuning.best == tuning.one_se == 1e12
 
 
-@each(*LOG_LINKED)
+@each(*TWEEDIES)
 @pytest.mark.parametrize("on_dask", [False, True])
 def test_offsets_far_apart_leave_the_gap_meaningful(member, on_dask):
     offset = np.resize(np.linspace(0, 200, 30), N_ROWS)  # An exposure without its logarithm.
@@ -290,7 +296,7 @@ def test_offsets_far_apart_leave_the_gap_meaningful(member, on_dask):
     assert balance == pytest.approx(1, abs=1e-4)
 
 
-@each("poisson", "tweedie")
+@each("poisson", "tweedie", "negbin")
 def test_folds_without_counts_have_finite_scores(member):
     y = np.where(np.arange(N_ROWS) < 10, member.y, 0)
     tuning = tune(member(l1_ratio=1, tol=1e-6), X, y, grid=10)

@@ -147,6 +147,12 @@ def tweedie(y, f):
     return 2 * cp.multiply(y, cp.exp(-f / 2)) + 2 * cp.exp(f / 2) - 4 * np.sqrt(y)
 
 
+def negative_binomial(y, f):
+    """For a dispersion of 0.5."""
+    constant = special.xlogy(y, y) - (y + 2) * np.log(y / 2 + 1)
+    return cp.multiply(y + 2, cp.logistic(f - np.log(2))) - cp.multiply(y, f) + constant
+
+
 def pinball(quantile):
     return lambda y, f: cp.abs(columns(y, f) - f) / 2 + (quantile - 0.5) * (columns(y, f) - f)
 
@@ -222,6 +228,9 @@ MODELS = {
     "hinge": svm("hinge", 1, TWO, 1),
     "hinge-classes": svm("hinge", 1, THREE, 3),
     "poisson": by_deviance(with_ratio("PoissonRegressor"), poisson, counts),
+    "negative-binomial": by_deviance(
+        with_ratio("NegativeBinomialRegressor", dispersion=0.5), negative_binomial, counts
+    ),
     "gamma": by_deviance(with_ratio("GammaRegressor"), gamma, amounts),
     "tweedie": by_deviance(with_ratio("TweedieRegressor", power=1.5), tweedie, claims),
     "cox": Model(

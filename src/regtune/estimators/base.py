@@ -270,6 +270,11 @@ class PenalizedModel(Penalized, LinearModel):
     def _is_adaptive(self) -> bool:
         return isinstance(self.penalty_factors, str) and self.penalty_factors == "adaptive"
 
+    @property
+    def _estimates_loss(self) -> bool:
+        """Whether `_model` estimates a parameter of the loss, so that each fold needs its own."""
+        return False
+
     def _l1_ratio(self) -> float:
         return check_number(getattr(self, "l1_ratio", 0.0), "l1_ratio", 0, 1)
 

@@ -130,7 +130,7 @@ class Binding:
         final = self.final
         by_column = final.penalty_factors, final.bounds, final.feature_groups
         may_differ = any(setting is not None for setting in by_column)
-        if final._is_adaptive or (may_differ and self.source is not None):
+        if final._is_adaptive or final._estimates_loss or (may_differ and self.source is not None):
             return partial(_fold_model, final)
         return None
 
@@ -241,7 +241,9 @@ class Binding:
 
 def _fold_model(final: PenalizedModel, train: Rows, names: Any, sources: Any) -> Model:
     names = final._column_names if names is None else names
-    return final._model(train, Columns(train.data.n_features, names, sources, is_fold=True))
+    columns = Columns(train.data.n_features, names, sources, is_fold=True)
+    # The estimator keeps what it estimates, and this one's estimates are those of all the rows.
+    return copy.copy(final)._model(train, columns)
 
 
 def check_tunable(estimator: Any) -> None:

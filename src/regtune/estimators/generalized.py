@@ -25,31 +25,24 @@ from regtune.families.tweedie import Tweedie
 _NAMED_POWERS = {0.0: Squared(), 1.0: Poisson(), 2.0: Gamma()}
 
 
-class GeneralizedRegressor(GeneralizedSwitches, SingleTargetRegressor):
-    """Plain or tuned, it predicts the mean of the Tweedie distribution that has its `power`."""
-
-    power: float
-    link = "auto"
+class DevianceRegressor(SingleTargetRegressor):
+    """Plain or tuned, it predicts the mean of its family, and is scored by that one's deviance."""
 
     @property
     def _family(self) -> Rowwise:
-        power = check_number(self.power, "power")
-        link = check_choice(self.link, "link", ("auto", "identity", "log"))
-        if power != 0 and not 1 <= power <= 2:
-            cause = "no distribution has it" if 0 < power < 1 else "its deviance is not convex"
-            raise ValueError(
-                f"power={power:g} is not supported, because {cause}. Use 0, or one from 1 to 2."
-            )
-        if link not in ("auto", natural := "log" if power else "identity"):
-            raise ValueError(
-                f"link={link!r} is not supported with power={power:g}, because the deviance is "
-                f"then not convex in all of Xβ + b. Use link={natural!r}."
-            )
-        return _NAMED_POWERS.get(power) or Tweedie(power)
+        raise NotImplementedError
+
+    @property
+    def _is_log_linked(self) -> bool:
+        return True
+
+    def _null_prediction(self, y: Floats, weight: Floats, offset: Floats) -> Floats:
+        """The best f of an intercept and the offset alone."""
+        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.power != 0
+        tags.target_tags.positive_only = self._is_log_linked
         return tags
 
     def score(
@@ -73,21 +66,50 @@ class GeneralizedRegressor(GeneralizedSwitches, SingleTargetRegressor):
         family.check(y)
         weight = inputs.check_sample_weight(sample_weight, len(f))
         known = np.zeros(f.shape) if offset is None else inputs.check_offset(offset, len(f), 1)
-        # The variance is the mean to the `power`, which gives the intercept in closed form.
-        if self.power == 0:
-            null = known + weight @ (y - known) / weight.sum()
-        else:
-            base = family.mean(known - known.max())
-            factor = weight @ (y * base ** (1 - self.power)) / (weight @ base ** (2 - self.power))
-            null = family.link(factor * base)
+        null = self._null_prediction(y, weight, known)
         left, total = family.total_deviance(y, weight, np.stack([f, null], axis=1))
         # A constant y leaves nothing to explain, and is scored as R² scores it.
         varies = np.ptp(y[weight > 0]) or np.ptp(known[weight > 0])
         return float(1 - left / total if varies and total > 0 else left <= total)
 
 
+class GeneralizedRegressor(GeneralizedSwitches, DevianceRegressor):
+    """Plain or tuned, it predicts the mean of the Tweedie distribution that has its `power`."""
+
+    power: float
+    link = "auto"
+
+    @property
+    def _family(self) -> Rowwise:
+        power = check_number(self.power, "power")
+        link = check_choice(self.link, "link", ("auto", "identity", "log"))
+        if power != 0 and not 1 <= power <= 2:
+            cause = "no distribution has it" if 0 < power < 1 else "its deviance is not convex"
+            raise ValueError(
+                f"power={power:g} is not supported, because {cause}. Use 0, or one from 1 to 2."
+            )
+        if link not in ("auto", natural := "log" if power else "identity"):
+            raise ValueError(
+                f"link={link!r} is not supported with power={power:g}, because the deviance is "
+                f"then not convex in all of Xβ + b. Use link={natural!r}."
+            )
+        return _NAMED_POWERS.get(power) or Tweedie(power)
+
+    @property
+    def _is_log_linked(self) -> bool:
+        return self.power != 0
+
+    def _null_prediction(self, y: Floats, weight: Floats, offset: Floats) -> Floats:
+        """The variance is the mean to the `power`, which gives the intercept in closed form."""
+        if self.power == 0:
+            return offset + weight @ (y - offset) / weight.sum()
+        base = self._family.mean(offset - offset.max())
+        factor = weight @ (y * base ** (1 - self.power)) / (weight @ base ** (2 - self.power))
+        return self._family.link(factor * base)
+
+
 @dataclass(eq=False, repr=False)
-class _GeneralizedModel(GeneralizedRegressor, SingleTargetModel):
+class DevianceModel(DevianceRegressor, SingleTargetModel):
     _unit = units.LASSO_ALPHA
 
     def _read_targets(self, n_rows: int, y: Any, sample_weight: Any) -> Data:
@@ -108,7 +130,7 @@ class _GeneralizedModel(GeneralizedRegressor, SingleTargetModel):
 
 
 @estimator_class
-class PoissonRegressor(_GeneralizedModel):
+class PoissonRegressor(GeneralizedRegressor, DevianceModel):
     """Poisson regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
     It predicts μ = exp(Xβ + b + offset), for counts or rates y ≥ 0. A row's deviance is
@@ -128,7 +150,7 @@ class PoissonRegressor(_GeneralizedModel):
 
 
 @estimator_class
-class GammaRegressor(_GeneralizedModel):
+class GammaRegressor(GeneralizedRegressor, DevianceModel):
     """Gamma regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
     It predicts μ = exp(Xβ + b + offset), for amounts y > 0 whose spread grows with their size. A
@@ -147,7 +169,7 @@ class GammaRegressor(_GeneralizedModel):
 
 
 @estimator_class
-class TweedieRegressor(_GeneralizedModel):
+class TweedieRegressor(GeneralizedRegressor, DevianceModel):
     """Tweedie regression: minimizes Σ w deviance / 2W + alpha (ρ ‖β‖₁ + (1 − ρ) ‖β‖² / 2).
 
     The variance of y is taken to grow as its mean to the `power`. W is the sum of the weights.

@@ -91,6 +91,7 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
     tuning = Tuning._of(winner)
     notes += [note for note in tuning.notes if note not in notes]
     estimator = last_step(tuning.estimator)
+    plan = replace(plan, recipe=plan.recipe.with_estimates_of(estimator))
     if plan.recipe.kind.parameter is None and plan.matrix is not None:
         estimator = LinearRegression(standardize=estimator.standardize)
         estimator.fit(plan.matrix, data.y, **data.row_keywords)

@@ -46,6 +46,12 @@ MODELS = {
         {"penalty": "l2", "loss": "squared_hinge", "penalize_intercept": False},
     ),
     "poisson": Kind("Poisson regression", "PoissonRegressor", takes=_L2, ratio="rate ratio"),
+    "negbin": Kind(
+        "negative binomial regression",
+        "NegativeBinomialRegressor",
+        takes=_L2 | {"dispersion": None},
+        ratio="rate ratio",
+    ),
     "gamma": Kind("Gamma regression", "GammaRegressor", takes=_L2, ratio="factor"),
     "tweedie": Kind(
         "Tweedie regression", "TweedieRegressor", takes=_L2 | {"power": 1.5}, ratio="factor"

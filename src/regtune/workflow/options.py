@@ -97,6 +97,9 @@ class Options:
         float | None, Flag(MODEL, "R", "The share of L1 in the penalty; elasticnet has 0.5.", 0, 1)
     ] = None
     power: Annotated[float | None, Flag(MODEL, "P", "For tweedie; default 1.5.", 1, 2)] = None
+    dispersion: Annotated[
+        float | None, Flag(MODEL, "D", "For negbin; by default estimated.", 0)
+    ] = None
     quantile: Annotated[float | None, Flag(MODEL, "Q", "For quantile; default 0.5.", 0, 1)] = None
     epsilon: Annotated[float | None, Flag(MODEL, "E", "For svr: errors that are free.", 0)] = None
     ties: Annotated[

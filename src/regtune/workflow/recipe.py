@@ -1,8 +1,8 @@
 """From the options and the target's values to an estimator and a score."""
 
 import difflib
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import get_scorer_names
@@ -22,7 +22,7 @@ from regtune.workflow.options import Options, flag
 CONCORDANCE = "concordance"
 _FEW_VALUES = 10
 _OF_SQUARES = ("neg_mean_squared_error", "neg_root_mean_squared_error", "r2")
-_OF_THE_LOSS = ("power", "quantile", "epsilon", "ties")
+_OF_THE_LOSS = ("power", "dispersion", "quantile", "epsilon", "ties")
 _MODEL_OPTIONS = tuple(dict.fromkeys(name for kind in MODELS.values() for name in kind.takes))
 
 
@@ -34,6 +34,8 @@ class Recipe:
     options: Options
     has_classes: bool
     standardize: bool
+    #: The parameters of the loss that the fit has estimated. A baseline is scored at the same.
+    estimates: tuple[tuple[str, float], ...] = ()
 
     @property
     def kind(self) -> Kind:
@@ -67,6 +69,11 @@ class Recipe:
             values["l1_ratio"] = float(options.penalty == "l1")
         return values
 
+    def with_estimates_of(self, estimator: Any) -> Self:
+        left_open = [name for name, value in self.parameters.items() if value is None]
+        estimates = ((name, getattr(estimator, f"{name}_")) for name in left_open)
+        return replace(self, estimates=tuple(estimates))
+
     @property
     def scoring(self) -> str | list[str] | None:
         """None leaves it to the estimator."""
@@ -78,7 +85,9 @@ class Recipe:
     def describe(self) -> str:
         is_either = self.kind.regressor and self.has_classes
         parts = [f"{self.kind.title} classifier" if is_either else self.kind.title]
-        parts += [_describe_parameter(*item) for item in self.parameters.items()]
+        known = {name: value for name, value in self.parameters.items() if value is not None}
+        parts += [_describe_parameter(*item) for item in known.items()]
+        parts += [f"estimated {name} {value:.3g}" for name, value in self.estimates]
         details = {
             "standardized target": self.kind.scales_target,
             "standardized columns": self.standardize,
@@ -115,7 +124,7 @@ class Recipe:
         if self.kind.is_robust and scoring in _OF_SQUARES:  # Its own constant is no match there.
             return Ridge()
         of_the_loss = {k: v for k, v in self.parameters.items() if k in _OF_THE_LOSS}
-        return self.estimator_class(**of_the_loss)
+        return self.estimator_class(**of_the_loss | dict(self.estimates))
 
     def strengths(self) -> list[float] | None:
         """Return the grid in the user's unit, or None to make it from the data."""
@@ -227,7 +236,7 @@ def _refuse_unused_options(recipe: Recipe) -> None:
     if options.exposure and not (options.log_target or (kind.ratio and not recipe.has_classes)):
         raise ValueError(
             f"--exposure multiplies the prediction, which {name} cannot do; use --model poisson, "
-            "gamma or tweedie, or --offset"
+            "negbin, gamma or tweedie, or --offset"
         )
     if options.unpenalized and not recipe.kind.parameter:
         raise ValueError(f"--unpenalized needs a penalty, and {recipe.name} has none")

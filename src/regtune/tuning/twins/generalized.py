@@ -11,6 +11,7 @@ from regtune.estimators.generalized import (
     PoissonRegressor,
     TweedieRegressor,
 )
+from regtune.estimators.negative_binomial import CountRegressor, NegativeBinomialRegressor
 from regtune.tuning.twins.base import TunedModel
 
 
@@ -73,3 +74,26 @@ class TweedieRegressorCV(GeneralizedRegressor, TunedModel):
     _: KW_ONLY
     l1_ratio: float | ArrayLike = 0.0
     link: str = "auto"
+
+
+@estimator_class
+class NegativeBinomialRegressorCV(CountRegressor, TunedModel):
+    """`NegativeBinomialRegressor`, with alpha chosen by cross-validation.
+
+    Each fold estimates its own dispersion. By default all are scored by the deviance at
+    `dispersion_`, that of all the rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> round(NegativeBinomialRegressorCV().fit(X, y).dispersion_, 2)
+    0.14
+    """
+
+    _plain = NegativeBinomialRegressor
+
+    alphas: int | ArrayLike = 100
+    _: KW_ONLY
+    l1_ratio: float | ArrayLike = 0.0
+    dispersion: float | None = None
