@@ -2,6 +2,8 @@
 
 import ast
 import logging
+import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,37 @@ def test_the_plan_names_the_method(estimator, shape, storage, expected, caplog):
     with caplog.at_level(logging.INFO, "regtune.plan"):
         regtune.fit_path(estimator, X, y, grid=5)
     assert expected in caplog.text
+
+
+def test_the_manual_names_the_functions_in_the_order_of_their_calls(monkeypatch):
+    class Reached(Exception):
+        pass
+
+    def stop(*_):
+        raise Reached
+
+    manual = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text("utf-8")
+    section = manual.split("## From `tune`")[1].split("\n## ")[0]
+    walk = re.findall(r"^\| `(\S+)` \| `(\S+)` \|", section, re.MULTILINE)
+    monkeypatch.setattr("regtune.solvers.objective.RowObjective.model", stop)
+    entered = []
+
+    def note(frame, event, _):
+        code = frame.f_code
+        if event == "call" and code.co_filename.startswith(str(SOURCE)):
+            entered.append(
+                (code.co_qualname, Path(code.co_filename).relative_to(SOURCE).as_posix())
+            )
+
+    X, y = make_data("logistic", "tall", "dense")
+    sys.setprofile(note)
+    try:
+        with pytest.raises(Reached):
+            regtune.tune(regtune.LogisticRegression(), X, y, grid=[1.0])
+    finally:
+        sys.setprofile(None)
+    assert len(walk) > 5
+    assert [each for each in dict.fromkeys(entered) if each in walk] == walk
 
 
 def test_no_solver_reads_the_arrays_of_a_penalty():
