@@ -7,7 +7,7 @@ too weak to make up for, one more pass merges QR factors, which keep them all.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -66,11 +66,19 @@ class Condensed(Rows):
         return self.true_scales
 
 
+class _SquareRoot(NamedTuple):
+    """RᵀR = XᵀX and Rᵀz = Xᵀy."""
+
+    R: Floats
+    z: Floats
+
+
 def _squares_path(
     model: Model, rows: SummedRows, strengths: Floats, halt: Mask, start: Solution | None
 ) -> Solution:
     few = condense(model, rows, rows.scales(model), strengths[-1])
-    start = start and replace(start, intercept=0 * start.intercept, dual=None)
+    if start is not None:
+        start = replace(start, intercept=0 * start.intercept, dual=None)
     fit = in_memory.solve_path(few.model, few, strengths, halt, start)
     return replace(fit, intercept=few.y_mean - fit.coef @ few.x_mean[fit.columns], dual=None)
 
@@ -80,15 +88,16 @@ def condense(model: Model, rows: SummedRows, scales: Floats, weakest: float) -> 
     rows = rows.with_class_weights(model)
     sums = rows.known_moments if model.fit_intercept else rows.known_moments.about_zero()
     known: Moments | None = replace(sums, x_mean=0 * sums.x_mean, y_mean=0 * sums.y_mean)
-    if weakest == 0 or (root := _square_root(model, sums, scales, weakest)) is None:
+    root = _square_root(model, sums, scales, weakest) if weakest > 0 else None
+    if root is None:
         triangle = rows.triangle()
         Q, R = reveal_rank(triangle.R, triangle.tolerance)
-        root = (R, Q.T @ triangle.z)
+        root = _SquareRoot(R, Q.T @ triangle.z)
         known = None
     # One more row holds the part of y that no column explains.
-    unexplained = np.sqrt(np.maximum(sums.yy - np.square(root[1]).sum(axis=0), 0))
-    X = np.pad(root[0], ((0, 1), (0, 0)))
-    y = np.vstack([root[1], unexplained])
+    unexplained = np.sqrt(np.maximum(sums.yy - np.square(root.z).sum(axis=0), 0))
+    X = np.pad(root.R, ((0, 1), (0, 0)))
+    y = np.vstack([root.z, unexplained])
     data = Data(X, y, np.ones(len(X)))
     return Condensed(
         data,
@@ -102,10 +111,8 @@ def condense(model: Model, rows: SummedRows, scales: Floats, weakest: float) -> 
     )
 
 
-def _square_root(
-    model: Model, sums: Moments, scales: Floats, weakest: float
-) -> tuple[Floats, Floats] | None:
-    """R and z, with RᵀR = XᵀX and Rᵀz = Xᵀy, if a pivoted Cholesky factor has the digits."""
+def _square_root(model: Model, sums: Moments, scales: Floats, weakest: float) -> _SquareRoot | None:
+    """From a pivoted Cholesky factor, if that has the digits."""
     norms = np.sqrt(sums.xx.diagonal())
     penalty = model.penalty(scales)
     units = np.where(norms > 0, norms, 1.0)
@@ -122,4 +129,4 @@ def _square_root(
     z = np.zeros(sums.xy.shape)
     leading = (sums.xy / units[:, None])[order[:rank]]
     z[:rank] = linalg.solve_triangular(factor[:rank, :rank], leading, trans="T")
-    return factor[:, np.argsort(order)] * norms, z
+    return _SquareRoot(factor[:, np.argsort(order)] * norms, z)

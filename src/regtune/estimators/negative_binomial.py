@@ -98,11 +98,11 @@ class NegativeBinomialRegressor(CountRegressor, DevianceModel):
                 "rows in memory, as dispersion_."
             )
         else:
-            self.dispersion_ = _estimate_dispersion(self._plain_model(rows, columns), rows)
+            self.dispersion_ = _estimate_dispersion(self._pilot_model(columns), rows)
         return super()._model(rows, columns)
 
-    def _plain_model(self, rows: Rows, columns: Columns | None) -> Model:
-        """With the limits on its coefficients, but nothing else that shapes the penalty."""
+    def _pilot_model(self, columns: Columns | None) -> Model:
+        """It keeps the bounds and the excluded columns, and nothing else of the penalty."""
         columns = columns or Columns(self.n_features_in_, self._column_names)
         factors = np.ones(columns.count)
         if self.penalty_factors is not None and not self._is_adaptive:
@@ -122,7 +122,7 @@ def _estimate_dispersion(model: Model, rows: Rows) -> float:
     y = rows.data.y[rows.rows]
     if not y.any():
         return 0.0
-    dispersion = _given_fit(fit_constant(NegativeBinomial(1.0), rows), rows, guess=1.0)
+    dispersion = _dispersion_at(fit_constant(NegativeBinomial(1.0), rows), rows, guess=1.0)
     # A weight counts as copies of its row, unless the weights are shares.
     n_rows = max(rows.total_weight, len(rows.rows))
     most = min(n_rows / _ROWS_PER_COLUMN, _MOST_COLUMNS)
@@ -137,13 +137,13 @@ def _estimate_dispersion(model: Model, rows: Rows) -> float:
         ridge = replace(model, family=family, l1_ratio=0.0)
         with halting() as halt:
             fit = solve_path(ridge, rows, np.array([_LIGHT_RIDGE * curvature]), halt, fit)
-        dispersion = _given_fit(fit, rows, guess=dispersion)
+        dispersion = _dispersion_at(fit, rows, guess=dispersion)
         if abs(dispersion - family.dispersion) <= _SETTLED * dispersion:
             break
     return dispersion
 
 
-def _given_fit(fit: Solution, rows: Rows, guess: float) -> float:
+def _dispersion_at(fit: Solution, rows: Rows, guess: float) -> float:
     mean = NegativeBinomial(guess).mean(decide(fit, rows).ravel())
     return best_dispersion(rows.data.y[rows.rows, 0], rows.weight, mean, guess)
 
@@ -161,7 +161,7 @@ def _select_columns(
     criteria = np.full(len(path), np.inf)
     sizes = np.count_nonzero(path.coef[:, 0], axis=1)
     for k in np.flatnonzero(sizes <= most).tolist():
-        family = NegativeBinomial(_given_fit(path[[k]], rows, dispersion))
+        family = NegativeBinomial(_dispersion_at(path[[k]], rows, dispersion))
         log_likelihood = family.log_likelihood(y, weight, decide(path[[k]], rows).ravel())
         criteria[k] = sizes[k] * np.log(n_rows * n_features) - 2 * log_likelihood
     best = path[[int(criteria.argmin())]]

@@ -1,4 +1,4 @@
-"""Quantile regression and support vector regression, which a few wild targets barely move."""
+"""Quantile regression and support vector regression, which a few outliers barely move."""
 
 from dataclasses import KW_ONLY
 

@@ -20,6 +20,7 @@ _GONE = 2**30
 
 class System(NamedTuple):
     matrix: Floats
+    #: With one more row, as scratch space.
     pattern: Indices
     degrees: Indices
     #: The pivots in turn, and then the unknowns that are left.
@@ -30,15 +31,21 @@ class System(NamedTuple):
 
     @staticmethod
     def empty(size: int) -> "System":
-        pattern = np.zeros((size + 1, -(-size // 64)), np.uint64)
-        lists = np.zeros(size, np.int32), np.zeros(size, np.uint32), np.zeros(size, np.uint32)
-        return System(np.zeros((size, size)), pattern, *lists, np.zeros(size))
+        return System(
+            matrix=np.zeros((size, size)),
+            pattern=np.zeros((size + 1, -(-size // 64)), np.uint64),
+            degrees=np.zeros(size, np.int32),
+            order=np.zeros(size, np.uint32),
+            neighbours=np.zeros(size, np.uint32),
+            entries=np.zeros(size),
+        )
 
 
 @kernel
 def assemble(X: Compressed, constant: float, weight: Floats, system: System) -> None:
     values, columns, starts = X
-    matrix, pattern, _, _, _, _ = system
+    matrix = system.matrix
+    pattern = system.pattern
     last = np.uint64(len(matrix) - 1)
     marks = pattern[len(matrix)]
     for i in range(len(weight)):
@@ -85,7 +92,8 @@ def eliminate(system: System, shift: Floats, vector: Floats, most_fill: float, r
         left = left - 1
         count = _row(system, j)
         own = pattern[j]
-        pivot = matrix[j, j] = matrix[j, j] if matrix[j, j] > shift[j] else shift[j]
+        pivot = matrix[j, j] if matrix[j, j] > shift[j] else shift[j]
+        matrix[j, j] = pivot
         for k in range(count):
             line = matrix[neighbours[k]]
             bits = pattern[neighbours[k]]
@@ -115,12 +123,12 @@ def eliminate(system: System, shift: Floats, vector: Floats, most_fill: float, r
 @kernel
 def substitute(system: System, n_pivots: int, vector: Floats) -> None:
     """Solve backward, from the solution for the unknowns that were left."""
-    matrix, _, _, order, neighbours, entries = system
+    matrix = system.matrix
     for place in range(n_pivots - 1, -1, -1):
-        j = np.uint64(order[place])
+        j = np.uint64(system.order[place])
         for k in range(_row(system, j)):
-            other = np.uint64(neighbours[k])
-            vector[j] -= entries[k] * vector[other]
+            other = np.uint64(system.neighbours[k])
+            vector[j] -= system.entries[k] * vector[other]
             matrix[j if j > other else other, other if j > other else j] = 0.0
         vector[j] = vector[j] / matrix[j, j]
         matrix[j, j] = 0.0
@@ -129,14 +137,15 @@ def substitute(system: System, n_pivots: int, vector: Floats) -> None:
 @callee
 def _row(system: System, j: Any) -> int:
     """List j's neighbours and its entries for them; return their count."""
-    matrix, pattern, _, _, neighbours, entries = system
+    matrix = system.matrix
+    pattern = system.pattern
     count = 0
     for word in range(pattern.shape[1]):
         bits = pattern[j, word]
         while bits:
             other = np.uint64(64 * word + _ones(~bits & (bits - _ONE)))
-            neighbours[count] = other
-            entries[count] = matrix[j if j > other else other, other if j > other else j]
+            system.neighbours[count] = other
+            system.entries[count] = matrix[j if j > other else other, other if j > other else j]
             count = count + (other != j)
             bits = bits & (bits - _ONE)
     return count

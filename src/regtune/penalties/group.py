@@ -51,8 +51,10 @@ class GroupPenalty(Penalty):
 
     def chord(self, coef: Floats, step: Floats) -> Chord:
         chord = Chord(*np.empty((3, len(coef))))
-        l1, l2, _, _ = self.weights
-        _measure_chord(l1, l2, self.blocks, as_argument(coef), as_argument(step), chord)
+        weights = self.weights
+        _measure_chord(
+            weights.l1, weights.l2, self.blocks, as_argument(coef), as_argument(step), chord
+        )
         return chord
 
     def prox(self, point: Floats, strength: Floats, metric: Floats) -> Floats:

@@ -22,6 +22,8 @@ from regtune.solvers.trace import Trace
 
 #: A fit of the unpenalized columns that is not this close cannot place a grid.
 _ROUGH_GAP = 1e-4
+#: A classifier's intercept below this is rounding.
+_ROUNDED_INTERCEPT = 1e-13
 
 
 def fitted_outputs(model: Model, rows: Rows) -> tuple[int, ...]:
@@ -78,14 +80,18 @@ class Formulation:
         """A path for each set. Its strengths are all positive, or else all 0."""
         n_outputs = self.sets[0].data.n_outputs
         is_plain = not strengths.any()
-        if len(outputs := self.parts.ravel()) == 1 < n_outputs:  # One class is certain.
+        outputs = self.parts.ravel()
+        if len(outputs) == 1 and n_outputs > 1:  # One class is certain.
             path = conventions.constant_path(0.0, strengths.shape[1])
             return [conventions.with_absent_classes(path, outputs, n_outputs)] * len(self.sets)
-        penalty = ElasticNetPenalty.bounds_of(self.penalty) if is_plain else self.penalty
+        penalty = self.penalty
+        if is_plain:  # The solvers divide by the strength, and any will do where Ω is 0.
+            penalty = ElasticNetPenalty.bounds_of(penalty)
+            strengths = np.ones(strengths.shape)
         features = np.flatnonzero(~penalty.is_excluded[:-1] & self.X.has_entries())
         paths: list[Solution] = []
         for lanes in self._batches():
-            paths += self._solve_lanes(lanes, penalty, features, strengths + is_plain, starts)
+            paths += self._solve_lanes(lanes, penalty, features, strengths, starts)
         solutions = []
         count = len(self.parts)
         for k, rows in enumerate(self.sets):
@@ -94,7 +100,8 @@ class Formulation:
                 conventions.centre_classes(solution, penalty)
             if self.model.free_intercept:
                 conventions.fold_constants_into_intercept(solution, rows, self.shift)
-                solution.intercept[:] = solution.intercept if self.model.fit_intercept else 0.0
+                if not self.model.fit_intercept:
+                    solution.intercept[:] = 0.0
             if is_plain and self.model.family.is_smooth:
                 solution.gap[:] = np.nan
             solutions.append(conventions.with_absent_classes(solution, outputs, n_outputs))
@@ -155,7 +162,9 @@ class Formulation:
                 typical = family.typical_offset(
                     y[:, None], weight[:, None], offset.reshape(by_output)
                 )
-                baseline = baseline - typical * ~self._is_certain(baseline)[:, None]
+                baseline = np.where(
+                    self._is_certain(baseline)[:, None], baseline, baseline - typical
+                )
         f = baseline.repeat(self.X.shape[0], axis=1)
         floor = NULL_SHARE * loss.at(f if offset is None else f + offset).value
         penalty = penalty.lanes(sets).for_outputs(n_outputs)
@@ -213,7 +222,7 @@ class Formulation:
         dual = dual.reshape(len(outputs), -1)
         coef[:, start.columns] = start.coef[-1, outputs]
         intercept = start.intercept[-1, outputs] - level + coef[:, :-1] @ self.shift
-        coef[:, -1] = intercept * self.model.fit_intercept
+        coef[:, -1] = intercept if self.model.fit_intercept else 0.0
         shape = self.parts.size, np.count_nonzero(weight)
         if start.dual is not None and start.dual.shape == shape:
             dual[:, weight > 0] = start.dual[np.searchsorted(self.parts.ravel(), outputs)]
@@ -234,7 +243,7 @@ class Formulation:
         coef = coefs[..., :-1]
         intercept = coefs[..., -1] + shifts
         if self.sets[0].data.n_classes:  # If balanced, rounding would pick an empty model's class.
-            intercept[np.abs(intercept) < 1e-13] = 0.0
+            intercept[np.abs(intercept) < _ROUNDED_INTERCEPT] = 0.0
         intercept += level[:, None]
         if self.shift.any():
             intercept -= coef @ self.shift[columns]
@@ -248,8 +257,15 @@ class Formulation:
                 own = own.compress(is_used, axis=2)
                 kept = columns[is_used]
             dual = trace.dual[k].reshape(problem.n_outputs, -1).compress(weight > 0, axis=1)
-            gaps = trace.gaps[k]
-            solution = Solution(kept, own, intercept[k], gaps, converged[k], trace.n_iter[k], dual)
+            solution = Solution(
+                columns=kept,
+                coef=own,
+                intercept=intercept[k],
+                gap=trace.gaps[k],
+                converged=converged[k],
+                n_iter=trace.n_iter[k],
+                dual=dual,
+            )
             solutions.append(solution)
         return solutions
 

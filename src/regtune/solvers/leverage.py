@@ -180,7 +180,8 @@ def _inverse_hessian_form(
     used = np.flatnonzero(active[:, :-1].any(axis=0))
     place = np.searchsorted(used, column)
     # A free intercept absorbs any shift, which keeps a large mean out of the Hessian.
-    shift = sample.first_row()[columns[used]] * (active[:, -1].all() and ridge[-1] == 0)
+    has_free_intercept = active[:, -1].all() and ridge[-1] == 0
+    shift = np.where(has_free_intercept, sample.first_row()[columns[used]], 0.0)
 
     def design(part: slice) -> Floats:
         X = _take(sample, part, columns[used])

@@ -12,7 +12,7 @@ def shift_to_mean(log_y: np.ndarray, f: np.ndarray, weights: Any) -> float:
     """Return what to add to a least-squares f, so that its exponentials add up as y does.
 
     Unlike Duan's smearing, this ratio needs no constant variance. f is first centred, as it is on
-    its training rows, and kept within the range of log y, or one wild row would decide.
+    its training rows, and kept within the range of log y, or one outlier would decide.
     """
     f = np.clip(f + np.average(log_y - f, weights=weights), log_y.min(), log_y.max())
     return float(logsumexp(log_y, b=weights) - logsumexp(f, b=weights))

@@ -18,13 +18,13 @@ _SKEWED = 1.5
 _RARE = 0.25
 # Among so many rows, ordinary noise does not give one this share of the squared error.
 _ENOUGH_ROWS = 50
-_WILD = 1 / 3
+_OUTLYING = 1 / 3
 
 
 def advise(findings: Findings) -> list[str]:
     checks = [_against_a_constant, suspect_leak, _edge]
     if findings._plan.matrix is not None:
-        checks += [_skew, _wild_row, _rare_class]
+        checks += [_skew, _outlier, _rare_class]
     return [sentence for check in checks for sentence in check(findings)]
 
 
@@ -90,14 +90,14 @@ def _skew(findings: Findings) -> Iterator[str]:
         )
 
 
-def _wild_row(findings: Findings) -> Iterator[str]:
+def _outlier(findings: Findings) -> Iterator[str]:
     held = findings._held_out
     if held is None or "R²" not in held.measures or len(held.f) < _ENOUGH_ROWS:
         return
     predicted = held.predicted()
     is_exact = held.measures["R²"].model > 1 - _NEARLY_PERFECT
     squares = held.weights * (held.actual - predicted) ** 2
-    if squares[k := squares.argmax()] > _WILD * squares.sum() and not is_exact:
+    if squares[k := squares.argmax()] > _OUTLYING * squares.sum() and not is_exact:
         yield (
             f"One row, on line {held.table()['line'][k]}, makes {squares[k] / squares.sum():.0%} "
             f"of the squared error: it has {number(held.actual[k])} and gets {number(predicted[k])}"

@@ -172,7 +172,7 @@ def _state_terms(
         per_size = 1.0 / units.column_sizes[j]
         is_wanted = False
         for lane in range(len(coef)):
-            row = lane * (len(weights.l1) > 1)
+            row = lane if len(weights.l1) > 1 else 0
             x = coef[lane, j]
             threshold = strength[lane] * weights.l1[row, j]
             ridge = strength[lane] * weights.l2[row, j]

@@ -87,7 +87,10 @@ def merge_lone_columns(problem: Problem, is_lone: Mask, is_lasso: bool) -> Merge
 
     columns = sparse.hstack([X[:, kept], sparse.diags_array(merged, format="csr")], format="csr")
     cost = np.concatenate([cost[kept], np.ones(n_rows), cost[-1:]])
-    penalty = ElasticNetPenalty.unbounded(l1=cost * is_lasso, l2=cost * (not is_lasso))
+    if is_lasso:
+        penalty = ElasticNetPenalty.unbounded(l1=cost, l2=np.zeros(cost.shape))
+    else:
+        penalty = ElasticNetPenalty.unbounded(l1=np.zeros(cost.shape), l2=cost)
     smaller = replace(
         problem,
         X=Sparse(columns, problem.X.constant),
