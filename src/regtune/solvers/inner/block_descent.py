@@ -132,6 +132,7 @@ class BlockSolver:
         sweeps = self.sweeps
         system = StoredSystem(self.hessians)
         max_sweeps = routes.GROUP_SWEEPS.count(1, 10_000)
+        least_curvature = LEAST_CURVATURE / DAMPING * self.damping
         unit = np.ones(coef.shape)
         steps = np.zeros((*strengths.shape, coef.shape[1]))
         for k, strength in enumerate(np.ascontiguousarray(strengths.T)):
@@ -148,16 +149,19 @@ class BlockSolver:
                 is_slow[lane] = count == max_sweeps
             step = coef - start
             gradient += system.times(step)  # The kernel's image has the rounding of its mixing.
-            least_curvature = LEAST_CURVATURE / DAMPING * self.damping
-            newton = ProjectedNewton(
-                system, least_curvature, self.penalty, strength, coef, gradient
-            )
-            # The sweeps also end where their steps are lost in the coefficients' rounding.
-            has_stalled = newton.estimate_gap(newton.violation()) > _STALLED * tolerance
-            is_slow[lanes] |= has_stalled[lanes]
-            if is_slow.any():
-                newton.minimize(tolerance, is_slow, halt)
-            steps[:, k] = np.where(coef == 0, -start, step + newton.total)
+            # Looking for a stall costs as much as the sweeps, and one that is missed in the middle
+            # of a path shows in its gap.
+            if is_slow.any() or k == strengths.shape[1] - 1:
+                newton = ProjectedNewton(
+                    system, least_curvature, self.penalty, strength, coef, gradient
+                )
+                # The sweeps also end where their steps are lost in the coefficients' rounding.
+                has_stalled = newton.estimate_gap(newton.violation()) > _STALLED * tolerance
+                is_slow[lanes] |= has_stalled[lanes]
+                if is_slow.any():
+                    newton.minimize(tolerance, is_slow, halt)
+                step += newton.total
+            steps[:, k] = np.where(coef == 0, -start, step)
             np.add(start, steps[:, k], out=coef)  # As the caller will round it.
         return steps
 
