@@ -3,14 +3,16 @@
     minimize over δ:   gᵀδ + δᵀHδ / 2 + λ Ω(β + δ)
 
 Off its kinks the penalty is smooth, so the coefficients there take a Newton step, which is cut off
-at the kinks and halved until it lowers the objective. Those that violate their optimality
-conditions join them, in the direction of a proximal gradient step. If no length will do, the step
-is solved for again with more damping, as in Levenberg and Marquardt's method.
+at the kinks. Those that violate their optimality conditions join them, in the direction of a
+proximal gradient step. A step that does not lower the objective is solved for again without the
+coefficients that were cut off, and then halved. If no length will do, the next step has more
+damping, as in Levenberg and Marquardt's method.
 
 It finishes the work of coordinate or block descent, where that is slow or knows only part of H.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -30,6 +32,7 @@ from regtune.solvers.inner.matrix_free import ImplicitSystem
 from regtune.solvers.problem import Problem
 
 _MAX_STEPS = 100
+_MAX_RESOLVES = 2
 _MAX_HALVINGS = 9
 #: Far from the optimum most violators are not needed, so only those with this share of the worst
 #: dual norm enter.
@@ -104,14 +107,14 @@ class ProjectedNewton:
 
     def minimize(self, tolerance: Floats, lanes: Mask, halt: Mask) -> None:
         """Until the gap is about `tolerance`."""
-        lanes = self.step(lanes, self.violation())
+        lanes = self.step(lanes, self._entered(self.violation()))
         for _ in range(_MAX_STEPS):
             violation = self.violation()
             is_infeasible = self._excess(violation).max(axis=1) > _NEARLY_FEASIBLE
             lanes = lanes & ((self.estimate_gap(violation) > tolerance) | is_infeasible)
             if halt[0] or not lanes.any():
                 break
-            lanes = self.step(lanes, violation)
+            lanes = self.step(lanes, self._entered(violation))
 
     def violation(self) -> Floats:
         return self.penalty.violation(self.coef, self.gradient, self.strength)
@@ -127,25 +130,14 @@ class ProjectedNewton:
         # The dual point must shrink by the worst.
         return penalty.dual_norms(violation).max(axis=1) * penalty.value(self.coef)
 
-    def step(self, lanes: Mask, violation: Floats) -> Mask:
-        """Returns those of the lanes that may gain from another."""
-        # The penalty is expanded about a point at which the entering coefficients have left 0.
-        excess = self._excess(violation)
-        worst = excess.max(axis=1, keepdims=True)
-        enters = excess > np.maximum(_ENTERING_SHARE * (1 + worst) - 1, _TIE)
-        centre = self.coef.copy()
-        if enters.any():
-            metric = (1 + self.damping) * self.diagonal
-            proximal = self.penalty.prox(self.coef - self.gradient / metric, self.strength, metric)
-            np.copyto(centre, proximal, where=enters)
+    def step(self, lanes: Mask, centre: Floats) -> Mask:
+        """On the face of `centre`. Returns those of the lanes that may gain from another step."""
         face = self.penalty.face(centre, self.strength)
         slope = face.is_free * (self.gradient + face.gradient + face.times(self.coef - centre))
         lanes = lanes & slope.any(axis=1)
-        direction = self.system.solve(face, (self.damping + DAMPING) * self.diagonal, -slope, lanes)
-
         is_pending = lanes.copy()
-        for n_halvings in range(_MAX_HALVINGS + 1):
-            is_taken, has_gained = self._try(centre, direction / 2**n_halvings, is_pending)
+        for direction in self._directions(centre, face, slope, is_pending):
+            is_taken, has_gained = self._try(centre, direction, is_pending)
             lanes = lanes & (has_gained | ~is_taken)
             is_pending &= ~is_taken
             if not is_pending.any():
@@ -153,6 +145,48 @@ class ProjectedNewton:
         raised = np.maximum(self.damping * _DAMPING_FACTOR, _FIRST_DAMPING)
         self.damping = np.where(is_pending[:, None], raised, self.damping / _DAMPING_FACTOR)
         return lanes & (self.damping[:, 0] < _MAX_DAMPING)
+
+    def _entered(self, violation: Floats) -> Floats:
+        """A point at which the worst violators have left 0, to expand the penalty about."""
+        excess = self._excess(violation)
+        worst = excess.max(axis=1, keepdims=True)
+        enters = excess > np.maximum(_ENTERING_SHARE * (1 + worst) - 1, _TIE)
+        if not enters.any():
+            return self.coef.copy()
+        metric = (1 + self.damping) * self.diagonal
+        proximal = self.penalty.prox(self.coef - self.gradient / metric, self.strength, metric)
+        return np.where(enters, proximal, self.coef)
+
+    def _directions(
+        self, centre: Floats, face: Face, slope: Floats, lanes: Mask
+    ) -> Iterator[Floats]:
+        """To try in turn, for the `lanes` that the caller leaves set.
+
+        Among correlated columns, cutting one coefficient off spoils the moves of the others. So
+        those are solved for again before the Newton step is shortened.
+        """
+        damping = (self.damping + DAMPING) * self.diagonal
+        newton = self.system.solve(face, damping, -slope, lanes)
+        yield newton
+
+        direction = newton
+        offset = self.coef - centre
+        is_free = face.is_free
+        for _ in range(_MAX_RESOLVES):
+            step = offset + direction
+            self.penalty.stop_at_kinks(centre, step)
+            is_cut = is_free & (step != offset + direction) & lanes[:, None]
+            if not is_cut.any():
+                break
+            is_free = is_free & ~is_cut
+            to_kinks = np.where(face.is_free & ~is_free, step - offset, 0.0)
+            b = is_free * -(slope + self.system.times(to_kinks))
+            smaller = replace(face, is_free=is_free)
+            direction = to_kinks + self.system.solve(smaller, damping, b, lanes & b.any(axis=1))
+            yield direction
+
+        for n_halvings in range(1, _MAX_HALVINGS + 1):
+            yield newton / 2**n_halvings
 
     def _excess(self, violation: Floats) -> Floats:
         """For each coefficient at a kink, the share by which its dual norm exceeds λ."""
@@ -181,7 +215,8 @@ class ContinuedSteps:
     """An `InnerSolver` for a loss that couples rows, as Cox's does.
 
     Coordinate or block descent knows only each row's own curvature, which overstates the loss's, so
-    its step falls short. It does find the face. One projected Newton step goes on from there.
+    its step falls short. It does find the face, on which one projected Newton step goes on. No
+    coefficient enters in that step: with more of them than events, its system would be singular.
     """
 
     def __init__(self, make_first: Callable[[Problem], InnerSolver], problem: Problem) -> None:
@@ -199,6 +234,6 @@ class ContinuedSteps:
             coef=iterate.coef + first.direction,
             gradient=model.gradient + system.times(first.direction),
         )
-        newton.step(iterate.active, newton.violation())
+        newton.step(iterate.active, centre=newton.coef.copy())
         direction = np.where(newton.coef == 0, -iterate.coef, first.direction + newton.total)
         return Step(direction, model.hessian, first.passes + system.passes)
