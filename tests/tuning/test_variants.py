@@ -2,6 +2,8 @@
 
 import itertools
 
+import dask
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -78,6 +80,13 @@ SEARCHES = {
         {"power": [0, 1, 1.5]},
         MAE,
     ),
+    "sums that serve one link": (
+        regtune.TweedieRegressor(**TIGHT),
+        COUNTS,
+        "alpha",
+        {"power": [0, 1], "standardize": [True, False]},
+        MSE,
+    ),
     "earlier steps": (
         polynomial(ElasticNet(**TIGHT)),
         Y,
@@ -122,6 +131,16 @@ def test_a_splitter_that_never_repeats_itself_gives_all_variants_the_same_splits
         assert_array_equal(other.curve.scores, first.curve.scores)
 
 
+def test_variants_of_the_last_step_share_the_folds_and_their_fitted_steps(monkeypatch):
+    fitted = []
+    fit = StandardScaler.fit
+    monkeypatch.setattr(StandardScaler, "fit", lambda *given: fitted.append(1) or fit(*given))
+    vary = {"l1_ratio": [0.1, 0.5, 1]}
+    winner = find_winner(polynomial(ElasticNet()), X, Y, grid=GRID, cv=4, vary=vary)
+    assert len(fitted) == 1 + 4
+    assert all(each.validation.folds is winner.validation.folds for each in winner.rivals)
+
+
 def test_each_variant_is_left_out_in_its_own_way():
     vary = {"positive": [True, False]}
     rivals = find_winner(Ridge(**TIGHT), X[:25], Y[:25], grid=GRID, cv="loo", vary=vary).rivals
@@ -150,6 +169,18 @@ def test_the_winner_is_the_tuning_of_its_settings():
     assert f"l1_ratio = {float(ratio)}" in str(tuning)
     assert estimator.l1_ratio == 0.5
     assert ratios[1].settings == {}
+
+
+@pytest.mark.parametrize("name", ["class weights", "shared sums and class weights", "the link"])
+def test_on_dask_each_variant_gets_sums_of_its_own_form(name):
+    estimator, y, _, vary, scoring = SEARCHES[name]
+    options = {"grid": GRID, "vary": vary, "cv": 3}
+    options["scoring"] = "accuracy" if scoring == "roc_auc" else scoring
+    with dask.config.set(scheduler="synchronous"):
+        ours = find_winner(estimator, da.from_array(X, (40, 6)), da.from_array(y, 40), **options)
+    expected = find_winner(estimator, X, y, **options)
+    for rival, other in zip(ours.rivals, expected.rivals, strict=True):
+        assert_allclose(rival.curve.mean, other.curve.mean, rtol=1e-5)
 
 
 def test_a_given_step_is_left_unfitted():

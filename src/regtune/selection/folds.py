@@ -69,6 +69,8 @@ class Folds:
 
     def for_variant(self, model_of: ModelOf | None) -> Self:
         """The same rows, with the work done on them, for another model."""
+        if model_of is None and self.model_of is None:
+            return self  # A cluster is sent each object once.
         folds = copy.copy(self)
         folds.model_of = model_of
         folds._models = {}
