@@ -138,10 +138,9 @@ def stability(
         As in `tune`.
     **options
         Any other argument of `tune` but ``vary``. ``sample_weight``, ``offset``, ``trials`` and
-        ``strata`` follow their rows.
-        With ``cv``, ``scoring``, ``rule`` or another way of choosing, the grid
-        ends at the value that `tune` chooses. If ``cv`` runs forward in time, halves are made of
-        blocks of √n consecutive rows; if it numbers the folds, of whole folds.
+        ``strata`` follow their rows. With ``cv``, ``scoring``, ``rule`` or another way of choosing,
+        the grid ends at the value that `tune` chooses. If ``cv`` runs forward in time, halves are
+        made of blocks of √n consecutive rows; if it numbers the folds, of whole folds.
 
     Returns
     -------
