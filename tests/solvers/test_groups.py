@@ -36,18 +36,27 @@ def check(estimator, X, y, weight=None):
     return np.atleast_2d(fitted.coef_)
 
 
-@pytest.mark.parametrize(
-    ("loss", "l1_ratio"), [(loss, 1) for loss in LOSSES] + [("squared", 0.5), ("logistic", 0.5)]
-)
-@pytest.mark.parametrize(("shape", "storage"), [("tall", "dense"), ("wide", "sparse")])
-def test_groups_enter_whole_at_the_optimum(loss, l1_ratio, shape, storage, route):
+def check_in_groups(loss, l1_ratio, shape, storage, group_size, **options):
+    """With scattered groups, a free column, and uneven factors and weights."""
     X, y = make_data(loss, shape, storage)
     random = np.random.default_rng(0)
-    groups = random.permutation(X.shape[1]) // 3
+    groups = random.permutation(X.shape[1]) // group_size
     factors = random.uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) > 0)
-    options = {"feature_groups": groups, "penalty_factors": factors, "standardize": True}
+    options |= {"feature_groups": groups, "penalty_factors": factors, "standardize": True}
     estimator = make_estimator(loss, l1_ratio, 2, **options)
-    coef = check(estimator, X, y, random.integers(1, 4, len(y)) * 0.5)
+    return X, groups, check(estimator, X, y, random.integers(1, 4, len(y)) * 0.5)
+
+
+every_loss = pytest.mark.parametrize(
+    ("loss", "l1_ratio"), [(loss, 1) for loss in LOSSES] + [("squared", 0.5), ("logistic", 0.5)]
+)
+both_shapes = pytest.mark.parametrize(("shape", "storage"), [("tall", "dense"), ("wide", "sparse")])
+
+
+@every_loss
+@both_shapes
+def test_groups_enter_whole_at_the_optimum(loss, l1_ratio, shape, storage, route):
+    X, groups, coef = check_in_groups(loss, l1_ratio, shape, storage, group_size=3)
     assert coef[:, 1:].any()
     # Under a hinge a column can lie wholly in rows without a gradient, and stay 0 within its group.
     for group in set(groups) - {groups[0]} if "hinge" not in loss else ():
@@ -55,18 +64,10 @@ def test_groups_enter_whole_at_the_optimum(loss, l1_ratio, shape, storage, route
         assert (used.all(axis=1) | ~used.any(axis=1)).all()
 
 
-@pytest.mark.parametrize(
-    ("loss", "l1_ratio"), [(loss, 1) for loss in LOSSES] + [("squared", 0.5), ("logistic", 0.5)]
-)
-@pytest.mark.parametrize(("shape", "storage"), [("tall", "dense"), ("wide", "sparse")])
+@every_loss
+@both_shapes
 def test_the_sparse_group_lasso_is_optimal(loss, l1_ratio, shape, storage, route):
-    X, y = make_data(loss, shape, storage)
-    random = np.random.default_rng(0)
-    groups = random.permutation(X.shape[1]) // 4
-    factors = random.uniform(0.5, 2, X.shape[1]) * (np.arange(X.shape[1]) > 0)
-    options = {"feature_groups": groups, "penalty_factors": factors, "standardize": True}
-    estimator = make_estimator(loss, l1_ratio, 2, within_groups=0.6, **options)
-    coef = check(estimator, X, y, random.integers(1, 4, len(y)) * 0.5)[0]
+    X, groups, (coef, *_) = check_in_groups(loss, l1_ratio, shape, storage, 4, within_groups=0.6)
     if shape == "wide":  # Some group has entered in part.
         is_in_used_group = np.isin(groups, groups[1:][coef[1:] != 0])
         assert (coef[is_in_used_group & (abs(X).sum(axis=0) > 0)] == 0).any()

@@ -111,6 +111,11 @@ class LinearModel(Predictor):
     def _column_names(self) -> Any:
         return getattr(self, "feature_names_in_", self._column_labels)
 
+    @property
+    def _columns(self) -> Columns:
+        """Those of the X that it has read."""
+        return Columns(self.n_features_in_, self._column_names)
+
     def _check_targets(self, data: Data) -> None:
         """Call it on all the rows as given, so that the family's error names the right one."""
         if not data.n_classes:
@@ -283,7 +288,7 @@ class PenalizedModel(Penalized, LinearModel):
         return super()._settings() | {"l1_ratio": self._l1_ratio(), "within_groups": within_groups}
 
     def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
-        columns = columns or Columns(self.n_features_in_, self._column_names)
+        columns = columns or self._columns
         model = super()._model(rows)
         by_column: dict[str, Any] = {}
         if self.bounds is not None:

@@ -92,7 +92,7 @@ class Binding:
             model, whole = final._bind(X, y, sample_weight, **by_row)
             rows = whole.data
             source = None
-            columns = Columns(final.n_features_in_, final._column_names)
+            columns = final._columns
             names = getattr(final, "feature_names_in_", None)
         if isinstance(rows, Data):
             final._refuse_lone_outcome(rows)
@@ -204,7 +204,7 @@ class Binding:
         self, grid: int | Grid, depth: float | None = None, may_add: bool = False
     ) -> Grid:
         if isinstance(grid, Grid):  # It may have been checked for rows of another total weight.
-            return replace(grid, strengths=self.strengths_of(grid.values))
+            return self.given_grid(grid.values)
         return self.grid_of(data_grid(self.model, self.whole, grid, depth, may_add))
 
     def grid_of(self, strengths: Floats) -> Grid:

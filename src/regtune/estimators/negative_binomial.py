@@ -21,8 +21,9 @@ from regtune.selection.scoring import decide
 from regtune.solvers.constant import fit_constant
 from regtune.solvers.control import halting
 from regtune.solvers.dispatch import solve_path
-from regtune.solvers.solution import Solution
 
+#: A dispersion up to this keeps the loss far from underflow.
+_LARGEST_GIVEN = 1e100
 #: The ridge that stands for no penalty, as a share of the loss's curvature. It keeps a level
 #: without counts finite.
 _LIGHT_RIDGE = 1e-9
@@ -91,19 +92,20 @@ class NegativeBinomialRegressor(CountRegressor, DevianceModel):
 
     def _model(self, rows: Rows | None = None, columns: Columns | None = None) -> Model:
         if self.dispersion is not None:
-            self.dispersion_ = check_number(self.dispersion, "dispersion", 0, 1e100)
+            self.dispersion_ = check_number(self.dispersion, "dispersion", 0, _LARGEST_GIVEN)
         elif rows is None:
             raise ValueError(
                 "On Dask collections, dispersion must be given. Estimate it on a sample of the "
                 "rows in memory, as dispersion_."
             )
         else:
-            self.dispersion_ = _estimate_dispersion(self._pilot_model(columns), rows)
+            self.dispersion_ = _estimate_dispersion(
+                self._pilot_model(columns or self._columns), rows
+            )
         return super()._model(rows, columns)
 
-    def _pilot_model(self, columns: Columns | None) -> Model:
+    def _pilot_model(self, columns: Columns) -> Model:
         """It keeps the bounds and the excluded columns, and nothing else of the penalty."""
-        columns = columns or Columns(self.n_features_in_, self._column_names)
         factors = np.ones(columns.count)
         if self.penalty_factors is not None and not self._is_adaptive:
             factors[np.isinf(columns.factors(self.penalty_factors))] = np.inf
@@ -122,7 +124,8 @@ def _estimate_dispersion(model: Model, rows: Rows) -> float:
     y = rows.data.y[rows.rows]
     if not y.any():
         return 0.0
-    dispersion = _dispersion_at(fit_constant(NegativeBinomial(1.0), rows), rows, guess=1.0)
+    constant = fit_constant(NegativeBinomial(1.0), rows)
+    dispersion = _dispersion_at(decide(constant, rows).ravel(), rows, guess=1.0)
     # A weight counts as copies of its row, unless the weights are shares.
     n_rows = max(rows.total_weight, len(rows.rows))
     most = min(n_rows / _ROWS_PER_COLUMN, _MOST_COLUMNS)
@@ -137,14 +140,14 @@ def _estimate_dispersion(model: Model, rows: Rows) -> float:
         ridge = replace(model, family=family, l1_ratio=0.0)
         with halting() as halt:
             fit = solve_path(ridge, rows, np.array([_LIGHT_RIDGE * curvature]), halt, fit)
-        dispersion = _dispersion_at(fit, rows, guess=dispersion)
+        dispersion = _dispersion_at(decide(fit, rows).ravel(), rows, guess=dispersion)
         if abs(dispersion - family.dispersion) <= _SETTLED * dispersion:
             break
     return dispersion
 
 
-def _dispersion_at(fit: Solution, rows: Rows, guess: float) -> float:
-    mean = NegativeBinomial(guess).mean(decide(fit, rows).ravel())
+def _dispersion_at(f: Floats, rows: Rows, guess: float) -> float:
+    mean = NegativeBinomial(guess).mean(f)
     return best_dispersion(rows.data.y[rows.rows, 0], rows.weight, mean, guess)
 
 
@@ -161,8 +164,9 @@ def _select_columns(
     criteria = np.full(len(path), np.inf)
     sizes = np.count_nonzero(path.coef[:, 0], axis=1)
     for k in np.flatnonzero(sizes <= most).tolist():
-        family = NegativeBinomial(_dispersion_at(path[[k]], rows, dispersion))
-        log_likelihood = family.log_likelihood(y, weight, decide(path[[k]], rows).ravel())
+        f = decide(path[[k]], rows).ravel()
+        family = NegativeBinomial(_dispersion_at(f, rows, dispersion))
+        log_likelihood = family.log_likelihood(y, weight, f)
         criteria[k] = sizes[k] * np.log(n_rows * n_features) - 2 * log_likelihood
     best = path[[int(criteria.argmin())]]
     return best.coef_for(np.arange(n_features))[0, 0] != 0

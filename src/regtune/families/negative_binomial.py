@@ -18,7 +18,7 @@ from regtune.families.family import Derivatives, Evaluation, Loss
 from regtune.families.log_link import LARGEST_EXPONENT, LogLink, log_or_zero, refuse_rows
 from regtune.families.rowwise import RowwiseLoss
 from regtune.kernels.compiler import kernel
-from regtune.kernels.elementary import exp_beyond_tangent, exp_negative, log_sum
+from regtune.kernels.elementary import SERIES_RANGE, exp_beyond_tangent, exp_negative, log_sum
 
 #: It stands for 0, and gives the Poisson loss to the last digit.
 _LEAST_DISPERSION = 1e-30
@@ -28,8 +28,6 @@ _MOST_DISPERSION = 1e6
 _NEGLIGIBLE = 1e-4
 #: The logarithm of the factor by which an estimate moves until it has passed the maximum.
 _BRACKET = np.log(4)
-#: Of log(μ / y). Below it, a series gives exp u − 1 with all its digits.
-_NEAR = 0.3
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ def _evaluate(counts: _Counts, f: Floats, lanes: Mask, out: Derivatives) -> None
             u = sign * (f[lane, i] - (counts.log_y[lane, i] if y > 0.0 else log_size))
             capped = u if u < LARGEST_EXPONENT else LARGEST_EXPONENT
             ratio = exp_negative(-capped)
-            expm1 = u + exp_beyond_tangent(u) if abs(u) < _NEAR else ratio - 1.0
+            expm1 = u + exp_beyond_tangent(u) if abs(u) < SERIES_RANGE else ratio - 1.0
             growth = expm1 if y > 0.0 else ratio
             excess = growth * (smaller / total if y > 0.0 else 1.0)
             row = total * (log_sum(1.0, excess) + (u - capped)) - smaller * u

@@ -9,10 +9,7 @@ from regtune.families.family import Derivatives, Evaluation, Loss
 from regtune.families.log_link import LARGEST_EXPONENT, LogLink, log_or_zero, refuse_rows
 from regtune.families.rowwise import Rowwise, RowwiseLoss
 from regtune.kernels.compiler import kernel
-from regtune.kernels.elementary import exp_beyond_tangent, exp_negative, log_sum
-
-#: Where log(μ / y) is smaller, the terms of the deviance cancel, and a series keeps its digits.
-_NEAR = 0.3
+from regtune.kernels.elementary import SERIES_RANGE, exp_beyond_tangent, exp_negative, log_sum
 
 
 class Poisson(LogLink):
@@ -64,7 +61,7 @@ def _evaluate(counts: _Counts, f: Floats, lanes: Mask, out: Derivatives) -> None
             exponent = f[lane, i] if f[lane, i] < LARGEST_EXPONENT else LARGEST_EXPONENT
             expected = counts.weight[lane, i] * exp_negative(-exponent)
             log_ratio = f[lane, i] - counts.log_y[lane, i]
-            is_near = (observed > 0.0) & (abs(log_ratio) < _NEAR)
+            is_near = (observed > 0.0) & (abs(log_ratio) < SERIES_RANGE)
             series = observed * exp_beyond_tangent(log_ratio)
             gradient = observed * log_ratio + series if is_near else expected - observed
             tangent = expected * (f[lane, i] - exponent)

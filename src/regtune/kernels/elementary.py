@@ -5,6 +5,8 @@ import numpy as np
 from regtune.kernels.compiler import callee
 
 _LN2 = 0.6931471805599453
+#: For a smaller |r|, exp(r) − 1 cancels, and `exp_beyond_tangent` keeps its digits.
+SERIES_RANGE = 0.3
 
 
 @callee

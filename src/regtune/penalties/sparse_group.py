@@ -56,9 +56,9 @@ class SparseGroupPenalty(GroupPenalty):
         return Chord(*np.add(*parts))
 
     def dual_norms(self, correlation: Floats) -> Floats:
-        sizes = as_argument(np.abs(correlation) * self.inverse_l1)
-        norms = np.empty((len(sizes), len(self.blocks.starts) - 1))
-        _measure_dual_norms(self.norm, self.blocks, sizes, norms)
+        magnitudes = as_argument(np.abs(correlation) * self.inverse_l1)
+        norms = np.empty((len(magnitudes), len(self.blocks.starts) - 1))
+        _measure_dual_norms(self.norm, self.blocks, magnitudes, norms)
         return self.spread(norms)
 
     def subgradient(self, coef: Floats, target: Floats) -> Floats:
@@ -133,24 +133,28 @@ def _weighted_sum(shares: Floats, l1: Floats, coef: Floats, first: int, stop: in
 
 
 @exact_kernel
-def _measure_dual_norms(norm: _SparseGroupNorm, blocks: Blocks, sizes: Floats, out: Floats) -> None:
-    """For each group, the λ at which ‖(sizes − λ lasso_shares)₊‖₂ = λ group_share.
+def _measure_dual_norms(
+    norm: _SparseGroupNorm, blocks: Blocks, magnitudes: Floats, out: Floats
+) -> None:
+    """For each group, the λ at which ‖(magnitudes − λ lasso_shares)₊‖₂ = λ group_share.
 
     The difference of the two sides is convex and falling, so Newton's method climbs to its root
-    from below. It starts at the root of the largest size alone.
+    from below. It starts at the root of the largest magnitude alone.
     """
-    for lane in range(len(sizes)):
+    for lane in range(len(magnitudes)):
         for group in range(len(blocks.starts) - 1):
             first = blocks.starts[group]
             stop = blocks.starts[group + 1]
             root = 0.0
             for j in range(first, stop):
-                alone = sizes[lane, blocks.order[j]] / (norm.lasso_shares[j] + norm.group_share)
+                alone = magnitudes[lane, blocks.order[j]] / (
+                    norm.lasso_shares[j] + norm.group_share
+                )
                 root = alone if (alone > root) | np.isnan(alone) else root
             for _ in range(_MAX_NEWTON_STEPS):
                 squares = products = 0.0
                 for j in range(first, stop):
-                    excess = sizes[lane, blocks.order[j]] - root * norm.lasso_shares[j]
+                    excess = magnitudes[lane, blocks.order[j]] - root * norm.lasso_shares[j]
                     if excess > 0.0:
                         squares += excess * excess
                         products += excess * norm.lasso_shares[j]

@@ -29,7 +29,8 @@ from regtune.tuning.validations import NeedsFolds, Validations, no_score
 from regtune.tuning.variants import Variant
 
 _FOLDS_INSTEAD = (
-    "{}, so 5 shuffled folds were used instead. Pass cv=5, or another count, to ask for folds."
+    f"so {DEFAULT_FOLDS} shuffled folds were used instead. "
+    f"Pass cv={DEFAULT_FOLDS}, or another count, to ask for folds."
 )
 _OUT_OF_REACH = "Exact leave-one-out is out of reach for these data"
 #: A score that still rises by this share of its range per decade deserves a warning.
@@ -50,7 +51,8 @@ def choose(variants: list[Variant], X: Any, grid: int | Grid, options: Options) 
         is_too_large = isinstance(obstacle, OutOfReach)
         if options.store_cv_results or (is_too_large and options.cv != "loo"):
             raise
-        notes.append(_FOLDS_INSTEAD.format(_OUT_OF_REACH if is_too_large else obstacle))
+        cause = _OUT_OF_REACH if is_too_large else obstacle
+        notes.append(f"{cause}, {_FOLDS_INSTEAD}")
         warn(notes[-1], UserWarning)
         shuffled = replace(options.dependence, seed=options.dependence.seed or 0)
         options = replace(options, cv=DEFAULT_FOLDS, dependence=shuffled)

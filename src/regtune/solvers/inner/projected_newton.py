@@ -32,7 +32,8 @@ from regtune.solvers.inner.matrix_free import ImplicitSystem
 from regtune.solvers.problem import Problem
 
 _MAX_STEPS = 100
-_MAX_RESOLVES = 2
+#: Further solves without the coefficients that were cut off. More gain nothing.
+_MAX_REDUCED_SOLVES = 2
 _MAX_HALVINGS = 9
 #: Far from the optimum most violators are not needed, so only those with this share of the worst
 #: dual norm enter.
@@ -172,7 +173,7 @@ class ProjectedNewton:
         direction = newton
         offset = self.coef - centre
         is_free = face.is_free
-        for _ in range(_MAX_RESOLVES):
+        for _ in range(_MAX_REDUCED_SOLVES):
             step = offset + direction
             self.penalty.stop_at_kinks(centre, step)
             is_cut = is_free & (step != offset + direction) & lanes[:, None]
