@@ -1,11 +1,13 @@
 """regtune's time beside its peers' on one workload, and a check of what each returns."""
 
+import statistics
 from dataclasses import replace
 
 import numpy as np
 
 import regtune
 from benchmarks.contenders.regtune import estimator
+from benchmarks.defaults import CALLS
 from benchmarks.job import Answer, Job
 from benchmarks.markdown import megabytes, number
 from benchmarks.objective import objectives
@@ -13,6 +15,7 @@ from benchmarks.options import Options
 from benchmarks.peers import OWN_GRID, Unavailable
 from benchmarks.race import Record, timed
 from benchmarks.results import Row
+from benchmarks.source import Source
 from benchmarks.workloads import WORKLOADS, jobs_of
 
 TOL = 1e-6
@@ -68,8 +71,8 @@ class Race:
             self._note(f"{peer}'s objective is {-shares.min():.0e} below regtune's.", fails=True)
         return f"{max(shares.max(), 0):.0e}" if shares.size else "–"
 
-    def row(self, cells: dict[str, str], ratio: float | None) -> Row:
-        details = {
+    def row(self, cells: dict[str, str], ratio: float | None, **more: float | None) -> Row:
+        details = more | {
             name: {"seconds": record.seconds, "megabytes": record.megabytes}
             for name, record in self.records.items()
         }
@@ -95,7 +98,7 @@ def excess(job: Job, ours: Answer, theirs: Answer) -> np.ndarray:
 
 
 def everyday(name: str, options: Options) -> Row:
-    """glmnet at its defaults, then regtune on the values that glmnet used, and on its own."""
+    """glmnet at its defaults, then regtune on the values that glmnet used, and by default."""
     (job,), race = jobs_of(name, options), Race(options)
     glmnet, excess = race.run("glmnet", [job]), "–"
     if glmnet and glmnet.answers:
@@ -106,6 +109,7 @@ def everyday(name: str, options: Options) -> Row:
         excess = race.excess("glmnet", [job])
     race.run(OWN_GRID, [job])
     ratio, text = race.ratio("glmnet", "regtune")
+    own_ratio, own_text = race.ratio("glmnet", OWN_GRID)
     model = {"squared": "least squares", "poisson": "Poisson", "cox": "Cox"}.get(job.loss, job.loss)
     cells = {
         "Model": model if job.l1_ratio == 1 else f"{model}, mix {job.l1_ratio}",
@@ -113,26 +117,57 @@ def everyday(name: str, options: Options) -> Row:
         "glmnet, s": race.seconds("glmnet"),
         "regtune, s": race.seconds("regtune"),
         "Times as fast": text,
-        "On its own grid": race.ratio("glmnet", OWN_GRID)[1],
+        "By default": own_text,
         "Gap": race.gap(),
         "Peer's excess": excess,
     }
-    return race.row(cells, ratio)
+    return race.row(cells, ratio, own_ratio=own_ratio)
 
 
 def default_call(name: str, options: Options) -> Row:
-    jobs, race = jobs_of(name, options), Race(options)
-    for contender in ("scikit-learn", "regtune"):
-        race.run(contender, jobs)
+    call = CALLS[name]
+    train, test = call.split(Source(options.data, options.seed, options.size))
+    job = Job(*train, default_call=name)
+    race = Race(options)
+    theirs, ours = (race.run(contender, [job]) for contender in ("scikit-learn", "regtune"))
     ratio, text = race.ratio("scikit-learn", "regtune")
+    loss_ratio = None
+    if ours and theirs and ours.answers and theirs.answers:
+        loss_ratio = call.test_loss(test, *ours.answers) / call.test_loss(test, *theirs.answers)
     cells = {
-        "Shape": _shape(jobs[0]),
-        "scikit-learn, s": race.seconds("scikit-learn"),
+        "Twin": f"`{call.twin}`",
+        "Shape": _shape(job),
+        "Peer, s": race.seconds("scikit-learn"),
         "regtune, s": race.seconds("regtune"),
         "Times as fast": text,
+        "Test loss / peer's": "–" if loss_ratio is None else f"{loss_ratio:.3f}",
+        "Peak MB": megabytes(ours and ours.megabytes),
         "Gap": race.gap(),
     }
-    return race.row(cells, ratio)
+    return race.row(cells, ratio, loss_ratio=loss_ratio)
+
+
+def default_means(rows: dict[str, Row]) -> str:
+    losses = [row.details["loss_ratio"] for row in rows.values() if row.details.get("loss_ratio")]
+    speed = _mean_and_worst({name: row.ratio for name, row in rows.items()})
+    loss = statistics.geometric_mean(losses or [np.nan])
+    return f"Times as fast: {speed}. The test loss is {loss:.3f} of the peer's in the mean."
+
+
+def glmnet_means(rows: dict[str, Row]) -> str:
+    given = _mean_and_worst({name: row.ratio for name, row in rows.items()})
+    own = _mean_and_worst({name: row.details.get("own_ratio") for name, row in rows.items()})
+    return f"On glmnet's values: {given}. By the default search: {own}."
+
+
+def _mean_and_worst(ratios: dict[str, float | None]) -> str:
+    known = {name: ratio for name, ratio in ratios.items() if ratio}
+    if not known:
+        return "not measured"
+    worst = min(known, key=known.get)
+    mean = statistics.geometric_mean(known.values())
+    at_worst = f"{known[worst]:.2g}× at worst (`{worst}`)"
+    return f"{mean:.1f}× in the geometric mean of {len(known)}, and {at_worst}"
 
 
 def fastest_peer(name: str, options: Options) -> Row:

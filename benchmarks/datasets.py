@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.preprocessing import normalize
 
 Data = tuple[Any, np.ndarray]
 
 NEIGHBOUR_CORRELATION = 0.5
 SIGNAL_TO_NOISE = 3
+#: With these, the best models get a tenth to a quarter of the rows wrong.
+_CLASS_SPREAD = 0.17
+_TOPICAL_SHARE = 0.2
 
 
 def correlated(n_rows: int, n_columns: int, n_informative: int, seed: int = 0) -> Data:
@@ -33,6 +37,31 @@ def scattered(n_rows: int, n_columns: int, per_row: int, seed: int = 0) -> Data:
     values = rng.standard_normal(rows.size) / np.sqrt(per_row)
     X = sparse.csr_matrix((values, (rows, columns)), shape=(n_rows, n_columns))
     return X, _response(X, n_columns, rng)
+
+
+def embeddings(n_rows: int, n_classes: int, seed: int = 0) -> Data:
+    """Overlapping Gaussian classes in float32: rows of length 1, eigenvalues falling as 1 / k."""
+    rng = np.random.default_rng(seed)
+    width = 384
+    y = rng.integers(n_classes, size=n_rows)
+    centres = rng.normal(0, _CLASS_SPREAD, (n_classes, width))
+    X = (centres[y] + rng.standard_normal((n_rows, width))) / np.sqrt(np.arange(1, width + 1))
+    rotation, _ = np.linalg.qr(rng.standard_normal((width, width)))
+    return normalize(X @ rotation).astype(np.float32), y
+
+
+def topics(n_rows: int, n_classes: int, seed: int = 0) -> Data:
+    """TF-IDF of 40 words a row by Zipf's law. For some of them, each class has its own ranking."""
+    rng = np.random.default_rng(seed)
+    n_words = 30_000
+    odds = 1 / np.arange(1, n_words + 1)
+    y = rng.integers(n_classes, size=n_rows)
+    ranks = rng.choice(n_words, (n_rows, 40), p=odds / odds.sum())
+    rankings = np.array([rng.permutation(n_words) for _ in range(n_classes)])
+    words = np.where(rng.random(ranks.shape) < _TOPICAL_SHARE, rankings[y[:, None], ranks], ranks)
+    rows = np.repeat(np.arange(n_rows), words.shape[1])
+    counts = sparse.csr_matrix((np.ones(words.size), (rows, words.ravel())), (n_rows, n_words))
+    return TfidfTransformer().fit_transform(counts).sorted_indices(), y
 
 
 def by_sign(data: Data) -> Data:

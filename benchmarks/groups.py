@@ -12,12 +12,20 @@ class Group(NamedTuple):
     jobs: Collection[str]
     measure: Callable[[str, Options], Row]
     summary: Callable[[dict[str, Row]], str] | None = None  # stands for the table in the manual
+    means: Callable[[dict[str, Row]], str] | None = None  # a line under the table
 
 
 GROUPS = {
-    "everyday": Group(workloads.GROUPS["everyday"], against_peers.everyday),
-    "further": Group(workloads.GROUPS["further"], against_peers.everyday),
-    "defaults": Group(workloads.GROUPS["defaults"], against_peers.default_call),
+    "defaults": Group(
+        workloads.GROUPS["defaults"], against_peers.default_call, means=against_peers.default_means
+    ),
+    "more-defaults": Group(workloads.GROUPS["more-defaults"], against_peers.default_call),
+    "everyday": Group(
+        workloads.GROUPS["everyday"], against_peers.everyday, means=against_peers.glmnet_means
+    ),
+    "further": Group(
+        workloads.GROUPS["further"], against_peers.everyday, means=against_peers.glmnet_means
+    ),
     "large": Group(workloads.GROUPS["large"], against_peers.fastest_peer),
     "families": Group(workloads.GROUPS["families"], against_peers.fastest_peer),
     "start-up": Group(startup.CALLS, startup.measure),

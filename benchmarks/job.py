@@ -18,6 +18,7 @@ Loss = Literal[
     "logistic",
     "multinomial",
     "poisson",
+    "tweedie",
     "cox",
     "squared_hinge",
     "hinge",
@@ -48,7 +49,7 @@ class Job:
         """Convert grid values to the C of C Σ loss + penalty, or back."""
         if self.loss == "squared" and self.l1_ratio == 0:
             return 1 / values
-        in_alpha = self.loss in ("squared", "poisson", "cox", "quantile")
+        in_alpha = self.loss in ("squared", "poisson", "tweedie", "cox", "quantile")
         return 1 / (values * len(self.y)) if in_alpha else values
 
     @property
@@ -71,7 +72,7 @@ class Job:
         if self.folds is not None:
             _write(folder, folds=self.folds)
         settings = {k: v for k, v in vars(self).items() if k not in ("X", "y", "grid", "folds")}
-        (folder / "job.json").write_text(json.dumps(settings))
+        (folder / "job.json").write_text(json.dumps(settings | {"dtype": self.X.dtype.name}))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -84,7 +85,8 @@ class Job:
             X = sparse.csr_matrix((arrays["data"], *structure), shape=shape)
         folds = arrays["folds"].astype(int) if "folds" in arrays else None
         settings = json.loads((folder / "job.json").read_text())
-        y = arrays["y"].reshape(-1, 2) if settings["loss"] == "cox" else arrays["y"]
+        y = arrays["y"] if len(arrays["y"]) == shape[0] else arrays["y"].reshape(shape[0], -1)
+        X = X.astype(settings.pop("dtype"), copy=False)
         return cls(X, y, grid=arrays.get("grid"), folds=folds, **settings)
 
 

@@ -35,6 +35,10 @@ def _loss(job: Job, f: np.ndarray) -> float:
         return np.sum((y - f) ** 2) / 2
     if job.loss == "poisson":
         return special.kl_div(y, np.exp(f)).sum()
+    if job.loss == "tweedie":
+        p = job.parameters["power"]
+        least = y ** (2 - p) / ((1 - p) * (2 - p))
+        return np.sum(least - y * np.exp((1 - p) * f) / (1 - p) + np.exp((2 - p) * f) / (2 - p))
     if job.loss == "quantile":
         return np.abs(y - f).sum() / 2
     classes = np.unique(y)

@@ -12,11 +12,13 @@ from benchmarks.results import DEFAULT_FILE, Results, Row, load
 
 
 def group_table(group: str, rows: dict[str, Row]) -> str:
-    """A group's rows in its own order, and under them their notes."""
+    """A group's rows in its own order, and under them their means and notes."""
     names = [name for name in GROUPS[group].jobs if name in rows]
     header = max((list(rows[name].cells) for name in names), key=len)
     lines = [[f"`{name}`", *(rows[name].cells.get(k, "–") for k in header)] for name in names]
     notes = [f"`{name}`: {note}" for name in names for note in rows[name].notes]
+    if means := GROUPS[group].means:
+        notes.insert(0, textwrap.fill(means(rows), 100, break_on_hyphens=False))
     return "\n\n".join([table(["Job", *header], lines), *notes])
 
 

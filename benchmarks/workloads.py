@@ -23,54 +23,11 @@ from sklearn.preprocessing import scale
 
 from benchmarks import datasets, everyday, peers
 from benchmarks.datasets import Data
-from benchmarks.defaults import DEFAULT_CALLS
-from benchmarks.everyday import EVERYDAY, FURTHER, RealSet
+from benchmarks.defaults import CALLS, DEFAULT_CALLS, MORE_CALLS
+from benchmarks.everyday import EVERYDAY, FURTHER, HARD, RealSet
 from benchmarks.job import Job, Loss
 from benchmarks.options import Options
-
-
-@dataclass(frozen=True)
-class Source:
-    """Makes the workloads' data. `seed` redraws synthetic data and reshuffles the real sets."""
-
-    folder: Path | str | None = None
-    seed: int = 0
-    size: float = 1.0  # below 1, keep this share of the longer side, for a quick check
-
-    def tall(self) -> Data:
-        return datasets.correlated(self.shrunk(50_000), 500, 50, self.seed)
-
-    def wide(self) -> Data:
-        return datasets.correlated(500, self.shrunk(20_000), 30, self.seed)
-
-    def wide_classes(self) -> Data:
-        return datasets.by_sign(datasets.correlated(200, self.shrunk(20_000), 10, self.seed))
-
-    def a9a(self) -> Data:
-        return self._shuffled(*datasets.libsvm(self.public_folder(), "a9a"))
-
-    def text(self) -> Data:
-        return self._shuffled(*datasets.text(self.public_folder()))
-
-    def cut(self, data: Data) -> Data:
-        """A real set in its stored order: at `size` below 1, a random share of the longer side."""
-        X, y = data
-        axis = np.argmax(X.shape)
-        order = np.random.default_rng(self.seed).permutation(X.shape[axis])
-        kept = np.sort(order[: max(self.shrunk(len(order)), 200)])
-        return (X[:, kept], y) if axis else (X[kept], y[kept])
-
-    def shrunk(self, count: int) -> int:
-        return max(round(count * self.size), 2)
-
-    def public_folder(self) -> Path:
-        if self.folder is None:
-            raise FileNotFoundError("it needs the public data sets; name their folder with --data")
-        return Path(self.folder)
-
-    def _shuffled(self, X: np.ndarray, y: np.ndarray) -> Data:
-        rows = np.random.default_rng(self.seed).permutation(len(y))[: self.shrunk(len(y))]
-        return X[rows], y[rows]
+from benchmarks.source import Source
 
 
 def l1_path(data: Data, loss: Loss, down_to: float) -> Job:
@@ -120,17 +77,17 @@ def everyday_job(real: RealSet, folder: Path, source: Source) -> Job:
     return replace(job, parameters={"ties": "breslow"}) if real.loss == "cox" else job
 
 
-def public_set(name: str, source: Source) -> list[Job]:
-    return [everyday_job(EVERYDAY[name], source.public_folder(), source)]
+def public_set(real: RealSet, source: Source) -> list[Job]:
+    return [everyday_job(real, source.public_folder(), source)]
 
 
-def packaged_set(name: str, source: Source) -> list[Job]:
-    return [everyday_job(FURTHER[name], peers.packaged_data(), source)]
+def packaged_set(real: RealSet, source: Source) -> list[Job]:
+    return [everyday_job(real, peers.packaged_data(), source)]
 
 
 def default_call(name: str, source: Source) -> list[Job]:
-    call = DEFAULT_CALLS[name]
-    return [Job(*call.data(max(source.shrunk(call.n_rows), 200), source.seed), default_call=name)]
+    train, _ = CALLS[name].split(source)
+    return [Job(*train, default_call=name)]
 
 
 def group_path(data: Data, groups: np.ndarray) -> Job:
@@ -163,6 +120,18 @@ def wine_median(source: Source) -> list[Job]:
     return [Job(X, y, "quantile", 1, grid, _folds(5, y, "quantile"), size_exponent=1)]
 
 
+def spending_tweedie(source: Source) -> list[Job]:
+    """An elastic net at the power 1.5: five folds over 100 values, down to a thousandth."""
+    X, y = source.cut(everyday.spending(peers.packaged_data()))
+    X = scale(X)
+    y = y / y.mean()
+    l1_ratio = 0.5
+    emptying = np.abs(X.T @ (y - 1)).max() / len(y) / l1_ratio
+    grid = emptying * np.geomspace(1, 1e-3, 100)
+    folds = _folds(5, y, "tweedie")
+    return [Job(X, y, "tweedie", l1_ratio, grid, folds, size_exponent=1, parameters={"power": 1.5})]
+
+
 def svr(name: str, loss: Loss, source: Source) -> list[Job]:
     """On an everyday set. The target is scaled, and so are dense columns."""
     X, y = source.cut(EVERYDAY[name].read(source.public_folder()))
@@ -184,6 +153,12 @@ class Workload:
 
     jobs: Callable[[Source], list[Job]]
     peers: tuple[str, ...]
+
+
+def _against_glmnet(
+    jobs: Callable[..., list[Job]], sets: dict[str, RealSet]
+) -> dict[str, Workload]:
+    return {name: Workload(partial(jobs, real), ("glmnet",)) for name, real in sets.items()}
 
 
 _SKLEARN, _LIBLINEAR = ("scikit-learn",), ("LIBLINEAR",)
@@ -209,14 +184,16 @@ _LARGE = {
 }
 
 GROUPS = {
-    "everyday": {name: Workload(partial(public_set, name), ("glmnet",)) for name in EVERYDAY},
-    "further": {name: Workload(partial(packaged_set, name), ("glmnet",)) for name in FURTHER},
     "defaults": {name: Workload(partial(default_call, name), _SKLEARN) for name in DEFAULT_CALLS},
+    "more-defaults": {name: Workload(partial(default_call, name), _SKLEARN) for name in MORE_CALLS},
+    "everyday": _against_glmnet(public_set, EVERYDAY) | _against_glmnet(packaged_set, HARD),
+    "further": _against_glmnet(packaged_set, FURTHER),
     "large": _LARGE,
     "families": {
         "wide-groups": Workload(wide_groups, ("adelie",)),
         "houses-groups": Workload(house_groups, ("adelie",)),
         "wine-median": Workload(wine_median, _SKLEARN),
+        "spending-tweedie": Workload(spending_tweedie, ("glum",)),
         "adult-svr": Workload(partial(svr, "adult-pairs", "epsilon_insensitive"), _LIBLINEAR),
         "houses-svr": Workload(partial(svr, "houses", "epsilon_insensitive"), _LIBLINEAR),
         "reviews-svr": Workload(partial(svr, "reviews", "epsilon_insensitive"), _LIBLINEAR),

@@ -1,4 +1,4 @@
-"""regtune on the grid that it makes by default, whatever the job's."""
+"""regtune by its default search, whatever the job's grid."""
 
 from collections.abc import Callable
 from dataclasses import replace

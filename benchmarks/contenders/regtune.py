@@ -9,7 +9,7 @@ from sklearn.model_selection import PredefinedSplit
 
 import regtune
 from benchmarks import contenders
-from benchmarks.defaults import DEFAULT_CALLS
+from benchmarks.defaults import CALLS
 from benchmarks.job import Answer, Job
 
 VERSION = regtune.__version__
@@ -27,6 +27,7 @@ def estimator(job: Job) -> Any:
         "logistic": ("LogisticRegression", ratio),
         "multinomial": ("LogisticRegression", ratio),
         "poisson": ("PoissonRegressor", ratio),
+        "tweedie": ("TweedieRegressor", ratio),
         "cox": ("CoxRegression", ratio),
         "quantile": ("QuantileRegressor", ratio),
         "epsilon_insensitive": ("LinearSVR", svm),
@@ -36,13 +37,14 @@ def estimator(job: Job) -> Any:
 
 
 def prepare(job: Job, **options: Any) -> Callable[[], Answer]:
-    model, grid = estimator(job), 100 if job.grid is None else job.grid
-    options = {"grid": grid, "size_exponent": job.size_exponent, "n_jobs": 1} | options
+    model = estimator(job)
+    options = {"grid": job.grid, "size_exponent": job.size_exponent, "n_jobs": 1} | options
 
     def default() -> Answer:
-        call = DEFAULT_CALLS[job.default_call]
-        result = getattr(regtune, call.twin)(**call.arguments).fit(job.X, job.y).tuning_
-        return Answer(result.chosen, max_gap=result.max_gap)
+        call = CALLS[job.default_call]
+        twin = getattr(regtune, call.twin)(**call.arguments).fit(job.X, job.y)
+        chosen = twin.tuning_.chosen
+        return Answer(chosen, [chosen], twin.coef_, twin.intercept_, max_gap=twin.tuning_.max_gap)
 
     def study() -> Answer:
         result = regtune.scaling_study(model, job.X, job.y, **options, **job.study)

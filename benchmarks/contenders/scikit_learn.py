@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from sklearn.base import clone
 from sklearn.linear_model import LassoCV, LogisticRegressionCV, QuantileRegressor, RidgeCV
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, ShuffleSplit
+from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
-from benchmarks.defaults import DEFAULT_CALLS
+from benchmarks.defaults import CALLS
 from benchmarks.job import Answer, Job
 
 VERSION = sklearn.__version__
@@ -24,8 +26,13 @@ def prepare(job: Job) -> Callable[[], Answer]:
 
 
 def _default(job: Job) -> Answer:
-    DEFAULT_CALLS[job.default_call].counterpart().fit(job.X, job.y)
-    return Answer(chosen=np.nan)
+    tuned = clone(CALLS[job.default_call].counterpart).fit(job.X, job.y)
+    model = getattr(tuned, "best_estimator_", tuned)
+    if isinstance(model, Pipeline):  # A scaler, which is folded into the coefficients.
+        scaler, last = model
+        coef = last.coef_ / scaler.scale_
+        return Answer(np.nan, coef=coef, intercept=last.intercept_ - coef @ scaler.mean_)
+    return Answer(np.nan, coef=model.coef_, intercept=model.intercept_)
 
 
 def _regression(job: Job) -> Answer:

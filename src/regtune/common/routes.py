@@ -132,6 +132,14 @@ APPROXIMATE_REFITS = Route(32)
 #: Coefficients of the paths that advance together (128 MB), unless X has more entries. Beyond it
 #: the grid is solved in parts.
 PATH_ENTRIES = Route(2**24)
+#: Entries of the folds' earlier fits that a search keeps, to start from when it comes back (32 MB).
+CHECKPOINTS = Route(2**22)
+#: Coefficients of a squared loss, and columns of a lasso among them. With so few, a fine grid costs
+#: less than the rounds of a search.
+CHEAP_COEFFICIENTS = Route(2**16)
+CHEAP_PIVOTS = Route(400)
+#: Coefficients of a smooth loss for each row. Up to it, a search solves its whole coarse grid.
+CHEAP_WEAK_END = Route(0.05)
 #: Held-out predictions along the whole grid that are kept for `keep_predictions` (32 MB). With
 #: more, the folds are fitted once again at the chosen value.
 KEPT_PREDICTIONS = Route(2**22)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -28,7 +28,7 @@ from regtune.selection import order
 from regtune.selection.cv import make_splits
 from regtune.selection.dependence import Dependence
 from regtune.selection.folds import Folds, ModelOf, solvers_for
-from regtune.selection.grids import data_grid
+from regtune.selection.grids import FINE_COUNT, data_grid
 from regtune.selection.scoring import Scorer, make_scorer
 from regtune.selection.splits import Splits, as_seed
 from regtune.solvers.control import halting
@@ -43,6 +43,10 @@ class Grid:
     values: Floats
     strengths: Floats
     is_from_data: bool
+
+
+#: Given values, a count of values to make from the data, or None to let a search place them.
+GridRequest: TypeAlias = Grid | int | None
 
 
 @dataclass(frozen=True)
@@ -186,8 +190,10 @@ class Binding:
         frame = X if hasattr(X, "columns") else None
         return Folds(self.whole, self.rows, splits, transform, self.fold_model, frame)
 
-    def check_grid(self, grid: Any, name: str = "grid") -> int | Grid:
-        """A count, for `make_grid` to fill in, or the given values in order."""
+    def check_grid(self, grid: Any, name: str = "grid") -> GridRequest:
+        """With given values in order. `make_grid` fills in the others."""
+        if grid is None:
+            return None
         if isinstance(grid, Integral):
             return check_count(grid, name)
         values = self.unit.check(grid, name)
@@ -201,11 +207,11 @@ class Binding:
         return Grid(values[order], strengths[order], is_from_data=False)
 
     def make_grid(
-        self, grid: int | Grid, depth: float | None = None, may_add: bool = False
+        self, grid: GridRequest, depth: float | None = None, may_add: bool = False
     ) -> Grid:
         if isinstance(grid, Grid):  # It may have been checked for rows of another total weight.
             return self.given_grid(grid.values)
-        return self.grid_of(data_grid(self.model, self.whole, grid, depth, may_add))
+        return self.grid_of(data_grid(self.model, self.whole, grid or FINE_COUNT, depth, may_add))
 
     def grid_of(self, strengths: Floats) -> Grid:
         values = self.unit.from_strength(strengths, self.whole.total_weight)

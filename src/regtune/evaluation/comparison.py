@@ -107,7 +107,7 @@ def compare(
     outer: Any = 5,
     cv: Any = None,
     scoring: Any = None,
-    grid: Any = 100,
+    grid: Any = None,
     groups: ArrayLike | None = None,
     random_state: Any = None,
     **options: Any,
@@ -123,7 +123,7 @@ def compare(
     scoring : str, scorer or list, optional
         It tunes and scores every model. By default it is their own score if they share a loss,
         and else accuracy or the squared error.
-    grid : int, sequence of float, or a dict of them by name, default=100
+    grid : int, sequence of float, or a dict of them by name, optional
 
     Returns
     -------
@@ -146,7 +146,7 @@ def compare(
     if unknown := [name for name in grids if name not in estimators]:
         raise ValueError(f"grid names {unknown}, but the models are {list(estimators)}.")
     tasks = {
-        name: Task.of(estimator, X, y, options | {"grid": grids.get(name, 100)})
+        name: Task.of(estimator, X, y, options | {"grid": grids.get(name)})
         for name, estimator in estimators.items()
     }
     bindings = [task.binding for task in tasks.values()]

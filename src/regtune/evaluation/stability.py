@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from regtune.common.arrays import Floats, Indices
 from regtune.common.results import Result, Summary, Table, column_names
 from regtune.estimators.arguments import check_count, check_flag, check_number
-from regtune.estimators.binding import Binding, Grid
+from regtune.estimators.binding import Binding, Grid, GridRequest
 from regtune.evaluation.false_selections import Bound
 from regtune.evaluation.halves import first_to_enter
 from regtune.evaluation.nesting import Task
@@ -100,7 +100,7 @@ def stability(
     n_subsamples: int = 100,
     false_selections: float = 1,
     max_selected: int | None = None,
-    grid: int | ArrayLike = 100,
+    grid: int | ArrayLike | None = None,
     groups: ArrayLike | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
@@ -128,8 +128,8 @@ def stability(
     max_selected : int, optional
         How many columns a half may select. By default, up to √(false_selections × columns), and
         at most a quarter of the rows. More need a higher threshold.
-    grid : int or sequence of float, default=100
-        As in `tune`. A half stops where it would select too many, or at the end of the grid.
+    grid : int or sequence of float, optional
+        By default 100 values. A half stops where it would select too many, or at their end.
     groups : array-like of shape (n_samples,), optional
         Rows of one group stay in one half.
     random_state : int or generator, optional
@@ -256,9 +256,9 @@ def _notes(bound: Bound, limit: int) -> tuple[str, ...]:
     )
 
 
-def _strengths(binding: Binding, grid: int | Grid) -> Floats:
+def _strengths(binding: Binding, grid: GridRequest) -> Floats:
     strengths = binding.make_grid(grid).strengths
     if isinstance(grid, Grid):
         return strengths
     # Half the rows have larger chance correlations, so their paths start earlier.
-    return np.geomspace(2 * strengths[0], strengths[-1], grid)
+    return np.geomspace(2 * strengths[0], strengths[-1], len(strengths))

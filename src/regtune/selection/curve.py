@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from regtune.common.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.selection import rules
 from regtune.selection.metrics import average
 from regtune.selection.splits import Splits
@@ -112,6 +112,27 @@ class Curve:
             **arrays,
         )
 
+    def at(self, points: Indices, keeps_paths: bool) -> Self:
+        """These positions of the grid."""
+        arrays: dict[str, Any] = {
+            name: array.take(points, min(array.ndim - 1, 1))
+            for name, array in vars(self).items()
+            if isinstance(array, np.ndarray)
+        }
+        return replace(
+            self,
+            supports=[self.supports[k] for k in points],
+            path=self.path and self.path[points],
+            fold_paths=[path[points] for path in self.fold_paths] if keeps_paths else (),
+            relaxed=[each.at(points, keeps_paths) for each in self.relaxed],
+            **arrays,
+        )
+
+    def end(self) -> Self:
+        """The last value, with just the fits that a further part would start from."""
+        last = replace(self, relaxed=(), predictions=None).at(np.array([-1]), keeps_paths=False)
+        return replace(last, fold_paths=[path[[-1]] for path in self.fold_paths])
+
     def selection_frequency(self, k: int, names: Any, n_features: int) -> Floats:
         """The share of splits that use each of the full data's columns at grid position k.
 
@@ -130,3 +151,11 @@ class Curve:
                 return np.full(n_features, np.nan)
             counts[used] += 1
         return counts / len(supports)
+
+
+def leading_curve(curves: Sequence[Curve], rule: str) -> int:
+    """The position of the one with the best score. Ties go to the first."""
+    if len(curves) == 1:
+        return 0
+    tops = np.array([np.fmax.reduce(curve.judged_by(rule)) for curve in curves])
+    return 0 if np.isnan(tops).all() else rules.best_index(tops)

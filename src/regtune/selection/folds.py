@@ -81,6 +81,14 @@ class Folds:
         """Whether all have one X and one model, and so can advance in lockstep."""
         return self.transform is None and self.model_of is None
 
+    @property
+    def are_at_hand(self) -> bool:
+        """Whether asking for them again is no work."""
+        if self.transform is None:
+            return True
+        size = _BYTES_PER_ENTRY * self.whole.data.X.size * len(self.splits)
+        return self.is_revisited and size <= _KEPT_BYTES
+
     def batches(self, numbers: range, model: Model, n_workers: int) -> list[range]:
         """As few runs of the numbers as keep every worker busy, for `solve` to take at once."""
         size = plan.count_sets_in_lockstep(model, self.whole) if self.are_alike else 1

@@ -11,6 +11,8 @@ from regtune.selection.folds import solvers_for
 
 End = Literal["strong", "weak"]
 
+#: Values of the fine grid, from which the default search picks its own.
+FINE_COUNT = 100
 #: A grid from the data stops growing once it has gained this many decades.
 MAX_DECADES = 6
 #: A gain per decade below this share of the score is not worth a wider grid.

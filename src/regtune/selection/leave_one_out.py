@@ -82,6 +82,13 @@ def needs_refits(
     return False
 
 
+def is_cheap(model: Model, rows: Rows) -> bool:
+    """Whether a ridge's leave-one-out takes one decomposition, where folds would take several."""
+    if not model.is_ridge or (model.standardize and _is_sparse_and_wide(rows)):
+        return False
+    return plan.factorizations(rows).of_gram and is_within_reach(model, rows)
+
+
 def is_within_reach(model: Model, sample: Rows) -> bool:
     """Whether a ridge's exact leave-one-out is in proportion, to judge by the shape of the data."""
     shape = len(sample.rows), sample.data.n_features

@@ -3,8 +3,8 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -22,11 +22,12 @@ _limits_before: list[list[tuple[Any, int]]] = []
 _limits_lock = threading.Lock()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runner:
     n_jobs: int | None
     progress: bool
     label: str = "Cross-validating"
+    _bar: Any = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
@@ -54,7 +55,7 @@ class Runner:
         """
         with ExitStack() as stack:
             results: Any
-            if self.n_workers == 1:
+            if self.n_workers == 1 or (total == 1 and self._shipper is None):
                 results = itertools.starmap(function, jobs)
             else:
                 function = partial(_configured, get_config(), function)
@@ -67,9 +68,29 @@ class Runner:
                 results = parallel(delayed(function)(*job) for job in jobs)
             yield from self.track(results, total)
 
+    @contextmanager
+    def counting(self, n_values: int | None) -> Iterator[None]:
+        """One bar for a whole search, whose number of values may be unknown."""
+        if not self.progress:
+            yield
+            return
+        from regtune.selection.progress import ValueBar
+
+        self._bar = ValueBar(self.label, n_values)
+        try:
+            with self._bar.display:
+                yield
+        finally:
+            self._bar = None
+
+    def counted(self, n_values: int) -> AbstractContextManager[None]:
+        return nullcontext() if self._bar is None else self._bar.counted(n_values)
+
     def track(self, items: Iterable[Any], total: int) -> Iterable[Any]:
         if not (self.progress and total):
             return items
+        if self._bar is not None:
+            return self._bar.track(items, total)
         from rich.console import Console
         from rich.progress import track
 

@@ -1,133 +1,232 @@
-"""Scoring a grid in parts, and extending it while a better model may lie beyond an end."""
+"""Deciding which strengths one model is scored at.
+
+A given grid is solved in full, and one from the data grows while a better model may lie beyond an
+end. The default search spends its fits where the choice is decided, in three stages:
+
+1. It descends a coarse grid, until the curve has turned down or settled.
+2. It scouts the rest with a few loose fits, unless the curve has turned and the residuals hold no
+   more signal. Those fits are not reported. If one scores better, the descent goes on to it.
+3. It adds values where an interpolant of the curve puts the best and the 1-SE value.
+
+Where a round costs more than the values that it would save, as `solvers.plan` judges, the first two
+stages give way to one round over the whole coarse grid, or over the fine one.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regtune.common.arrays import Floats
 from regtune.data.rows import Rows
-from regtune.selection import grids, metrics
-from regtune.selection.curve import Curve
+from regtune.selection import grids, metrics, placing, stopping
+from regtune.selection.curve import Curve, leading_curve
+from regtune.selection.placing import Pace
 from regtune.selection.scoring import decide
 from regtune.selection.validation import Validation
+from regtune.selection.walk import Walk
+from regtune.solvers import plan
 from regtune.solvers.direct.ridge import OutOfReach
-from regtune.solvers.plan import can_be_factored, uses_moments
 
 #: The grid grows while the score rises by this share of its range per decade.
 _WORTH_EXTENDING = 1e-8
-#: A path stops early once it has lost more than noise, and this share of what it gained or of a
-#: tenth of its score.
-_CLEAR_LOSS = 0.01
 #: With less than this share of the empty model's log loss left, the classes count as separated.
 _LOSS_LEFT = 1e-3
+#: A curve ends at least this factor past its best.
+_PAST_BEST = 2.0
+#: The gap of a scouting fit, and the steps of the coarse grid from one to the next.
+_SCOUTING_TOL = 1e-3
+_SCOUTING_STEPS = 3
+#: Of interpolating and adding values. The first is usually enough.
+_MOST_REFINEMENTS = 3
+#: Exponents from 0 to 1 that the default search tries.
+_N_EXPONENTS = 9
+#: A given grid is cut into so many parts for a progress bar.
+_SHOWN_PARTS = 10
 
 
-def search(
-    validation: Validation,
-    strengths: Floats,
-    untuned: float | None = None,
-    stops_early: bool = False,
-) -> Curve:
-    """A grid may grow only if the strength of the `untuned` estimator is given, to compare with."""
-    first = size = validation.values_at_once(len(strengths))
-    if stops_early:  # Each part has a cost of its own, above all if it factors a matrix anew.
-        model = validation.procedure.model
-        whole = validation.whole
-        is_factored = model.family.is_quadratic and can_be_factored(whole)
-        is_factored &= model.is_ridge or uses_moments(model, len(whole.rows), whole)
-        first = min(size, max(len(strengths) // 3, 2))
-        size = min(size, max(-(-len(strengths) // (3 if is_factored else 9)), 2))
-    curve = validation.assess(strengths[:first])
-    for start in range(first, len(strengths), size):
-        if stops_early and is_past_best(curve):
-            break
-        curve = _continue(validation, curve, strengths[start : start + size])
-    if untuned is None or strengths[0] == strengths[-1]:
-        return curve
-    curve = _grow(validation, curve)
-    return _look_beyond(validation, curve, untuned)
+@dataclass(frozen=True)
+class Strategy:
+    #: The strength of the untuned estimator, to compare with. Only with it may a grid grow.
+    untuned: float | None = None
+    stops_early: bool = False
+    #: Whether the search picks its own values from the grid's range.
+    is_adaptive: bool = False
+    rule: str = "best"
 
 
-def is_past_best(curve: Curve) -> bool:
-    """Whether the last two values, a factor of 2 or more beyond the best, are clearly worse."""
+def search(validation: Validation, strengths: Floats, strategy: Strategy) -> Curve:
+    """The curve along a grid, or along the values that the strategy picks."""
+    model = validation.procedure.model
+    may_stop = (strategy.is_adaptive or strategy.stops_early) and strengths[0] > strengths[-1]
+    is_coarse = may_stop and strategy.is_adaptive and not validation.has_cheap_values
+    grid = placing.coarse_grid(model, strengths) if is_coarse else strengths
+    descends = may_stop and not validation.has_cheap_values
+    if is_coarse and plan.has_cheap_weak_end(model, validation.whole):
+        descends = False
+    with validation.runner.counting(None if may_stop else len(grid)):
+        walk = _descend(validation, grid, strategy) if descends else _solve_all(validation, grid)
+        if strategy.untuned is not None and grid[0] > grid[-1]:
+            _grow(walk, may_weaken=walk.curve.strengths[-1] == grid[-1])
+            if walk.curve.strengths[-1] <= grid[-1]:
+                _look_beyond(walk, strategy.untuned)
+        if may_stop and not descends:
+            walk.cut(stopping.count_worth_keeping(walk.curve, Pace.of(model).patience))
+        if is_coarse:
+            _resolve(walk, strategy.rule, (strengths[:-1] / strengths[1:]).min())
+    return walk.curve
+
+
+def _solve_all(validation: Validation, grid: Floats) -> Walk:
+    is_shown = validation.runner.progress and not validation.has_cheap_values
+    count = min(_SHOWN_PARTS, len(grid)) if is_shown and validation.is_resumable else 1
+    first, *rest = np.array_split(grid, count)
+    walk = Walk(validation, first)
+    for part in rest:
+        walk.extend(part)
+    return walk
+
+
+def _descend(validation: Validation, grid: Floats, strategy: Strategy) -> Walk:
+    """Down the grid until nothing better is left. Each round has a cost of its own."""
+    pace = Pace.of(validation.procedure.model)
+    walk = Walk(validation, grid[: max(len(grid) // 3, 2)])
+    promising = np.inf
+    while len(ahead := grid[len(walk.curve.strengths) :]):
+        curve = walk.curve
+        last = curve.strengths[-1]
+        if last <= promising and all(_may_end(each, strategy, pace) for each in curve.blends):
+            found = _scout(walk, ahead, strategy)
+            if found is None:
+                break
+            promising = found
+        fall = _PAST_BEST if stopping.is_slowing(curve) else pace.step**3
+        if not validation.is_resumable:
+            fall = pace.step**6
+        weakest = min(last / fall, promising)
+        walk.extend(ahead[: np.count_nonzero(ahead > weakest) + 1])
+    return walk
+
+
+def _may_end(curve: Curve, strategy: Strategy, pace: Pace) -> bool:
+    if not np.isfinite(curve.mean).any():
+        return curve.blend < 1
+    # A score that counts rows is noisy from one value to the next.
+    fall = pace.step**2 if curve.is_stepped else _PAST_BEST
+    return stopping.has_turned(curve, strategy.rule, fall) or stopping.has_settled(
+        curve, pace.patience
+    )
+
+
+def _scout(walk: Walk, ahead: Floats, strategy: Strategy) -> float | None:
+    """A weaker strength that scores better than all so far, if loose fits find one."""
+    validation = walk.validation
+    curve = walk.curve
+    step = Pace.of(validation.procedure.model).step ** _SCOUTING_STEPS
+    values = placing.thinned(np.append(curve.strengths[-1], ahead), step)[1:]
+    if strategy.untuned is not None:
+        values = np.append(values, _towards_untuned(ahead[-1], strategy.untuned, len(values) + 2))
+    loose = validation.doing(
+        tol=_SCOUTING_TOL, keeps_paths=False, keeps_predictions=False, relaxes=False
+    )
+    latest = walk.end
+    with suppress(OutOfReach):
+        for some in values[:, None] if validation.is_resumable else [values]:
+            if _is_spent(validation, latest, curve):
+                break
+            with validation.runner.counted(0):
+                latest = loose.assess(some, latest)
+            if (better := stopping.first_better(latest, curve)) is not None:
+                return better
+    return None
+
+
+def _is_spent(validation: Validation, latest: Curve, curve: Curve) -> bool:
+    if not (isinstance(validation.whole, Rows) and stopping.are_clearly_worse(latest, curve)[-1]):
+        return False
+    rows, fit = validation.a_fit(latest)
+    return not stopping.has_signal_left(validation.procedure.model, rows, fit)
+
+
+def _resolve(walk: Walk, rule: str, fine_step: float) -> None:
+    pace = Pace.of(walk.validation.procedure.model)
+    for _ in range(_MOST_REFINEMENTS if walk.validation.is_resumable else 1):
+        curve = walk.curve.blends[leading_curve(walk.curve.blends, rule)]
+        if not np.isfinite(curve.mean).any():
+            return
+        if not len(missing := placing.missing_values(curve, rule, pace, fine_step)):
+            return
+        walk.insert(missing)
+
+
+def _grow(walk: Walk, may_weaken: bool = True) -> None:
+    widest = grids.decades(walk.curve.strengths) + grids.MAX_DECADES
+    while grids.decades((curve := walk.curve).strengths) < widest - 1e-6:
+        end = open_end(curve, _WORTH_EXTENDING)
+        if curve.is_stepped and grids.gained_in_last_decade(curve.strengths, curve.usable):
+            end = "weak"
+        if end == "strong":
+            walk.insert(grids.extension(curve.strengths, end))
+        elif end == "weak" and may_weaken and not is_separated(walk.validation, curve):
+            walk.extend(grids.extension(curve.strengths, end))
+        else:
+            return
+
+
+def _look_beyond(walk: Walk, untuned: float) -> None:
+    """Where the curve ends on a plateau, try the far weaker penalty of the untuned estimator."""
+    curve = walk.curve
     mean = curve.usable
-    if np.isnan(mean).all():
-        return False
-    best = curve.index("best")
-    if len(mean) < best + 3 or curve.strengths[best] < 2 * curve.strengths[-1]:
-        return False
-    # The splits differ far more than the values do, so each is compared with itself.
-    losses = curve.scores[:, [best]] - curve.scores[:, -2:]
-    noise = 2 * losses.std(axis=0) / np.sqrt(max(len(losses) - 1, 1))
-    gain = max(mean[best] - np.nanmin(mean[: best + 1]), abs(mean[best]) / 10)
-    return bool((mean[best] - mean[-2:] > np.maximum(noise, _CLEAR_LOSS * gain)).all())
+    beyond = _towards_untuned(curve.strengths[-1], untuned, len(mean))
+    if not len(beyond) or np.isnan(mean[-1]):
+        return
+    margin = np.nan_to_num(curve.se[curve.index("best")]) + 1e-3 * abs(top := np.nanmax(mean))
+    if mean[-1] < top - margin or is_separated(walk.validation, curve):
+        return
+    with suppress(OutOfReach):
+        walk.extend(beyond)
+    if np.nanmax(walk.curve.usable) > top + margin:
+        _grow(walk)
+    else:
+        walk.curve = curve
+
+
+def _towards_untuned(last: float, untuned: float, most: int) -> Floats:
+    """About a value for each decade, if that is far.
+
+    What lies in the small difference between two large columns is out of the grid's sight.
+    """
+    if last < 100 * untuned:
+        return np.empty(0)
+    return np.geomspace(last, untuned, min(int(np.log10(last / untuned)) + 1, most) + 1)[1:]
 
 
 def measure_exponent(
-    few: Validation, full_size: Validation, strengths: Floats, untuned: float | None, rule: str
+    few: Validation, full_size: Validation, strengths: Floats, strategy: Strategy
 ) -> float:
     """The γ from 0 to 1 that carries the best strength of a subsample best, by one full split.
 
-    It moves that strength by whole steps of the grid, so the subsample's scores stay as they are.
+    On a grid it moves that strength by whole steps, so the subsample's scores stay as they are.
     """
-    plain = {
-        "fits_whole": False,
-        "keeps_paths": False,
-        "keeps_predictions": False,
-        "relaxes": False,
-    }
-    curve = search(few.doing(size_exponent=1.0, **plain), strengths, untuned)
+    plain = {"keeps_paths": False, "keeps_predictions": False, "relaxes": False}
+    strategy = replace(strategy, stops_early=False)
+    curve = search(few.doing(size_exponent=1.0, fits_whole=False, **plain), strengths, strategy)
     share = few.train_weight / few.whole.total_weight
     if np.isnan(curve.mean).all() or share > 0.99:
         return 1.0
-    values = curve.strengths[curve.index("smooth" if rule == "smooth" else "best") :]
-    while untuned and len(curve.strengths) > 1 and values[-1] > values[0] * share:
+    values = curve.strengths[curve.index("smooth" if strategy.rule == "smooth" else "best") :]
+    if strategy.is_adaptive and not few.has_cheap_values:
+        values = values[0] * np.geomspace(1, share, _N_EXPONENTS)
+    while strategy.untuned and len(curve.strengths) > 1 and values[-1] > values[0] * share:
         values = np.append(values, values[-1] * curve.strengths[-1] / curve.strengths[-2])
     with np.errstate(divide="ignore", invalid="ignore"):
         exponents = 1 - np.log(values / values[0]) / np.log(share)
     count = max(np.count_nonzero(exponents > -1e-9), 1)
-    found = search(full_size.doing(size_exponent=0.5, **plain), values[:count])
+    one_split = full_size.doing(size_exponent=0.5, fits_whole=False, **plain)
+    found = search(one_split, values[:count], Strategy())
     if count == 1 or np.isnan(found.mean).all():
         return 1.0
     return max(float(exponents[found.index("smooth")]), 0.0)
-
-
-def _continue(validation: Validation, curve: Curve, strengths: Floats) -> Curve:
-    return curve.followed_by(validation.assess(strengths, curve), validation.procedure.keeps_paths)
-
-
-def _grow(validation: Validation, curve: Curve) -> Curve:
-    widest = grids.decades(curve.strengths) + grids.MAX_DECADES
-    while grids.decades(curve.strengths) < widest - 1e-6:
-        end = open_end(curve, _WORTH_EXTENDING)
-        if curve.is_stepped and grids.gained_in_last_decade(curve.strengths, curve.usable):
-            end = "weak"
-        if end is None or (end == "weak" and is_separated(validation, curve)):
-            break
-        more = grids.extension(curve.strengths, end)
-        if end == "weak":
-            curve = _continue(validation, curve, more)
-        else:
-            curve = validation.assess(more).followed_by(curve, validation.procedure.keeps_paths)
-    return curve
-
-
-def _look_beyond(validation: Validation, curve: Curve, untuned: float) -> Curve:
-    """Where the curve ends on a plateau, try the far weaker penalty of the untuned estimator.
-
-    What lies in the small difference between two large columns is out of the grid's sight.
-    """
-    last = curve.strengths[-1]
-    mean = curve.usable
-    if last < 100 * untuned or np.isnan(mean[-1]):
-        return curve
-    margin = np.nan_to_num(curve.se[curve.index("best")]) + 1e-3 * abs(top := np.nanmax(mean))
-    if mean[-1] < top - margin or is_separated(validation, curve):
-        return curve
-    count = min(int(np.log10(last / untuned)) + 1, len(mean))
-    try:
-        longer = _continue(validation, curve, np.geomspace(last, untuned, count + 1)[1:])
-    except OutOfReach:
-        return curve
-    return _grow(validation, longer) if np.nanmax(longer.usable) > top + margin else curve
 
 
 def open_end(curve: Curve, least_share: float) -> grids.End | None:

@@ -21,6 +21,7 @@ from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer, decide
 from regtune.selection.splits import Fold
+from regtune.solvers import plan
 from regtune.solvers.control import halting
 from regtune.solvers.solution import Solution
 
@@ -40,6 +41,11 @@ class Procedure:
     keeps_paths: bool = False
     keeps_predictions: bool = False
     relaxes: bool = False
+    #: If larger, it takes the place of the model's own, for fits that are not reported.
+    tol: float = 0.0
+
+    def loosened(self, model: Model) -> Model:
+        return replace(model, tol=self.tol) if self.tol > model.tol else model
 
 
 class _Fit(NamedTuple):
@@ -93,6 +99,22 @@ class CrossValidation(_Validation):
     @property
     def whole(self) -> Rows:
         return self.folds.whole
+
+    @property
+    def has_cheap_values(self) -> bool:
+        """Whether a fine grid costs about as little as a coarse one."""
+        return plan.has_cheap_values(self.procedure.model, self.whole)
+
+    @property
+    def is_resumable(self) -> bool:
+        """Whether a further part of the grid can start without making the folds again."""
+        return self.folds.are_at_hand
+
+    def a_fit(self, curve: Curve) -> tuple[Rows, Solution]:
+        """Some training rows, and their fit at the curve's last value."""
+        if curve.path is None:
+            return self.folds[0].train, curve.fold_paths[0]
+        return self.whole, curve.path
 
     def values_at_once(self, count: int) -> int:
         """How many of `count` values to assess at once, if the paths of a batch are to fit."""
@@ -190,7 +212,7 @@ def _fit_batch(
     """The fits of the numbered folds, for each blend."""
     folds = [source[number] for number in numbers]
     first = int(numbers[0] == WHOLE)
-    model = folds[0].model or procedure.model
+    model = procedure.loosened(folds[0].model or procedure.model)
     shares = np.array([fold.train.total_weight for fold in folds]) / source.whole.total_weight
     carried = np.outer(shares**procedure.size_exponent, strengths)
     paths = source.solve(model, folds, carried, halt, starts)
@@ -251,7 +273,8 @@ class RowValidation(_Validation):
         truths = [scorer.truth(sample) for scorer in scorers]
         split_rows = not any(scorer.is_pooled or scorer.by_target for scorer in scorers)
         with halting() as halt:
-            problem = self.method, procedure.model, self.whole, sample, procedure.size_exponent
+            model = procedure.loosened(procedure.model)
+            problem = self.method, model, self.whole, sample, procedure.size_exponent
             start = None if before is None else before.path
             path, fit, jobs = LeftOut(*problem, halt).predict(strengths, start, split_rows)
             for rows, values, f in self.runner.track(map(interruptibly, jobs), len(jobs)):
@@ -278,6 +301,18 @@ class RowValidation(_Validation):
             predictions=predictions,
             is_stepped=scorers[0].is_stepped,
         )
+
+    @property
+    def has_cheap_values(self) -> bool:
+        model = self.procedure.model
+        return model.is_ridge and plan.has_cheap_values(model, self.whole, is_factored=True)
+
+    @property
+    def is_resumable(self) -> bool:
+        return not self.procedure.model.is_ridge  # It would be decomposed again.
+
+    def a_fit(self, curve: Curve) -> tuple[Rows, Solution]:
+        return self.whole, curve.path
 
     def values_at_once(self, count: int) -> int:
         return count

@@ -99,6 +99,28 @@ def uses_moments(model: Model, n_rows: int, sample: Rows) -> bool:
     return is_tall or _can_factor(order, sample)
 
 
+def has_cheap_values(model: Model, rows: Rows, is_factored: bool = False) -> bool:
+    """Whether the work on X, which serves every strength, outweighs that of a hundred of them."""
+    n_features = rows.data.n_features
+    if not model.family.is_quadratic or model.is_grouped:
+        return False
+    if not routes.CHEAP_COEFFICIENTS.admits(n_features * rows.data.n_outputs):
+        return False
+    if model.is_ridge:
+        return is_factored or not isinstance(rows, Rows) or factorizations(rows).of_gram
+    return n_features <= rows.total_weight and routes.CHEAP_PIVOTS.admits(n_features)
+
+
+def has_cheap_weak_end(model: Model, rows: Rows) -> bool:
+    """Whether a weak penalty costs no more than a strong one, as the fit hardly changes there."""
+    if not isinstance(rows, Rows):
+        return True
+    if not model.family.is_smooth or model.family.is_quadratic:
+        return False
+    size = rows.data.n_features * (rows.data.n_outputs if model.is_joint else 1)
+    return routes.CHEAP_WEAK_END.admits(size / rows.total_weight)
+
+
 def shares_moments(model: Model, n_train: int, whole: Rows, n_folds: int) -> bool:
     """Whether to keep each fold's XᵀX, so that one pass over the rows serves all training sets."""
     data = whole.data

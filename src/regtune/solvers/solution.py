@@ -38,6 +38,10 @@ class Solution:
     def __len__(self) -> int:
         return len(self.gap)
 
+    @property
+    def n_entries(self) -> int:
+        return self.coef.size + (0 if self.dual is None else self.dual.size)
+
     def __getitem__(self, points: Any) -> "Solution":
         """The points chosen by a slice or an index array."""
         fields = ("coef", "intercept", "gap", "converged", "n_iter", "df", "nuisance")

@@ -9,8 +9,7 @@ import numpy as np
 from regtune.common.arrays import Floats, Indices
 from regtune.data.rows import Rows
 from regtune.estimators.binding import Binding, Grid
-from regtune.selection import rules
-from regtune.selection.curve import Curve
+from regtune.selection.curve import Curve, leading_curve
 from regtune.selection.splits import Splits
 from regtune.selection.validation import CrossValidation, Validation
 from regtune.tuning.options import Options
@@ -53,7 +52,7 @@ class Candidate(NamedTuple):
         choices = []
         for fold in range(len(splits)):
             others = [rival.curve.without(fold, splits) for rival in self.rivals]
-            best = _best_curve(others, rule)
+            best = leading_curve(others, rule)
             choices.append((best, others[best].index(rule)))
         scored = enumerate(choices[: len(self.curve.scores)])  # A pooled score has one row.
         scores = np.array([self.rivals[r].curve.scores[fold, k] for fold, (r, k) in scored])
@@ -104,16 +103,9 @@ def mean_by_row(f: Floats, rows: Indices, n_rows: int) -> Floats:
 def best_candidate(candidates: Sequence[Candidate]) -> Candidate:
     """Ties go to the first."""
     curves = [each.curve for each in candidates]
-    return candidates[_best_curve(curves, candidates[0].options.rule)]
+    return candidates[leading_curve(curves, candidates[0].options.rule)]
 
 
 def best_of_each_variant(candidates: Sequence[Candidate]) -> list[Candidate]:
     by_variant = itertools.groupby(candidates, key=lambda each: id(each.variant))
     return [best_candidate(list(blends)) for _, blends in by_variant]
-
-
-def _best_curve(curves: list[Curve], rule: str) -> int:
-    if len(curves) == 1:
-        return 0
-    tops = np.array([np.fmax.reduce(curve.judged_by(rule)) for curve in curves])
-    return 0 if np.isnan(tops).all() else rules.best_index(tops)

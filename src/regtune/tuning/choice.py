@@ -7,7 +7,7 @@ import numpy as np
 
 from regtune.common import routes
 from regtune.common.notices import warn
-from regtune.estimators.binding import Binding, Grid
+from regtune.estimators.binding import Binding, Grid, GridRequest
 from regtune.estimators.convergence import warn_if_separated, warn_if_unconverged
 from regtune.selection import rules
 from regtune.selection.curve import Curve
@@ -15,6 +15,7 @@ from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.selection.grids import GridEdgeWarning
 from regtune.selection.scoring import check_comparable
 from regtune.selection.search import (
+    Strategy,
     is_separated,
     measure_exponent,
     open_end,
@@ -35,9 +36,11 @@ _FOLDS_INSTEAD = (
 _OUT_OF_REACH = "Exact leave-one-out is out of reach for these data"
 #: A score that still rises by this share of its range per decade deserves a warning.
 _WORTH_A_WARNING = 1e-4
+#: Of the values that the default search places.
+_USUAL_COUNT = 20
 
 
-def choose(variants: list[Variant], X: Any, grid: int | Grid, options: Options) -> Candidate:
+def choose(variants: list[Variant], X: Any, grid: GridRequest, options: Options) -> Candidate:
     """Score every variant and blend along its grid, and return the one with the best score."""
     first = variants[0].binding
     options = options.settled(first, grid)
@@ -67,37 +70,42 @@ def choose(variants: list[Variant], X: Any, grid: int | Grid, options: Options) 
 
 
 def _score_all(
-    variants: list[Variant], X: Any, grid: int | Grid, options: Options
+    variants: list[Variant], X: Any, grid: GridRequest, options: Options
 ) -> list[Candidate]:
     """The blends of a variant are made of the same fits, so one search along its grid serves."""
     is_auto = options.size_exponent == "auto"
-    is_revisited = is_auto or options.stop_early or len(variants) > 1 or isinstance(grid, int)
+    is_revisited = is_auto or options.stop_early or len(variants) > 1 or not isinstance(grid, Grid)
     validations = Validations(variants[0].binding, X, options, is_revisited)
     # All are planned before any is fitted, since each may refuse the options.
     planned = [validations.of(variant.binding) for variant in variants]
     candidates = []
     for variant, validation in zip(variants, planned, strict=True):
         binding = variant.binding
-        if options.keep_predictions and _has_room_for_predictions(binding, validation, grid):
-            validation = validation.doing(keeps_predictions=True)
         points = binding.make_grid(grid, options.depth, binding.model.family.is_quadratic)
-        untuned = float(binding.strengths_of(1.0)) if points.is_from_data else None
+        strategy = Strategy(
+            untuned=float(binding.strengths_of(1.0)) if points.is_from_data else None,
+            stops_early=options.stop_early,
+            # Each target has a best value of its own.
+            is_adaptive=grid is None and not options.by_target,
+            rule=options.rule,
+        )
+        if options.keep_predictions and _has_room_for_predictions(validation, points, strategy):
+            validation = validation.doing(keeps_predictions=True)
         if is_auto:
             full_size = validations.one_full_split(binding, validation)
-            exponent = measure_exponent(
-                validation, full_size, points.strengths, untuned, options.rule
-            )
+            exponent = measure_exponent(validation, full_size, points.strengths, strategy)
             validation = validation.doing(size_exponent=exponent)
-        curve = search(validation, points.strengths, untuned, options.stop_early)
+        curve = search(validation, points.strengths, strategy)
         reached = _reached(binding, points, curve)
         for blend in curve.blends:
             candidates.append(Candidate(variant, reached, blend, validation, options))
     return candidates
 
 
-def _has_room_for_predictions(binding: Binding, validation: Validation, grid: int | Grid) -> bool:
-    count = grid if isinstance(grid, int) else len(grid.values)
-    size = len(validation.held_out().rows) * count * binding.rows.n_outputs
+def _has_room_for_predictions(validation: Validation, grid: Grid, strategy: Strategy) -> bool:
+    is_short = strategy.is_adaptive and not validation.has_cheap_values
+    count = _USUAL_COUNT if is_short else len(grid.values)
+    size = len(validation.held_out().rows) * count * validation.whole.data.n_outputs
     return routes.KEPT_PREDICTIONS.admits(size)
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from regtune.common.arrays import Indices
 from regtune.data.rows import Rows
 from regtune.estimators.arguments import check_choice, check_count, check_flag, check_number
-from regtune.estimators.binding import Binding, Grid
+from regtune.estimators.binding import Binding, Grid, GridRequest
 from regtune.selection import order, rules
 from regtune.selection.cv import read_once
 from regtune.selection.dependence import Dependence
@@ -72,7 +72,7 @@ class Options(Choices):
     dependence: Dependence = field(default_factory=Dependence)
     sample: Indices | None = None
 
-    def settled(self, binding: Binding, grid: int | Grid) -> Self:
+    def settled(self, binding: Binding, grid: GridRequest) -> Self:
         """Checked, with a list of scores, and with nothing that changes between two readings."""
         self._check()
         dependence = binding.dependence(self.groups, self.random_state)
@@ -82,7 +82,7 @@ class Options(Choices):
         if self.subsample is not None and isinstance(binding.whole, Rows):
             options.sample = dependence.subsample(self.subsample, data.weight, data.class_indices)
 
-        is_choice = (grid if isinstance(grid, int) else len(grid.values)) > 1
+        is_choice = (len(grid.values) if isinstance(grid, Grid) else grid) != 1
         if self.size_exponent in (None, "auto"):
             is_measured = self.subsample is not None and is_choice
             options.size_exponent = "auto" if is_measured else binding.unit.default_exponent

@@ -23,7 +23,7 @@ from regtune.estimators.units import Unit, inverse
 from regtune.selection.alignment import estimate_exponent, is_identified
 from regtune.selection.rules import mean_and_se
 from regtune.selection.runner import Runner
-from regtune.selection.search import search
+from regtune.selection.search import Strategy, search
 from regtune.selection.validation import CrossValidation, Procedure
 
 
@@ -239,7 +239,7 @@ def scaling_study(
     # This exponent leaves the value itself the same in every split.
     procedure = Procedure(binding.model, [scorer], float(unit.is_per_weight), fits_whole=False)
     validations = (CrossValidation(procedure, binding.folds(each, X), runner) for each in splits)
-    curves = [search(validation, points.strengths) for validation in validations]
+    curves = [search(validation, points.strengths, Strategy()) for validation in validations]
     mean, se = np.array([(curve.mean, curve.se) for curve in curves]).swapaxes(0, 1)
     if np.isnan(mean).all(axis=1).any():
         raise ValueError(

@@ -24,7 +24,7 @@ def tune(
     X: Any,
     y: ArrayLike,
     *,
-    grid: int | ArrayLike = 100,
+    grid: int | ArrayLike | None = None,
     vary: Mapping[str, Any] | None = None,
     cv: Any = None,
     repeats: int | None = None,
@@ -50,9 +50,11 @@ def tune(
     ----------
     estimator : estimator, or a Pipeline that ends in one
         It is left unchanged. A pipeline's earlier steps are fitted once per training fold.
-    grid : int or sequence of float, default=100
-        Values to try, or how many to make from the data. Such a grid grows by up to six decades
-        while the score still improves at an end; a given one is used as it is.
+    grid : int or sequence of float, optional
+        By default regtune places the values: from a nearly empty model, closely around the best
+        and the 1-SE value, to clearly past the best or where the curve has settled. A sequence is
+        used as it is. A count makes so many values from the data, and up to six decades more
+        while the score still improves at an end.
     vary : dict of lists, optional
         Further parameters to tune, such as ``{"l1_ratio": [0.1, 1]}``. Each combination is scored
         along a grid of its own, on the same splits. The one with the best score wins, and `rule`
@@ -80,7 +82,7 @@ def tune(
         Under an L1 penalty, also tune a blend of each fit with the unpenalized refit on its
         columns: 0, ¼, ½, ¾ or all of the former.
     stop_early : bool, default=False
-        End the path once the mean score is clearly past its best. The grid is then shorter.
+        End a given `grid` as the default search does: clearly past the best, or once settled.
     keep_predictions : bool, default=False
         Fill `Tuning.predictions`.
     sample_weight : array-like of shape (n_samples,), optional
@@ -95,7 +97,7 @@ def tune(
     n_jobs : int, optional
         How many threads share the splits, unless joblib is set to another back end.
     progress : bool, default=False
-        Show a bar on standard error.
+        Show a bar on standard error, with the values done.
 
     Returns
     -------
@@ -141,7 +143,7 @@ def find_winner(
     X: Any,
     y: Any,
     *,
-    grid: Any = 100,
+    grid: Any = None,
     vary: Any = None,
     is_fold: bool = False,
     fixes_columns: bool = False,

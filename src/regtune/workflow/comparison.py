@@ -43,7 +43,7 @@ def compare_on_table(
     count = options.nested or min(_OUTER_FOLDS, first.dependence.most_folds(first.n_rows))
 
     keywords = first.tuning_keywords()
-    keywords["grid"] = {name: plan.grid(100) for name, plan in plans.items()}
+    keywords["grid"] = {name: plan.grid() for name, plan in plans.items()}
     with noting(only=GridEdgeWarning) as at_edge:
         found = compare(
             {name: plan.estimator for name, plan in plans.items()},

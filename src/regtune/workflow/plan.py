@@ -81,7 +81,7 @@ class Plan:
     def options(self) -> Options:
         return self.recipe.options
 
-    def grid(self, count: int) -> Any:
+    def grid(self, count: int | None = None) -> Any:
         strengths = self.recipe.strengths()
         if isinstance(self.options.grid, Integral):
             count = int(self.options.grid)
@@ -126,7 +126,7 @@ class Plan:
         if self.recipe.kind.has_events and CONCORDANCE not in options.scorings:
             asked: list[Any] = options.scorings
             given["scoring"] = [*(asked or [None]), CONCORDANCE]
-        given["grid"] = self.grid(100)
+        given["grid"] = self.grid()
         given["size_exponent"] = options.exponent
         given["subsample"] = size and (int(size) if size > 1 else float(size))
         return self.keywords() | given | {"cv": self._cv()}

@@ -127,8 +127,10 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
 
     values = winner.grid.values
     n_folds = _count_folds(winner)
-    coarse = np.linspace(0, len(values) - 1, min(len(values), _MOST_VALUES)).round().astype(int)
-    keywords |= {"grid": values[coarse], "cv": None, "repeats": 1, "rule": winner.options.rule}
+    if keywords["grid"] is not None:  # The default search placed its values by all the rows.
+        count = min(len(values), _MOST_VALUES)
+        keywords["grid"] = values[np.linspace(0, len(values) - 1, count).round().astype(int)]
+    keywords |= {"cv": None, "repeats": 1, "rule": winner.options.rule}
     rows = np.arange(plan.n_rows) if winner.options.sample is None else winner.options.sample
     possible = plan.dependence.take(rows).most_folds(len(rows))
     count = min(n_folds or DEFAULT_FOLDS, _MOST_OUTER_FOLDS, possible)

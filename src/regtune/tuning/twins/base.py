@@ -12,7 +12,7 @@ from regtune.common.arrays import Indices
 from regtune.data.inputs import WrongKindError
 from regtune.estimators.arguments import check_number
 from regtune.estimators.base import LinearModel, Penalized, PenalizedModel
-from regtune.estimators.binding import Binding, Grid
+from regtune.estimators.binding import Binding, GridRequest
 from regtune.estimators.docstrings import documented
 from regtune.estimators.predictors import Predictor
 from regtune.selection.cv import is_count
@@ -32,10 +32,12 @@ class TunedModel(Choices, Penalized, Predictor):
 
     Parameters
     ----------
-    alphas : int or sequence of float, default=100
-        Values to try, or how many to make from the data.
-    Cs : int or sequence of float, default={default}
-        Values to try, or how many to make from the data.
+    alphas : int or sequence of float, optional
+        Values to try, or how many to make from the data. By default regtune places them, as `tune`
+        does.
+    Cs : int or sequence of float, optional
+        Values to try, or how many to make from the data. By default regtune places them, as `tune`
+        does.
     l1_ratio : float or sequence of float, default={default}
         Several are compared on the same folds. The one with the best score wins, and `rule` then
         picks its alpha or C.
@@ -111,7 +113,7 @@ class TunedModel(Choices, Penalized, Predictor):
                 request.fit.add_request(param=name, alias=name in wanted)
         return request
 
-    def _default_cv(self, binding: Binding, grid: int | Grid) -> Any:
+    def _default_cv(self, binding: Binding, grid: GridRequest) -> Any:
         """What `cv=None` stands for."""
         return DEFAULT_FOLDS
 

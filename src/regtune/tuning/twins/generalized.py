@@ -30,7 +30,7 @@ class PoissonRegressorCV(GeneralizedRegressor, TunedModel):
     _plain = PoissonRegressor
     power = _plain.power
 
-    alphas: int | ArrayLike = 100
+    alphas: int | ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: float | ArrayLike = 0.0
 
@@ -50,7 +50,7 @@ class GammaRegressorCV(GeneralizedRegressor, TunedModel):
     _plain = GammaRegressor
     power = _plain.power
 
-    alphas: int | ArrayLike = 100
+    alphas: int | ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: float | ArrayLike = 0.0
 
@@ -70,7 +70,7 @@ class TweedieRegressorCV(GeneralizedRegressor, TunedModel):
     _plain = TweedieRegressor
 
     power: float = 0.0
-    alphas: int | ArrayLike = 100
+    alphas: int | ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: float | ArrayLike = 0.0
     link: str = "auto"
@@ -93,7 +93,7 @@ class NegativeBinomialRegressorCV(CountRegressor, TunedModel):
 
     _plain = NegativeBinomialRegressor
 
-    alphas: int | ArrayLike = 100
+    alphas: int | ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: float | ArrayLike = 0.0
     dispersion: float | None = None

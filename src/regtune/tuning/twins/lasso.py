@@ -28,12 +28,9 @@ class _TunedLasso(LassoSwitches, Regressor, TunedModel):
         By default it goes on from there if columns in small units are still out of reach.
     """
 
-    alphas: int | ArrayLike | None = 100
+    alphas: int | ArrayLike | None = None
     _: KW_ONLY
     eps: float = 1e-3
-
-    def _given_grid(self, name: str) -> Any:
-        return 100 if self.alphas is None else self.alphas
 
     def _options(self) -> dict[str, Any]:
         depth = check_number(self.eps, "eps", 1e-100, 1)

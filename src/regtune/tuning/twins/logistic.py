@@ -56,7 +56,7 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
     _plain = LogisticRegression
     __metadata_request__fit: ClassVar = {"trials": None}
 
-    Cs: int | ArrayLike = 10
+    Cs: int | ArrayLike | None = None
     _: KW_ONLY
     l1_ratios: ArrayLike | None = None
     alphas: int | ArrayLike | None = None
@@ -94,7 +94,7 @@ class LogisticRegressionCV(LogisticSwitches, LogisticClassifier, TunedModel):
         return float(named_scorer(scoring, self.classes_)(self, X, y, **weighted))
 
     def _plain_estimator(self) -> Any:
-        if self.alphas is not None and not np.array_equal(self.Cs, LogisticRegressionCV.Cs):
+        if self.alphas is not None and self.Cs is not None:
             raise ValueError("Set either alphas or Cs, which are 1 / alphas, but not both.")
         plain = super()._plain_estimator()
         return plain if self.alphas is None else plain.set_params(alpha=1.0)

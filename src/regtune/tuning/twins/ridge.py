@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from regtune.data.rows import Rows
 from regtune.estimators.arguments import check_flag
-from regtune.estimators.binding import Binding, Grid
+from regtune.estimators.binding import Binding, GridRequest
 from regtune.estimators.classification import RidgeClassifier
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import MultilabelClassifier, Regressor
 from regtune.estimators.regression import Ridge
 from regtune.estimators.switches import RidgeCVSwitches
+from regtune.selection import leave_one_out
 from regtune.tuning.candidate import Candidate
 from regtune.tuning.twins.base import TunedModel
 
@@ -26,8 +27,9 @@ class _TunedRidge(TunedModel):
     Parameters
     ----------
     cv : optional
-        As for `tune`, but by default "loo", and on Dask 5. Where exact leave-one-out is out of
-        reach, it uses folds and warns. With `positive` or `bounds` it refits for each row.
+        As for `tune`. By default "loo" where one decomposition is the cheaper way, and else 5: on
+        large sparse data, with `positive` or `bounds`, and on Dask. Given `alphas` get "loo" as
+        far as it is within reach, and beyond that folds and a warning.
     store_cv_results : bool, default=False
         Keep `cv_results_`. It needs leave-one-out in closed form, or GCV.
 
@@ -40,13 +42,19 @@ class _TunedRidge(TunedModel):
         Weighted squared leave-one-out errors or, if `scoring` is set, the predictions.
     """
 
-    alphas: int | ArrayLike = 100
+    alphas: int | ArrayLike | None = None
     _: KW_ONLY
     cv: Any = None
     store_cv_results: bool = False
 
-    def _default_cv(self, binding: Binding, grid: int | Grid) -> Any:
-        return "loo" if isinstance(binding.whole, Rows) else super()._default_cv(binding, grid)
+    def _default_cv(self, binding: Binding, grid: GridRequest) -> Any:
+        rows = binding.whole
+        if not isinstance(rows, Rows):
+            return super()._default_cv(binding, grid)
+        is_asked_for = self.store_cv_results or grid is not None
+        if is_asked_for or leave_one_out.is_cheap(binding.model, rows):
+            return "loo"
+        return super()._default_cv(binding, grid)
 
     def _given_grid(self, name: str) -> Any:
         # scikit-learn reads a lone float as a grid of one value.
@@ -68,7 +76,7 @@ class _TunedRidge(TunedModel):
         if self.scoring is None:
             errors = sample.data.targets(sample.rows)[:, None] - results
             results = sample.weight[:, None, None] * errors**2
-        if not isinstance(self.alphas, Real):
+        if not isinstance(self.alphas, Real | None):
             results = results[:, np.searchsorted(-winner.grid.values, -np.asarray(self.alphas))]
         every_row = np.zeros((len(sample.data.weight), *results.shape[:0:-1]))
         every_row[sample.rows] = results.swapaxes(1, 2)
@@ -78,7 +86,7 @@ class _TunedRidge(TunedModel):
 
 @estimator_class
 class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
-    """`Ridge`, with alpha chosen by exact leave-one-out.
+    """`Ridge`, with alpha chosen by exact leave-one-out, or by folds on large data.
 
     Parameters
     ----------
@@ -121,7 +129,7 @@ class RidgeCV(RidgeCVSwitches, Regressor, _TunedRidge):
 
 @estimator_class
 class RidgeClassifierCV(MultilabelClassifier, _TunedRidge):
-    """`RidgeClassifier`, with alpha chosen by exact leave-one-out.
+    """`RidgeClassifier`, with alpha chosen by exact leave-one-out, or by folds on large data.
 
     Parameters
     ----------

@@ -26,7 +26,7 @@ class QuantileRegressorCV(QuantileSwitches, SingleTargetRegressor, TunedModel):
     _plain = QuantileRegressor
 
     quantile: float = 0.5
-    alphas: int | ArrayLike = 100
+    alphas: int | ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: float | ArrayLike = 1.0
 
@@ -45,7 +45,7 @@ class LinearSVRCV(SVMSwitches, SingleTargetRegressor, TunedModel):
 
     _plain = LinearSVR
 
-    Cs: int | ArrayLike = 100
+    Cs: int | ArrayLike | None = None
     epsilon: float = 0.0
     loss: str = "epsilon_insensitive"
     _: KW_ONLY

@@ -30,7 +30,7 @@ class CoxRegressionCV(SurvivalPredictor, TunedModel):
 
     _plain = CoxRegression
 
-    alphas: int | ArrayLike = 100
+    alphas: int | ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: float | ArrayLike = 0.0
     ties: str = "efron"

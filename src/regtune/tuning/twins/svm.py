@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from regtune.estimators.binding import Binding, Grid
+from regtune.estimators.binding import Binding, Grid, GridRequest
 from regtune.estimators.classification import LinearSVC
 from regtune.estimators.docstrings import estimator_class
 from regtune.estimators.predictors import Classifier
@@ -39,7 +39,7 @@ class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
 
     penalty: str = "l2"
     loss: str = "squared_hinge"
-    Cs: int | ArrayLike = 100
+    Cs: int | ArrayLike | None = None
     _: KW_ONLY
     penalize_intercept: bool = False
     intercept_scaling: float = 1
@@ -47,5 +47,5 @@ class LinearSVCCV(SVMSwitches, Classifier, TunedModel):
     cv: Any = None
     rule: Any = None
 
-    def _default_cv(self, binding: Binding, grid: int | Grid) -> Any:
-        return None if isinstance(grid, int) else super()._default_cv(binding, grid)
+    def _default_cv(self, binding: Binding, grid: GridRequest) -> Any:
+        return super()._default_cv(binding, grid) if isinstance(grid, Grid) else None

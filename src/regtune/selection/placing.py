@@ -1,0 +1,106 @@
+"""Where the default search puts its values: first far apart, and then where the choice is made."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import Akima1DInterpolator
+
+from regtune.common.arrays import Floats
+from regtune.model import Model
+from regtune.selection import rules, stopping
+from regtune.selection.curve import Curve
+
+#: A rule's value is resolved once it is within this factor of where it is expected.
+_RESOLUTION = 1.1
+#: Values. With fewer, a plot of the curve or the path shows its corners.
+_FEWEST = 15
+
+
+class Pace(NamedTuple):
+    """Factors by which the strength falls."""
+
+    #: From one value to the next.
+    step: float
+    #: Without a gain, before the curve counts as settled.
+    patience: float
+
+    @staticmethod
+    def of(model: Model) -> "Pace":
+        """A lasso goes from empty to full within three decades, where a ridge takes about eight."""
+        return Pace(step=1.5, patience=5.0) if model.l1_ratio else Pace(step=3.0, patience=25.0)
+
+
+def thinned(strengths: Floats, step: float) -> Floats:
+    """The first, the last, and between them values that are at least a factor `step` apart."""
+    kept = [strengths[0]]
+    for strength in strengths[1:-1]:
+        if strength * step <= kept[-1] and strength >= strengths[-1] * step**0.5:
+            kept.append(strength)
+    return np.array([*kept, strengths[-1]] if strengths[-1] < kept[-1] else kept)
+
+
+def coarse_grid(model: Model, fine: Floats) -> Floats:
+    coarse = thinned(fine, Pace.of(model).step)
+    if model.l1_ratio or len(coarse) < _FEWEST // 2:
+        return coarse
+    return np.delete(coarse, [1, 3, 5])  # A ridge is nearly empty for its first decades.
+
+
+def missing_values(curve: Curve, rule: str, pace: Pace, fine_step: float) -> Floats:
+    """Those that would resolve the best, the 1-SE and the chosen value, or fill in a short curve.
+
+    The rules are applied to an interpolant of the curve, at strengths `fine_step` apart.
+    """
+    levels = -np.log(curve.strengths)
+    counts = np.maximum(np.round(np.diff(levels) / np.log(fine_step)), 1)
+    known = np.append(0, counts.cumsum()).astype(int)
+    fine = np.interp(np.arange(known[-1] + 1), known, levels)
+    expected = _interpolated(curve, np.exp(-fine))
+
+    wanted = set()
+    for each in {"best", rule} | ({"1se"} if np.isfinite(curve.se).all() else set()):
+        found = known[curve.index(each)]
+        target = expected.index(each)
+        is_level = abs(expected.mean[target] - expected.mean[found]) <= _flat(curve)
+        if abs(fine[target] - fine[found]) > np.log(_RESOLUTION) and (
+            each == "1se" or not is_level
+        ):
+            wanted.add(target)
+
+    # An interpolant cannot see into a long step beside the best.
+    best = curve.index("best")
+    for k in range(max(best - 1, 0), min(best + 1, len(counts))):
+        if levels[k + 1] - levels[k] > 1.5 * np.log(pace.step * fine_step):
+            wanted.add((known[k] + known[k + 1]) // 2)
+
+    # The strong side of the best is the cheap one.
+    places = np.union1d(known, [*wanted]).astype(int)
+    while len(places) < min(_FEWEST, len(fine)):
+        gaps = np.diff(places)
+        k = int(np.argmax((gaps - 1) / np.where(places[1:] > known[best], 2, 1)))
+        places = np.insert(places, k + 1, places[k] + gaps[k] // 2)
+    return expected.strengths[np.setdiff1d(places, known)]
+
+
+def _flat(curve: Curve) -> float:
+    """A gain that is not worth a fit."""
+    return stopping.NEGLIGIBLE / 10 * stopping.stakes(curve)
+
+
+def _interpolated(curve: Curve, strengths: Floats) -> Curve:
+    """Its mean and standard error. Akima's cubic rises over a peak, and does not ring at a step."""
+    mean = curve.usable
+    # A fit that fails or blows up is no worse a neighbour than a typical one.
+    floor = np.fmin(mean[0], np.nanmedian(mean[np.isfinite(mean)]))
+    mean = np.fmax(mean, floor)
+    levels = -np.log(curve.strengths)
+    fine = (-np.log(strengths)).clip(levels[0], levels[-1])
+    return replace(
+        curve,
+        strengths=strengths,
+        means=Akima1DInterpolator(levels, mean, method="makima")(fine)[None],
+        errors=np.full((1, len(fine)), curve.se[rules.best_index(curve.usable)]),
+        gap=np.zeros(len(fine)),
+        converged=np.ones(len(fine), dtype=bool),
+    )

@@ -1,0 +1,61 @@
+"""A curve that is scored piece by piece, each piece starting from the nearest fits before it."""
+
+import numpy as np
+
+from regtune.common import routes
+from regtune.common.arrays import Floats
+from regtune.selection.curve import Curve
+from regtune.selection.validation import Validation
+
+
+class Walk:
+    def __init__(self, validation: Validation, strengths: Floats) -> None:
+        self.validation = validation
+        #: The last fits of some earlier pieces, strongest first.
+        self._checkpoints: list[Curve] = []
+        first, *rest = self._pieces(strengths)
+        self.curve = self._assess(first, None)
+        #: The fits at the weakest value.
+        self.end = self.curve.end()
+        for piece in rest:
+            self.extend(piece)
+
+    def extend(self, strengths: Floats) -> None:
+        """Add values that are weaker than all so far."""
+        for piece in self._pieces(strengths):
+            self._keep_checkpoint()
+            part = self._assess(piece, self.end)
+            self.end = part.end()
+            self.curve = self._joined(part)
+
+    def insert(self, strengths: Floats) -> None:
+        """Add values that are stronger than the last."""
+        stronger = [each for each in self._checkpoints if each.strengths[-1] > strengths[0]]
+        before = stronger[-1] if stronger else None
+        for piece in self._pieces(strengths):
+            before = self._assess(piece, before)
+            self.curve = self._joined(before)
+        order = np.argsort(-self.curve.strengths)
+        self.curve = self.curve.at(order, self.validation.procedure.keeps_paths)
+
+    def cut(self, count: int) -> None:
+        """Keep the strongest values. The curve cannot be extended afterwards."""
+        if count < len(self.curve.strengths):
+            self.curve = self.curve.at(np.arange(count), self.validation.procedure.keeps_paths)
+
+    def _pieces(self, strengths: Floats) -> list[Floats]:
+        size = self.validation.values_at_once(len(strengths))
+        return [strengths[start : start + size] for start in range(0, len(strengths), size)]
+
+    def _assess(self, strengths: Floats, before: Curve | None) -> Curve:
+        with self.validation.runner.counted(len(strengths)):
+            return self.validation.assess(strengths, before)
+
+    def _joined(self, piece: Curve) -> Curve:
+        return self.curve.followed_by(piece, self.validation.procedure.keeps_paths)
+
+    def _keep_checkpoint(self) -> None:
+        size = sum(fit.n_entries for fit in self.end.fold_paths)
+        self._checkpoints.append(self.end)
+        while self._checkpoints and not routes.CHECKPOINTS.admits(size * len(self._checkpoints)):
+            del self._checkpoints[0]
