@@ -35,6 +35,8 @@ DENSE_COPY = Route(3)
 SPARSE_COPY = Route(0.15)
 #: Rows × outputs, over all the lanes that are solved together, unless X has more entries.
 LANE_ENTRIES = Route(2**19)
+#: The same for training sets with many outputs each, by the longer side of X.
+MANY_OUTPUTS = Route(2**18)
 #: The same for one step of Newton's method to cost little more than the calls that make it up. A
 #: smaller problem walks several parts of its grid side by side.
 OVERHEAD_ENTRIES = Route(2**14)
@@ -51,6 +53,9 @@ ROTATED_ROWS = Route(0.5)
 #: The cost of factoring at one strength, over that of the usual number of passes of a first-order
 #: method. Beyond it that method goes first.
 FACTORING_COST = Route(1)
+#: What working in the eigenbasis of XᵀX adds to the cost of conjugate gradients' passes. Up to it,
+#: L-BFGS in that basis takes their place.
+EIGENBASIS_COST = Route(1)
 #: Rows for each sparse column. With more, the rows of a smooth loss hold each other back in dual
 #: descent, and conjugate gradients are faster.
 DUAL_ROWS = Route(1.5)

@@ -32,17 +32,25 @@ class Dense:
     def n_stored(self) -> int:
         return self.columns.size
 
+    @property
+    def dtype(self) -> Any:
+        """Of the vectors that it multiplies soonest."""
+        return self.columns.dtype
+
+    def in_single_precision(self) -> "Dense":
+        return Dense(self.columns.astype(np.float32, copy=False))
+
     def multiply(self, coef: Floats) -> Floats:
-        """X coef."""
+        """X coef, in the precision of `coef`."""
         vectors = coef.reshape(-1, self.shape[1])
-        if self.columns.dtype == np.float64:
+        if self.columns.dtype == vectors.dtype:
             return (vectors @ self.columns).reshape(len(coef), -1)
         return np.hstack([vectors @ block for _, block in self._blocks()]).reshape(len(coef), -1)
 
     def correlate(self, vectors: Floats, squared: bool = False) -> Floats:
         """Xᵀ vectors, or the same with the squares of X."""
         flat = vectors.reshape(-1, self.shape[0])
-        if self.columns.dtype == np.float64 and not squared:
+        if self.columns.dtype == flat.dtype and not squared:
             return (flat @ self.columns.T).reshape(len(vectors), -1)
         blocks = self._blocks()
         parts = (flat[:, rows] @ (block * block if squared else block).T for rows, block in blocks)
@@ -141,6 +149,14 @@ class Sparse:
         X = self.features
         values = np.square(X.data, dtype=np.float64)
         return Sparse(sparse.csr_array((values, X.indices, X.indptr), X.shape), self.constant)
+
+    @property
+    def dtype(self) -> Any:
+        return np.dtype(np.float64)
+
+    def in_single_precision(self) -> "Sparse":
+        """Its products wait for the indices, so they would gain nothing."""
+        return self
 
     def multiply(self, coef: Floats) -> Floats:
         return self._apply(products.multiply, coef, *self.shape[::-1])

@@ -32,6 +32,8 @@ class Data:
     #: Whether the columns of y describe one outcome together, as a time and an event do.
     is_one_outcome: bool = False
     _designs: dict[tuple[bool, bool], Design] = field(default_factory=dict, init=False, repr=False)
+    #: Where the solvers leave preconditioners for later fits, by the columns that they are of.
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_features(self) -> int:
@@ -77,7 +79,7 @@ class Data:
         return Rows(self, kept, weight[kept])
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_designs": {}}
+        return vars(self) | {"_designs": {}, "memo": {}}
 
 
 @dataclass(eq=False)

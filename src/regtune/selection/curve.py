@@ -32,7 +32,7 @@ class Support(NamedTuple):
         return self.columns[np.unpackbits(self.bits[k], count=len(self.columns)).astype(bool)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Curve:
     """The grid is the first axis of a vector, and the second of a table."""
 
@@ -131,7 +131,7 @@ class Curve:
     def end(self) -> Self:
         """The last value, with just the fits that a further part would start from."""
         last = replace(self, relaxed=(), predictions=None).at(np.array([-1]), keeps_paths=False)
-        return replace(last, fold_paths=[path[[-1]] for path in self.fold_paths])
+        return replace(last, fold_paths=[path.last() for path in self.fold_paths])
 
     def selection_frequency(self, k: int, names: Any, n_features: int) -> Floats:
         """The share of splits that use each of the full data's columns at grid position k.

@@ -6,15 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import Akima1DInterpolator
 
-from regtune.common.arrays import Floats
+from regtune.common.arrays import Floats, Indices
 from regtune.model import Model
 from regtune.selection import rules, stopping
 from regtune.selection.curve import Curve
 
 #: A rule's value is resolved once it is within this factor of where it is expected.
 _RESOLUTION = 1.1
+#: The same for a score that counts rows, whose noise hides anything finer.
+_STEPPED_RESOLUTION = 1.5
 #: Values. With fewer, a plot of the curve or the path shows its corners.
-_FEWEST = 15
+_FEWEST = 12
+#: An L2 grid starts so strong that the model does little while the strength falls by this factor.
+_NEARLY_EMPTY = 1e5
 
 
 class Pace(NamedTuple):
@@ -28,7 +32,7 @@ class Pace(NamedTuple):
     @staticmethod
     def of(model: Model) -> "Pace":
         """A lasso goes from empty to full within three decades, where a ridge takes about eight."""
-        return Pace(step=1.5, patience=5.0) if model.l1_ratio else Pace(step=3.0, patience=25.0)
+        return Pace(step=1.5, patience=4.0) if model.l1_ratio else Pace(step=3.0, patience=9.0)
 
 
 def thinned(strengths: Floats, step: float) -> Floats:
@@ -41,10 +45,11 @@ def thinned(strengths: Floats, step: float) -> Floats:
 
 
 def coarse_grid(model: Model, fine: Floats) -> Floats:
-    coarse = thinned(fine, Pace.of(model).step)
-    if model.l1_ratio or len(coarse) < _FEWEST // 2:
-        return coarse
-    return np.delete(coarse, [1, 3, 5])  # A ridge is nearly empty for its first decades.
+    step = Pace.of(model).step
+    if model.l1_ratio:
+        return thinned(fine, step)
+    turn = np.count_nonzero(fine[: len(fine) // 2] > fine[0] / _NEARLY_EMPTY)
+    return np.append(thinned(fine[: turn + 1], step**2)[:-1], thinned(fine[turn:], step))
 
 
 def missing_values(curve: Curve, rule: str, pace: Pace, fine_step: float) -> Floats:
@@ -59,13 +64,12 @@ def missing_values(curve: Curve, rule: str, pace: Pace, fine_step: float) -> Flo
     expected = _interpolated(curve, np.exp(-fine))
 
     wanted = set()
+    resolution = np.log(_STEPPED_RESOLUTION if curve.is_stepped else _RESOLUTION)
     for each in {"best", rule} | ({"1se"} if np.isfinite(curve.se).all() else set()):
         found = known[curve.index(each)]
         target = expected.index(each)
         is_level = abs(expected.mean[target] - expected.mean[found]) <= _flat(curve)
-        if abs(fine[target] - fine[found]) > np.log(_RESOLUTION) and (
-            each == "1se" or not is_level
-        ):
+        if abs(fine[target] - fine[found]) > resolution and (each == "1se" or not is_level):
             wanted.add(target)
 
     # An interpolant cannot see into a long step beside the best.
@@ -74,13 +78,22 @@ def missing_values(curve: Curve, rule: str, pace: Pace, fine_step: float) -> Flo
         if levels[k + 1] - levels[k] > 1.5 * np.log(pace.step * fine_step):
             wanted.add((known[k] + known[k + 1]) // 2)
 
-    # The strong side of the best is the cheap one.
     places = np.union1d(known, [*wanted]).astype(int)
     while len(places) < min(_FEWEST, len(fine)):
-        gaps = np.diff(places)
-        k = int(np.argmax((gaps - 1) / np.where(places[1:] > known[best], 2, 1)))
-        places = np.insert(places, k + 1, places[k] + gaps[k] // 2)
+        k = _longest_segment(expected, places)
+        places = np.insert(places, k + 1, (places[k] + places[k + 1]) // 2)
     return expected.strengths[np.setdiff1d(places, known)]
+
+
+def _longest_segment(curve: Curve, places: Indices) -> int:
+    """Of those that can be cut, between these positions of a curve.
+
+    Heights are roots of the distance from the top, in which a peak is as steep as its flanks.
+    """
+    widths = np.diff(places)
+    depths = np.sqrt(curve.mean.max() - curve.mean[places])
+    heights = np.diff(depths) / (depths.max() or 1.0)
+    return int(np.where(widths > 1, np.hypot(widths / places[-1], heights), 0).argmax())
 
 
 def _flat(curve: Curve) -> float:

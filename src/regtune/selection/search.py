@@ -34,6 +34,8 @@ _WORTH_EXTENDING = 1e-8
 _LOSS_LEFT = 1e-3
 #: A curve ends at least this factor past its best.
 _PAST_BEST = 2.0
+#: One that was solved further is cut this factor past it, if it has turned down for good.
+_SHOWN_PAST_BEST = 10.0
 #: The gap of a scouting fit, and the steps of the coarse grid from one to the next.
 _SCOUTING_TOL = 1e-3
 _SCOUTING_STEPS = 3
@@ -71,7 +73,7 @@ def search(validation: Validation, strengths: Floats, strategy: Strategy) -> Cur
             if walk.curve.strengths[-1] <= grid[-1]:
                 _look_beyond(walk, strategy.untuned)
         if may_stop and not descends:
-            walk.cut(stopping.count_worth_keeping(walk.curve, Pace.of(model).patience))
+            walk.cut(stopping.count_worth_keeping(walk.curve, _SHOWN_PAST_BEST))
         if is_coarse:
             _resolve(walk, strategy.rule, (strengths[:-1] / strengths[1:]).min())
     return walk.curve
@@ -100,7 +102,7 @@ def _descend(validation: Validation, grid: Floats, strategy: Strategy) -> Walk:
             if found is None:
                 break
             promising = found
-        fall = _PAST_BEST if stopping.is_slowing(curve) else pace.step**3
+        fall = min(_PAST_BEST * stopping.fall_to_peak(curve), pace.step**3)
         if not validation.is_resumable:
             fall = pace.step**6
         weakest = min(last / fall, promising)
@@ -111,8 +113,8 @@ def _descend(validation: Validation, grid: Floats, strategy: Strategy) -> Walk:
 def _may_end(curve: Curve, strategy: Strategy, pace: Pace) -> bool:
     if not np.isfinite(curve.mean).any():
         return curve.blend < 1
-    # A score that counts rows is noisy from one value to the next.
-    fall = pace.step**2 if curve.is_stepped else _PAST_BEST
+    # The smoothing needs values on both sides of the peak.
+    fall = pace.step**2 if strategy.rule == "smooth" else _PAST_BEST
     return stopping.has_turned(curve, strategy.rule, fall) or stopping.has_settled(
         curve, pace.patience
     )
@@ -142,10 +144,11 @@ def _scout(walk: Walk, ahead: Floats, strategy: Strategy) -> float | None:
 
 
 def _is_spent(validation: Validation, latest: Curve, curve: Curve) -> bool:
-    if not (isinstance(validation.whole, Rows) and stopping.are_clearly_worse(latest, curve)[-1]):
+    if not isinstance(validation.whole, Rows):
         return False
     rows, fit = validation.a_fit(latest)
-    return not stopping.has_signal_left(validation.procedure.model, rows, fit)
+    is_worse = stopping.are_clearly_worse(latest, curve)[-1]
+    return stopping.is_spent(validation.procedure.model, rows, fit, is_worse, curve.is_stepped)
 
 
 def _resolve(walk: Walk, rule: str, fine_step: float) -> None:

@@ -246,7 +246,7 @@ def _test(
         if k == WHOLE:
             fits.append(_Fit(path, path.gap, path.converged, support))
             continue
-        kept = path if procedure.keeps_paths else path[[-1]]
+        kept = path if procedure.keeps_paths else path.last()
         kept = kept if len(source.splits) <= _MAX_DUALS else replace(kept, dual=None)
         f = decide(path, fold.test) if predicts else None
         fits.append(_Fit(kept, path.gap, path.converged, support, [s[k] for s in scores], f))

@@ -1,11 +1,15 @@
 """A curve that is scored piece by piece, each piece starting from the nearest fits before it."""
 
+import itertools
+
 import numpy as np
 
 from regtune.common import routes
 from regtune.common.arrays import Floats
 from regtune.selection.curve import Curve
 from regtune.selection.validation import Validation
+
+_RETURN_COST = 2.0
 
 
 class Walk:
@@ -30,11 +34,10 @@ class Walk:
 
     def insert(self, strengths: Floats) -> None:
         """Add values that are stronger than the last."""
-        stronger = [each for each in self._checkpoints if each.strengths[-1] > strengths[0]]
-        before = stronger[-1] if stronger else None
-        for piece in self._pieces(strengths):
-            before = self._assess(piece, before)
-            self.curve = self._joined(before)
+        for before, some in itertools.groupby(strengths, self._nearest):
+            for piece in self._pieces(np.array([*some])):
+                before = self._assess(piece, before)
+                self.curve = self._joined(before)
         order = np.argsort(-self.curve.strengths)
         self.curve = self.curve.at(order, self.validation.procedure.keeps_paths)
 
@@ -42,6 +45,14 @@ class Walk:
         """Keep the strongest values. The curve cannot be extended afterwards."""
         if count < len(self.curve.strengths):
             self.curve = self.curve.at(np.arange(count), self.validation.procedure.keeps_paths)
+
+    def _nearest(self, strength: float) -> Curve | None:
+        """The fits to start from, or None if the empty model is nearer."""
+        ends = [*self._checkpoints, self.end]
+        starts = np.array([self.curve.strengths[0], *(end.strengths[-1] for end in ends)])
+        # Coming back from a weaker fit takes longer, since it has more columns in play.
+        falls = np.log(starts / strength)
+        return [None, *ends][np.where(falls > 0, falls, -_RETURN_COST * falls).argmin()]
 
     def _pieces(self, strengths: Floats) -> list[Floats]:
         size = self.validation.values_at_once(len(strengths))

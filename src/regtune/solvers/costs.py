@@ -52,6 +52,20 @@ def newton_step(problem: Problem, order: Any) -> Any:
     return (problem.X.n_stored / 2 + 25 * problem.X.shape[0]) * problem.n_outputs + 2 * order**2
 
 
+def eigenbasis(problem: Problem) -> float:
+    """To build and decompose XᵀX."""
+    n_rows, width = problem.X.shape
+    products = (
+        n_rows * width**2 / 40 if isinstance(problem.X, Dense) else problem.X.n_stored**2 / n_rows
+    )
+    return products + width**3 / 4
+
+
+def change_of_basis(problem: Problem) -> float:
+    """Of the vectors of all lanes, in single precision."""
+    return problem.X.shape[1] ** 2 * (0.15 + 0.02 * problem.n_lanes * problem.n_outputs)
+
+
 def pivots(problem: Problem, n_rows: int) -> float:
     """Of one lane's whole path on the dual."""
     return n_rows * (min(n_rows, problem.size) ** 2 / 4 + 30 * n_rows)

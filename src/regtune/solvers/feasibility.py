@@ -29,7 +29,7 @@ class DualPoints:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         X = problem.X
-        norms = np.sqrt(X.correlate(np.sign(problem.weight), squared=True))
+        norms = np.sqrt(problem.sums_of_squares(np.sign(problem.weight)))
         self.certificate = Certificate(
             problem.penalty,
             column_norms=np.tile(norms, problem.n_outputs),

@@ -202,6 +202,9 @@ class Formulation:
 
         coef = coef.take(problem.positions(features), axis=1)
         problem = problem.take(features)
+        if problem.penalty.is_smooth:
+            key = hash(features.tobytes()), self.model.fit_intercept
+            problem = replace(problem, memo=self.sets[0].data.memo.setdefault(key, {}))
         pieces = [
             self._unpack(problem, features[some], some, trace, level)
             for some, trace in follow_paths(problem, strengths[sets], coef, dual)
@@ -220,7 +223,8 @@ class Formulation:
         """Write the last point of `start` into one lane."""
         coef = coef.reshape(len(outputs), -1)
         dual = dual.reshape(len(outputs), -1)
-        coef[:, start.columns] = start.coef[-1, outputs]
+        for own, output in zip(coef, outputs, strict=True):
+            own[start.columns] = start.coef[-1, output]
         intercept = start.intercept[-1, outputs] - level + coef[:, :-1] @ self.shift
         coef[:, -1] = intercept if self.model.fit_intercept else 0.0
         shape = self.parts.size, np.count_nonzero(weight)

@@ -130,6 +130,8 @@ class _Newton:
         is_last = iterate.n_iter >= objective.control.max_iter
         # A shortened step leaves coefficients just off their kinks, and the dual point far off.
         due = iterate.active & ((search.length == 1.0) | ~has_progressed | is_last)
+        if not step.may_be_last:
+            due &= is_last
         if not due.any():
             return due
         if self.settings.is_certified:

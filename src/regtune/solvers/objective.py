@@ -43,7 +43,7 @@ class Objective:
         """From the latest guess."""
         raise NotImplementedError
 
-    # Only an objective with a smoothed loss has anything to do for these two.
+    # Only an objective that approximates its loss has anything to do for these two.
 
     def restart(self, lanes: Mask) -> None:
         """Prepare for a new strength."""

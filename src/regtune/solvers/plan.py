@@ -6,11 +6,13 @@ choices of any fit, let the logger ``regtune.plan`` print at the level INFO.
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import LinAlgError
 
 from regtune.common import routes
 from regtune.common.arrays import Floats, Indices
@@ -27,11 +29,14 @@ from regtune.solvers.dual.pivots import dual_pivots_path, most_rows
 from regtune.solvers.inner.active_set import ActiveSetSolver
 from regtune.solvers.inner.block_descent import BlockSolver, BlockSteps
 from regtune.solvers.inner.coordinate_descent import CoordinateSteps
+from regtune.solvers.inner.eigenbasis import known_eigenbasis
 from regtune.solvers.inner.elimination import EliminationSteps
 from regtune.solvers.inner.factored import Build, ColumnSteps, MakeSolver, Renewal, WholeSteps
 from regtune.solvers.inner.interface import InnerSolver
 from regtune.solvers.inner.matrix_free import MatrixFreeSteps
 from regtune.solvers.inner.projected_newton import ContinuedSteps
+from regtune.solvers.inner.quasi_newton import QuasiNewtonSteps
+from regtune.solvers.mixed_precision import MixedPrecisionObjective
 from regtune.solvers.newton import NewtonSettings, newton_path
 from regtune.solvers.objective import RowObjective
 from regtune.solvers.presolve.lone_columns import find_lone_columns, merge_lone_columns
@@ -45,11 +50,17 @@ _LOG = logging.getLogger("regtune.plan")
 
 #: Training sets. More would gain nothing, and delay the report of progress.
 _MOST_IN_LOCKSTEP = 128
+#: Outputs. So many fill the vectors of a product.
+_FULL_VECTOR = 16
 #: Strengths. A shorter part of the grid would spend more on its cold start than on the rest.
 _SHORTEST_PART = 10
 #: Passes over X at one strength: the least and the most that a quick method gets.
 _LEAST_BUDGET = 200
 _MOST_BUDGET = 4000
+#: Over X, that conjugate gradients take for one strength on correlated columns.
+_USUAL_PASSES = 100
+#: A quasi-Newton step has about the right length already.
+_LOOSE_WOLFE = 0.9
 #: Where X itself is costly to factor, six digits in place of nine are enough to rank scores.
 _SCORING_LEEWAY = 1e3
 
@@ -115,6 +126,8 @@ def has_cheap_weak_end(model: Model, rows: Rows) -> bool:
     """Whether a weak penalty costs no more than a strong one, as the fit hardly changes there."""
     if not isinstance(rows, Rows):
         return True
+    if model.l1_ratio == 0 and not rows.data.is_sparse and _is_worth_rotating(*rows.data.X.shape):
+        return True  # The rotation, which each round would repeat, is most of the work.
     if not model.family.is_smooth or model.family.is_quadratic:
         return False
     size = rows.data.n_features * (rows.data.n_outputs if model.is_joint else 1)
@@ -173,6 +186,9 @@ def count_sets_in_lockstep(model: Model, rows: Rows) -> int:
         # These share no products, only the cost of calls, and do better near the cache.
         return routes.HESSIAN_ENTRIES.count(64 * data.n_features**2, _MOST_IN_LOCKSTEP)
     entries = data.X.shape[0] * (data.n_outputs if model.is_joint else 1)
+    if data.n_outputs >= _FULL_VECTOR:
+        # One set's outputs share each pass well enough, and a set alone skips its held-out rows.
+        return routes.MANY_OUTPUTS.count(max(data.X.shape) * data.n_outputs, _MOST_IN_LOCKSTEP)
     return count_lanes(entries, data.X.size, _MOST_IN_LOCKSTEP)
 
 
@@ -309,7 +325,9 @@ def _methods(problem: Problem, trace: Trace) -> list[Method]:
             return by_pivots + (sturdy or [_first_order_newton(problem)])
         if _suits_dual_descent(problem):
             quick.append(_DUAL_DESCENT)
-    if family.is_smooth or not (quick and can_factor):
+    if not quick and _suits_quasi_newton(problem, trace):
+        quick.append(_quasi_newton(problem))
+    if not (quick and can_factor) or (family.is_smooth and quick == [_DUAL_DESCENT]):
         quick.append(_first_order_newton(problem))
 
     budget = float(_MOST_BUDGET)
@@ -376,6 +394,31 @@ def _dual_pivots(problem: Problem, trace: Trace) -> list[Method]:
     if isinstance(problem.X, Dense) or routes.FACTORING_COST.admits(passes / _LEAST_BUDGET):
         return [pivots]
     return [_DUAL_DESCENT._replace(budget=min(2 * passes, _MOST_BUDGET)), pivots]
+
+
+def _suits_quasi_newton(problem: Problem, trace: Trace) -> bool:
+    penalty = problem.penalty
+    if not (problem.loss.family.is_smooth and penalty.is_smooth and penalty.has_ridge):
+        return False
+    if not routes.LARGE_FACTOR.admits(problem.X.shape[1]):
+        return False
+    cost = 0.0 if known_eigenbasis(problem) else costs.eigenbasis(problem)
+    passes = _USUAL_PASSES * trace.length
+    cost += passes * costs.change_of_basis(problem)
+    return routes.EIGENBASIS_COST.admits(
+        cost / passes / costs.first_order_pass(problem, problem.size)
+    )
+
+
+def _quasi_newton(problem: Problem) -> Method:
+    settings = newton_settings(problem.loss.family, problem.penalty)._replace(wolfe=_LOOSE_WOLFE)
+
+    def run(problem: Problem, trace: Trace) -> None:
+        with suppress(LinAlgError):
+            objective = MixedPrecisionObjective(problem, trace.coef, trace.dual)
+            newton_path(objective, QuasiNewtonSteps(problem, objective.rough), settings, trace)
+
+    return Method("L-BFGS in the eigenbasis of XᵀX, in single precision", run)
 
 
 def _first_order_newton(problem: Problem) -> Method:

@@ -5,7 +5,7 @@ differ in their weights, so they can advance in lockstep. Arrays have a row for 
 one output follows another.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -32,6 +32,8 @@ class Problem:
     control: Control
     #: The gap is relative to the objective, but to no less than this.
     floor: Floats
+    #: What earlier fits to the same columns have left that may serve this one, by its type.
+    memo: dict[type, Any] = field(default_factory=dict)
 
     @property
     def n_lanes(self) -> int:
@@ -59,13 +61,19 @@ class Problem:
     @cached_property
     def squared_norms(self) -> Floats:
         """Σ w x² for each coefficient, or 1 for a column of zeros."""
-        squares = self.X.correlate(self.weight, squared=True)
+        squares = self.sums_of_squares(self.weight)
         return np.tile(np.where(squares > 0, squares, 1.0), self.n_outputs)
 
     @property
     def column_sizes(self) -> Floats:
         """The root mean square of each coefficient's column, by each lane's weights."""
         return np.sqrt(self.squared_norms / self.weight.sum(axis=1, keepdims=True))
+
+    def sums_of_squares(self, weight: Floats) -> Floats:
+        """Of each column, in each lane. The classes of a training set have the same weights."""
+        is_new = np.append(True, (weight[1:] != weight[:-1]).any(axis=1))
+        sums = self.X.correlate(weight[is_new], squared=True)
+        return sums if is_new.all() else sums[is_new.cumsum() - 1]
 
     def predict(self, coef: Floats) -> Floats:
         f = self.X.multiply(coef)

@@ -8,6 +8,8 @@ import numpy as np
 
 from regtune.common.arrays import Features, Floats, Indices, Mask
 
+_VECTORS_AT_ONCE = 8
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -48,6 +50,10 @@ class Solution:
         known = (name for name in fields if getattr(self, name) is not None)
         return replace(self, **{name: getattr(self, name)[points] for name in known})
 
+    def last(self) -> "Solution":
+        """The last point, which does not keep the others in memory."""
+        return self if len(self) == 1 else self[[-1]]
+
     def by_output(self, points: Indices) -> "Solution":
         """One point, made of the point chosen for each output."""
         outputs = np.arange(len(points))
@@ -74,8 +80,11 @@ class Solution:
             X = X[:, self.columns]
         flat = self.coef.reshape(self.intercept.size, len(self.columns))
         # SciPy would copy a transposed block of coefficients, which can be far larger than X.
-        wide = not isinstance(X, np.ndarray) and len(self.columns) > X.shape[0]
-        product = np.column_stack([X @ coef for coef in flat]) if wide else X @ flat.T
+        if isinstance(X, np.ndarray) or len(self.columns) <= X.shape[0]:
+            product = X @ flat.T
+        else:
+            starts = range(0, len(flat), _VECTORS_AT_ONCE)
+            product = np.hstack([X @ flat[k : k + _VECTORS_AT_ONCE].T for k in starts])
         return product.reshape(-1, *self.intercept.shape) + self.intercept
 
 
@@ -120,4 +129,7 @@ def join_outputs(parts: Sequence[Solution]) -> Solution:
 
 
 def _all_columns(parts: Sequence[Solution]) -> Indices:
+    first = parts[0].columns
+    if all(part.columns is first for part in parts):
+        return first
     return np.bincount(np.concatenate([part.columns for part in parts])).nonzero()[0]

@@ -66,11 +66,18 @@ class _Descent:
         # At λ = 1.
         norms = problem.squared_norms
         self.inverse_ridge = problem.penalty.inverse_curvature() * np.ones(norms.shape)
-        total = np.vecdot(problem.X.correlate(problem.weight, squared=True), self.inverse_ridge)
+        total = np.vecdot(problem.sums_of_squares(problem.weight), self.inverse_ridge)
         share = _FREE_SHARE * total[:, None] / max(len(self.free), 1)
         self.inverse_ridge[:, self.free] = share / norms[:, self.free]
         self.is_uniform = (self.inverse_ridge[:, :-1] == self.inverse_ridge[:, :1]).all()
         self.curvature = by_rows.squares.multiply(self.inverse_ridge) / _RELAXATION
+        # At any λ. Under a strong ridge, most of a row's curvature is the loss's smoothing.
+        smoothing = self.loss.family.smoothing * np.count_nonzero(problem.weight, axis=1)
+        share = _FREE_SHARE * smoothing[:, None] / max(len(self.free), 1)
+        self.free_inverse_ridge = share / norms[:, self.free]
+        of_free = np.zeros(norms.shape)
+        of_free[:, self.free] = self.free_inverse_ridge
+        self.free_curvature = by_rows.squares.multiply(of_free) / _RELAXATION
 
         y = self.loss.y if problem.offset is None else self.loss.y - problem.offset
         self.duals = dual_ascent.Duals(
@@ -88,6 +95,8 @@ class _Descent:
     def follow(self) -> None:
         trace = self.trace
         every = np.ones(self.problem.n_lanes, dtype=bool)
+        if self.loss.family.is_smooth and not trace.dual.any():
+            trace.dual[:] = -self.loss.at(self.problem.predict(trace.coef)).gradient
         earlier = trace.dual.copy()
         last_fall = np.zeros_like(trace.strength)
         for strength in np.ascontiguousarray(trace.strengths.T[trace.position.max() :]):
@@ -110,6 +119,7 @@ class _Descent:
         free = self.free
         tol = control.tol * problem.strictness
         inverse_ridge = self.inverse_ridge / strength[:, None]
+        inverse_ridge[:, free] += self.free_inverse_ridge
         correlation = problem.X.correlate(dual)
         multipliers = Multipliers(inverse_ridge[:, free], self.free_sizes, correlation[:, free])
         coef = inverse_ridge * correlation
@@ -159,7 +169,7 @@ class _Descent:
         self, strength: Floats, coef: Floats, dual: Floats, inverse_ridge: Floats
     ) -> dual_ascent.Primal:
         simd.pack(dual, self.duals.theta)
-        simd.pack(self.curvature / strength[:, None], self.duals.curvature)
+        simd.pack(self.curvature / strength[:, None] + self.free_curvature, self.duals.curvature)
         self.duals.velocity[:] = 0.0
         return dual_ascent.Primal(
             coef=simd.pack(coef),

@@ -45,6 +45,8 @@ class Step(NamedTuple):
     hessian: Hessian | None = None
     #: Over X.
     passes: int = 0
+    #: False if the solver knows that the gap is still too large, which saves the certificate.
+    may_be_last: bool = True
 
 
 class Normalized(NamedTuple):

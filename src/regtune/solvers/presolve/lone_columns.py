@@ -95,5 +95,6 @@ def merge_lone_columns(problem: Problem, is_lone: Mask, is_lasso: bool) -> Merge
         problem,
         X=Sparse(columns, problem.X.constant),
         penalty=penalty.for_outputs(problem.n_outputs),
+        memo={},
     )
     return Merged(smaller, place, multiple, share)

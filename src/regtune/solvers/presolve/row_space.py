@@ -54,5 +54,5 @@ def rotate_to_rows(problem: Problem) -> Rotated:
 
     l2 = np.append(np.ones(len(R)), l2[kept])
     penalty = ElasticNetPenalty.unbounded(np.zeros(len(l2)), l2).for_outputs(problem.n_outputs)
-    smaller = replace(problem, X=Dense(np.vstack([R, columns[kept]])), penalty=penalty)
+    smaller = replace(problem, X=Dense(np.vstack([R, columns[kept]])), penalty=penalty, memo={})
     return Rotated(smaller, basis, roots, kept)
