@@ -21,6 +21,7 @@ GUARDS = {
     "DOMINANT_COLUMNS",
     "LEVERAGE_ODDS",
     "RESCALED_SHARE",
+    "RISK_RANGE",
 }
 #: Beyond these there is no other way to the answer, only a refusal, a NaN or folds in its place.
 LIMITS = {"REQUIRED_FACTOR", "RESCALING_WORK", "TRACE_ORDER", "APPROXIMATE_REFITS"}

@@ -47,6 +47,8 @@ LEFT_OUT = Route(0.6)
 UNSCREENED = Route(300)
 #: Columns left after merging those that occur in one row, as a share of all.
 MERGED_COLUMNS = Route(0.5)
+#: Share of the columns that repeat no other. Up to it, an L1 problem merges the copies.
+DISTINCT_COLUMNS = Route(0.9)
 #: Rows for each dense column, counting at most 4,000 of those. Up to it, an L2 problem is solved in
 #: the span of its rows.
 ROTATED_ROWS = Route(0.5)
@@ -84,6 +86,8 @@ SPARSE_HESSIAN = Route(0.05)
 GROUP_SWEEPS = Route(100)
 #: Entries of the Hessians of all the lanes that are solved together (64 MB).
 HESSIAN_ENTRIES = Route(2**23)
+#: The range of f in Cox's model. Up to it, one unit serves every sum of exp f, and its square.
+RISK_RANGE = Route(200)
 
 # Factorizations and selection
 #: Share of X that is stored. Above it, XᵀX and XXᵀ come sooner from dense blocks.

@@ -99,6 +99,13 @@ class Dense:
         columns[-1] *= constant
         return Dense(columns)
 
+    def are_equal(self, some: Indices, others: Indices) -> Mask:
+        """Whether each pair of features is."""
+        equal = [
+            (self.columns[j] == self.columns[k]).all() for j, k in zip(some, others, strict=True)
+        ]
+        return np.array(equal, dtype=bool)
+
     def has_entries(self) -> Mask:
         """Whether each feature may be other than 0."""
         return np.ones(self.shape[1] - 1, dtype=bool)
@@ -198,6 +205,10 @@ class Sparse:
         return as_matrix(
             self.features if is_all else self.features[:, features], self.constant * constant
         )
+
+    def are_equal(self, some: Indices, others: Indices) -> Mask:
+        differences = self._by_columns[:, some] != self._by_columns[:, others]
+        return differences.sum(axis=0) == 0
 
     def has_entries(self) -> Mask:
         return np.bincount(self.features.indices, minlength=self.shape[1] - 1) > 0

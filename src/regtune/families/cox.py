@@ -4,8 +4,9 @@ The columns of y are event, stop, start and stratum. A row is at risk in (start,
 has a *term* m log S, where S is the sum of w exp f over the rows at risk. Among d tied events, m is
 their mean weight, and under Efron's rule the k-th leaves k / d of their own sum out of S.
 
-The sums are made by a network of additions, in units of each node's greatest f. Nothing overflows,
-and a row that stops being at risk is never subtracted, so no spread of f costs any digits.
+The sums are made by a network of additions, in units of the greatest exp f or, where f ranges too
+widely for that, of each node's own. Nothing overflows, and a row that stops being at risk is never
+subtracted, so no spread of f costs any digits.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regtune.common import routes
 from regtune.common.arrays import Floats, Indices, Mask, as_argument
 from regtune.families.family import Evaluation, Family, Loss
 from regtune.families.hessian import Hessian
@@ -48,6 +50,12 @@ class Cox(Family):
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         loss = self.loss(y.T.reshape(1, -1), weight[None])
         return self.deviance_per_loss * np.concatenate([loss.sum_up(at).value for at in _few(f)])
+
+    def added_deviance(self, y: Floats, weight: Floats, before: Floats, f: Floats) -> Floats:
+        loss = self.loss(y.T.reshape(1, -1), weight[None])
+        without = _CoxLoss(self, loss.y, before[None], loss.network)
+        added = [loss.sum_up(at).value - without.sum_up(at).value for at in _few(f)]
+        return self.deviance_per_loss * np.concatenate(added)
 
     def rankings(self) -> Mapping[str, Callable[[Floats, Floats, Floats], float]]:
         return {"concordance": concordance}
@@ -125,7 +133,7 @@ class _CoxHessian(Hessian):
 
 class _Sums(NamedTuple):
     value: Floats
-    #: For each term, the greatest f at risk, and S in units of its exponential.
+    #: For each term, an f that is no less than any at risk, and S in units of its exponential.
     maxima: Floats
     sums: Floats
 
@@ -205,17 +213,24 @@ class _CoxLoss(Loss):
         if factors is None:
             factors = np.empty((len(self.edge_weight), f.shape[1]))
         nodes = np.empty((network.size, f.shape[1]))
-        np.add(f, self.absence, out=nodes[network.rows])
-        nodes[network.rows.stop :] = _ABSENT
-        propagate_maxima(network.edges, nodes, factors)
-        maxima = nodes[network.terms].copy()
-        np.maximum(factors, _LEAST_EXPONENT, out=factors)
-        np.exp(factors, out=factors)
+        maxima = f.max()
+        if routes.RISK_RANGE.admits(maxima - f.min()):
+            np.subtract(f, maxima, out=nodes[network.rows])
+            np.exp(nodes[network.rows], out=nodes[network.rows])
+            nodes[network.rows.stop :] = 1.0
+            nodes.take(network.sources, axis=0, out=factors, mode="clip")
+        else:
+            np.add(f, self.absence, out=nodes[network.rows])
+            nodes[network.rows.stop :] = _ABSENT
+            propagate_maxima(network.edges, nodes, factors)
+            maxima = nodes[network.terms].copy()
+            np.maximum(factors, _LEAST_EXPONENT, out=factors)
+            np.exp(factors, out=factors)
         factors *= self.edge_weight
         sums = _forward(network, 1.0, factors, nodes)[network.terms] + self.padding
         logs = np.log(sums / self.least_sum)
         value = _totals(self.mean_weight * logs + self.event_weight * (maxima - f[network.events]))
-        return _Sums(value, maxima, sums)
+        return _Sums(value, np.broadcast_to(maxima, sums.shape), sums)
 
     def log_hazard(self, f: Floats) -> Floats:
         _, maxima, sums = self.sum_up(f)

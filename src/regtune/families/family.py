@@ -66,6 +66,10 @@ class Family:
         loss = self.loss(np.tile(targets, (n_values, 1)), np.tile(weight, (len(lanes), 1)))
         return self.deviance_per_loss * loss.at(lanes).value.reshape(n_values, -1).sum(axis=1)
 
+    def added_deviance(self, y: Floats, weight: Floats, before: Floats, f: Floats) -> Floats:
+        """By how much that deviance grows as the weights go from `before` to `weight`."""
+        return self.total_deviance(y, weight, f) - self.total_deviance(y, before, f)
+
 
 class Derivatives(NamedTuple):
     """The arrays of an `Evaluation`, as a kernel fills them; or the same for single rows."""

@@ -24,3 +24,9 @@ class SquaredInsensitive(Insensitive):
 
     def dual_domain(self, y: Floats) -> tuple[float, float]:
         return -np.inf, np.inf
+
+
+class SquaredInPieces(SquaredInsensitive):
+    """The squared loss, (y − f)² / 2, for a method that takes only piecewise ones."""
+
+    smoothing = 1.0

@@ -79,6 +79,7 @@ class RiskSets:
         self.rows = slice(len(y))
         self.terms = slice(self.size - len(events), None)
         sources, targets = (np.concatenate(ends) for ends in zip(*self._edges, strict=True))
+        self.sources = sources
         self.edges = Edges(sources.astype(np.uint32), targets.astype(np.uint32))
 
     def _nodes(self, wanted: Mask) -> Indices:

@@ -1,12 +1,12 @@
 """The elastic net within bounds: Σⱼ l1ⱼ |βⱼ| + l2ⱼ βⱼ² / 2. The lasso and ridge are its ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from regtune.common.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Indices, Mask
 from regtune.kernels.compiler import kernel
 from regtune.kernels.weights import Weights
 from regtune.penalties.penalty import AT_BOUND, Chord, Conjugate, Face, Penalty
@@ -69,6 +69,15 @@ class ElasticNetPenalty(Penalty):
     def unit_costs(self) -> Floats:
         """Of a lasso or a ridge that all lanes share: Ω's slope at a coefficient of 1."""
         return self.weights.l1[0] + self.weights.l2[0]
+
+    def are_alike(self, some: Indices, others: Indices) -> Mask:
+        """Whether each pair of coefficients has one weight in every lane, but for rounding."""
+        weights = np.vstack([self.weights.l1, self.weights.l2])
+        return np.isclose(weights[:, some], weights[:, others], rtol=1e-12, atol=0).all(axis=0)
+
+    def of_equal_parts(self, counts: Indices) -> Self:
+        """For coefficients that are each the sum of so many equal ones."""
+        return replace(self, l2=self.l2 / counts)
 
     def domain(self) -> tuple[Floats, Floats]:
         """The least and the greatest coefficients at which Ω is finite."""

@@ -14,6 +14,7 @@ from regtune.data.moments import Moments, fold_moments
 from regtune.data.rows import Data, Rows
 from regtune.data.spread import Spread, all_but_each
 from regtune.model import Model
+from regtune.selection.metrics import Metric
 from regtune.selection.runner import Runner
 from regtune.selection.scoring import Scorer
 from regtune.selection.splits import Fold, Split, Splits
@@ -53,6 +54,7 @@ class Folds:
     _spreads: list[Spread] = field(default_factory=list)
     _kept: dict[int, Fold] = field(default_factory=dict)
     _models: dict[int, Model] = field(default_factory=dict)
+    _null_scores: dict[Metric, Floats] = field(default_factory=dict)
 
     def __getitem__(self, number: int) -> Fold:
         if number == WHOLE:
@@ -108,6 +110,18 @@ class Folds:
         self, scorer: Scorer, folds: Sequence[Fold], paths: Sequence[Solution]
     ) -> list[Floats]:
         return list(map(scorer.of_fit, paths, folds))
+
+    def null_scores(self, scorer: Scorer) -> Floats:
+        """Each split's, with no column, as (splits, 1).
+
+        Cox's deviance mostly counts a fold's events, so only differences from these show any doubt.
+        """
+        if scorer.metric not in self._null_scores:
+            null = Solution.exact(np.zeros((1, 1, 0)), np.zeros((1, 1)))
+            folds = (Fold(*self.splits.rows_of(k, self.data)) for k in range(len(self.splits)))
+            scores = [scorer.of_fit(null, fold) for fold in folds]
+            self._null_scores[scorer.metric] = np.concatenate(scores)
+        return self._null_scores[scorer.metric]
 
     def held_out(self) -> Rows:
         """The test sets, one after another. A row may come more than once."""

@@ -111,10 +111,11 @@ def decades(strengths: Floats) -> float:
     return float(np.log10(strengths[0] / strengths[-1]))
 
 
-def extension(strengths: Floats, end: End) -> Floats:
-    """About a decade more at one end, at the grid's own spacing, strongest first."""
-    ratio = (strengths[:-1] / strengths[1:]).min()
-    steps = np.arange(1, np.clip(np.round(1 / np.log10(ratio)), 1, len(strengths)) + 1)
+def extension(strengths: Floats, end: End, step: float | None = None) -> Floats:
+    """At one end: two such steps, or a decade at the grid's own spacing. Strongest first."""
+    ratio = step or (strengths[:-1] / strengths[1:]).min()
+    count = 2 if step else np.clip(np.round(1 / np.log10(ratio)), 1, len(strengths))
+    steps = np.arange(1, count + 1)
     return strengths[-1] / ratio**steps if end == "weak" else strengths[0] * ratio ** steps[::-1]
 
 

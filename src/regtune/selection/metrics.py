@@ -29,11 +29,15 @@ class Metric(NamedTuple):
     overall: Callable[[Any, Floats, Floats], Floats] | None = None
     #: For a metric that needs only the mean squared error and the variance of y.
     from_squares: Callable[[Floats, Floats], Floats] | None = None
-    #: Whether rows have no score apart from others, so that `overall` is a sum, not a mean. That of
-    #: a test set is then what it adds to the training rows'.
-    is_joint: bool = False
+    #: Where rows have no score apart from others, `overall` is a sum, not a mean. That of a test
+    #: set is then what it adds to the training rows': this, of y, both weights, theirs, and f.
+    added: Callable[[Any, Floats, Floats, Floats], Floats] | None = None
     #: Whether it is NaN on rows of which no two can be compared. Such a test set has no say.
     needs_pairs: bool = False
+
+    @property
+    def is_joint(self) -> bool:
+        return self.added is not None
 
     def of(self, truth: Any, f: Floats, weight: Floats) -> Floats:
         if self.overall is not None:
@@ -151,8 +155,11 @@ def deviance(family: Family) -> Metric:
         values = loss.at(f.reshape(-1, width).copy()).value
         return -family.deviance_per_loss * values.reshape(*f.shape[:2], -1).sum(2, keepdims=True)
 
+    def added(y: Floats, weight: Floats, before: Floats, f: Floats) -> Floats:
+        return -family.added_deviance(y, weight, before, f)[:, None]
+
     if family.couples_rows:
-        return Metric(overall=total, is_joint=True)
+        return Metric(overall=total, added=added)
     return _finite(Metric(by_row, lambda y, f, weight: total(y, f, weight / weight.sum())))
 
 

@@ -130,9 +130,13 @@ class Scorer:
         return self.of_predictions(self.truth(test), decide(path, test), test.weight)
 
     def _added_by_test(self, path: Solution, fold: Fold) -> Floats:
-        train, test = ((self.truth(rows), decide(path, rows), rows.weight) for rows in fold[:2])
-        both = map(np.concatenate, zip(train, test, strict=True))
-        return (self.metric.of(*both) - self.metric.of(*train)) / fold.test.total_weight
+        assert self.metric.added is not None
+        train, test = fold.train, fold.test
+        truth = np.concatenate([self.truth(train), self.truth(test)])
+        f = np.concatenate([decide(path, train), decide(path, test)])
+        weight = np.concatenate([train.weight, test.weight])
+        before = np.concatenate([train.weight, np.zeros(len(test.weight))])
+        return self.metric.added(truth, weight, before, f) / test.total_weight
 
     def of_predictions(self, truth: Any, f: Floats, weight: Floats) -> Floats:
         if not self.by_target or self.name in metrics.REGRESSION_METRICS:

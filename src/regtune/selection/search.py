@@ -69,9 +69,10 @@ def search(validation: Validation, strengths: Floats, strategy: Strategy) -> Cur
     with validation.runner.counting(None if may_stop else len(grid)):
         walk = _descend(validation, grid, strategy) if descends else _solve_all(validation, grid)
         if strategy.untuned is not None and grid[0] > grid[-1]:
-            _grow(walk, may_weaken=walk.curve.strengths[-1] == grid[-1])
+            step = Pace.of(model).step if is_coarse else None
+            _grow(walk, step, may_weaken=walk.curve.strengths[-1] == grid[-1])
             if walk.curve.strengths[-1] <= grid[-1]:
-                _look_beyond(walk, strategy.untuned)
+                _look_beyond(walk, step, strategy.untuned)
         if may_stop and not descends:
             walk.cut(stopping.count_worth_keeping(walk.curve, _SHOWN_PAST_BEST))
         if is_coarse:
@@ -162,21 +163,21 @@ def _resolve(walk: Walk, rule: str, fine_step: float) -> None:
         walk.insert(missing)
 
 
-def _grow(walk: Walk, may_weaken: bool = True) -> None:
+def _grow(walk: Walk, step: float | None, may_weaken: bool = True) -> None:
     widest = grids.decades(walk.curve.strengths) + grids.MAX_DECADES
     while grids.decades((curve := walk.curve).strengths) < widest - 1e-6:
         end = open_end(curve, _WORTH_EXTENDING)
         if curve.is_stepped and grids.gained_in_last_decade(curve.strengths, curve.usable):
             end = "weak"
         if end == "strong":
-            walk.insert(grids.extension(curve.strengths, end))
+            walk.insert(grids.extension(curve.strengths, end, step))
         elif end == "weak" and may_weaken and not is_separated(walk.validation, curve):
-            walk.extend(grids.extension(curve.strengths, end))
+            walk.extend(grids.extension(curve.strengths, end, step))
         else:
             return
 
 
-def _look_beyond(walk: Walk, untuned: float) -> None:
+def _look_beyond(walk: Walk, step: float | None, untuned: float) -> None:
     """Where the curve ends on a plateau, try the far weaker penalty of the untuned estimator."""
     curve = walk.curve
     mean = curve.usable
@@ -189,7 +190,7 @@ def _look_beyond(walk: Walk, untuned: float) -> None:
     with suppress(OutOfReach):
         walk.extend(beyond)
     if np.nanmax(walk.curve.usable) > top + margin:
-        _grow(walk)
+        _grow(walk, step)
     else:
         walk.curve = curve
 

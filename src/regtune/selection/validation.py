@@ -164,7 +164,7 @@ class CrossValidation(_Validation):
         means, errors = np.stack([splits.summarize(each) for each in scores], axis=1)
         for k, scorer in enumerate(procedure.scorers):
             if scorer.metric.is_joint:
-                errors[k] = splits.summarize(scores[k] - self._null_scores(scorer))[1]
+                errors[k] = splits.summarize(scores[k] - self.folds.null_scores(scorer))[1]
         supports = [fit.support for fit in tested]
         by_target = None
         if any(scorer.by_target for scorer in procedure.scorers):
@@ -184,17 +184,6 @@ class CrossValidation(_Validation):
             blend,
             is_stepped=any(scorer.is_stepped for scorer in procedure.scorers[:1]),
         )
-
-    def _null_scores(self, scorer: Scorer) -> Floats:
-        """Each split's, with no column, as (splits, 1).
-
-        Cox's deviance mostly counts a fold's events, so only differences from these show any doubt.
-        """
-        data = self.folds.data
-        splits = self.folds.splits
-        null = Solution.exact(np.zeros((1, 1, 0)), np.zeros((1, 1)))
-        folds = (Fold(*splits.rows_of(k, data)) for k in range(len(splits)))
-        return np.concatenate([scorer.of_fit(null, fold) for fold in folds])
 
 
 def _fill_unpaired(table: Floats, test_weight: Floats) -> None:

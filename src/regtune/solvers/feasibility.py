@@ -17,6 +17,7 @@ from regtune.families.family import Evaluation
 from regtune.families.hessian import Hessian
 from regtune.solvers.certificate import Certificate, DualPoint, Gap, is_within, sum_rounding
 from regtune.solvers.inner.conjugate_gradients import conjugate_gradients
+from regtune.solvers.inner.hessians import build_square, build_whole
 from regtune.solvers.problem import Problem
 
 _MAX_ROUNDS = 4
@@ -100,9 +101,11 @@ class DualPoints:
             halt=self.problem.control.halt,
             is_solved=lambda residual: is_within(residual, negligible),
         )
-        can_factor = self.problem.n_outputs == 1 and routes.SMALL_FACTOR.admits(order)
+        can_factor = routes.SMALL_FACTOR.admits(order)
         most = 5 * order + 5
-        result = solve(jacobi, imbalance, lanes, 10 + order // 20 if can_factor else most)
+        # The classes' intercepts take many products, and their factor about as long as one.
+        trial = 0 if order == self.problem.n_outputs > 1 else 10 + order // 20
+        result = solve(jacobi, imbalance, lanes, trial if can_factor else most)
         solution = result.solution
         if can_factor and result.is_unsolved.any():
             lanes = result.is_unsolved
@@ -114,9 +117,11 @@ class DualPoints:
 
     def _factor(self, metric: Hessian, is_open: Mask) -> Any:
         """Of Fᵀ M F, raised clear of its rounding."""
-        weight = metric.diagonal()[0]
-        rows = (weight > 0).nonzero()[0]
-        gram = self.F.add_gram(rows, weight[rows], np.zeros((self.F.shape[1],) * 2))
+        gram = np.zeros((len(self.is_free),) * 2)
+        if self.problem.n_outputs > 1:
+            build_square(self.F, metric, np.arange(len(gram)), gram)
+        else:
+            build_whole(self.F, metric, gram)
         gram = gram[np.ix_(self.is_free, self.is_free)] * np.outer(is_open, is_open)
         np.fill_diagonal(gram, np.where(gram.diagonal() > 0, gram.diagonal() * (1 + 1e-11), 1.0))
         return linalg.lapack.dpotrf(gram)[0], False

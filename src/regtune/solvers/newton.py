@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regtune.common.arrays import Floats, Mask
+from regtune.common.arrays import Floats, Mask, quotient
 from regtune.kernels.vectors import move_along
 from regtune.penalties.penalty import Chord
 from regtune.solvers.inner.interface import InnerSolver, Iterate, Step
@@ -39,6 +39,9 @@ _UNCERTIFIED_SHARE = 1e-3
 _UNDAMPED_STEPS = 30
 #: Wolfe's constant for the extrapolation, which need not be exact.
 _PREDICTOR_WOLFE = 0.5
+#: Of the tolerance, what aiming inside the ball may use up; and of the strength, the most inset.
+_INSET_SHARE = 0.5
+_MOST_INSET = 1e-3
 
 
 class NewtonSettings(NamedTuple):
@@ -50,6 +53,9 @@ class NewtonSettings(NamedTuple):
     may_diverge: bool
     #: Whether the dual is linear in θ's scale, as for a loss with kinks under a norm.
     has_linear_dual: bool
+    #: Whether θ can only be −∇L, which costs the gap any share by which it is scaled into the
+    #: norm's ball. Steps then aim at a slightly weaker strength, whose θ lies inside.
+    aims_inside: bool
 
 
 def newton_path(
@@ -70,7 +76,7 @@ def newton_path(
                 return
         if finished.any():
             trace.record(
-                finished, iterate.strength, iterate.coef, objective.dual, newton.gap, iterate.n_iter
+                finished, newton.strength, iterate.coef, objective.dual, newton.gap, iterate.n_iter
             )
             iterate.active = trace.is_unfinished
         starting = finished & iterate.active
@@ -95,6 +101,8 @@ class _Newton:
             n_iter=np.zeros(n_lanes, dtype=np.int64),
             active=trace.is_unfinished,
         )
+        #: Those of the fits. The iterate's own are what the steps aim at.
+        self.strength = np.ones(n_lanes)
         self.gap = np.ones(n_lanes)
         self.least_gap = np.ones(n_lanes)
         self.passes = np.zeros(n_lanes, dtype=np.int64)
@@ -104,11 +112,12 @@ class _Newton:
         """The predictor: move along the trend of the path."""
         iterate = self.iterate
         trace = self.trace
-        iterate.strength[lanes] = trace.strengths[lanes, trace.position[lanes]]
+        self.strength[lanes] = trace.strengths[lanes, trace.position[lanes]]
+        iterate.strength[lanes] = self.strength[lanes]
         iterate.n_iter[lanes] = self.passes[lanes] = self.n_stalled[lanes] = 0
         self.least_gap[lanes] = self.gap[lanes] = np.inf
         self.objective.restart(lanes)
-        direction = (lanes * trace.fall_to(iterate.strength))[:, None] * trace.trend
+        direction = (lanes * trace.fall_to(self.strength))[:, None] * trace.trend
         if direction.any():
             self.objective.penalty.stop_at_kinks(iterate.coef, direction)
             line = self.objective.line(Step(direction))
@@ -160,7 +169,7 @@ class _Newton:
         iterate = self.iterate
         objective = self.objective
         dual = objective.dual_point(iterate.coef, lanes)
-        gap = objective.certificate.gap(iterate.strength, iterate.coef, objective.loss_value, dual)
+        gap = objective.certificate.gap(self.strength, iterate.coef, objective.loss_value, dual)
         self._measure()
         strictness = np.where(self.n_stalled > _STRICT_PATIENCE, 1, objective.strictness)
         is_met = gap.relative <= objective.control.tol * strictness
@@ -186,7 +195,7 @@ class _Newton:
     def _measure(self) -> None:
         iterate = self.iterate
         objective = self.objective
-        penalty = iterate.strength * objective.penalty.value(iterate.coef)
+        penalty = self.strength * objective.penalty.value(iterate.coef)
         primal = objective.loss_value + penalty
         iterate.scale = np.maximum(primal, objective.floor) * objective.strictness
         # Shrinking θ by a share costs the model that share of the penalty, but a linear dual that
@@ -195,3 +204,6 @@ class _Newton:
             penalty * objective.strictness if self.settings.has_linear_dual else iterate.scale
         )
         iterate.tolerance = objective.control.tol * at_stake
+        if self.settings.aims_inside:  # That share of the penalty goes to the gap.
+            inset = np.minimum(quotient(_INSET_SHARE * iterate.tolerance, penalty), _MOST_INSET)
+            iterate.strength = self.strength * (1 - inset)

@@ -41,6 +41,7 @@ from regtune.solvers.newton import NewtonSettings, newton_path
 from regtune.solvers.objective import RowObjective
 from regtune.solvers.presolve.lone_columns import find_lone_columns, merge_lone_columns
 from regtune.solvers.presolve.reduction import Reduction
+from regtune.solvers.presolve.repeated_columns import guess_originals, merge_repeated_columns
 from regtune.solvers.presolve.row_space import rotate_to_rows
 from regtune.solvers.problem import Problem
 from regtune.solvers.smoothing import SmoothedObjective
@@ -59,6 +60,8 @@ _LEAST_BUDGET = 200
 _MOST_BUDGET = 4000
 #: Over X, that conjugate gradients take for one strength on correlated columns.
 _USUAL_PASSES = 100
+#: A step's Hessian also covers the coefficients that are about to enter.
+_ROOM_TO_GROW = 1.5
 #: A quasi-Newton step has about the right length already.
 _LOOSE_WOLFE = 0.9
 #: Where X itself is costly to factor, six digits in place of nine are enough to rank scores.
@@ -211,23 +214,37 @@ def count_grid_parts(problem: Problem, length: int) -> int:
 
 
 def presolve(problem: Problem) -> Reduction | None:
-    X = problem.X
     penalty = problem.penalty
-    if not penalty.is_shared:
-        return None
-    if isinstance(X, Dense):
-        has_ridge = penalty.is_smooth and not penalty.unpenalized[: X.shape[1] - 1].all()
-        if has_ridge and _is_worth_rotating(*X.shape):
+    if isinstance(problem.X, Dense) and penalty.is_shared:
+        has_ridge = penalty.is_smooth and not penalty.unpenalized[: problem.X.shape[1] - 1].all()
+        if has_ridge and _is_worth_rotating(*problem.X.shape):
             _LOG.info("  presolve: X is rotated into the span of its rows")
             return rotate_to_rows(problem)
+    if penalty.has_bounds or not penalty.is_separable or routes.UNSCREENED.admits(problem.size):
         return None
-    is_lasso = penalty.is_norm and penalty.is_separable and not penalty.has_bounds
-    if (is_lasso or penalty.is_smooth) and not routes.UNSCREENED.admits(problem.size):
-        is_lone = find_lone_columns(problem)
-        if routes.MERGED_COLUMNS.admits((np.count_nonzero(~is_lone) + X.shape[0]) / X.shape[1]):
-            _LOG.info("  presolve: each row's lone columns are merged")
-            return merge_lone_columns(problem, is_lone, is_lasso)
-    return None
+    return _without_lone_columns(problem) or _without_repeated_columns(problem)
+
+
+def _without_lone_columns(problem: Problem) -> Reduction | None:
+    X = problem.X
+    penalty = problem.penalty
+    if isinstance(X, Dense) or not (penalty.is_shared and (penalty.is_norm or penalty.is_smooth)):
+        return None
+    is_lone = find_lone_columns(problem)
+    if not routes.MERGED_COLUMNS.admits((np.count_nonzero(~is_lone) + X.shape[0]) / X.shape[1]):
+        return None
+    _LOG.info("  presolve: each row's lone columns are merged")
+    return merge_lone_columns(problem, is_lone, penalty.is_norm)
+
+
+def _without_repeated_columns(problem: Problem) -> Reduction | None:
+    if not problem.penalty.selects.any():  # Under a ridge alone, copies do no harm.
+        return None
+    originals = guess_originals(problem)
+    if not routes.DISTINCT_COLUMNS.admits(np.mean(originals == np.arange(len(originals)))):
+        return None
+    _LOG.info("  presolve: repeated columns are merged")
+    return merge_repeated_columns(problem, originals)
 
 
 def uses_working_sets(problem: Problem) -> bool:
@@ -303,6 +320,7 @@ def newton_settings(family: Family, penalty: Penalty) -> NewtonSettings:
         is_certified=not (family.is_smooth and penalty.unpenalized.all()),
         may_diverge=family.has_asymptote,
         has_linear_dual=not family.is_smooth and penalty.is_norm,
+        aims_inside=family.couples_rows and penalty.is_norm,
     )
 
 
@@ -320,7 +338,8 @@ def _methods(problem: Problem, trace: Trace) -> list[Method]:
         return [Method("a linear program for HiGHS", linear_program_path, budget=1), *sturdy]
 
     quick = []
-    if family.is_piecewise and penalty.is_smooth and penalty.has_ridge:
+    has_rowwise_dual = family.is_piecewise or (family.is_quadratic and problem.n_outputs == 1)
+    if has_rowwise_dual and penalty.is_smooth and penalty.has_ridge:
         if not family.is_smooth and (by_pivots := _dual_pivots(problem, trace)):
             return by_pivots + (sturdy or [_first_order_newton(problem)])
         if _suits_dual_descent(problem):
@@ -451,6 +470,7 @@ def _factored_newton(problem: Problem, order: int) -> Method:
     build = _how_to_build(problem)
     if build is Build.COLUMNS and penalty.selects.any() and penalty.is_separable:
         name = "the Hessian of the columns in play"
+        order = min(int(_ROOM_TO_GROW * order), problem.size)
         make_inner = partial(ColumnSteps, renewal=_renewal(problem), order=order)
     else:
         order = problem.size
@@ -469,6 +489,8 @@ def _how_to_build(problem: Problem) -> Build:
     if routes.STORED_PRODUCTS.admits(n_rows * problem.size**2 / problem.n_outputs):
         return Build.OUTER_PRODUCTS
     is_lasso = penalty.selects.any() and penalty.is_separable
+    if is_lasso and problem.n_outputs > 1:  # The whole takes a pass for each pair of outputs.
+        return Build.COLUMNS
     if is_lasso and isinstance(problem.X, Dense) and _is_short(problem):
         return Build.COLUMNS
     if problem.n_outputs > 1 and routes.STACKED_OUTPUTS.admits(n_rows * problem.size):

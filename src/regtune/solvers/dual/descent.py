@@ -10,12 +10,14 @@ Chosen for many sparse columns. It gives up where it crawls, as on badly scaled 
 the rest to Newton's method.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regtune.common.arrays import Floats, quotient
 from regtune.data.matrices import Sparse
+from regtune.families.insensitive import SquaredInPieces
 from regtune.families.piecewise import PiecewiseLoss
 from regtune.kernels import dual_ascent, simd
 from regtune.solvers.dual.multipliers import Multipliers
@@ -38,6 +40,8 @@ _MAX_MOMENTUM = 0.92
 
 
 def dual_descent_path(problem: Problem, trace: Trace) -> None:
+    if problem.loss.family.is_quadratic:
+        problem = replace(problem, loss=SquaredInPieces().loss(problem.loss.y, problem.loss.weight))
     by_rows = problem.X.by_rows()
     for lanes in simd.lane_groups(problem.n_lanes):
         _Descent(problem.lanes(lanes), by_rows, trace.lanes(lanes)).follow()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regtune.common.arrays import Floats, Indices, Mask
+from regtune.common.arrays import Floats, Indices
 from regtune.data.matrices import Matrix
 from regtune.families.hessian import Hessian
 from regtune.kernels.vectors import moved_entries
@@ -56,22 +56,30 @@ class OuterProducts:
 
 
 def build_columns(X: Matrix, hessian: Hessian, some: Indices, others: Indices) -> Floats:
-    """The block between two lists of coefficients, from products with one lane's ∇²L."""
+    """The block between two lists of coefficients, for one lane's ∇²L."""
     n_rows, width = X.shape
-    n_outputs = hessian.size // n_rows
     block = np.empty((len(some), len(others)))
-    by_output: list[Mask] = [others // width == k for k in range(n_outputs)]
     count = 8 * max(_COLUMN_ENTRIES // n_rows // 8, 1)  # Whole vectors.
-    for start in range(0, len(some), count):
-        part = slice(start, start + count)
-        outputs, columns = np.divmod(some[part], width)
-        vectors = X.dense_columns(columns)
-        if n_outputs > 1:
-            vectors = np.zeros((len(columns), n_outputs, n_rows))
-            vectors[np.arange(len(columns)), outputs] = X.dense_columns(columns)
-        products = hessian.times(vectors.reshape(len(columns), -1)).reshape(-1, n_outputs, n_rows)
-        for k, is_own in enumerate(by_output):
-            block[part, is_own] = X.correlate_with(products[:, k], others[is_own] % width)
+    if hessian.size == n_rows:
+        for start in range(0, len(some), count):
+            products = hessian.times(X.dense_columns(some[start : start + count]))
+            block[start : start + count] = X.correlate_with(products, others)
+        return block
+
+    # Against the coefficients of one output, each column gets one weight for each row.
+    outputs, features = np.divmod(some, width)
+    columns = X.dense_columns(features)
+    diagonal = hessian.diagonal().reshape(-1, n_rows)
+    coupling = hessian.coupling()
+    coupling = np.zeros(diagonal.shape) if coupling is None else coupling.reshape(diagonal.shape)
+    coupled = columns * coupling[outputs]
+    for k in np.unique(others // width):
+        theirs = np.flatnonzero(others // width == k)
+        own = np.flatnonzero(outputs == k)
+        their_columns = X.dense_columns(others[theirs] % width)
+        products = coupled @ (their_columns * -coupling[k]).T
+        products[own] = (columns[own] * diagonal[k]) @ their_columns.T
+        block[:, theirs] = products
     return block
 
 
