@@ -24,6 +24,10 @@ _MAX_ROUNDS = 4
 #: Of what the certificate allows: the imbalance that is good enough, and that which is aimed at.
 _ACCEPTED = 0.5
 _AIMED_AT = 0.25
+#: Shares by which a factor's diagonal is raised. That of classes is singular, since only their
+#: differences count, and must not magnify the rounding in their sum.
+_ROUNDING = 1e-11
+_SINGULAR = 1e-3
 
 
 class DualPoints:
@@ -116,14 +120,15 @@ class DualPoints:
         dual -= metric.times(self._multiply(solution))
 
     def _factor(self, metric: Hessian, is_open: Mask) -> Any:
-        """Of Fᵀ M F, raised clear of its rounding."""
+        """Of Fᵀ M F."""
         gram = np.zeros((len(self.is_free),) * 2)
         if self.problem.n_outputs > 1:
             build_square(self.F, metric, np.arange(len(gram)), gram)
         else:
             build_whole(self.F, metric, gram)
         gram = gram[np.ix_(self.is_free, self.is_free)] * np.outer(is_open, is_open)
-        np.fill_diagonal(gram, np.where(gram.diagonal() > 0, gram.diagonal() * (1 + 1e-11), 1.0))
+        raised = gram.diagonal() * (1 + (_SINGULAR if self.problem.n_outputs > 1 else _ROUNDING))
+        np.fill_diagonal(gram, np.where(raised > 0, raised, 1.0))
         return linalg.lapack.dpotrf(gram)[0], False
 
     def _correlate(self, dual: Floats) -> Floats:
