@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import regtune
-from regtune.cli.terminal import print_result, printing_notes, wants_progress
+from regtune.cli.terminal import print_result, printing_notes
 from regtune.workflow.options import COLUMNS, COMMON, FILE, MODEL, TUNING, Options, flag
 
 
@@ -129,7 +129,7 @@ def fit(data: Data, as_json: AsJson = False, **keywords: Any) -> None:
     if keywords["keep_predictions"] and not as_json:
         raise ValueError("--keep-predictions adds to the output of --json; give that too")
     with printing_notes() as notes:
-        analysis = regtune.fit(data, progress=wants_progress(), **keywords)
+        analysis = regtune.fit(data, **keywords)
         notes[:0] = analysis.notes
     print_result(analysis.to_dict() if as_json else sections(analysis))
 
@@ -148,7 +148,7 @@ def compare(
     """Score several tuned models on the same outer folds, and say which differences are noise."""
     from regtune.workflow.comparison import compare_on_table
 
-    options = Options(progress=wants_progress(), **keywords)
+    options = Options(**keywords)
     with printing_notes() as notes:
         sections, numbers = compare_on_table(data, options, models or [], notes)
     print_result(numbers | {"notes": notes} if as_json else sections)
@@ -170,7 +170,7 @@ def study(
     """Show how the best strength changes with the number of training rows."""
     from regtune.workflow.study import study_table
 
-    options = Options(progress=wants_progress(), **keywords)
+    options = Options(**keywords)
     with printing_notes() as notes:
         sections, numbers = study_table(data, options, fractions, splits, notes)
     print_result(numbers | {"notes": notes} if as_json else sections)

@@ -42,10 +42,6 @@ def print_error(message: str) -> None:
     print(f"error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
 
 
-def wants_progress() -> bool:
-    return sys.stderr.isatty()
-
-
 @contextmanager
 def printing_notes() -> Iterator[list[str]]:
     """Print the notes at the end, and before any error, which they may explain."""

@@ -11,8 +11,8 @@ from rich.progress import track
 from sklearn.base import is_classifier
 
 import regtune
-from regtune.cli.terminal import wants_progress
 from regtune.common import routes
+from regtune.workflow.display import wants_progress
 from regtune.workflow.models import MODELS
 
 _STRENGTHS = [0.1, 0.2, 0.3]

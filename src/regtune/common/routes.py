@@ -148,10 +148,10 @@ CHECKPOINTS = Route(2**22)
 CHEAP_COEFFICIENTS = Route(2**16)
 CHEAP_PIVOTS = Route(400)
 #: Coefficients of a smooth loss for each row. Up to it, a search solves its whole coarse grid.
-CHEAP_WEAK_END = Route(0.05)
-#: Held-out predictions along the whole grid that are kept for `keep_predictions` (32 MB). With
+CHEAP_WEAK_END = Route(0.1)
+#: Held-out predictions along the whole grid that are kept for `keep_predictions` (64 MB). With
 #: more, the folds are fitted once again at the chosen value.
-KEPT_PREDICTIONS = Route(2**22)
+KEPT_PREDICTIONS = Route(2**23)
 #: Splits × columns for each stored entry of X. Up to it, the folds' scales are merged from those of
 #: the test sets; beyond it, each training set is measured by itself.
 SHARED_SPREADS = Route(0.9)

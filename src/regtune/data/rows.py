@@ -55,6 +55,11 @@ class Data:
     def is_sparse(self) -> bool:
         return not isinstance(self.X, np.ndarray)
 
+    @functools.cached_property
+    def longest_column(self) -> int:
+        """The most entries that a column of a sparse X stores."""
+        return int(np.bincount(self.X.indices).max(initial=0))
+
     def targets(self, rows: Indices) -> Floats:
         """(rows, outputs): y itself, or ±1 for each class against the rest."""
         if not self.n_classes:

@@ -9,7 +9,7 @@ from scipy.interpolate import Akima1DInterpolator
 from regtune.common.arrays import Floats, Indices
 from regtune.model import Model
 from regtune.selection import rules, stopping
-from regtune.selection.curve import Curve
+from regtune.selection.curve import Curve, leading_curve
 
 #: A rule's value is resolved once it is within this factor of where it is expected.
 _RESOLUTION = 1.1
@@ -30,9 +30,14 @@ class Pace(NamedTuple):
     patience: float
 
     @staticmethod
-    def of(model: Model) -> "Pace":
-        """A lasso goes from empty to full within three decades, where a ridge takes about eight."""
-        return Pace(step=1.5, patience=4.0) if model.l1_ratio else Pace(step=3.0, patience=9.0)
+    def of(model: Model, is_at_once: bool = False) -> "Pace":
+        """A lasso goes from empty to full within three decades, where a ridge takes about eight.
+
+        A grid that is solved at once has longer steps, as none of them can overshoot the end.
+        """
+        if not model.l1_ratio:
+            return Pace(step=3.0, patience=9.0)
+        return Pace(step=1.7 if is_at_once else 1.5, patience=4.0)
 
 
 def thinned(strengths: Floats, step: float) -> Floats:
@@ -44,8 +49,7 @@ def thinned(strengths: Floats, step: float) -> Floats:
     return np.array([*kept, strengths[-1]] if strengths[-1] < kept[-1] else kept)
 
 
-def coarse_grid(model: Model, fine: Floats) -> Floats:
-    step = Pace.of(model).step
+def coarse_grid(model: Model, fine: Floats, step: float) -> Floats:
     if model.l1_ratio:
         return thinned(fine, step)
     turn = np.count_nonzero(fine[: len(fine) // 2] > fine[0] / _NEARLY_EMPTY)
@@ -57,6 +61,9 @@ def missing_values(curve: Curve, rule: str, pace: Pace, fine_step: float) -> Flo
 
     The rules are applied to an interpolant of the curve, at strengths `fine_step` apart.
     """
+    curve = curve.blends[leading_curve(curve.blends, rule)]
+    if not np.isfinite(curve.mean).any():
+        return np.empty(0)
     levels = -np.log(curve.strengths)
     counts = np.maximum(np.round(np.diff(levels) / np.log(fine_step)), 1)
     known = np.append(0, counts.cumsum()).astype(int)

@@ -20,7 +20,7 @@ import numpy as np
 from regtune.common.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.selection import grids, metrics, placing, stopping
-from regtune.selection.curve import Curve, leading_curve
+from regtune.selection.curve import Curve
 from regtune.selection.placing import Pace
 from regtune.selection.scoring import decide
 from regtune.selection.validation import Validation
@@ -62,21 +62,21 @@ def search(validation: Validation, strengths: Floats, strategy: Strategy) -> Cur
     model = validation.procedure.model
     may_stop = (strategy.is_adaptive or strategy.stops_early) and strengths[0] > strengths[-1]
     is_coarse = may_stop and strategy.is_adaptive and not validation.has_cheap_values
-    grid = placing.coarse_grid(model, strengths) if is_coarse else strengths
-    descends = may_stop and not validation.has_cheap_values
-    if is_coarse and plan.has_cheap_weak_end(model, validation.whole):
-        descends = False
+    is_at_once = is_coarse and plan.has_cheap_weak_end(model, validation.whole)
+    descends = may_stop and not (validation.has_cheap_values or is_at_once)
+    pace = Pace.of(model, is_at_once)
+    grid = placing.coarse_grid(model, strengths, pace.step) if is_coarse else strengths
     with validation.runner.counting(None if may_stop else len(grid)):
         walk = _descend(validation, grid, strategy) if descends else _solve_all(validation, grid)
         if strategy.untuned is not None and grid[0] > grid[-1]:
-            step = Pace.of(model).step if is_coarse else None
+            step = pace.step if is_coarse else None
             _grow(walk, step, may_weaken=walk.curve.strengths[-1] == grid[-1])
             if walk.curve.strengths[-1] <= grid[-1]:
                 _look_beyond(walk, step, strategy.untuned)
         if may_stop and not descends:
             walk.cut(stopping.count_worth_keeping(walk.curve, _SHOWN_PAST_BEST))
         if is_coarse:
-            _resolve(walk, strategy.rule, (strengths[:-1] / strengths[1:]).min())
+            _resolve(walk, strategy.rule, pace, (strengths[:-1] / strengths[1:]).min())
     return walk.curve
 
 
@@ -152,13 +152,9 @@ def _is_spent(validation: Validation, latest: Curve, curve: Curve) -> bool:
     return stopping.is_spent(validation.procedure.model, rows, fit, is_worse, curve.is_stepped)
 
 
-def _resolve(walk: Walk, rule: str, fine_step: float) -> None:
-    pace = Pace.of(walk.validation.procedure.model)
+def _resolve(walk: Walk, rule: str, pace: Pace, fine_step: float) -> None:
     for _ in range(_MOST_REFINEMENTS if walk.validation.is_resumable else 1):
-        curve = walk.curve.blends[leading_curve(walk.curve.blends, rule)]
-        if not np.isfinite(curve.mean).any():
-            return
-        if not len(missing := placing.missing_values(curve, rule, pace, fine_step)):
+        if not len(missing := placing.missing_values(walk.curve, rule, pace, fine_step)):
             return
         walk.insert(missing)
 

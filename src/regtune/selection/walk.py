@@ -1,6 +1,7 @@
 """A curve that is scored piece by piece, each piece starting from the nearest fits before it."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +19,10 @@ class Walk:
         #: The last fits of some earlier pieces, strongest first.
         self._checkpoints: list[Curve] = []
         first, *rest = self._pieces(strengths)
-        self.curve = self._assess(first, None)
+        part = self._assess(first, None)
         #: The fits at the weakest value.
-        self.end = self.curve.end()
+        self.end = part.end()
+        self.curve = self._trimmed(part)
         for piece in rest:
             self.extend(piece)
 
@@ -28,16 +30,13 @@ class Walk:
         """Add values that are weaker than all so far."""
         for piece in self._pieces(strengths):
             self._keep_checkpoint()
-            part = self._assess(piece, self.end)
-            self.end = part.end()
-            self.curve = self._joined(part)
+            self.end = self._add(piece, self.end)
 
     def insert(self, strengths: Floats) -> None:
         """Add values that are stronger than the last."""
-        for before, some in itertools.groupby(strengths, self._nearest):
+        for start, some in itertools.groupby(strengths, self._nearest):
             for piece in self._pieces(np.array([*some])):
-                before = self._assess(piece, before)
-                self.curve = self._joined(before)
+                start = self._add(piece, start)
         order = np.argsort(-self.curve.strengths)
         self.curve = self.curve.at(order, self.validation.procedure.keeps_paths)
 
@@ -49,7 +48,7 @@ class Walk:
     def _nearest(self, strength: float) -> Curve | None:
         """The fits to start from, or None if the empty model is nearer."""
         ends = [*self._checkpoints, self.end]
-        starts = np.array([self.curve.strengths[0], *(end.strengths[-1] for end in ends)])
+        starts = np.array([self.curve.strengths.max(), *(end.strengths[-1] for end in ends)])
         # Coming back from a weaker fit takes longer, since it has more columns in play.
         falls = np.log(starts / strength)
         return [None, *ends][np.where(falls > 0, falls, -_RETURN_COST * falls).argmin()]
@@ -62,8 +61,15 @@ class Walk:
         with self.validation.runner.counted(len(strengths)):
             return self.validation.assess(strengths, before)
 
-    def _joined(self, piece: Curve) -> Curve:
-        return self.curve.followed_by(piece, self.validation.procedure.keeps_paths)
+    def _add(self, strengths: Floats, start: Curve | None) -> Curve:
+        """Returns the last of the new fits."""
+        part = self._assess(strengths, start)
+        keeps_paths = self.validation.procedure.keeps_paths
+        self.curve = self.curve.followed_by(self._trimmed(part), keeps_paths)
+        return part.end()
+
+    def _trimmed(self, part: Curve) -> Curve:
+        return part if self.validation.procedure.keeps_paths else replace(part, fold_paths=())
 
     def _keep_checkpoint(self) -> None:
         size = sum(fit.n_entries for fit in self.end.fold_paths)

@@ -67,6 +67,8 @@ def centre_classes(solution: Solution, penalty: Penalty) -> None:
 
 def fold_constants_into_intercept(solution: Solution, rows: Rows, shift: Floats) -> None:
     """Make a constant column's coefficient exactly 0, keeping the predictions."""
+    if rows.data.is_sparse and rows.data.longest_column < len(rows.rows) and not shift.any():
+        return
     value = rows.first_row()
     suspects = solution.columns[((value != 0) | (shift != 0))[solution.columns]]
     if len(constant := rows.constant_among(suspects)):

@@ -32,7 +32,9 @@ def hessian(problem: Problem, order: Any) -> Any:
     if isinstance(X, Dense):
         # Where the curvature is constant in pieces, only the rows that change sides are added.
         n_added = n_rows / (8 if family.is_piecewise and family.is_smooth else 1)
-        return n_added * order * (order / 40 + 2) + cholesky(order) + 4 * order**2
+        # A whole Hessian weighs the rows anew for each pair of outputs.
+        n_copies = 1 if problem.penalty.selects.any() else (problem.n_outputs + 1) / 2
+        return n_added * order * (order / 40 + 2 * n_copies) + cholesky(order) + 4 * order**2
     pairs = (X.n_stored * problem.n_outputs) ** 2 / n_rows
     return pairs / 2 + cholesky(order) + 5 * problem.size**2
 

@@ -1,6 +1,7 @@
 """Results as text, for a terminal, a notebook or a page. Nothing heavy is imported here."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
@@ -56,6 +57,10 @@ def number(value: float) -> str:
     ('0.1235', '12,346', '3e-09')
     """
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0:.4g}"
+
+
+def wants_progress() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 def working(label: str, is_shown: bool) -> AbstractContextManager[object]:

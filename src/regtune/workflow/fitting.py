@@ -45,8 +45,8 @@ def fit(
         A name that ``--model`` takes. By default lasso for numbers, logistic for classes.
     **options
         The command's other flags, with ``_`` for ``-``: ``drop=["id"]``, ``log_target=True``,
-        ``cv=10``. `test` may be a frame and `grid` a list or a count. ``progress=True`` shows
-        a bar.
+        ``cv=10``. `test` may be a frame and `grid` a list or a count. It uses every core unless
+        `jobs` is set, and shows a bar on a terminal unless ``progress=False``.
 
     Returns
     -------

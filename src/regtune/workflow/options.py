@@ -6,11 +6,12 @@ Nothing heavy is imported here, so that ``--help`` is quick.
 import difflib
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
 
+from regtune.workflow.display import wants_progress
 from regtune.workflow.models import MODELS
 
 MAX_GRID = 1_000
@@ -125,7 +126,7 @@ class Options:
     C: Annotated[float | None, Flag(TUNING, "C", "Fix the strength, if it is C.")] = None
     grid: Annotated[
         str | int | Sequence[float] | None,
-        Flag(TUNING, "LOW:HIGH:COUNT", "Strengths to try, evenly spaced in log."),
+        Flag(TUNING, "LOW:HIGH:COUNT", "Strengths to try, in place of a search."),
     ] = None
     cv: Annotated[
         str | int | None, Flag(TUNING, "K|loo|gcv|alo", "Folds, by default 5; or a leave-one-out.")
@@ -144,7 +145,7 @@ class Options:
     subsample: Annotated[
         float | None, Flag(TUNING, "F", "Tune on this fraction, or count, of the rows.")
     ] = None
-    stop_early: Annotated[bool, Flag(TUNING, None, "End the path once past the best.")] = False
+    stop_early: Annotated[bool, Flag(TUNING, None, "End a --grid once past the best.")] = False
     relax: Annotated[bool, Flag(TUNING, None, "Blend an L1 fit with its unshrunk refit.")] = False
     keep_predictions: Annotated[
         bool, Flag(TUNING, None, "Add each row's held-out prediction to --json.")
@@ -162,18 +163,20 @@ class Options:
         Flag(COMMON, "NAME,...", "Scores, such as r2 or roc_auc; the first chooses."),
     ] = None
     seed: Annotated[int, Flag(COMMON, "N", "Seed of the shuffle.", 0, 2**32 - 1)] = 0
-    jobs: Annotated[int | None, Flag(COMMON, "N", "Threads; -1 is one a core.", max=1024)] = None
+    jobs: Annotated[int | None, Flag(COMMON, "N", "Threads; by default one a core.", max=1024)] = (
+        None
+    )
     out: Annotated[Path | None, Flag(COMMON, "MODEL.json", "Save the model, for predict.")] = None
     report: Annotated[Path | None, Flag(COMMON, "FILE.html", "Write a one-file report.")] = None
     figures: Annotated[Path | None, Flag(COMMON, "DIR", "Write the figures as PNG files.")] = None
     force: Annotated[bool, Flag(COMMON, None, "Replace files that regtune did not write.")] = False
 
-    progress: bool = False
+    progress: bool = field(default_factory=wants_progress)
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
         """Take a Python caller's values, which no parser of flags has checked."""
-        known = {field.name: field.type for field in fields(cls)}
+        known = {each.name: each.type for each in fields(cls)}
         for name in keywords.keys() - known.keys():
             close = difflib.get_close_matches(name, known, n=1)
             raise TypeError(f"there is no option {name!r}" + "".join(f"; try {c!r}" for c in close))

@@ -36,6 +36,8 @@ from regtune.workflow.recipe import CONCORDANCE, Recipe, choose_recipe
 # Features for each column. Beyond it, most are zero, and the iterative solvers are several times
 # faster on a sparse matrix.
 _SPARSE_FROM = 5
+#: Entries of X for all outputs. With fewer, threads wait for the interpreter and only cost time.
+_THREADED_FROM = 2**19
 #: Of the rows. Fewer with a level of their own hardly move a score.
 _LONE_SHARE = 0.01
 _OF_THE_POSITIVE_CLASS = ("f1", "jaccard", "precision", "recall", "average_precision")
@@ -114,10 +116,16 @@ class Plan:
         """What every loop over splits takes beside X and y."""
         return self.data.row_keywords | {
             "groups": self.dependence,
-            "n_jobs": self.options.jobs,
+            "n_jobs": self.options.jobs or self._default_jobs(),
             "scoring": self.scorers(self.recipe.scoring),
             "progress": self.options.progress,
         }
+
+    def _default_jobs(self) -> int:
+        if self.matrix is None:
+            return -1
+        n_outputs = len(self.classes) if len(self.classes) > 2 else 1
+        return -1 if self.matrix.size * n_outputs > _THREADED_FROM else 1
 
     def tuning_keywords(self) -> dict[str, Any]:
         options = self.options

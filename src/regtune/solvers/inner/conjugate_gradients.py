@@ -21,7 +21,7 @@ def conjugate_gradients(
     lanes: Mask,
     max_iter: int,
     halt: Mask,
-    reduction: float = 0.0,
+    reduction: Floats | float = 0.0,
     is_solved: Callable[[Floats], Mask] | None = None,
 ) -> Result:
     """Until the squared residual, in the preconditioner's norm, has fallen by `reduction`, or the

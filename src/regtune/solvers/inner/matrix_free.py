@@ -5,7 +5,11 @@
 Chosen when the penalty is smooth and the coefficients are too many to factor a Hessian.
 """
 
-from regtune.common.arrays import Floats, Mask
+from typing import Any
+
+import numpy as np
+
+from regtune.common.arrays import Floats, Mask, quotient
 from regtune.families.hessian import Hessian
 from regtune.penalties.penalty import Face
 from regtune.solvers.inner.conjugate_gradients import conjugate_gradients
@@ -15,6 +19,13 @@ from regtune.solvers.problem import Problem
 _MAX_PRODUCTS = 500
 #: By how much a step cuts the squared residual.
 _REDUCTION = 1e-3
+_LEAST_REDUCTION = 0.1
+#: Of the loss's diagonal in the preconditioner (Hsia, Chiang and Lin 2018). The whole would spread
+#: out the many eigenvalues that are the ridge's alone.
+_JACOBI_SHARE = 0.1
+#: Of the tolerance, what a last step aims at. After so many steps, that estimate is not trusted.
+_LAST_SHARE = 0.2
+_USUAL_STEPS = 5
 
 
 class ImplicitSystem:
@@ -32,7 +43,9 @@ class ImplicitSystem:
         self.passes += 2
         return self.X.correlate(self.hessian.times(self.X.multiply(vectors)))
 
-    def solve(self, face: Face, damping: Floats, b: Floats, lanes: Mask) -> Floats:
+    def solve(
+        self, face: Face, damping: Floats, b: Floats, lanes: Mask, reduction: Any = _REDUCTION
+    ) -> Floats:
         """With the face's Hessian and the damping added, among the face's free coefficients."""
 
         def times(vectors: Floats) -> Floats:
@@ -45,7 +58,7 @@ class ImplicitSystem:
         max_iter = int(min(_MAX_PRODUCTS, self.control.budget / 2))
         halt = self.control.halt
         return conjugate_gradients(
-            times, precondition, b, lanes, max_iter, halt, _REDUCTION
+            times, precondition, b, lanes, max_iter, halt, reduction
         ).solution
 
 
@@ -53,11 +66,16 @@ class MatrixFreeSteps:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.damping = ITERATIVE_DAMPING * problem.squared_norms
+        self.inverse_ridge = problem.penalty.inverse_curvature()
 
     def step(self, iterate: Iterate, model: QuadraticModel) -> Step:
         system = ImplicitSystem(self.problem, model.hessian)
+        system.diagonal *= _JACOBI_SHARE
         face = self.problem.penalty.face(iterate.coef, iterate.strength)
-        direction = system.solve(
-            face, self.damping, -model.gradient - face.gradient, iterate.active
-        )
+        b = -model.gradient - face.gradient
+        # A strength's last step need only bring the gap, about ‖b‖² / 2λ, within the tolerance.
+        gap = np.vecdot(b * self.inverse_ridge, b) / (2 * iterate.strength)
+        enough = quotient(_LAST_SHARE * iterate.tolerance, gap).clip(_REDUCTION, _LEAST_REDUCTION)
+        reduction = np.where(iterate.n_iter < _USUAL_STEPS, enough, _REDUCTION)
+        direction = system.solve(face, self.damping, b, iterate.active, reduction)
         return Step(direction, model.hessian, system.passes)
