@@ -178,7 +178,8 @@ def test_bad_option_of_a_function(name):
     functions = [function for function in FUNCTIONS if name in function.__kwdefaults__]
     assert functions
     for function in functions:
-        for value in BAD_OPTIONS[name]:
+        is_optional = function.__kwdefaults__[name] is None
+        for value in (each for each in BAD_OPTIONS[name] if not (each is None and is_optional)):
             with pytest.raises(ValueError, match=rf"\b{name}\b"):
                 function(regtune.LinearSVC(), X, Y, **{name: value})
 

@@ -39,7 +39,7 @@ def test_every_parameter_is_accepted_and_only_the_documented_defaults_differ(nam
     settled = {
         key: value for key, value in reference.items() if value not in ("warn", "deprecated")
     }
-    documented = {"tol", "max_iter", "cv", "alphas", "precompute", "l1_ratios"}
+    documented = {"tol", "max_iter", "cv", "alphas", "Cs", "precompute", "l1_ratios"}
     if name.startswith("Logistic"):  # From version 1.10, alpha=1 stands in for C=1.
         documented |= {"alpha", "solver"}
     assert {key for key, value in settled.items() if ours[key] != value} <= documented

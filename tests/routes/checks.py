@@ -48,7 +48,7 @@ def assert_optimal(case, split, value, fit, gap):
 
 
 def assert_path_is_optimal(case, path):
-    for k in CHECKED:
+    for k in np.minimum(CHECKED, len(path.grid) - 1):  # Folds in place of leave-one-out stop early.
         fit = shaped(case, path.coef[k], path.intercept[k])
         assert_optimal(case, None, path.grid[k], fit, path.gap[k])
 
@@ -132,6 +132,26 @@ def default_grid(case):
         np.testing.assert_allclose(path.grid, grid_of(case), 1e-4)
     if case.l1_ratio:
         assert not path.coef[0][..., case.factors > 0].any(), "the first fit is not empty"
+
+
+def default_search(case):
+    """Wherever it puts its values, their fits are optimal and their scores are those of a grid."""
+    tuning = tuned(case, grid=None, cv=case.splits)
+    assert tuning.max_gap <= TOL
+    k = list(tuning.grid).index(tuning.best)
+    fit = shaped(case, tuning.path.coef[k], tuning.path.intercept[k])
+    assert_optimal(case, None, tuning.best, fit, tuning.path.gap[k])
+    given = tuned(case, grid=tuning.grid, cv=case.splits)
+    np.testing.assert_allclose(tuning.mean[: k + 1], given.mean[: k + 1], 5e-3)
+
+
+def default_ridge(case):
+    """It is leave-one-out, or else five folds."""
+    parameters = case.parameters | {"size_exponent": case.options["size_exponent"]}
+    with warnings.catch_warnings(action="ignore", category=regtune.GridEdgeWarning):
+        tuning = regtune.RidgeCV(**parameters).fit(**case.data).tuning_
+    given = tuned(case, grid=tuning.grid, cv=5 if len(tuning.scores) == 5 else "loo")
+    np.testing.assert_allclose(tuning.mean, given.mean, 5e-3)
 
 
 def _residual_targets(case):

@@ -36,6 +36,8 @@ PLANS = {
     "single-fit": Plan([checks.single_fit] * 7),
     "text": Plan([checks.single_fit] * 9, ["logistic", "squared-hinge", "hinge"], TEXT),
     "default-grid": Plan([checks.default_grid] * 2),
+    "default-search": Plan([checks.default_search] * 4, ["elastic-net", "logistic"], CONTINUOUS),
+    "default-ridge": Plan([checks.default_ridge] * 3, ["ridge"], CONTINUOUS),
     "loo": Plan([checks.leave_one_out] * 4, RIDGES, UNBOUNDED),
     "gcv": Plan([checks.generalized] * 4, RIDGES, IN_PLACE),
     "alo": Plan([checks.approximate] * 3, ["elastic-net"], CONTINUOUS),

@@ -209,7 +209,7 @@ def test_a_ranking_score_that_every_value_ties_is_reported():
         tuning = tune(LogisticRegression(), X, y, grid=10, scoring="roc_auc")
     assert "flat" in repr(tuning)
     with pytest.warns(UserWarning, match="sees only the order"):
-        tune(LogisticRegression(l1_ratio=1), X, y, scoring="roc_auc")
+        tune(LogisticRegression(l1_ratio=1), X, y, grid=100, scoring="roc_auc")
 
 
 @pytest.mark.filterwarnings("ignore::regtune.GridEdgeWarning")

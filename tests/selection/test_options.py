@@ -269,7 +269,7 @@ def test_adaptive_factors_come_from_each_folds_own_rows():
 def test_leave_one_out_that_is_out_of_reach_uses_folds_and_says_so(monkeypatch):
     monkeypatch.setattr(routes.REQUIRED_FACTOR, "limit", 2)
     with pytest.warns(UserWarning, match="5 shuffled folds were used"):
-        model = RidgeCV().fit(X, Y)
+        model = RidgeCV(cv="loo").fit(X, Y)
     assert_same_tuning(model.tuning_, tune(Ridge(), X, Y, random_state=0))
     assert "out of reach" in repr(model.tuning_)
 

@@ -62,7 +62,7 @@ def test_ratios_are_compared_on_the_same_shuffled_folds():
 
 def test_each_logistic_ratio_gets_the_grid_that_it_gets_alone():
     X, y = KINDS["logistic_l2"].data(60, 200)
-    twin = LogisticRegressionCV(l1_ratios=[0, 1], tol=1e-12).fit(X, y)
+    twin = LogisticRegressionCV(10, l1_ratios=[0, 1], tol=1e-12).fit(X, y)
     for k, name in enumerate(["logistic_l2", "logistic_l1"]):
         alone = tune(KINDS[name](), X, y, grid=10, cv=5)
         assert_allclose(twin.grids_[k, -len(alone.grid) :], alone.grid)

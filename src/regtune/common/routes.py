@@ -35,11 +35,11 @@ DENSE_COPY = Route(3)
 SPARSE_COPY = Route(0.15)
 #: Rows × outputs, over all the lanes that are solved together, unless X has more entries.
 LANE_ENTRIES = Route(2**19)
-#: The same for training sets with many outputs each, by the longer side of X.
-MANY_OUTPUTS = Route(2**18)
 #: The same for one step of Newton's method to cost little more than the calls that make it up. A
 #: smaller problem walks several parts of its grid side by side.
 OVERHEAD_ENTRIES = Route(2**14)
+#: Outputs. More fill the vectors of a product without the help of other training sets.
+FEW_OUTPUTS = Route(15)
 #: Share of the rows that a training set leaves out. Beyond it, a copy of its own rows serves it
 #: better than a lane over all.
 LEFT_OUT = Route(0.6)
@@ -126,6 +126,8 @@ DOMINANT_COLUMNS = Route(1e6)
 #: Rows × columns × the lesser of them. Beyond it, exact leave-one-out under standardize takes
 #: minutes, as it does for the same work under balanced classes.
 RESCALING_WORK = Route(2e10)
+#: The same work. Beyond it, folds are the default.
+CHEAP_CORRECTIONS = Route(2e8)
 #: 1 / (1 − leverage). Beyond it that difference is mostly rounding, and the row is left out by a
 #: refit.
 LEVERAGE_ODDS = Route(1e7)

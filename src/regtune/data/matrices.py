@@ -66,6 +66,11 @@ class Dense:
         """A copy of those rows of Xᵀ."""
         return self.columns[columns].astype(np.float64, copy=False)
 
+    def column_blocks(self, columns: Indices) -> Iterator[tuple[slice, Floats]]:
+        """The same copy, by a few rows of X at a time."""
+        for rows in _row_blocks(self.shape[0], len(columns)):
+            yield rows, self.columns[columns, rows].astype(np.float64, copy=False)
+
     def add_gram(self, rows: Indices, weight: Floats, gram: Floats) -> Floats:
         """Add Σₘ weight[m] x xᵀ, for x = X[rows[m]], to a symmetric matrix, and return that."""
         size = max(_BLOCK_ENTRIES // self.shape[1], 512)
@@ -177,6 +182,11 @@ class Sparse:
     def dense_columns(self, columns: Indices) -> Floats:
         return self._by_columns[:, columns].T.toarray("C")
 
+    def column_blocks(self, columns: Indices) -> Iterator[tuple[slice, Floats]]:
+        chosen = self._by_columns[:, columns].tocsr()
+        for rows in _row_blocks(self.shape[0], len(columns)):
+            yield rows, chosen[rows].T.toarray("C")
+
     @functools.cached_property
     def _by_columns(self) -> Any:
         return self.by_columns()
@@ -258,6 +268,12 @@ class RoughColumns:
         most *= self.lengths
         most *= lengths.reshape(-1, 1)
         return most
+
+
+def _row_blocks(n_rows: int, n_columns: int) -> list[slice]:
+    """Each has rows enough for its products to outweigh the adding up."""
+    size = max(_BLOCK_ENTRIES // max(n_columns, 1), 1024)
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def _directions(vectors: Floats, lengths: Floats) -> Floats:

@@ -190,16 +190,17 @@ class Binding:
         frame = X if hasattr(X, "columns") else None
         return Folds(self.whole, self.rows, splits, transform, self.fold_model, frame)
 
-    def check_grid(self, grid: Any, name: str = "grid") -> GridRequest:
-        """With given values in order. `make_grid` fills in the others."""
-        if grid is None:
-            return None
+    def check_grid(self, grid: Any, name: str = "grid") -> int | Grid:
+        """A count, for `make_grid` to fill in, or the given values in order."""
         if isinstance(grid, Integral):
             return check_count(grid, name)
         values = self.unit.check(grid, name)
         if values.ndim == 0:
             raise ValueError(f"{name} must be a count or a sequence of values; got {grid!r}.")
         return self.given_grid(values)
+
+    def check_request(self, grid: Any, name: str = "grid") -> GridRequest:
+        return None if grid is None else self.check_grid(grid, name)
 
     def given_grid(self, values: Floats) -> Grid:
         strengths = self.strengths_of(values)

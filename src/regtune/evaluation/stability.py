@@ -170,7 +170,7 @@ def stability(
     dependence = binding.dependence(groups, random_state)
     runner = Runner(n_jobs, check_flag(progress, "progress"), "Fitting halves")
 
-    strengths = _strengths(binding, binding.check_grid(grid))
+    strengths = _strengths(binding, binding.check_request(grid))
     if options.keys() - set(BY_ROW):
         options["cv"] = cv = read_once(options.get("cv"))
         options |= {"grid": grid, "groups": dependence, "n_jobs": n_jobs}

@@ -86,11 +86,20 @@ def is_cheap(model: Model, rows: Rows) -> bool:
     """Whether a ridge's leave-one-out takes one decomposition, where folds would take several."""
     if not model.is_ridge or (model.standardize and _is_sparse_and_wide(rows)):
         return False
+    if not routes.CHEAP_CORRECTIONS.admits(_correcting_work(model, rows)):
+        return False
     return plan.factorizations(rows).of_gram and is_within_reach(model, rows)
 
 
 def is_within_reach(model: Model, sample: Rows) -> bool:
     """Whether a ridge's exact leave-one-out is in proportion, to judge by the shape of the data."""
+    order = min(len(sample.rows), sample.data.n_features)
+    work = _correcting_work(model, sample)
+    return routes.REQUIRED_FACTOR.admits(order) and routes.RESCALING_WORK.admits(work)
+
+
+def _correcting_work(model: Model, sample: Rows) -> float:
+    """For the class weights and the scales that hold without each row."""
     shape = len(sample.rows), sample.data.n_features
     order = min(shape)
     work = 0.0
@@ -99,7 +108,7 @@ def is_within_reach(model: Model, sample: Rows) -> bool:
         work += len(_alike(sample)) * order**3 / 10 / sample.data.n_classes ** (2 * is_by_class)
     if model.standardize:
         work += order**4 / 10 if _is_sparse_and_wide(sample) else order * shape[0] * shape[1]
-    return routes.REQUIRED_FACTOR.admits(order) and routes.RESCALING_WORK.admits(work)
+    return work
 
 
 @dataclass

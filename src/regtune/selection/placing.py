@@ -4,17 +4,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import Akima1DInterpolator
+from scipy.interpolate import CubicSpline
 
 from regtune.common.arrays import Floats, Indices
 from regtune.model import Model
-from regtune.selection import rules, stopping
+from regtune.selection import stopping
 from regtune.selection.curve import Curve, leading_curve
 
 #: A rule's value is resolved once it is within this factor of where it is expected.
 _RESOLUTION = 1.1
 #: The same for a score that counts rows, whose noise hides anything finer.
 _STEPPED_RESOLUTION = 1.5
+#: Of what is at stake, a gain that is not worth a fit.
+_FLAT = 2e-5
 #: Values. With fewer, a plot of the curve or the path shows its corners.
 _FEWEST = 12
 #: An L2 grid starts so strong that the model does little while the strength falls by this factor.
@@ -72,11 +74,12 @@ def missing_values(curve: Curve, rule: str, pace: Pace, fine_step: float) -> Flo
 
     wanted = set()
     resolution = np.log(_STEPPED_RESOLUTION if curve.is_stepped else _RESOLUTION)
-    for each in {"best", rule} | ({"1se"} if np.isfinite(curve.se).all() else set()):
+    flat = _FLAT * stopping.stakes(curve)
+    for each in {"best", rule} | ({"1se"} if np.isfinite(expected.se[0]) else set()):
         found = known[curve.index(each)]
         target = expected.index(each)
-        is_level = abs(expected.mean[target] - expected.mean[found]) <= _flat(curve)
-        if abs(fine[target] - fine[found]) > resolution and (each == "1se" or not is_level):
+        matters = each == "1se" or abs(expected.mean[target] - expected.mean[found]) > flat
+        if matters and abs(fine[target] - fine[found]) > resolution:
             wanted.add(target)
 
     # An interpolant cannot see into a long step beside the best.
@@ -103,24 +106,23 @@ def _longest_segment(curve: Curve, places: Indices) -> int:
     return int(np.where(widths > 1, np.hypot(widths / places[-1], heights), 0).argmax())
 
 
-def _flat(curve: Curve) -> float:
-    """A gain that is not worth a fit."""
-    return stopping.NEGLIGIBLE / 10 * stopping.stakes(curve)
-
-
 def _interpolated(curve: Curve, strengths: Floats) -> Curve:
-    """Its mean and standard error. Akima's cubic rises over a peak, and does not ring at a step."""
+    """By a cubic spline in log strength. It may rise above its knots only beside the best."""
     mean = curve.usable
+    best = curve.index("best")
     # A fit that fails or blows up is no worse a neighbour than a typical one.
-    floor = np.fmin(mean[0], np.nanmedian(mean[np.isfinite(mean)]))
+    floor = np.fmin(mean[0], np.median(mean[np.isfinite(mean)]))
     mean = np.fmax(mean, floor)
     levels = -np.log(curve.strengths)
-    fine = (-np.log(strengths)).clip(levels[0], levels[-1])
+    fine = -np.log(strengths)
+    ceilings = np.maximum(mean[:-1], mean[1:])
+    ceilings[max(best - 1, 0) : best + 1] = np.inf
+    segments = np.searchsorted(levels[1:-1], fine)
     return replace(
         curve,
         strengths=strengths,
-        means=Akima1DInterpolator(levels, mean, method="makima")(fine)[None],
-        errors=np.full((1, len(fine)), curve.se[rules.best_index(curve.usable)]),
+        means=np.minimum(CubicSpline(levels, mean)(fine), ceilings[segments])[None],
+        errors=np.full((1, len(fine)), curve.se[best]),
         gap=np.zeros(len(fine)),
         converged=np.ones(len(fine), dtype=bool),
     )

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 
 class ValueBar:
@@ -13,8 +13,14 @@ class ValueBar:
 
     def __init__(self, label: str, total: int | None) -> None:
         count = "{task.completed:.0f}" + ("" if total is None else " of {task.total}")
-        columns = TextColumn(label), BarColumn(), TextColumn(f"{count} values"), TimeElapsedColumn()
-        self.display = Progress(*columns, console=Console(stderr=True))
+        self.display = Progress(
+            TextColumn(label),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn(f"{count} values"),
+            TimeElapsedColumn(),
+            console=Console(stderr=True),
+        )
         self._task = self.display.add_task(label, total=total)
         self._total = total
         self._done = 0
@@ -29,6 +35,9 @@ class ValueBar:
         yield
         self._done += n_values
         self.display.update(self._task, completed=self._done)
+
+    def finish(self) -> None:
+        self.display.update(self._task, total=self._done)
 
     def track(self, jobs: Iterable[Any], total: int) -> Iterator[Any]:
         """Each of the jobs is an equal share of the values under way."""

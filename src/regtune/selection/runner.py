@@ -80,6 +80,7 @@ class Runner:
         try:
             with self._bar.display:
                 yield
+                self._bar.finish()
         finally:
             self._bar = None
 

@@ -21,6 +21,7 @@ from regtune.common.arrays import Floats
 from regtune.data.rows import Rows
 from regtune.selection import grids, metrics, placing, stopping
 from regtune.selection.curve import Curve
+from regtune.selection.outlook import Outlook, outlook
 from regtune.selection.placing import Pace
 from regtune.selection.scoring import decide
 from regtune.selection.validation import Validation
@@ -62,7 +63,7 @@ def search(validation: Validation, strengths: Floats, strategy: Strategy) -> Cur
     model = validation.procedure.model
     may_stop = (strategy.is_adaptive or strategy.stops_early) and strengths[0] > strengths[-1]
     is_coarse = may_stop and strategy.is_adaptive and not validation.has_cheap_values
-    is_at_once = is_coarse and plan.has_cheap_weak_end(model, validation.whole)
+    is_at_once = may_stop and plan.has_cheap_weak_end(model, validation.whole)
     descends = may_stop and not (validation.has_cheap_values or is_at_once)
     pace = Pace.of(model, is_at_once)
     grid = placing.coarse_grid(model, strengths, pace.step) if is_coarse else strengths
@@ -124,32 +125,41 @@ def _may_end(curve: Curve, strategy: Strategy, pace: Pace) -> bool:
 def _scout(walk: Walk, ahead: Floats, strategy: Strategy) -> float | None:
     """A weaker strength that scores better than all so far, if loose fits find one."""
     validation = walk.validation
-    curve = walk.curve
-    step = Pace.of(validation.procedure.model).step ** _SCOUTING_STEPS
-    values = placing.thinned(np.append(curve.strengths[-1], ahead), step)[1:]
+    pace = Pace.of(validation.procedure.model)
     if strategy.untuned is not None:
-        values = np.append(values, _towards_untuned(ahead[-1], strategy.untuned, len(values) + 2))
+        ahead = np.append(ahead, _towards_untuned(ahead[-1], strategy.untuned, len(ahead) + 2))
     loose = validation.doing(
         tol=_SCOUTING_TOL, keeps_paths=False, keeps_predictions=False, relaxes=False
     )
     latest = walk.end
-    with suppress(OutOfReach):
-        for some in values[:, None] if validation.is_resumable else [values]:
-            if _is_spent(validation, latest, curve):
-                break
+    level = stopping.NEGLIGIBLE * stopping.stakes(walk.curve)
+    is_rising = False
+    while len(ahead):
+        expected = Outlook.PEAK if is_rising else _outlook(validation, latest, walk.curve)
+        if expected is Outlook.NOTHING:
+            return None
+        # A peak may be narrow, where what lies beyond a plateau stays.
+        step = pace.step if expected is Outlook.PEAK else pace.step**_SCOUTING_STEPS
+        values = placing.thinned(np.append(latest.strengths[-1], ahead), step)[1:]
+        if not len(values):
+            return None
+        earlier = latest.mean[-1]
+        try:
             with validation.runner.counted(0):
-                latest = loose.assess(some, latest)
-            if (better := stopping.first_better(latest, curve)) is not None:
-                return better
+                latest = loose.assess(values[:1] if validation.is_resumable else values, latest)
+        except OutOfReach:
+            return None
+        if (better := stopping.first_better(latest, walk.curve)) is not None:
+            return better
+        is_rising = latest.mean[-1] > earlier + level
+        ahead = ahead[ahead < latest.strengths[-1]]
     return None
 
 
-def _is_spent(validation: Validation, latest: Curve, curve: Curve) -> bool:
-    if not isinstance(validation.whole, Rows):
-        return False
+def _outlook(validation: Validation, latest: Curve, curve: Curve) -> Outlook:
     rows, fit = validation.a_fit(latest)
     is_worse = stopping.are_clearly_worse(latest, curve)[-1]
-    return stopping.is_spent(validation.procedure.model, rows, fit, is_worse, curve.is_stepped)
+    return outlook(validation.procedure.model, rows, fit, is_worse, curve.is_stepped)
 
 
 def _resolve(walk: Walk, rule: str, pace: Pace, fine_step: float) -> None:

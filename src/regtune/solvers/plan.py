@@ -51,8 +51,6 @@ _LOG = logging.getLogger("regtune.plan")
 
 #: Training sets. More would gain nothing, and delay the report of progress.
 _MOST_IN_LOCKSTEP = 128
-#: Outputs. So many fill the vectors of a product.
-_FULL_VECTOR = 16
 #: Strengths. A shorter part of the grid would spend more on its cold start than on the rest.
 _SHORTEST_PART = 10
 #: Passes over X at one strength: the least and the most that a quick method gets.
@@ -191,9 +189,9 @@ def count_sets_in_lockstep(model: Model, rows: Rows) -> int:
         # These share no products, only the cost of calls, and do better near the cache.
         return routes.HESSIAN_ENTRIES.count(64 * data.n_features**2, _MOST_IN_LOCKSTEP)
     entries = data.X.shape[0] * (data.n_outputs if model.is_joint else 1)
-    if data.n_outputs >= _FULL_VECTOR:
+    if not routes.FEW_OUTPUTS.admits(data.n_outputs):
         # One set's outputs share each pass well enough, and a set alone skips its held-out rows.
-        return routes.MANY_OUTPUTS.count(max(data.X.shape) * data.n_outputs, _MOST_IN_LOCKSTEP)
+        return routes.LANE_ENTRIES.count(sum(data.X.shape) * 2 * data.n_outputs, _MOST_IN_LOCKSTEP)
     return count_lanes(entries, data.X.size, _MOST_IN_LOCKSTEP)
 
 

@@ -162,4 +162,4 @@ def find_winner(
     variants = make_variants(estimator, vary, bind)
     first = variants[0].binding
     split_X = first.whole.data.X if fixes_columns else X
-    return choose(variants, split_X, first.check_grid(grid), Options(**options))
+    return choose(variants, split_X, first.check_request(grid), Options(**options))

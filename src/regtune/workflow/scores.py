@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from regtune.common.arrays import Floats
 from regtune.common.notices import diverting, silenced
 from regtune.common.wording import counted
 from regtune.evaluation.assessment import assess_on
@@ -125,11 +126,10 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
     if plan.matrix is None:
         return _bias_corrected(plan, winner)
 
-    values = winner.grid.values
     n_folds = _count_folds(winner)
-    if keywords["grid"] is not None:  # The default search placed its values by all the rows.
-        count = min(len(values), _MOST_VALUES)
-        keywords["grid"] = values[np.linspace(0, len(values) - 1, count).round().astype(int)]
+    if keywords["grid"] is None:
+        keywords["stop_early"] = True
+    keywords["grid"] = values = _coarse_values(winner, is_searched=keywords["grid"] is None)
     keywords |= {"cv": None, "repeats": 1, "rule": winner.options.rule}
     rows = np.arange(plan.n_rows) if winner.options.sample is None else winner.options.sample
     possible = plan.dependence.take(rows).most_folds(len(rows))
@@ -142,6 +142,16 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
         with diverting(_is_said_already):
             winner = find_winner(plan.estimator, plan.X, plan.data.targets, **keywords)
     return _bias_corrected(plan, winner)
+
+
+def _coarse_values(winner: Candidate, is_searched: bool) -> Floats:
+    """Evenly over the whole range, since the search has placed its own by every row's score."""
+    values = winner.grid.values
+    if is_searched:
+        fine = winner.binding.make_grid(None, may_add=winner.binding.model.family.is_quadratic)
+        values = np.append(fine.values, values[winner.grid.strengths < fine.strengths[-1]])
+    count = min(len(values), _MOST_VALUES)
+    return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
 
 
 def _bias_corrected(plan: Plan, winner: Candidate) -> Evidence:

@@ -66,20 +66,22 @@ def build_columns(X: Matrix, hessian: Hessian, some: Indices, others: Indices) -
             block[start : start + count] = X.correlate_with(products, others)
         return block
 
-    # Against the coefficients of one output, each column gets one weight for each row.
-    outputs, features = np.divmod(some, width)
-    columns = X.dense_columns(features)
     diagonal = hessian.diagonal().reshape(-1, n_rows)
     coupling = hessian.coupling()
-    coupling = np.zeros(diagonal.shape) if coupling is None else coupling.reshape(diagonal.shape)
-    coupled = columns * coupling[outputs]
-    for k in np.unique(others // width):
-        theirs = np.flatnonzero(others // width == k)
-        own = np.flatnonzero(outputs == k)
-        their_columns = X.dense_columns(others[theirs] % width)
-        products = coupled @ (their_columns * -coupling[k]).T
-        products[own] = (columns[own] * diagonal[k]) @ their_columns.T
-        block[:, theirs] = products
+    outputs, features = np.divmod(np.append(some, others), width)
+    block[:] = 0.0
+    for rows, columns in X.column_blocks(features):
+        first = columns[: len(some)]
+        second = columns[len(some) :]
+        products = np.zeros(block.shape)
+        if coupling is not None:
+            coupled = coupling.reshape(diagonal.shape)[outputs, rows] * columns
+            products = -coupled[: len(some)] @ coupled[len(some) :].T
+        for k in np.unique(outputs[: len(some)]):
+            own = np.flatnonzero(outputs[: len(some)] == k)
+            theirs = np.flatnonzero(outputs[len(some) :] == k)
+            products[np.ix_(own, theirs)] = (first[own] * diagonal[k, rows]) @ second[theirs].T
+        block += products
     return block
 
 
@@ -90,17 +92,21 @@ def build_square(X: Matrix, hessian: Hessian, chosen: Indices, out: Floats) -> N
         return
     n_rows, width = X.shape
     roots = np.sqrt(hessian.diagonal()).reshape(-1, n_rows)
-    columns = X.dense_columns(chosen % width)
+    coupling = hessian.coupling()
     ends = np.searchsorted(chosen, width * np.arange(len(roots) + 1))
     outputs = list(map(slice, ends, ends[1:]))
-    if (coupling := hessian.coupling()) is not None:
-        coupled = columns * coupling.reshape(roots.shape)[chosen // width]
-        np.negative(coupled @ coupled.T, out=out)
-    elif len(outputs) > 1:
-        out[:] = 0.0
-    for own, root in zip(outputs, roots, strict=True):
-        weighted = columns[own] * root
-        out[own, own] = weighted @ weighted.T
+    out[:] = 0.0
+    for rows, columns in X.column_blocks(chosen % width):
+        if coupling is not None:
+            coupled = coupling.reshape(roots.shape)[chosen // width, rows]
+            coupled *= columns
+            products = coupled @ coupled.T
+            for own in outputs:
+                products[own, own] = 0.0
+            out -= products
+        for own, root in zip(outputs, roots, strict=True):
+            weighted = columns[own] * root[rows]
+            out[own, own] += weighted @ weighted.T
 
 
 def _between_outputs(hessian: Hessian, n_rows: int) -> Floats:

@@ -85,7 +85,7 @@ class TunedModel(Choices, Penalized, Predictor):
         variants = make_variants(plain, self._vary(), bind)
         binding = variants[0].binding
         name = f"{binding.unit.name}s"
-        grid = binding.check_grid(self._given_grid(name), name)
+        grid = binding.check_request(self._given_grid(name), name)
         own = {key: getattr(self, key) for key in _parameters(Choices)}
         cv = self._default_cv(binding, grid) if self.cv is None else self.cv
         own |= self._routed(cv, X, y, groups, params)
