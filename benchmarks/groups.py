@@ -3,7 +3,16 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from benchmarks import against_peers, growth, startup, stop_early, threads, workloads
+from benchmarks import (
+    against_peers,
+    default_growth,
+    growth,
+    startup,
+    stop_early,
+    tables,
+    threads,
+    workloads,
+)
 from benchmarks.options import Options
 from benchmarks.results import Row
 
@@ -30,6 +39,8 @@ GROUPS = {
     "families": Group(workloads.GROUPS["families"], against_peers.fastest_peer),
     "start-up": Group(startup.CALLS, startup.measure),
     "growth": Group(growth.CASES, growth.measure),
+    "default-growth": Group(default_growth.CASES, default_growth.measure),
+    "tables": Group(tables.TABLES, tables.measure),
     "threads": Group(threads.NAMES, threads.measure, threads.summary),
     "stop-early": Group(stop_early.NAMES, stop_early.measure, stop_early.summary),
 }

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scipy import sparse
 
@@ -37,6 +37,12 @@ CASES = {
 }
 
 
+def bytes_of(X: Any) -> int:
+    return sum(
+        each.nbytes for each in ([X.data, X.indices, X.indptr] if sparse.issparse(X) else [X])
+    )
+
+
 def cost(job: Job) -> tuple[float, str]:
     """The seconds of one run, and the megabytes of X, of the path, and of the peak beyond X."""
     run = prepare(job)
@@ -48,8 +54,7 @@ def cost(job: Job) -> tuple[float, str]:
 
     release_freed_memory()
     peak, seconds = clocked(metered)
-    arrays = [job.X.data, job.X.indices, job.X.indptr] if sparse.issparse(job.X) else [job.X]
-    sizes = [sum(array.nbytes for array in arrays) / 1e6, len(job.grid) * job.X.shape[1] * 8 / 1e6]
+    sizes = [bytes_of(job.X) / 1e6, len(job.grid) * job.X.shape[1] * 8 / 1e6]
     return seconds, " / ".join("–" if size is None else f"{size:.0f}" for size in [*sizes, peak])
 
 

@@ -17,9 +17,9 @@ def measure(name: str, options: Options) -> Row:
     short: list[float] = []
     whole: list[float] = []
     while len(whole) < options.repeats and sum(whole) < PATIENCE / 2:
-        stopped, seconds = clocked(prepare(job, stop_early=True))
+        stopped, seconds = clocked(prepare(job, grid=100, stop_early=True))
         short.append(seconds)
-        full, seconds = clocked(prepare(job))
+        full, seconds = clocked(prepare(job, grid=100))
         whole.append(seconds)
     ratio, changed = min(whole) / min(short), bool(stopped.chosen != full.chosen)
     cells = {
@@ -37,7 +37,7 @@ def summary(rows: dict[str, Row]) -> str:
     changed = [f"`{name}`" for name, row in rows.items() if row.details["changed"]]
     return (
         f"On {len(rows)} real jobs, `stop_early=True` is {min(ratios):.1f} to {max(ratios):.1f} "
-        f"times as fast as the whole default grid, with a median of {statistics.median(ratios):.1f}"
+        f"times as fast as a whole grid of 100, with a median of {statistics.median(ratios):.1f}"
         f". It changes the choice on {len(changed) or 'none'} of them"
         + (f": {', '.join(changed)}." if changed else ".")
     )

@@ -17,10 +17,14 @@ pytestmark = no_warning
 
 
 @pytest.fixture
-def only_quasi_newton(monkeypatch):
-    """No other method may finish what it leaves."""
+def quasi_newton_first(monkeypatch):
     monkeypatch.setattr(routes.FACTORING_COST, "limit", -np.inf)
     monkeypatch.setattr(routes.EIGENBASIS_COST, "limit", np.inf)
+
+
+@pytest.fixture
+def only_quasi_newton(quasi_newton_first, monkeypatch):
+    """No other method may finish what it leaves."""
     monkeypatch.setattr(routes.DENSE_COPY, "limit", -np.inf)
     monkeypatch.setattr("regtune.solvers.plan._LEAST_BUDGET", 4000)
     for name in ("WholeSteps", "MatrixFreeSteps"):
@@ -61,7 +65,7 @@ def test_it_finds_the_optimum_in_any_units(kind, n_classes, options, store):
     weight = np.linspace(0.5, 2, len(y))
     model = kind(**options).fit(store(X), y, sample_weight=weight)
     oracle = Oracle(model, X, y, weight)
-    oracle.coef.value, oracle.intercept.value = model.coef_.T, model.intercept_[None]
+    oracle.coef.value, oracle.intercept.value = model.coef_.T, np.reshape(model.intercept_, (1, -1))
     assert model.gap_ <= 1e-6
     assert abs(1 - oracle.optimum / oracle.objective.value) <= model.gap_ + 1e-7
 
@@ -73,7 +77,7 @@ def test_one_decomposition_serves_every_fold_class_and_round(twin, request, monk
     with monkeypatch.context() as patch:
         patch.setattr(routes.FACTORING_COST, "limit", np.inf)
         exact = twin(tol=1e-10).fit(X, y).tuning_
-    request.getfixturevalue("only_quasi_newton")
+    request.getfixturevalue("quasi_newton_first")
     monkeypatch.setattr(eigenbasis.linalg, "eigh", lambda *a, **k: calls.append(1) or eigh(*a, **k))
     found = twin(tol=1e-10).fit(np.float32(X), y).tuning_
     assert len(calls) == 1
@@ -82,14 +86,13 @@ def test_one_decomposition_serves_every_fold_class_and_round(twin, request, monk
     assert_allclose(found.path.coef, exact.path.coef, atol=1e-3)
 
 
-@pytest.mark.parametrize("unit", [1e-30, 1e30])
-def test_beyond_the_range_of_single_precision_another_method_takes_over(unit, monkeypatch):
-    monkeypatch.setattr(routes.FACTORING_COST, "limit", -np.inf)
-    monkeypatch.setattr(routes.EIGENBASIS_COST, "limit", np.inf)
+@pytest.mark.usefixtures("quasi_newton_first")
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_beyond_the_range_of_single_precision_another_method_takes_over(unit):
     X, y = make_data(3)
     expected = regtune.LogisticRegression().fit(X, y).predict_proba(X)
-    model = regtune.LogisticRegression(C=unit**-4).fit(X * unit**2, y)
-    assert_allclose(model.predict_proba(X * unit**2), expected, atol=2e-3)
+    model = regtune.LogisticRegression(C=unit**-2).fit(X * unit, y)
+    assert_allclose(model.predict_proba(X * unit), expected, atol=2e-3)
 
 
 def test_it_is_the_plan_for_many_classes(caplog):

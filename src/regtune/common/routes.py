@@ -46,7 +46,7 @@ LEFT_OUT = Route(0.6)
 #: Coefficients. An L1 problem with more, or thrice that if X is tall, is solved on working sets.
 UNSCREENED = Route(300)
 #: Columns left after merging those that occur in one row, as a share of all.
-MERGED_COLUMNS = Route(0.5)
+MERGED_COLUMNS = Route(0.75)
 #: Share of the columns that repeat no other. Up to it, an L1 problem merges the copies.
 DISTINCT_COLUMNS = Route(0.9)
 #: Rows for each dense column, counting at most 4,000 of those. Up to it, an L2 problem is solved in

@@ -58,8 +58,10 @@ _LEAST_BUDGET = 200
 _MOST_BUDGET = 4000
 #: Over X, that conjugate gradients take for one strength on correlated columns.
 _USUAL_PASSES = 100
-#: With fewer, the calls of another round cost more than any fit.
+#: Rows. With fewer, the calls of another round cost more than any fit.
 _FEW_ROWS = 400
+#: More do not make a wider weak end cheap, since some of its columns are rare.
+_MANY_ROWS = 1000
 #: A step's Hessian also covers the coefficients that are about to enter.
 _ROOM_TO_GROW = 1.5
 #: A quasi-Newton step has about the right length already.
@@ -134,7 +136,7 @@ def has_cheap_weak_end(model: Model, rows: Rows) -> bool:
     if not model.family.is_smooth or model.family.is_quadratic:
         return False
     size = rows.data.n_features * (rows.data.n_outputs if model.is_joint else 1)
-    return routes.CHEAP_WEAK_END.admits(size / max(rows.total_weight, _FEW_ROWS))
+    return routes.CHEAP_WEAK_END.admits(size / np.clip(rows.total_weight, _FEW_ROWS, _MANY_ROWS))
 
 
 def shares_moments(model: Model, n_train: int, whole: Rows, n_folds: int) -> bool:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regtune.common.arrays import Floats, Mask, quotient
+from regtune.common.arrays import Floats, Mask, as_argument, quotient
+from regtune.kernels.vectors import move_along
 
 
 class Result(NamedTuple):
@@ -28,22 +29,21 @@ def conjugate_gradients(
     residual `is_solved`. A is symmetric and semidefinite."""
     solution = np.zeros(b.shape)
     residual = b.copy()
-    direction = precondition(b)
+    direction = as_argument(precondition(b))
     square = np.vecdot(residual, direction)
     goal = reduction * square
     is_unsolved = lanes & (square > 0)
     for _ in range(max_iter):
         if halt[0] or not is_unsolved.any():
             break
-        product = times(direction)
+        product = as_argument(times(direction))
         length = is_unsolved * quotient(square, np.vecdot(direction, product))
-        residual -= np.multiply(product, length[:, None], out=product)
-        solution += np.multiply(direction, length[:, None], out=product)
-        preconditioned = precondition(residual)
+        move_along(residual, -length, product, residual)
+        move_along(solution, length, direction, solution)
+        preconditioned = as_argument(precondition(residual))
         previous = square
         square = np.vecdot(residual, preconditioned)
-        direction *= (is_unsolved * quotient(square, previous))[:, None]
-        direction += preconditioned
+        move_along(preconditioned, is_unsolved * quotient(square, previous), direction, direction)
         is_unsolved &= (square > goal) & (length > 0)
         if is_solved is not None:
             is_unsolved &= ~is_solved(residual)

@@ -5,6 +5,7 @@
 Chosen when the penalty is smooth and the coefficients are too many to factor a Hessian.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _REDUCTION = 1e-3
 _LEAST_REDUCTION = 0.1
 #: Of the loss's diagonal in the preconditioner (Hsia, Chiang and Lin 2018). The whole would spread
 #: out the many eigenvalues that are the ridge's alone.
-_JACOBI_SHARE = 0.1
+_JACOBI_SHARE = 0.02
 #: Of the tolerance, what a last step aims at. After so many steps, that estimate is not trusted.
 _LAST_SHARE = 0.2
 _USUAL_STEPS = 5
@@ -47,11 +48,11 @@ class ImplicitSystem:
         self, face: Face, damping: Floats, b: Floats, lanes: Mask, reduction: Any = _REDUCTION
     ) -> Floats:
         """With the face's Hessian and the damping added, among the face's free coefficients."""
+        damped = replace(face, diagonal=face.diagonal + damping)
 
         def times(vectors: Floats) -> Floats:
             product = self.times(vectors)
-            product += face.times(vectors)
-            product += damping * vectors
+            product += damped.times(vectors)
             return product
 
         precondition = face.inverse(self.diagonal + damping)
