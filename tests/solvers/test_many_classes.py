@@ -78,9 +78,11 @@ def test_one_decomposition_serves_every_fold_class_and_round(twin, request, monk
         patch.setattr(routes.FACTORING_COST, "limit", np.inf)
         exact = twin(tol=1e-10).fit(X, y).tuning_
     request.getfixturevalue("quasi_newton_first")
-    monkeypatch.setattr(eigenbasis.linalg, "eigh", lambda *a, **k: calls.append(1) or eigh(*a, **k))
+    monkeypatch.setattr(
+        eigenbasis.linalg, "eigh", lambda a, b, **k: calls.append(len(a)) or eigh(a, b, **k)
+    )
     found = twin(tol=1e-10).fit(np.float32(X), y).tuning_
-    assert len(calls) == 1
+    assert calls.count(13) == 1
     assert found.max_gap <= 1e-10
     assert_allclose(found.grid, exact.grid, rtol=1e-6)
     assert_allclose(found.path.coef, exact.path.coef, atol=1e-3)

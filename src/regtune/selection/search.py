@@ -132,6 +132,7 @@ def _scout(walk: Walk, ahead: Floats, strategy: Strategy) -> float | None:
         tol=_SCOUTING_TOL, keeps_paths=False, keeps_predictions=False, relaxes=False
     )
     latest = walk.end
+    assert latest is not None
     level = stopping.NEGLIGIBLE * stopping.stakes(walk.curve)
     is_rising = False
     while len(ahead):

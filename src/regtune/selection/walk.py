@@ -10,6 +10,7 @@ from regtune.common.arrays import Floats
 from regtune.selection.curve import Curve
 from regtune.selection.validation import Validation
 
+#: Coming back from a weaker fit takes longer, since it has more columns in play.
 _RETURN_COST = 2.0
 
 
@@ -20,23 +21,21 @@ class Walk:
         self._checkpoints: list[Curve] = []
         first, *rest = self._pieces(strengths)
         part = self._assess(first, None)
-        #: The fits at the weakest value.
-        self.end = part.end()
+        #: The fits at the weakest value, until an insertion frees them.
+        self.end: Curve | None = part.end()
         self.curve = self._trimmed(part)
         for piece in rest:
             self.extend(piece)
 
     def extend(self, strengths: Floats) -> None:
         """Add values that are weaker than all so far."""
-        for piece in self._pieces(strengths):
-            self._keep_checkpoint()
-            self.end = self._add(piece, self.end)
+        self.end = self._add_all(strengths, self._retire_end())
 
     def insert(self, strengths: Floats) -> None:
         """Add values that are stronger than the last."""
+        self._retire_end()
         for start, some in itertools.groupby(strengths, self._nearest):
-            for piece in self._pieces(np.array([*some])):
-                start = self._add(piece, start)
+            self._add_all(np.array([*some]), start)
         order = np.argsort(-self.curve.strengths)
         self.curve = self.curve.at(order, self.validation.procedure.keeps_paths)
 
@@ -47,9 +46,8 @@ class Walk:
 
     def _nearest(self, strength: float) -> Curve | None:
         """The fits to start from, or None if the empty model is nearer."""
-        ends = [*self._checkpoints, self.end]
+        ends = self._checkpoints
         starts = np.array([self.curve.strengths.max(), *(end.strengths[-1] for end in ends)])
-        # Coming back from a weaker fit takes longer, since it has more columns in play.
         falls = np.log(starts / strength)
         return [None, *ends][np.where(falls > 0, falls, -_RETURN_COST * falls).argmin()]
 
@@ -61,18 +59,25 @@ class Walk:
         with self.validation.runner.counted(len(strengths)):
             return self.validation.assess(strengths, before)
 
-    def _add(self, strengths: Floats, start: Curve | None) -> Curve:
+    def _add_all(self, strengths: Floats, start: Curve | None) -> Curve | None:
         """Returns the last of the new fits."""
-        part = self._assess(strengths, start)
         keeps_paths = self.validation.procedure.keeps_paths
-        self.curve = self.curve.followed_by(self._trimmed(part), keeps_paths)
-        return part.end()
+        for piece in self._pieces(strengths):
+            part = self._assess(piece, start)
+            start = part.end()
+            self.curve = self.curve.followed_by(self._trimmed(part), keeps_paths)
+        return start
 
     def _trimmed(self, part: Curve) -> Curve:
         return part if self.validation.procedure.keeps_paths else replace(part, fold_paths=())
 
-    def _keep_checkpoint(self) -> None:
-        size = sum(fit.n_entries for fit in self.end.fold_paths)
-        self._checkpoints.append(self.end)
-        while self._checkpoints and not routes.CHECKPOINTS.admits(size * len(self._checkpoints)):
-            del self._checkpoints[0]
+    def _retire_end(self) -> Curve | None:
+        """Make it a checkpoint, as far as there is room."""
+        end = self.end
+        self.end = None
+        if end is not None:
+            size = sum(fit.n_entries for fit in end.fold_paths)
+            ends = [*self._checkpoints, end]
+            if routes.CHECKPOINTS.admits(size):
+                self._checkpoints = ends[-routes.CHECKPOINTS.count(size, len(ends)) :]
+        return end

@@ -252,15 +252,16 @@ class Formulation:
         if self.shift.any():
             intercept -= coef @ self.shift[columns]
         converged = trace.gaps <= self.control.tol
+        may_drop = len(columns) < len(self.shift) and problem.penalty.selects.any()
+        duals = trace.dual.reshape(problem.n_lanes, problem.n_outputs, -1)
         solutions = []
-        for k, weight in enumerate(problem.weight):
+        for k, has_weight in enumerate(problem.weight > 0):
             own = coef[k]
             kept = columns
-            if len(columns) < len(self.shift) and problem.penalty.selects.any():
+            if may_drop:
                 is_used = own.any(axis=(0, 1))
                 own = own.compress(is_used, axis=2)
                 kept = columns[is_used]
-            dual = trace.dual[k].reshape(problem.n_outputs, -1).compress(weight > 0, axis=1)
             solution = Solution(
                 columns=kept,
                 coef=own,
@@ -268,7 +269,7 @@ class Formulation:
                 gap=trace.gaps[k],
                 converged=converged[k],
                 n_iter=trace.n_iter[k],
-                dual=dual,
+                dual=duals[k].compress(has_weight, axis=1),
             )
             solutions.append(solution)
         return solutions

@@ -50,7 +50,7 @@ from regtune.solvers.trace import PathSolver, Trace
 _LOG = logging.getLogger("regtune.plan")
 
 #: Training sets. More would gain nothing, and delay the report of progress.
-_MOST_IN_LOCKSTEP = 128
+_MOST_IN_LOCKSTEP = 256
 #: Strengths. A shorter part of the grid would spend more on its cold start than on the rest.
 _SHORTEST_PART = 10
 #: Passes over X at one strength: the least and the most that a quick method gets.

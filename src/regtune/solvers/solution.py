@@ -1,7 +1,8 @@
 """What every solver returns: a model for each strength, and the proof that it is optimal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -46,13 +47,21 @@ class Solution:
 
     def __getitem__(self, points: Any) -> "Solution":
         """The points chosen by a slice or an index array."""
-        fields = ("coef", "intercept", "gap", "converged", "n_iter", "df", "nuisance")
-        known = (name for name in fields if getattr(self, name) is not None)
-        return replace(self, **{name: getattr(self, name)[points] for name in known})
+        return Solution(
+            columns=self.columns,
+            coef=self.coef[points],
+            intercept=self.intercept[points],
+            gap=self.gap[points],
+            converged=self.converged[points],
+            n_iter=self.n_iter[points],
+            dual=self.dual,
+            df=None if self.df is None else self.df[points],
+            nuisance=None if self.nuisance is None else self.nuisance[points],
+        )
 
     def last(self) -> "Solution":
         """The last point, which does not keep the others in memory."""
-        return self if len(self) == 1 else self[[-1]]
+        return self if len(self) == 1 else self[np.array([-1])]
 
     def by_output(self, points: Indices) -> "Solution":
         """One point, made of the point chosen for each output."""
@@ -121,9 +130,9 @@ def join_outputs(parts: Sequence[Solution]) -> Solution:
         columns,
         np.concatenate([part.coef_for(columns) for part in parts], axis=1),
         np.concatenate([part.intercept for part in parts], axis=1),
-        np.max([part.gap for part in parts], axis=0),
-        np.all([part.converged for part in parts], axis=0),
-        np.max([part.n_iter for part in parts], axis=0),
+        reduce(np.maximum, [part.gap for part in parts]),
+        reduce(np.logical_and, [part.converged for part in parts]),
+        reduce(np.maximum, [part.n_iter for part in parts]),
         np.concatenate(duals) if len(duals) == len(parts) else None,
     )
 

@@ -64,18 +64,19 @@ class Trace:
         self, lanes: Mask, strength: Floats, coef: Floats, dual: Floats, gap: Floats, n_iter: Any
     ) -> None:
         """Add a point to these lanes. The arguments cover all."""
-        fall = (lanes * self.fall_to(strength))[:, None]
-        np.divide(coef - self.coef, fall, out=self.trend, where=fall > 0)
-        some = lanes.nonzero()[0]
-        at = some, self.position[some]
+        numbers = lanes.nonzero()[0]
+        some = slice(None) if len(numbers) == len(lanes) else numbers
+        at = numbers, self.position[some]
+        fall = np.where(lanes, self.fall_to(strength), 0.0)[:, None]
+        if fall.any():
+            np.divide(coef - self.coef, fall, out=self.trend, where=fall > 0)
         self.coefs[at] = self.coef[some] = coef[some]
         self.gaps[at] = gap[some]
         self.strength[some] = strength[some]
         self.n_iter[at] += (lanes * n_iter)[some]
-        dual = dual if len(some) == len(dual) else dual[some]
-        self.dual[some] = dual
+        self.dual[some] = dual[some]
         if self.duals.size:
-            self.duals[at] = dual
+            self.duals[at] = dual[some]
         self.position[some] += 1
 
 

@@ -85,7 +85,7 @@ def _pilot(plan: Plan, recipe: Recipe, rows: Indices, **keywords: Any) -> Candid
     keywords |= data.row_keywords
     with silenced():
         X = take_rows(plan.matrix, rows)
-        return find_winner(estimator, X, data.targets, grid=_N_VALUES, **keywords)
+        return find_winner(estimator, X, data.targets, grid=_N_VALUES, stop_early=True, **keywords)
 
 
 def _residuals(winner: Candidate, folds: Indices) -> Floats:
