@@ -58,6 +58,8 @@ FACTORING_COST = Route(1)
 #: What working in the eigenbasis of XᵀX adds to the cost of conjugate gradients' passes. Up to it,
 #: L-BFGS in that basis takes their place.
 EIGENBASIS_COST = Route(1)
+#: Columns for each row. Up to it, the Hessian's whole diagonal preconditions conjugate gradients.
+WHOLE_DIAGONAL = Route(0.5)
 #: Rows for each sparse column. With more, the rows of a smooth loss hold each other back in dual
 #: descent, and conjugate gradients are faster.
 DUAL_ROWS = Route(1.5)

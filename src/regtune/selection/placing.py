@@ -58,7 +58,7 @@ def coarse_grid(model: Model, fine: Floats, step: float) -> Floats:
     return np.append(thinned(fine[: turn + 1], step**2)[:-1], thinned(fine[turn:], step))
 
 
-def missing_values(curve: Curve, rule: str, pace: Pace, fine_step: float) -> Floats:
+def missing_values(curve: Curve, rule: str, step: float, fine_step: float) -> Floats:
     """Those that would resolve the best, the 1-SE and the chosen value, or fill in a short curve.
 
     The rules are applied to an interpolant of the curve, at strengths `fine_step` apart.
@@ -85,7 +85,7 @@ def missing_values(curve: Curve, rule: str, pace: Pace, fine_step: float) -> Flo
     # An interpolant cannot see into a long step beside the best.
     best = curve.index("best")
     for k in range(max(best - 1, 0), min(best + 1, len(counts))):
-        if levels[k + 1] - levels[k] > 1.5 * np.log(pace.step * fine_step):
+        if levels[k + 1] - levels[k] > 1.5 * np.log(step * fine_step):
             wanted.add((known[k] + known[k + 1]) // 2)
 
     places = np.union1d(known, [*wanted]).astype(int)

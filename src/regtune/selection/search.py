@@ -1,45 +1,29 @@
 """Deciding which strengths one model is scored at.
 
-A given grid is solved in full, and one from the data grows while a better model may lie beyond an
-end. The default search spends its fits where the choice is decided, in three stages:
+A given grid is solved in full, and one from the data may grow. The default search spends its fits
+where the choice is decided: it goes down a coarse grid until nothing better is left, and then adds
+values where an interpolant of the curve puts the best and the 1-SE value.
 
-1. It descends a coarse grid, until the curve has turned down or settled.
-2. It scouts the rest with a few loose fits, unless the curve has turned and the residuals hold no
-   more signal. Those fits are not reported. If one scores better, the descent goes on to it.
-3. It adds values where an interpolant of the curve puts the best and the 1-SE value.
-
-Where a round costs more than the values that it would save, as `solvers.plan` judges, the first two
-stages give way to one round over the whole coarse grid, or over the fine one.
+Where a round costs more than the values that it would save, as `solvers.plan` judges, the whole
+grid is solved at once: the coarse one, or even the fine one.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regtune.common.arrays import Floats
-from regtune.data.rows import Rows
-from regtune.selection import grids, metrics, placing, stopping
+from regtune.selection import placing, stopping
 from regtune.selection.curve import Curve
-from regtune.selection.outlook import Outlook, outlook
+from regtune.selection.descent import descend
+from regtune.selection.growth import grow, look_beyond
 from regtune.selection.placing import Pace
-from regtune.selection.scoring import decide
 from regtune.selection.validation import Validation
 from regtune.selection.walk import Walk
 from regtune.solvers import plan
-from regtune.solvers.direct.ridge import OutOfReach
 
-#: The grid grows while the score rises by this share of its range per decade.
-_WORTH_EXTENDING = 1e-8
-#: With less than this share of the empty model's log loss left, the classes count as separated.
-_LOSS_LEFT = 1e-3
-#: A curve ends at least this factor past its best.
-_PAST_BEST = 2.0
-#: One that was solved further is cut this factor past it, if it has turned down for good.
+#: A curve that was solved at once is cut this factor past its best, if it has turned down for good.
 _SHOWN_PAST_BEST = 10.0
-#: The gap of a scouting fit, and the steps of the coarse grid from one to the next.
-_SCOUTING_TOL = 1e-3
-_SCOUTING_STEPS = 3
 #: Of interpolating and adding values. The first is usually enough.
 _MOST_REFINEMENTS = 3
 #: Exponents from 0 to 1 that the default search tries.
@@ -59,25 +43,27 @@ class Strategy:
 
 
 def search(validation: Validation, strengths: Floats, strategy: Strategy) -> Curve:
-    """The curve along a grid, or along the values that the strategy picks."""
+    """The curve along a grid, or along the values that the strategy picks from its range."""
+    if not (strategy.is_adaptive or strategy.stops_early) or strengths[0] == strengths[-1]:
+        with validation.runner.counting(len(strengths)):
+            return _grown(_solve_all(validation, strengths), strengths, strategy.untuned).curve
+
     model = validation.procedure.model
-    may_stop = (strategy.is_adaptive or strategy.stops_early) and strengths[0] > strengths[-1]
-    is_coarse = may_stop and strategy.is_adaptive and not validation.has_cheap_values
-    is_at_once = may_stop and plan.has_cheap_weak_end(model, validation.whole)
-    descends = may_stop and not (validation.has_cheap_values or is_at_once)
-    pace = Pace.of(model, is_at_once)
-    grid = placing.coarse_grid(model, strengths, pace.step) if is_coarse else strengths
-    with validation.runner.counting(None if may_stop else len(grid)):
-        walk = _descend(validation, grid, strategy) if descends else _solve_all(validation, grid)
-        if strategy.untuned is not None and grid[0] > grid[-1]:
-            step = pace.step if is_coarse else None
-            _grow(walk, step, may_weaken=walk.curve.strengths[-1] == grid[-1])
-            if walk.curve.strengths[-1] <= grid[-1]:
-                _look_beyond(walk, step, strategy.untuned)
-        if may_stop and not descends:
+    is_at_once = validation.has_cheap_values or plan.has_cheap_weak_end(model, validation.whole)
+    step = None
+    grid = strengths
+    if strategy.is_adaptive and not validation.has_cheap_values:
+        step = Pace.of(model, is_at_once).step
+        grid = placing.coarse_grid(model, strengths, step)
+    with validation.runner.counting(None):
+        if is_at_once:
+            walk = _grown(_solve_all(validation, grid), grid, strategy.untuned, step)
             walk.cut(stopping.count_worth_keeping(walk.curve, _SHOWN_PAST_BEST))
-        if is_coarse:
-            _resolve(walk, strategy.rule, pace, (strengths[:-1] / strengths[1:]).min())
+        else:
+            walk = descend(validation, grid, strategy.rule, strategy.untuned)
+            walk = _grown(walk, grid, strategy.untuned, step)
+        if step is not None:
+            _resolve(walk, strategy.rule, step, fine_step=(strengths[:-1] / strengths[1:]).min())
     return walk.curve
 
 
@@ -91,125 +77,20 @@ def _solve_all(validation: Validation, grid: Floats) -> Walk:
     return walk
 
 
-def _descend(validation: Validation, grid: Floats, strategy: Strategy) -> Walk:
-    """Down the grid until nothing better is left. Each round has a cost of its own."""
-    pace = Pace.of(validation.procedure.model)
-    walk = Walk(validation, grid[: max(len(grid) // 3, 2)])
-    promising = np.inf
-    while len(ahead := grid[len(walk.curve.strengths) :]):
-        curve = walk.curve
-        last = curve.strengths[-1]
-        if last <= promising and all(_may_end(each, strategy, pace) for each in curve.blends):
-            found = _scout(walk, ahead, strategy)
-            if found is None:
-                break
-            promising = found
-        fall = min(_PAST_BEST * stopping.fall_to_peak(curve), pace.step**3)
-        if not validation.is_resumable:
-            fall = pace.step**6
-        weakest = min(last / fall, promising)
-        walk.extend(ahead[: np.count_nonzero(ahead > weakest) + 1])
+def _grown(walk: Walk, grid: Floats, untuned: float | None, step: float | None = None) -> Walk:
+    if untuned is not None and grid[0] > grid[-1]:
+        is_complete = walk.curve.strengths[-1] == grid[-1]
+        grow(walk, step, may_weaken=is_complete)
+        if is_complete:
+            look_beyond(walk, step, untuned)
     return walk
 
 
-def _may_end(curve: Curve, strategy: Strategy, pace: Pace) -> bool:
-    if not np.isfinite(curve.mean).any():
-        return curve.blend < 1
-    # The smoothing needs values on both sides of the peak.
-    fall = pace.step**2 if strategy.rule == "smooth" else _PAST_BEST
-    return stopping.has_turned(curve, strategy.rule, fall) or stopping.has_settled(
-        curve, pace.patience
-    )
-
-
-def _scout(walk: Walk, ahead: Floats, strategy: Strategy) -> float | None:
-    """A weaker strength that scores better than all so far, if loose fits find one."""
-    validation = walk.validation
-    pace = Pace.of(validation.procedure.model)
-    if strategy.untuned is not None:
-        ahead = np.append(ahead, _towards_untuned(ahead[-1], strategy.untuned, len(ahead) + 2))
-    loose = validation.doing(
-        tol=_SCOUTING_TOL, keeps_paths=False, keeps_predictions=False, relaxes=False
-    )
-    latest = walk.end
-    assert latest is not None
-    level = stopping.NEGLIGIBLE * stopping.stakes(walk.curve)
-    is_rising = False
-    while len(ahead):
-        expected = Outlook.PEAK if is_rising else _outlook(validation, latest, walk.curve)
-        if expected is Outlook.NOTHING:
-            return None
-        # A peak may be narrow, where what lies beyond a plateau stays.
-        step = pace.step if expected is Outlook.PEAK else pace.step**_SCOUTING_STEPS
-        values = placing.thinned(np.append(latest.strengths[-1], ahead), step)[1:]
-        if not len(values):
-            return None
-        earlier = latest.mean[-1]
-        try:
-            with validation.runner.counted(0):
-                latest = loose.assess(values[:1] if validation.is_resumable else values, latest)
-        except OutOfReach:
-            return None
-        if (better := stopping.first_better(latest, walk.curve)) is not None:
-            return better
-        is_rising = latest.mean[-1] > earlier + level
-        ahead = ahead[ahead < latest.strengths[-1]]
-    return None
-
-
-def _outlook(validation: Validation, latest: Curve, curve: Curve) -> Outlook:
-    rows, fit = validation.a_fit(latest)
-    is_worse = stopping.are_clearly_worse(latest, curve)[-1]
-    return outlook(validation.procedure.model, rows, fit, is_worse, curve.is_stepped)
-
-
-def _resolve(walk: Walk, rule: str, pace: Pace, fine_step: float) -> None:
+def _resolve(walk: Walk, rule: str, step: float, fine_step: float) -> None:
     for _ in range(_MOST_REFINEMENTS if walk.validation.is_resumable else 1):
-        if not len(missing := placing.missing_values(walk.curve, rule, pace, fine_step)):
+        if not len(missing := placing.missing_values(walk.curve, rule, step, fine_step)):
             return
         walk.insert(missing)
-
-
-def _grow(walk: Walk, step: float | None, may_weaken: bool = True) -> None:
-    widest = grids.decades(walk.curve.strengths) + grids.MAX_DECADES
-    while grids.decades((curve := walk.curve).strengths) < widest - 1e-6:
-        end = open_end(curve, _WORTH_EXTENDING)
-        if curve.is_stepped and grids.gained_in_last_decade(curve.strengths, curve.usable):
-            end = "weak"
-        if end == "strong":
-            walk.insert(grids.extension(curve.strengths, end, step))
-        elif end == "weak" and may_weaken and not is_separated(walk.validation, curve):
-            walk.extend(grids.extension(curve.strengths, end, step))
-        else:
-            return
-
-
-def _look_beyond(walk: Walk, step: float | None, untuned: float) -> None:
-    """Where the curve ends on a plateau, try the far weaker penalty of the untuned estimator."""
-    curve = walk.curve
-    mean = curve.usable
-    beyond = _towards_untuned(curve.strengths[-1], untuned, len(mean))
-    if not len(beyond) or np.isnan(mean[-1]):
-        return
-    margin = np.nan_to_num(curve.se[curve.index("best")]) + 1e-3 * abs(top := np.nanmax(mean))
-    if mean[-1] < top - margin or is_separated(walk.validation, curve):
-        return
-    with suppress(OutOfReach):
-        walk.extend(beyond)
-    if np.nanmax(walk.curve.usable) > top + margin:
-        _grow(walk, step)
-    else:
-        walk.curve = curve
-
-
-def _towards_untuned(last: float, untuned: float, most: int) -> Floats:
-    """About a value for each decade, if that is far.
-
-    What lies in the small difference between two large columns is out of the grid's sight.
-    """
-    if last < 100 * untuned:
-        return np.empty(0)
-    return np.geomspace(last, untuned, min(int(np.log10(last / untuned)) + 1, most) + 1)[1:]
 
 
 def measure_exponent(
@@ -238,23 +119,3 @@ def measure_exponent(
     if count == 1 or np.isnan(found.mean).all():
         return 1.0
     return max(float(exponents[found.index("smooth")]), 0.0)
-
-
-def open_end(curve: Curve, least_share: float) -> grids.End | None:
-    """The end beyond which a better model may lie. None lies beyond the empty one."""
-    if np.isnan(curve.mean).all():
-        return None
-    end = grids.improving_end(curve.strengths, curve.usable, least_share)
-    return None if end == "strong" and not (curve.path and curve.path.coef[0].any()) else end
-
-
-def is_separated(validation: Validation, curve: Curve) -> bool:
-    """Whether the weakest fit leaves no log loss, so that weaker ones would only scale it up."""
-    rows = validation.whole
-    family = validation.procedure.model.family
-    if not (
-        family.has_probabilities and curve.path and isinstance(rows, Rows) and rows.data.n_classes
-    ):
-        return False
-    scored = rows.data.y[rows.rows], decide(curve.path[[-1]], rows), rows.weight
-    return bool(metrics.SKILL_METRICS["d2_log_loss_score"].of(*scored) > 1 - _LOSS_LEFT)

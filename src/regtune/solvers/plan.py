@@ -64,6 +64,8 @@ _FEW_ROWS = 400
 _MANY_ROWS = 1000
 #: A step's Hessian also covers the coefficients that are about to enter.
 _ROOM_TO_GROW = 1.5
+#: On a wide X, many eigenvalues are the ridge's alone, and more would spread them out.
+_WIDE_DIAGONAL_SHARE = 0.02
 #: A quasi-Newton step has about the right length already.
 _LOOSE_WOLFE = 0.9
 #: Where X itself is costly to factor, six digits in place of nine are enough to rank scores.
@@ -346,9 +348,11 @@ def _methods(problem: Problem, trace: Trace) -> list[Method]:
             return by_pivots + (sturdy or [_first_order_newton(problem)])
         if _suits_dual_descent(problem):
             quick.append(_DUAL_DESCENT)
-    if not quick and _suits_quasi_newton(problem, trace):
+    is_quasi_newton = not quick and _suits_quasi_newton(problem, trace)
+    if is_quasi_newton:
         quick.append(_quasi_newton(problem))
-    if not (quick and can_factor) or (family.is_smooth and quick == [_DUAL_DESCENT]):
+    # Conjugate gradients may do better than dual descent on a smooth loss, but not than L-BFGS.
+    if not (quick and can_factor) or (family.is_smooth and not is_quasi_newton):
         quick.append(_first_order_newton(problem))
 
     budget = float(_MOST_BUDGET)
@@ -426,16 +430,15 @@ def _suits_quasi_newton(problem: Problem, trace: Trace) -> bool:
     cost = 0.0 if known_eigenbasis(problem) else costs.eigenbasis(problem)
     passes = _USUAL_PASSES * trace.length
     cost += passes * costs.change_of_basis(problem)
-    return routes.EIGENBASIS_COST.admits(
-        cost / passes / costs.first_order_pass(problem, problem.size)
-    )
+    without = passes * costs.first_order_pass(problem, problem.size)
+    return routes.EIGENBASIS_COST.admits(cost / without)
 
 
 def _quasi_newton(problem: Problem) -> Method:
     settings = newton_settings(problem.loss.family, problem.penalty)._replace(wolfe=_LOOSE_WOLFE)
 
     def run(problem: Problem, trace: Trace) -> None:
-        with suppress(LinAlgError):
+        with suppress(LinAlgError):  # XᵀX has overflowed, and the next method takes over.
             objective = MixedPrecisionObjective(problem, trace.coef, trace.dual)
             newton_path(objective, QuasiNewtonSteps(problem, objective.rough), settings, trace)
 
@@ -446,7 +449,10 @@ def _first_order_newton(problem: Problem) -> Method:
     family = problem.loss.family
     make_inner: Callable[[Problem], InnerSolver]
     if problem.penalty.is_smooth:
-        return _newton("conjugate gradients", MatrixFreeSteps, problem)
+        n_rows, width = problem.X.shape
+        share = 1.0 if routes.WHOLE_DIAGONAL.admits(width / n_rows) else _WIDE_DIAGONAL_SHARE
+        make_inner = partial(MatrixFreeSteps, diagonal_share=share)
+        return _newton("conjugate gradients", make_inner, problem)
     if problem.penalty.is_separable:
         name = "coordinate descent"
         # Among kinks a rough step makes no headway.

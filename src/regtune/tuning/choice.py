@@ -13,14 +13,9 @@ from regtune.selection import rules
 from regtune.selection.curve import Curve
 from regtune.selection.dependence import DEFAULT_FOLDS
 from regtune.selection.grids import GridEdgeWarning
+from regtune.selection.growth import is_separated, open_end
 from regtune.selection.scoring import check_comparable
-from regtune.selection.search import (
-    Strategy,
-    is_separated,
-    measure_exponent,
-    open_end,
-    search,
-)
+from regtune.selection.search import Strategy, measure_exponent, search
 from regtune.selection.validation import Validation
 from regtune.solvers.direct.ridge import OutOfReach
 from regtune.solvers.plan import can_be_factored

@@ -99,8 +99,8 @@ class _Descent:
     def follow(self) -> None:
         trace = self.trace
         every = np.ones(self.problem.n_lanes, dtype=bool)
-        if self.loss.family.is_smooth and not trace.dual.any():
-            trace.dual[:] = -self.loss.at(self.problem.predict(trace.coef)).gradient
+        if self.loss.family.is_smooth and trace.is_unfinished.all() and not trace.dual.any():
+            trace.dual[:] = self._first_guess()
         earlier = trace.dual.copy()
         last_fall = np.zeros_like(trace.strength)
         for strength in np.ascontiguousarray(trace.strengths.T[trace.position.max() :]):
@@ -115,6 +115,19 @@ class _Descent:
                 return
             trace.record(every, strength, fit.coef, fit.dual, fit.gap, fit.n_passes)
             last_fall = fall
+
+    def _first_guess(self) -> Floats:
+        """Minus the gradient, which is right under a strong ridge, scaled to maximize the dual."""
+        problem = self.problem
+        trace = self.trace
+        dual = -self.loss.at(problem.predict(trace.coef)).gradient
+        correlation = problem.X.correlate(dual)
+        correlation[:, self.free] = 0.0
+        strength = trace.strengths[:, trace.position.max()]
+        of_loss = self.loss.family.smoothing * np.vecdot(dual, quotient(dual, problem.weight))
+        of_ridge = np.vecdot(correlation * self.inverse_ridge, correlation) / strength
+        slope = of_loss + np.vecdot(correlation, trace.coef)
+        return dual * quotient(slope, of_loss + of_ridge).clip(0, 1)[:, None]
 
     def _solve(self, strength: Floats, dual: Floats) -> _Fit | None:
         """None if it gives up."""

@@ -21,9 +21,6 @@ _MAX_PRODUCTS = 500
 #: By how much a step cuts the squared residual.
 _REDUCTION = 1e-3
 _LEAST_REDUCTION = 0.1
-#: Of the loss's diagonal in the preconditioner (Hsia, Chiang and Lin 2018). The whole would spread
-#: out the many eigenvalues that are the ridge's alone.
-_JACOBI_SHARE = 0.02
 #: Of the tolerance, what a last step aims at. After so many steps, that estimate is not trusted.
 _LAST_SHARE = 0.2
 _USUAL_STEPS = 5
@@ -64,14 +61,17 @@ class ImplicitSystem:
 
 
 class MatrixFreeSteps:
-    def __init__(self, problem: Problem) -> None:
+    """The preconditioner takes a share of the loss's diagonal (Hsia, Chiang and Lin 2018)."""
+
+    def __init__(self, problem: Problem, diagonal_share: float) -> None:
         self.problem = problem
+        self.diagonal_share = diagonal_share
         self.damping = ITERATIVE_DAMPING * problem.squared_norms
         self.inverse_ridge = problem.penalty.inverse_curvature()
 
     def step(self, iterate: Iterate, model: QuadraticModel) -> Step:
         system = ImplicitSystem(self.problem, model.hessian)
-        system.diagonal *= _JACOBI_SHARE
+        system.diagonal *= self.diagonal_share
         face = self.problem.penalty.face(iterate.coef, iterate.strength)
         b = -model.gradient - face.gradient
         # A strength's last step need only bring the gap, about ‖b‖² / 2λ, within the tolerance.
