@@ -48,7 +48,7 @@ def assert_optimal(case, split, value, fit, gap):
 
 
 def assert_path_is_optimal(case, path):
-    for k in np.minimum(CHECKED, len(path.grid) - 1):  # Folds in place of leave-one-out stop early.
+    for k in CHECKED:
         fit = shaped(case, path.coef[k], path.intercept[k])
         assert_optimal(case, None, path.grid[k], fit, path.gap[k])
 

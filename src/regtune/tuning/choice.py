@@ -18,7 +18,6 @@ from regtune.selection.scoring import check_comparable
 from regtune.selection.search import Strategy, measure_exponent, search
 from regtune.selection.validation import Validation
 from regtune.solvers.direct.ridge import OutOfReach
-from regtune.solvers.plan import can_be_factored
 from regtune.tuning.candidate import Candidate, best_candidate
 from regtune.tuning.options import Options
 from regtune.tuning.validations import NeedsFolds, Validations, no_score
@@ -54,8 +53,6 @@ def choose(variants: list[Variant], X: Any, grid: GridRequest, options: Options)
         warn(notes[-1], UserWarning)
         shuffled = replace(options.dependence, seed=options.dependence.seed or 0)
         options = replace(options, cv=DEFAULT_FOLDS, dependence=shuffled)
-        # An iterative ridge would spend nearly all its time at the weak end, far past the best.
-        options.stop_early |= is_too_large and not can_be_factored(first.whole)
         candidates = _score_all(variants, X, grid, options)
     if all(np.isnan(each.curve.mean).all() for each in candidates):
         raise no_score(candidates[0].validation)
