@@ -40,12 +40,21 @@ def descend(validation: Validation, grid: Floats, rule: str, untuned: float | No
             if found is None:
                 break
             promising = found
-        fall = min(_PAST_BEST * stopping.fall_to_peak(curve), pace.step**_ROUND)
+        weakest = min(_round_end(curve, pace), promising)
         if not validation.is_resumable:
-            fall = pace.step**_COSTLY_ROUND
-        weakest = min(last / fall, promising)
+            weakest = min(weakest, last / pace.step**_COSTLY_ROUND)
         walk.extend(ahead[: np.count_nonzero(ahead > weakest) + 1])
     return walk
+
+
+def _round_end(curve: Curve, pace: Pace) -> float:
+    """A strength that is far enough past the peak, which may lie behind or ahead."""
+    last = curve.strengths[-1]
+    peak = last / stopping.fall_to_peak(curve)
+    if np.isfinite(curve.mean).any():
+        best = curve.strengths[curve.index("best")]
+        peak = best if last < best < _PAST_BEST * last else peak
+    return float(max(peak / _PAST_BEST, last / pace.step**_ROUND))
 
 
 def _may_end(curve: Curve, rule: str, pace: Pace) -> bool:

@@ -12,7 +12,7 @@ from regtune.selection import stopping
 from regtune.selection.curve import Curve, leading_curve
 
 #: A rule's value is resolved once it is within this factor of where it is expected.
-_RESOLUTION = 1.1
+_RESOLUTION = 1.16
 #: The same for a score that counts rows, whose noise hides anything finer.
 _STEPPED_RESOLUTION = 1.5
 #: Of what is at stake, a gain that is not worth a fit.

@@ -480,12 +480,13 @@ def _factored_newton(problem: Problem, order: int) -> Method:
         name = "the Hessian of the columns in play"
         order = min(int(_ROOM_TO_GROW * order), problem.size)
         make_inner = partial(ColumnSteps, renewal=_renewal(problem), order=order)
+        entries = (_ROOM_TO_GROW * order) ** 2  # It may still have to grow once.
     else:
-        order = problem.size
+        entries = problem.size**2
         name = f"the whole Hessian, {build.value}"
         solver = stored_solver(penalty)
         make_inner = partial(WholeSteps, make_solver=solver, renewal=_renewal(problem), build=build)
-    max_lanes = routes.HESSIAN_ENTRIES.count(order**2, problem.n_lanes)
+    max_lanes = routes.HESSIAN_ENTRIES.count(entries, problem.n_lanes)
     return _newton(name, make_inner, problem)._replace(max_lanes=max_lanes)
 
 
