@@ -62,8 +62,9 @@ _USUAL_PASSES = 100
 _FEW_ROWS = 400
 #: More do not make a wider weak end cheap, since some of its columns are rare.
 _MANY_ROWS = 1000
-#: A step's Hessian also covers the coefficients that are about to enter.
-_ROOM_TO_GROW = 1.5
+#: Where the strength falls by more than this factor, so many times as many coefficients may enter.
+_FINE_FALL = 1.2
+_COARSE_ROOM = 1.5
 #: On a wide X, many eigenvalues are the ridge's alone, and more would spread them out.
 _WIDE_DIAGONAL_SHARE = 0.02
 #: A quasi-Newton step has about the right length already.
@@ -334,7 +335,7 @@ def _methods(problem: Problem, trace: Trace) -> list[Method]:
     is_dense = isinstance(problem.X, Dense)
     order = _expected_order(problem, trace)
     can_factor = routes.LARGE_FACTOR.admits(order if is_dense else problem.size)
-    sturdy = [_factored_newton(problem, order)] if can_factor else []
+    sturdy = [_factored_newton(problem, order, _room_to_grow(trace))] if can_factor else []
 
     if not family.is_smooth and penalty.is_norm and penalty.is_separable:
         if can_factor and (is_dense or routes.PIVOTED_COLUMNS.admits(problem.size)):
@@ -470,7 +471,14 @@ def _first_order_newton(problem: Problem) -> Method:
     return _newton(name, make_inner, problem)
 
 
-def _factored_newton(problem: Problem, order: int) -> Method:
+def _room_to_grow(trace: Trace) -> float:
+    """For the Hessian of the coefficients in play, which also covers those about to enter."""
+    strengths = trace.strengths[0]
+    is_fine = trace.length > 1 and strengths[0] < _FINE_FALL * strengths[1]
+    return 1.0 if is_fine else _COARSE_ROOM
+
+
+def _factored_newton(problem: Problem, order: int, room: float) -> Method:
     if _is_eliminated(problem):
         return _newton("sparse elimination", EliminationSteps, problem)
     penalty = problem.penalty
@@ -478,9 +486,9 @@ def _factored_newton(problem: Problem, order: int) -> Method:
     build = _how_to_build(problem)
     if build is Build.COLUMNS and penalty.selects.any() and penalty.is_separable:
         name = "the Hessian of the columns in play"
-        order = min(int(_ROOM_TO_GROW * order), problem.size)
+        order = min(int(room * order), problem.size)
         make_inner = partial(ColumnSteps, renewal=_renewal(problem), order=order)
-        entries = (_ROOM_TO_GROW * order) ** 2  # It may still have to grow once.
+        entries = (room * order) ** 2  # It may still have to grow once.
     else:
         entries = problem.size**2
         name = f"the whole Hessian, {build.value}"
