@@ -1,7 +1,7 @@
 """Real data sets, each with the model that a user would try on it first.
 
 `EVERYDAY` reads the folder of public data. `HARD` and `FURTHER` read the data that come with Python
-packages. The first has shapes that favour glmnet, and the solvers are never tuned on the second.
+packages. The first has shapes that favour glmnet.
 """
 
 from collections.abc import Callable, Sequence
