@@ -22,6 +22,8 @@ _PAST_BEST = 2.0
 #: Steps in one round: the most, and the number where the folds must be made again for each.
 _ROUND = 3
 _COSTLY_ROUND = 6
+#: The first round has no curve to go by, so it takes this part of the grid.
+_FIRST_ROUND_DIVISOR = 3
 #: The gap of a scouting fit, and the steps from one to the next across a plateau.
 _SCOUTING_TOL = 1e-3
 _SCOUTING_STEPS = 3
@@ -30,7 +32,7 @@ _SCOUTING_STEPS = 3
 def descend(validation: Validation, grid: Floats, rule: str, untuned: float | None) -> Walk:
     """Each round has a cost of its own, so it takes all the values that seem sure to be needed."""
     pace = Pace.of(validation.procedure.model)
-    walk = Walk(validation, grid[: max(len(grid) // 3, 2)])
+    walk = Walk(validation, grid[: max(len(grid) // _FIRST_ROUND_DIVISOR, 2)])
     promising = np.inf
     while len(ahead := grid[len(walk.curve.strengths) :]):
         curve = walk.curve

@@ -15,6 +15,8 @@ from regtune.selection.curve import Curve, leading_curve
 _RESOLUTION = 1.16
 #: The same for a score that counts rows, whose noise hides anything finer.
 _STEPPED_RESOLUTION = 1.5
+#: A step is long when it is this many times the usual one, on the log scale.
+_LONG_STEP = 1.5
 #: Of what is at stake, a gain that is not worth a fit.
 _FLAT = 2e-5
 #: Values. With fewer, a plot of the curve or the path shows its corners.
@@ -85,7 +87,7 @@ def missing_values(curve: Curve, rule: str, step: float, fine_step: float) -> Fl
     # An interpolant cannot see into a long step beside the best.
     best = curve.index("best")
     for k in range(max(best - 1, 0), min(best + 1, len(counts))):
-        if levels[k + 1] - levels[k] > 1.5 * np.log(step * fine_step):
+        if levels[k + 1] - levels[k] > _LONG_STEP * np.log(step * fine_step):
             wanted.add((known[k] + known[k + 1]) // 2)
 
     places = np.union1d(known, [*wanted]).astype(int)

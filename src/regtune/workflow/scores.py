@@ -127,9 +127,10 @@ def honest_evidence(plan: Plan, winner: Candidate) -> Evidence:
         return _bias_corrected(plan, winner)
 
     n_folds = _count_folds(winner)
-    if keywords["grid"] is None:
+    is_searched = keywords["grid"] is None
+    if is_searched:
         keywords["stop_early"] = True
-    keywords["grid"] = values = _coarse_values(winner, is_searched=keywords["grid"] is None)
+    keywords["grid"] = values = _coarse_values(winner, is_searched=is_searched)
     keywords |= {"cv": None, "repeats": 1, "rule": winner.options.rule}
     rows = np.arange(plan.n_rows) if winner.options.sample is None else winner.options.sample
     possible = plan.dependence.take(rows).most_folds(len(rows))

@@ -33,8 +33,8 @@ class Eigenbasis:
     logarithms: Floats
 
 
-class FirstGuess:
-    """At each lane's Hessian: a diagonal one, in coordinates of its own.
+class InitialHessian:
+    """Where each lane's L-BFGS starts: a diagonal Hessian, in coordinates of its own.
 
     They are those of the eigenbasis, but each output's intercept is taken at the mean of the rows
     weighted by their curvature. That of a class lies among its own rows, far from the plain mean.

@@ -2,7 +2,7 @@
 
     minimize over β:   L(Xβ + offset) + λ Σⱼ l2ⱼ βⱼ² / 2
 
-The first guess at the Hessian gives every row the mean curvature, which makes it diagonal in that
+The initial Hessian gives every row the mean curvature, which makes it diagonal in that
 basis. What is left to learn is how the rows differ, so the correlation of the columns and their
 units cost no steps. A step takes one product with X and one with Xᵀ, for all lanes and outputs.
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from regtune.common.arrays import Floats, Mask, quotient
 from regtune.data.matrices import Matrix
-from regtune.solvers.inner.eigenbasis import FirstGuess
+from regtune.solvers.inner.eigenbasis import InitialHessian
 from regtune.solvers.inner.interface import Iterate, QuadraticModel, Step
 from regtune.solvers.problem import Problem
 
@@ -44,11 +44,11 @@ class _Latest(NamedTuple):
 
 class QuasiNewtonSteps:
     def __init__(self, problem: Problem, rough: Matrix) -> None:
-        self.guess = FirstGuess(problem, rough)
+        self.initial = InitialHessian(problem, rough)
         self.penalty = problem.penalty
         self.pairs: deque[_Pair] = deque(maxlen=_MEMORY)
         self.latest: _Latest | None = None
-        #: Of the first guess, to fit the latest pair.
+        #: Of the initial Hessian, to fit the latest pair.
         self.scaling = np.ones(problem.n_lanes, np.float32)
         #: Of the tolerance: the gap that each lane aims at.
         self.aim = np.full(problem.n_lanes, _SAFETY)
@@ -59,15 +59,15 @@ class QuasiNewtonSteps:
         self.aim[self.were_tried] /= 2  # The estimate was too low, unless they have moved on.
         is_new = iterate.n_iter == 0
         if is_new.any():
-            self.guess.renew(is_new, iterate.strength, model.hessian)
+            self.initial.renew(is_new, iterate.strength, model.hessian)
             self._forget(is_new)
         face = self.penalty.face(iterate.coef, iterate.strength)
-        gradient = self.guess.components(model.gradient + face.gradient)
+        gradient = self.initial.components(model.gradient + face.gradient)
         self._learn(iterate.coef, gradient, ~is_new)
 
-        is_moving = iterate.active & ~(self.guess.gap(gradient) <= self.aim * iterate.tolerance)
+        is_moving = iterate.active & ~(self.initial.gap(gradient) <= self.aim * iterate.tolerance)
         components = np.where(is_moving[:, None], self._solve(-gradient), 0)
-        direction = self.guess.combine(components)
+        direction = self.initial.combine(components)
         self.latest = _Latest(iterate.coef.copy(), direction, components, gradient)
 
         # One certificate serves all lanes, so they wait for each other, and stragglers go first.
@@ -95,7 +95,7 @@ class QuasiNewtonSteps:
         if (curvature > 0).any():
             inverse = quotient(np.ones(len(coef)), curvature).astype(np.float32)
             self.pairs.append(_Pair(step, change, inverse))
-            scaling = quotient(curvature, np.vecdot(change / self.guess.diagonal, change))
+            scaling = quotient(curvature, np.vecdot(change / self.initial.diagonal, change))
             np.copyto(self.scaling, scaling, where=curvature > 0)
 
     def _solve(self, vectors: Floats) -> Floats:
@@ -104,7 +104,7 @@ class QuasiNewtonSteps:
         for pair in reversed(self.pairs):
             shares.append(pair.inverse * np.vecdot(pair.step, vectors))
             vectors -= shares[-1][:, None] * pair.change
-        vectors /= self.guess.diagonal
+        vectors /= self.initial.diagonal
         vectors *= self.scaling[:, None]
         for pair, share in zip(self.pairs, reversed(shares), strict=True):
             vectors += (share - pair.inverse * np.vecdot(pair.change, vectors))[:, None] * pair.step
