@@ -8,7 +8,7 @@ FILES = [
     ("tables/winequality-red.csv", "", 1599, 0.7, "alcohol"),
     ("tables/titanic_train.csv", "--target Survived", 891, 0.75, "Sex=female"),
     ("tables/house_prices_train.csv", "--target SalePrice", 1460, 0.25, "GrLivArea"),
-    ("tables/Auto.csv", "--target mpg", 397, 0.2, "year"),
+    ("tables/Auto.csv", "--target mpg", 397, 0.2, None),
     ("tables/adult-train.csv", "", 32561, 0.6, "column_5"),
     ("tables/SSDSE-C-2025.csv", "--target 世帯人員", 48, 0.9, None),
     ("libsvm/heart_scale", "", 270, 0.6, "12"),

@@ -29,9 +29,9 @@ def test_the_report_holds_its_figures_and_shows_names_as_text(regtune, homes):
     page = Page("report.html")
     assert all(name in page.text and name in finished.out for name in names.values())
     assert not page.tags & {"script", "b", "link"}
-    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 4
+    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 5
     figures = {path.stem for path in Path("made/here").glob("*.png")}
-    assert figures == {"cv-curve", "coefficient-path", "residuals", "ridge-spectrum"}
+    assert figures == {"cv-curve", "coefficient-path", "residuals", "ridge-spectrum", "terms"}
 
 
 def test_the_spectrum_is_that_of_the_fitted_problem(regtune, homes, monkeypatch):

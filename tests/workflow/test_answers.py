@@ -174,4 +174,4 @@ def test_the_report_opens_with_its_answers_and_says_how_columns_were_read(homes,
     positions = [page.text.index(part) for part in parts]
     assert positions == sorted(positions)
     figures = {path.stem for path in tmp_path.glob("*.png")}
-    assert figures == {"confusion-matrix", "roc-curve", "calibration"}
+    assert figures == {"confusion-matrix", "roc-curve", "calibration", "terms"}

@@ -13,7 +13,7 @@ from typer.core import TyperCommand, TyperGroup
 
 import regtune
 from regtune.cli.terminal import print_result, printing_notes
-from regtune.workflow.options import COLUMNS, COMMON, FILE, MODEL, TUNING, Options, flag
+from regtune.workflow.options import COLUMNS, COMMON, FILE, MODEL, TERMS, TUNING, Options, flag
 
 
 class _BareSwitches:
@@ -43,7 +43,7 @@ Data = Annotated[
         metavar="DATA",
         help="A CSV, text, Excel, Parquet, LIBSVM, ARFF, Stata or SPSS file; "
         "- for standard input; or sample:iris, sample:iris-sepal, sample:diabetes, "
-        "sample:breast-cancer.",
+        "sample:breast-cancer, sample:deliveries.",
     ),
 ]
 
@@ -52,7 +52,10 @@ AsJson = Annotated[
     bool, typer.Option("--json", help="Print the result as JSON.", rich_help_panel=COMMON)
 ]
 # In Python these take more than text.
-_TEXT = ("grid", "cv", "test", "size_exponent", "scoring")
+_AS_TYPED: dict[str, Any] = {
+    **dict.fromkeys(["grid", "cv", "test", "size_exponent", "scoring"], str | None),
+    **dict.fromkeys(["pairs", "ordered"], list[str] | None),
+}
 _NOT_COMPARED = ("model", "alpha", "C", "test", "cluster", "keep_predictions", "out")
 
 
@@ -101,7 +104,7 @@ def _flags(wanted: Sequence[str], but: Sequence[str]) -> Iterable[inspect.Parame
                 field.name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=field.default,
-                annotation=Annotated[str | None if field.name in _TEXT else kind, option],
+                annotation=Annotated[_AS_TYPED.get(field.name, kind), option],
             )
 
 
@@ -121,7 +124,7 @@ def main(
 
 
 @app.command(cls=_Command)
-@_with_flags(COLUMNS, MODEL, TUNING, FILE, COMMON)
+@_with_flags(COLUMNS, MODEL, TERMS, TUNING, FILE, COMMON)
 def fit(data: Data, as_json: AsJson = False, **keywords: Any) -> None:
     """Tune a model on a data file, and fit it to all the rows."""
     from regtune.workflow.summary import sections
@@ -195,12 +198,15 @@ def predict(
         float | None,
         typer.Option(metavar="P", help="Predict the second class from this probability up."),
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add what each term adds to the linear score.")
+    ] = False,
     **keywords: Any,
 ) -> None:
     """Write a saved model's predictions as CSV, one row for each row of the data."""
     from regtune.cli.predict import run_predict
 
-    run_predict(model, data, Options(**keywords), out, proba, keep or [], name, threshold)
+    run_predict(model, data, Options(**keywords), out, proba, keep or [], name, threshold, explain)
 
 
 @app.command(cls=_Command)

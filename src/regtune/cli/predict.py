@@ -22,6 +22,7 @@ from regtune.tables.newdata import Batch, open_new_rows
 from regtune.workflow.options import Options
 from regtune.workflow.outputs import check_outputs, predictions_kind, refuse_foreign
 from regtune.workflow.plan import read_options
+from regtune.workflow.spreadsheet import as_csv, csv_header
 
 
 def run_predict(
@@ -33,6 +34,7 @@ def run_predict(
     keep: Sequence[str],
     name: str,
     threshold: float | None,
+    explain: bool,
 ) -> None:
     check_outputs({"--out": out}, [source, model_file])
     model = load(model_file)
@@ -40,6 +42,8 @@ def run_predict(
         raise ValueError("--proba needs a logistic model; this one gives no probabilities")
     if threshold is not None:
         _check_threshold(model, threshold)
+    if explain and not isinstance(model, TableModel):
+        raise ValueError("--explain needs a model that regtune fit made of a table")
 
     with (
         printing_notes() as notes,
@@ -49,14 +53,17 @@ def run_predict(
         kept = rows.index.find_all(keep, "--keep")
         for position, batch in enumerate(rows.batches(kept)):
             predictions = _predictions(model, batch, name, proba, threshold)
+            if explain:
+                shares = model.explain(batch.X, offset=batch.offsets)
+                predictions += [each.alias(f"effect_{each.name}") for each in shares]
             _refuse_overflow(predictions, batch.frame.lines)
             columns = [as_copied(batch.frame.stored(column)) for column in kept] + predictions
             if position == 0:
-                header = _csv([pl.Series([column]) for column in _distinct_names(columns)])
+                header = csv_header(_distinct_names(columns))
                 if not file.force:
                     refuse_foreign("--out", out, predictions_kind(header))
                 output.write(header)
-            output.write(_csv(columns))
+            output.write(as_csv(columns))
         output.flush()
         notes += rows.notes()
 
@@ -118,23 +125,3 @@ def _distinct_names(columns: Sequence[pl.Series]) -> list[str]:
             f"the output would have two columns called {quoted(repeated)}; change --name or --keep"
         )
     return names
-
-
-def _csv(columns: Sequence[pl.Series]) -> bytes:
-    frame = pl.DataFrame({str(k): as_literal(column) for k, column in enumerate(columns)})
-    return frame.write_csv(include_header=False).encode()
-
-
-def as_literal(cells: pl.Series) -> pl.Series:
-    """Make text harmless to a terminal, and keep a spreadsheet from running it as a formula.
-
-    >>> as_literal(pl.Series(["=1+1", "@home", "-2.5", "-", "<=50K"])).to_list()
-    ["'=1+1", "'@home", '-2.5', '-', '<=50K']
-    """
-    if cells.dtype != pl.String:
-        return cells
-    text = cells.str.replace_all(r"[\p{Cc}--[\t\n]]", " ")
-    is_formula = text.str.contains(r"^\s*[-=+@－＝＋＠]") & ~text.str.contains(
-        r"^\s*[-+][0-9.,]*([0-9][eE][-+]?[0-9]+)?\s*$"
-    )
-    return ("'" + text).zip_with(is_formula.fill_null(False), text)

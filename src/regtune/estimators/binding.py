@@ -200,7 +200,8 @@ class Binding:
         return self.given_grid(values)
 
     def check_request(self, grid: Any, name: str = "grid") -> GridRequest:
-        return None if grid is None else self.check_grid(grid, name)
+        """The package's own callers may pass a `Grid`, which is free to grow if from the data."""
+        return grid if grid is None or isinstance(grid, Grid) else self.check_grid(grid, name)
 
     def given_grid(self, values: Floats) -> Grid:
         strengths = self.strengths_of(values)
@@ -211,7 +212,7 @@ class Binding:
         self, grid: GridRequest, depth: float | None = None, may_add: bool = False
     ) -> Grid:
         if isinstance(grid, Grid):  # It may have been checked for rows of another total weight.
-            return self.given_grid(grid.values)
+            return replace(self.given_grid(grid.values), is_from_data=grid.is_from_data)
         return self.grid_of(data_grid(self.model, self.whole, grid or FINE_COUNT, depth, may_add))
 
     def grid_of(self, strengths: Floats) -> Grid:

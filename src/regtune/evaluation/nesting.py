@@ -26,6 +26,7 @@ from regtune.selection.folds import Folds
 from regtune.selection.splits import Fold, Split, Splits
 from regtune.solvers.constant import fit_constant
 from regtune.solvers.solution import Solution, join_grids
+from regtune.tuning.candidate import Candidate
 from regtune.tuning.result import Tuning
 from regtune.tuning.tune import BY_ROW, find_winner, tune
 from regtune.tuning.variants import make_variants
@@ -122,7 +123,7 @@ class Task:
             )
         return Task(estimator, X, y, options, bindings[0])
 
-    def tune_on(self, train: Indices, nesting: Nesting) -> Tuning:
+    def winner_on(self, train: Indices, nesting: Nesting) -> Candidate:
         rows = self.binding.rows.sample(train).rows
         options = dict(self.options)
         options["progress"] = False  # The outer loop has the bar.
@@ -135,7 +136,7 @@ class Task:
                 options[name] = inputs.take_rows(options[name], rows)
         X, y = (inputs.take_rows(given, rows) for given in (self.X, self.y))
         options |= nesting.options_within(rows) | {"fixes_columns": self.fixes_columns}
-        return Tuning._of(find_winner(self.estimator, X, y, is_fold=True, **options))
+        return find_winner(self.estimator, X, y, is_fold=True, **options)
 
 
 class Choice(NamedTuple):
@@ -162,7 +163,7 @@ class OuterFolds(Folds):
     def __getitem__(self, number: int) -> Fold:
         split = self.splits[number]
         try:
-            tuning = self.task.tune_on(split.train, self.nesting)
+            tuning = Tuning._of(self.task.winner_on(split.train, self.nesting))
         except ValueError as error:
             raise ValueError(f"In the training rows of outer split {number}: {error}") from error
         fit = self._solution_of(pipelines.last_step(tuning.estimator))

@@ -124,6 +124,15 @@ class Frame:
         self._columns[name] = column
         return column
 
+    def level_orders(self) -> dict[str, list[Any]]:
+        """Return the levels of each ordered category. Reading a column forgets pandas' order."""
+        dtypes = {name: getattr(column, "dtype", None) for name, column in self._columns.items()}
+        return {
+            name: [*map(plain_value, dtype.categories)]  # type: ignore[union-attr]
+            for name, dtype in dtypes.items()
+            if isinstance(dtype, pl.Enum) or getattr(dtype, "ordered", False)
+        }
+
     def is_numeric(self, name: str) -> bool:
         return isinstance(self._columns[name], _ARRAYS) or self.stored(name).dtype.is_numeric()
 

@@ -6,10 +6,13 @@ import numpy as np
 
 from regtune.files.limits import MAX_LIBSVM_INDEX
 from regtune.files.names import name_columns
+from regtune.persistence.terms import describe_basis, restore_basis
 from regtune.persistence.values import Record, encode
 from regtune.tables import Column, Origin, TableEncoder
 from regtune.tables.columns import FEATURE, LEFT_OUT, TARGET, Kind, LabelType
+from regtune.tables.dates import DAY_ORDERS, SERIAL
 from regtune.tables.roles import SPECIAL
+from regtune.tables.terms.basis import Basis
 from regtune.tables.words import WORD_RULES
 
 _TEXTS = ("unit", "reason", "date_format")
@@ -19,6 +22,7 @@ _CHOICES = {
     "decimal": (".", ","),
     "label_type": get_args(LabelType),
     "word_rule": WORD_RULES,
+    "day_order": (*DAY_ORDERS, SERIAL),
 }
 #: The parts of an origin that are written only where they are set.
 _READ_OPTIONS = {"encoding": str, "separator": str, "header_row": int, "sheet": str, "quote": str}
@@ -40,8 +44,8 @@ def restore_column(record: Record) -> Column:
     for key in present & {"missing_codes", "shares"}:
         found[key] = tuple(record.list_of(key, float))
         record.require(np.isfinite(found[key]).all(), key, "must hold finite numbers")
-    if "levels" in present:
-        found["levels"] = tuple(_distinct(record, "levels"))
+    for key in present & {"levels", "order"}:
+        found[key] = tuple(_distinct(record, key))
     if "value_labels" in present:
         pairs = record.list_of("value_labels", list)
         are_pairs = all(list(map(type, pair)) == [str, str] for pair in pairs)
@@ -62,7 +66,7 @@ def describe_encoder(encoder: TableEncoder) -> dict[str, Any]:
             column |= {"words": encoder.words_[name], "idf": encode(encoder.idf_[name])}
             continue
         column["indicates_gaps"] = name in with_gaps
-        if column["kind"] == "number":
+        if name in encoder.medians_:
             column["median"] = encoder.medians_[name]
     document = {
         "columns": columns,
@@ -72,6 +76,8 @@ def describe_encoder(encoder: TableEncoder) -> dict[str, Any]:
     }
     if encoder.columns is None and not hasattr(encoder, "feature_names_in_"):
         document["width"] = encoder.n_features_in_
+    if encoder.basis_.terms or encoder.basis_.sizes:
+        document["basis"] = describe_basis(encoder.basis_)
     if encoder.scale == "continuous":
         document["continuous"] = True
     return document
@@ -87,12 +93,17 @@ def restore_encoder(table: Record, width: int) -> TableEncoder:
     encoder.gaps_ = []
     encoder.columns_ = tuple(_restore_feature(part, encoder) for part in table.parts("columns"))
     _check_names(table, "columns", [column.name for column in encoder.columns_])
+    encoder.basis_ = Basis()
+    if "basis" in table.fields:
+        columns = {column.name: column for column in encoder.columns_}
+        encoder.basis = encoder.basis_ = restore_basis(table.part("basis"), columns)
     table.require(len(encoder.features()) == width, "columns", "do not fit the coefficients")
 
     encoder.sparse = encoder.sparse_ = table.get("sparse", bool)
     encoder.scale = table.optional_part("scale") is not None
-    encoder.scale_ = table.numbers("scale") if encoder.scale else np.ones(width)
-    fits = encoder.scale_.shape == (width,) and (encoder.scale_ > 0).all()
+    encoder.scale_ = np.asarray(table.value("scale")) if encoder.scale else np.ones(width)
+    scale = encoder.scale_  # It is infinite for a feature that has left.
+    fits = scale.dtype.kind == "f" and scale.shape == (width,) and (scale > 0).all()
     table.require(fits, "scale", "must hold a positive number for each coefficient")
     if "continuous" in table.fields and table.get("continuous", bool):
         encoder.scale = "continuous"
@@ -106,8 +117,8 @@ def restore_encoder(table: Record, width: int) -> TableEncoder:
 def _restore_feature(record: Record, encoder: TableEncoder) -> Column:
     column = restore_column(record)
     name = column.name
-    record.require(column.role == FEATURE and column.kind != "date", "kind", "is not a feature's")
-    if column.kind == "number":
+    record.require(column.role == FEATURE, "role", "is not a feature's")
+    if column.kind in ("number", "date"):
         encoder.medians_[name] = record.number("median")
         if record.get("indicates_gaps", bool):
             encoder.gaps_.append(name)

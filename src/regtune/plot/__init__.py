@@ -15,6 +15,7 @@ from regtune.plot._diagnostics import (
 from regtune.plot._explanations import folds, penalty_geometry, spectrum
 from regtune.plot._regions import compare_regions, decision_regions
 from regtune.plot._scores import cv_curve, differences, frequencies, outer_scores, study_panels
+from regtune.plot._terms import term, terms
 
 __all__ = [
     "calibration",
@@ -34,4 +35,6 @@ __all__ = [
     "roc_curve",
     "spectrum",
     "study_panels",
+    "term",
+    "terms",
 ]

@@ -35,8 +35,10 @@ class Column:
     missing_codes : tuple of float
         Numbers such as -999 that stand for a gap.
     low, high : float or None
-        The range of the numbers.
+        The range of the numbers, or of the dates in days since 1970.
     levels : tuple of str
+    order : tuple of str
+        The levels from the lowest to the highest, if they have an order.
     shares : tuple of float
         In a fitted encoder, the weight of each level among the training rows, then that of any
         gaps. An unseen level is encoded as these.
@@ -46,6 +48,8 @@ class Column:
         What the levels are in the source, and so in a prediction.
     date_format : str or None
         As for `strptime`, for dates that are written as text.
+    day_order : str or None
+        Without a `date_format`, the order in which such text has the day, month and year.
     word_rule : int
         How text is split into words; see `regtune.tables.words`.
     gaps : float or None
@@ -63,10 +67,12 @@ class Column:
     low: float | None = None
     high: float | None = None
     levels: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()
     shares: tuple[float, ...] = ()
     value_labels: tuple[tuple[str, str], ...] = ()
     label_type: LabelType = "text"
     date_format: str | None = None
+    day_order: str | None = None
     word_rule: int = 2
     gaps: float | None = None
 

@@ -13,7 +13,14 @@ from regtune.files.libsvm import LibsvmFile, select_indices
 from regtune.files.sources import Source, open_data
 from regtune.files.table import ReadOptions, Table
 from regtune.tables.columns import LEFT_OUT, TARGET, Column
-from regtune.tables.features import Training, count_gaps, gap_notes, learn_features, spelling_notes
+from regtune.tables.features import (
+    DATES,
+    Training,
+    count_gaps,
+    gap_notes,
+    learn_features,
+    spelling_notes,
+)
 from regtune.tables.keys import dates_among, identifiers_among, keys_by_name
 from regtune.tables.kinds import uses_types
 from regtune.tables.origin import REMEMBERED, Origin
@@ -33,7 +40,7 @@ from regtune.tables.totals import refuse_sums, refuse_totals, subtotal_notes
 _COMPACTED_FROM = 10_000
 _PER_ROW = (
     *("X", "y", "weights", "groups", "times", "offsets", "events", "strata", "lines"),
-    *("identifiers", "dates"),
+    *("identifiers", "dates", "calendar"),
 )
 
 
@@ -56,6 +63,8 @@ class Dataset(Stored):
         Where each row of a table stands in its file, or from 1 in its frame.
     identifiers, dates : polars.DataFrame or None
         The columns without a role that may show which rows are related.
+    calendar : polars.DataFrame or None
+        The cells of the dates that are no features, but may become terms.
     """
 
     X: Any
@@ -72,6 +81,7 @@ class Dataset(Stored):
     lines: np.ndarray | None = None
     identifiers: pl.DataFrame | None = None
     dates: pl.DataFrame | None = None
+    calendar: pl.DataFrame | None = None
 
     def _from_version_1(self, state: State) -> State:
         target = replace(state.pop("target"), role=TARGET)
@@ -156,8 +166,10 @@ def read_table(
     wanted = dict.fromkeys(names + roles.special())
     unused = keys_by_name(name for name in table.columns if name not in wanted)
     whole = table.read([*wanted, *unused], {*roles.labels(), *unused})
+    orders = whole.level_orders() | roles.ordered
     reader = Reader.of_table(table, options)
     training = _training(table, whole, reader, roles, is_sample)
+    training = replace(training, orders=orders, date_format=options.date_format)
 
     target = replace(training.column(str(roles.target)), role=TARGET)
     # Rows without a target go first, so that their other cells cannot sway the columns' kinds.
@@ -179,6 +191,9 @@ def read_table(
     special = [] if is_sample else learn_special(training, options.date_format)
     by_row = read_special(frame, special, reader)
     by_row |= _clues(training, [*unused, *names], left_out)
+    dated = [c.name for c in left_out if c.reason == DATES]
+    dated += [c.name for c in special if c.kind == "date" and c.name not in roles.drop]
+    by_row["calendar"] = pl.DataFrame([frame[name] for name in dated]) if dated else None
     notes += reader.notes()
     if not is_sample:
         notes += gap_notes(count_gaps(X))

@@ -1,12 +1,15 @@
 """Dates: recognizing them, and reading them."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from regtune.common.arrays import Floats, Indices
 from regtune.common.wording import quoted
+from regtune.tables.calendar import SECONDS_A_DAY, as_times
+from regtune.tables.columns import Column
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d{2}(:\d{2}(\.\d+)?)?( ?[ap]m)?"
@@ -43,10 +46,15 @@ _NUMBERED_DAYS = ((20_000, 60_000), (19_000_101, 21_001_231))  # spreadsheet ser
 _RECENT_DAYS = (36_526, 50_000)
 
 # The formats apply to text whose date separators have all been turned into spaces.
-_DAY_FORMATS = (
+DAY_ORDERS = (
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
     *("%d %B %Y", "%d %B %y", "%B %d %Y", "%Y %m", "%m %Y", "%B %Y"),
 )
+#: In place of an order, for a spreadsheet's count of days.
+SERIAL = "serial"
+_SERIAL_OF_1970 = 25_569
+_DAYS_A_CENTURY = 36_525
+_FIRST_MONTHS = {"Q1": "1", "Q2": "4", "Q3": "7", "Q4": "10"}
 _CLOCK_FORMATS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z")
 
 
@@ -92,27 +100,100 @@ def read_dates(text: pl.Series, lines: Indices, date_format: str | None = None) 
 
 
 def _read_distinct(text: pl.Series, lines: Indices, date_format: str | None) -> pl.Series:
+    readings = [
+        _in_one_span(times) if "%y" in each else times
+        for each, times in _readings(text, lines, date_format).items()
+    ]
+    _refuse_ambiguous(text, lines, [times.rank("dense") for times in readings])
+    return readings[0]
+
+
+def _readings(text: pl.Series, lines: Indices, date_format: str | None) -> dict[str, pl.Series]:
+    """By each format that fits all the cells."""
     if date_format:
         parsed = {date_format: _strptime(text, date_format)}
     else:
         spaced = _with_spaces(_standardized(text))
-        parsed = {each: _parse_day(spaced, each) for each in _DAY_FORMATS}
-    readings = [_in_one_span(times) if "%y" in each else times for each, times in parsed.items()]
-    best = min(readings, key=pl.Series.null_count)
-    for row in best.is_null().arg_true():
+        parsed = {each: _parse_day(spaced, each) for each in DAY_ORDERS}
+    _refuse_unread(text, lines, min(parsed.values(), key=pl.Series.null_count))
+    return {each: times for each, times in parsed.items() if not times.has_nulls()}
+
+
+def _refuse_unread(text: pl.Series, lines: Indices, times: pl.Series) -> None:
+    for row in times.is_null().arg_true():
         raise ValueError(
             f"line {lines[row]}: cannot read {quoted(text[row])} in column {quoted(text.name)} as "
             "a date; correct it, or give the format, as in --date-format %d/%m/%Y"
         )
-    ranks = best.rank("dense")
-    for other in (times for times in readings if not times.has_nulls()):
-        for row in (other.rank("dense") != ranks).arg_true():
+
+
+def _refuse_ambiguous(text: pl.Series, lines: Indices, readings: list[pl.Series]) -> None:
+    for other in readings[1:]:
+        for row in (other != readings[0]).arg_true():
             raise ValueError(
                 f"line {lines[row]}: {quoted(text[row])} in column {quoted(text.name)} may have "
                 "the day or the month first; give the format, as in --date-format %d/%m/%Y or "
                 "%m/%d/%Y"
             )
-    return best
+
+
+def learn_date(text: pl.Series, lines: Indices, date_format: str | None) -> Column:
+    """Return a column that says how its dates are written, from tidy text without gaps."""
+    column = Column(text.name, "date")
+    if date_format and not _strptime(text.head(_SAMPLE), date_format).has_nulls():
+        return replace(column, date_format=date_format)
+    if not (numbers := text.cast(pl.Float64, strict=False)).has_nulls():
+        is_serial = numbers[0] <= _NUMBERED_DAYS[0][1]
+        return (
+            replace(column, day_order=SERIAL)
+            if is_serial
+            else replace(column, date_format="%Y%m%d")
+        )
+    rows = text.is_first_distinct().arg_true().to_numpy()
+    rows = rows[:: 1 + len(rows) // _SAMPLE]
+    readings = _readings(text[rows], lines[rows], None)
+    _refuse_ambiguous(text[rows], lines[rows], [*readings.values()])
+    return replace(column, day_order=next(iter(readings)))
+
+
+def read_days(text: pl.Series, lines: Indices, column: Column) -> Floats:
+    """Read tidy text without gaps as the column's training rows were read, or else as ISO 8601."""
+    if not (column.date_format or column.day_order):  # The training rows had typed dates.
+        column = learn_date(text, lines, None)
+    is_first = text.is_first_distinct()
+    distinct = text.filter(is_first)
+    times = _parse_as(distinct, column)
+    if times.has_nulls():
+        times = times.fill_null(_parse_as(distinct, Column("", "date", day_order=DAY_ORDERS[0])))
+    _refuse_unread(distinct, lines[is_first.to_numpy()], times)
+    return as_days(text.replace_strict(distinct, times))
+
+
+def has_typed_dates(cells: pl.Series) -> bool:
+    return cells.dtype in (pl.Date, pl.Datetime)
+
+
+def as_days(times: pl.Series) -> Floats:
+    """Return typed dates as days since 1970, with NaN for a gap."""
+    return times.dt.epoch("s").to_numpy() / SECONDS_A_DAY
+
+
+def _parse_as(text: pl.Series, column: Column) -> pl.Series:
+    if column.day_order == SERIAL:
+        days = text.cast(pl.Float64, strict=False).to_numpy() - _SERIAL_OF_1970
+        return pl.Series(as_times(days).astype("M8[us]"))
+    if column.date_format:
+        times = _strptime(text, column.date_format)
+    else:
+        times = _parse_day(_with_spaces(_standardized(text)), str(column.day_order))
+    if "%y" not in str(column.date_format or column.day_order):
+        return times
+    if column.low is None or column.high is None:
+        return _in_one_span(times)
+    # Years of two digits take the century that is nearest to the training rows.
+    centuries = ((column.low + column.high) / 2 - as_days(times)) / _DAYS_A_CENTURY
+    years = pl.Series(100 * np.nan_to_num(centuries).round().astype(int)).cast(pl.String)
+    return times.dt.offset_by(years + "y")
 
 
 def _standardized(text: pl.Series) -> pl.Series:
@@ -134,7 +215,8 @@ def _standardized(text: pl.Series) -> pl.Series:
 
 def _with_spaces(text: pl.Series) -> pl.Series:
     return (
-        text.str.replace(r"(?i)^(\d{4})[- ]?q([1-4])$", "${1} ${2}")  # quarters sort as months do
+        text.str.replace(r"(?i)^(\d{4})[- ]?q([1-4])$", "${1} Q${2}")
+        .str.replace_many(_FIRST_MONTHS)
         .str.replace(r"^(\w+?)[-/.] ?(\w+?)[-/.] ?(\d+)", "${1} ${2} ${3}")
         .str.replace(r"^(\w+?)[-/](\d+)$", "${1} ${2}")
         .str.replace(r"(\d)T(\d)", "${1} ${2}")

@@ -23,12 +23,19 @@ from regtune.tables.features import learn_all_features
 from regtune.tables.learning import learn_values
 from regtune.tables.reading import Reader, matched
 from regtune.tables.statistics import column_mean, column_median, column_spread
+from regtune.tables.terms.basis import NUMBERED, Basis, fixed_basis
+from regtune.tables.terms.names import find_curves, find_pairs, names_in
 from regtune.tables.values import GAP, UNSEEN, Values, of_kind
 from regtune.tables.version_1 import upgrade_feature
 from regtune.tables.words import learn_words, weigh_words
 
 # Indicators are stored sparse once they outnumber the table's own columns by this much.
 _SPARSE_FROM = 20
+_SPARSE_BESIDE_TERMS = 4
+#: Entries of the terms' dense features (800 MB). With more, the terms are stored as bands.
+_BANDED_FROM = 10**8
+#: Entries of a sparse matrix that are put together at a time, since that takes several copies.
+_PART_ENTRIES = 2**22
 #: What the feature of a gap is called, after its column.
 MISSING = "=(missing)"
 
@@ -39,7 +46,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     A missing number becomes its column's median, and a column with gaps gets an indicator of them.
     A category gets one indicator per level, and missing is a level. An unseen level gets the
     mean of the training rows, with a warning. Text becomes TF-IDF weights of its words. The matrix
-    has the numbers first, then their gaps, then the categories, then the words.
+    has the numbers first, then their gaps, the categories, the words, and any curves and pairs.
 
     It takes a Polars or pandas frame, a dict, a list of dicts, or an array.
 
@@ -58,6 +65,14 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         divides every indicator by ½ instead, so that a penalty shrinks rare levels more.
     sparse : bool, optional
         Whether to return a sparse matrix; by default, if there are words or many levels.
+    curves : sequence of str, default=()
+        Numbers, dates or ordered categories that get ramps between their quantiles, in place of one
+        straight line. A ridge on those smooths the curve, and a lasso joins its pieces. A date also
+        gets its weekday, month and hour.
+    pairs : sequence of (str, str), default=()
+        Columns that also get the products of their ramps or indicators.
+    basis : Basis, optional
+        The terms that `regtune.fit` has learned, in place of `curves` and `pairs`.
 
     Attributes
     ----------
@@ -69,8 +84,10 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         What was learned, by column name.
     gaps_ : list of str
         The columns of numbers that have an indicator of their gaps.
+    basis_ : Basis
+        The curves and pairs.
     scale_ : ndarray of shape (n_features_out,)
-        The divisor of each column of the matrix.
+        The divisor of each column of the matrix; infinite for one that `basis` leaves out.
     sparse_ : bool
         Whether the matrix is sparse.
 
@@ -95,6 +112,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         missing: Sequence[str] = (),
         scale: bool | str = False,
         sparse: bool | None = None,
+        curves: Sequence[str] = (),
+        pairs: Sequence[tuple[str, str]] = (),
+        basis: Basis | None = None,
     ) -> None:
         self.columns = columns
         self.categorical = categorical
@@ -102,6 +122,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         self.missing = missing
         self.scale = scale
         self.sparse = sparse
+        self.curves = curves
+        self.pairs = pairs
+        self.basis = basis
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the medians, levels and words of the table X. A weight of k counts as k rows."""
@@ -123,14 +146,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             learned = learn_words(texts, column.word_rule, weights)
             self.words_[column.name], self.idf_[column.name] = learned
 
-        n_table_features = (
-            len(self.medians_) + len(self.gaps_) + sum(map(len, self.levels_.values()))
-        )
-        is_mostly_zero = bool(self.words_) or n_table_features > _SPARSE_FROM * len(self.columns_)
-        self.sparse_ = is_mostly_zero if self.sparse is None else self.sparse
-        self.scale_ = np.ones(n_table_features + sum(map(len, self.words_.values())))
-        if self.scale and n_table_features:
-            self.scale_[:n_table_features] = self._scales(values, weights)
+        self.basis_ = self._fit_basis(values, weights)
+        self.sparse_ = self._is_mostly_zero() if self.sparse is None else self.sparse
+        self.scale_ = self._scales(values, weights)
         return self
 
     def transform(self, X: Any) -> np.ndarray | sp.csr_array:
@@ -138,18 +156,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         if not hasattr(self, "scale_"):
             check_is_fitted(self)
         values = X if isinstance(X, Values) else self._read(X)
-        blocks = self._table_blocks(values)
-        for column, texts in zip(of_kind(self.columns_, "text"), values.texts.T, strict=True):
-            words = self.words_[column.name]
-            idf = self.idf_[column.name]
-            blocks.append(weigh_words(texts, column.word_rule, words, idf))
-        if self.sparse_:
-            matrix = _sparse(blocks)
-            matrix.data /= self.scale_[matrix.indices]
-            return matrix
-        blocks = [block.toarray() if sp.issparse(block) else block for block in blocks]
-        matrix = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-        return matrix / self.scale_ if self.scale else matrix
+        return self._sparse_matrix(values) if self.sparse_ else self._dense_matrix(values)
 
     def count_entries(self, values: Values) -> int:
         """Count the entries of the matrix that the rows' unseen levels will fill."""
@@ -168,19 +175,19 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         return np.array([source for source, _ in self.features()], dtype=object)
 
     def features(self, input_features: Any = None) -> list[tuple[str, str]]:
-        """Return, for each column of the matrix, the table's column and the feature's name."""
+        """Return, for each column of the matrix, the table's column or the term, and its name."""
         parts = [
-            *((name, "") for name in self.medians_),
-            *((name, MISSING) for name in self.gaps_),
-            *(
-                (name, MISSING if level is None else f"={level}")
-                for name, levels in self.levels_.items()
-                for level in levels
-            ),
+            *compress(self._table_features(), self._are_plain()),
             *((name, f":{word}") for name, words in self.words_.items() for word in words),
+            *((t.name, f"{NUMBERED}{k + 1}") for t in self.basis_.terms for k in range(t.width)),
         ]
         renamed = self._renaming(input_features)
         return [(name, renamed.get(name, name) + suffix) for name, suffix in parts]
+
+    def owners(self) -> list[str]:
+        """Name, for each feature before those of the terms, the entry of `Basis.sizes` for it."""
+        plain = self.features()[: -self.basis_.width or None]
+        return [name if column in self.medians_ else column for column, name in plain]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -189,12 +196,13 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def _from_version_1(self, state: State) -> State:
         state = {"categorical": (), "text": (), "sparse": None} | state  # 0.1 had none of these.
+        state |= {"curves": (), "pairs": (), "basis": None}
         inferred = state.pop("_inferred", None)
         if "scale_" not in state:
             return state
         columns = inferred if state["columns"] is None else state["columns"]
         features = (upgrade_feature(c, state["levels_"].get(c.name, []), None) for c in columns)
-        return state | {"columns_": tuple(features), "gaps_": []}
+        return state | {"columns_": tuple(features), "gaps_": [], "basis_": Basis()}
 
     def _renaming(self, input_features: Any) -> dict[str, str]:
         """An earlier step of a pipeline may know the names of the columns of a bare array."""
@@ -218,7 +226,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             self._name_inputs(X.columns if is_frame(X) else frame.names)
         reader = Reader.of_frame(self.missing)
         if self.columns is None:
-            return learn_all_features(frame, reader, self.categorical, self.text)
+            in_terms = names_in(np.atleast_1d(self.curves).tolist(), self.pairs, frame.index)
+            return learn_all_features(frame, reader, self.categorical, self.text, in_terms)
         if self.categorical or self.text:
             raise ValueError("categorical and text apply only where columns is None")
         return learn_values(matched(frame, self.columns), self.columns, reader)
@@ -271,16 +280,92 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             )
         self.columns_ = tuple(narrowed.get(column.name, column) for column in values.features)
 
+    def _fit_basis(self, values: Values, weights: Floats | None) -> Basis:
+        basis = self.basis
+        if basis is not None and (len(self.curves) or len(self.pairs)):
+            raise ValueError("curves and pairs apply only where basis is None")
+        if basis is None:
+            curves = find_curves(np.atleast_1d(self.curves).tolist(), self.columns_, "curves")
+            pairs = find_pairs(self.pairs, self.columns_, "pairs")
+            basis = fixed_basis(values, weights, curves, pairs)
+        return basis.banded() if len(values) * basis.width > _BANDED_FROM else basis
+
+    def _is_mostly_zero(self) -> bool:
+        width = len(self._table_features()) + self.basis_.width
+        if self.basis_.terms:  # Their features are dense, unless they are banded.
+            n_stored = len(self.columns_) + self.basis_.n_stored
+            return bool(self.words_) or width > _SPARSE_BESIDE_TERMS * n_stored
+        return bool(self.words_) or width > _SPARSE_FROM * len(self.columns_)
+
     def _scales(self, values: Values, weights: Floats | None) -> Floats:
-        matrix = _sparse(self._table_blocks(values))
-        spread = column_spread(matrix, weights)
-        if not np.isfinite(spread).all():
-            column, _ = self.features()[np.isfinite(spread).argmin()]
-            raise ValueError(f"column {quoted(column)} is too large to square; rescale it")
-        return standard_scales(column_mean(matrix, weights), spread**2, self.scale)
+        scales = np.ones(len(self.features()))
+        if self.scale and (blocks := self._plain_blocks(values)):
+            matrix = _sparse(blocks)
+            spread = column_spread(matrix, weights)
+            if not np.isfinite(spread).all():
+                column, _ = self.features()[np.isfinite(spread).argmin()]
+                raise ValueError(f"column {quoted(column)} is too large to square; rescale it")
+            mean = column_mean(matrix, weights)
+            scales[: len(mean)] = standard_scales(mean, spread**2, self.scale)
+        if self.basis_.sizes:
+            sizes = [self.basis_.sizes.get(owner, 1.0) for owner in self.owners()]
+            with np.errstate(divide="ignore"):
+                scales[: len(sizes)] /= sizes
+        return scales
+
+    def _table_features(self) -> list[tuple[str, str]]:
+        """Return the column and the suffix of each number, gap and level."""
+        return [
+            *((name, "") for name in self.medians_),
+            *((name, MISSING) for name in self.gaps_),
+            *(
+                (name, MISSING if level is None else f"={level}")
+                for name, levels in self.levels_.items()
+                for level in levels
+            ),
+        ]
+
+    def _are_plain(self) -> list[bool]:
+        """Tell which of those no curve has replaced."""
+        curved = set(self.basis_.curves)
+        return [name not in curved or suffix == MISSING for name, suffix in self._table_features()]
+
+    def _dense_matrix(self, values: Values) -> np.ndarray:
+        blocks = [
+            block.toarray() if sp.issparse(block) else block for block in self._blocks(values)
+        ]
+        if len(blocks) == 1 and (self.scale_ == 1).all():
+            return blocks[0]  # A table of numbers is not even copied.
+        matrix = np.hstack(blocks)
+        matrix /= self.scale_
+        return matrix
+
+    def _sparse_matrix(self, values: Values) -> sp.csr_array:
+        step = max(_PART_ENTRIES // (len(self.columns_) + self.basis_.n_stored), 1)
+        parts = [_sparse(self._blocks(values[k : k + step])) for k in range(0, len(values), step)]
+        for part in parts:
+            part.data /= self.scale_[part.indices]
+        return parts[0] if len(parts) == 1 else sp.vstack(parts, format="csr")
+
+    def _blocks(self, values: Values) -> list[Any]:
+        """Return the unscaled parts of the matrix."""
+        blocks = self._plain_blocks(values)
+        for column, texts in zip(of_kind(self.columns_, "text"), values.texts.T, strict=True):
+            words = self.words_[column.name]
+            idf = self.idf_[column.name]
+            blocks.append(weigh_words(texts, column.word_rule, words, idf))
+        return blocks + self.basis_.features(values)
+
+    def _plain_blocks(self, values: Values) -> list[Any]:
+        blocks = self._table_blocks(values)
+        if not self.basis_.curves:
+            return blocks
+        masks = np.split(self._are_plain(), np.cumsum([b.shape[1] for b in blocks[:-1]], dtype=int))
+        pairs = zip(blocks, masks, strict=True)
+        return [block[:, np.flatnonzero(mask)] for block, mask in pairs if mask.any()]
 
     def _table_blocks(self, values: Values) -> list[Any]:
-        """Return the unscaled parts of the matrix before the words. The levels are sparse."""
+        """Return the numbers, their gaps and the levels. The levels are sparse."""
         blocks: list[Any] = []
         if self.medians_:
             numbers = values.numbers

@@ -1,13 +1,15 @@
 """Choosing the features among a training table's columns, and saying what was made of them."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from regtune.common.arrays import Floats
+from regtune.common.levels import spell
 from regtune.common.notices import warn
 from regtune.common.wording import counted, listed, quoted
 from regtune.files.cells import MIXED
@@ -19,16 +21,23 @@ from regtune.tables.columns import LEFT_OUT, Column
 from regtune.tables.dates import holds_numbered_dates, may_be_serial_days
 from regtune.tables.identifiers import are_keys, count_the_rows, why_no_category
 from regtune.tables.kinds import FEW_LEVELS, guess_column, uses_types
-from regtune.tables.learning import learn_values, missing_code_notes, with_missing_codes
+from regtune.tables.learning import (
+    learn_dates,
+    learn_values,
+    missing_code_notes,
+    with_missing_codes,
+)
 from regtune.tables.reading import Reader
 from regtune.tables.roles import Roles
 from regtune.tables.values import Values, of_kind
 
+#: Why such a column is left out of a model of straight lines.
+DATES = "dates"
 _ADVICE = {
     "identifiers": " --features or --categorical keeps such a column.",
     "row numbers": " --features keeps such a column.",
     "free text": " --text uses its words.",
-    "dates": " --time validates in their order.",
+    DATES: " --time validates in their order.",
 }
 
 
@@ -45,11 +54,16 @@ class Training:
     row_names: str | None = None
     #: Only the first rows of many, in which a number may be constant by chance.
     is_sample: bool = False
+    #: By column, the levels that its source has in an order.
+    orders: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    date_format: str | None = None
 
     def column(self, name: str) -> Column:
         """Return the kind that the user gave a column, or else the one that it appears to have."""
         if name in self.roles.text:
             return Column(name, "text")
+        if name in self.orders:
+            return Column(name, "category", order=tuple(map(spell, self.orders[name])))
         if name in self.roles.categorical:
             return Column(name, "category")
         return guess_column(self.frame, name, self.reader, self.has_types)
@@ -73,8 +87,14 @@ def learn_features(
     ]
     values = values.drop_numbers({column.name for column in left_out})
 
-    explanations = _left_out_notes(left_out)
-    if not values.features:
+    dated = [column.name for column in left_out if column.reason == DATES]
+    if values.features or training.is_sample:
+        dated = [name for name in dated if name in training.roles.features]
+    dates = learn_dates(training.frame, dated, training.reader, training.date_format)
+    left_out = [column for column in left_out if column.name not in dated]
+
+    explanations = left_out_notes(left_out)
+    if not (values.features or dated):
         why = (
             " ".join(explanations) or "If the file has more columns, name its separator with --sep."
         )
@@ -88,11 +108,15 @@ def learn_features(
         notes += spelling_notes(column) + _category_notes(column, training)
     for column, numbers in values.each("number"):
         notes += _number_notes(column, numbers, training)
-    return values, left_out
+    return values.with_dates(dates, dated), left_out
 
 
 def learn_all_features(
-    frame: Frame, reader: Reader, categorical: Sequence[str], text: Sequence[str]
+    frame: Frame,
+    reader: Reader,
+    categorical: Sequence[str],
+    text: Sequence[str],
+    in_terms: Collection[str],
 ) -> Values:
     """For a step of a pipeline, which was given its columns: it leaves out only what it must."""
     roles = Roles(
@@ -100,16 +124,20 @@ def learn_all_features(
         text=frame.index.find_all(np.atleast_1d(text).tolist(), "text"),
     )
     notes: list[str] = []
+    orders = frame.level_orders()
     opaque = opaque_columns({name: frame.stored(name).dtype for name in frame.names}, notes)
-    training = Training(frame, reader, roles, has_types=uses_types(frame))
+    training = Training(frame, reader, roles, has_types=uses_types(frame), orders=orders)
     columns = []
+    dated = []
     left_out = []
     for column in (training.column(name) for name in frame.names if name not in opaque):
         reason = None if column.kind == "number" else _why_not(column, training)
         # A short table may name each level once, which does not make the levels identifiers.
         if reason in ("identifiers", "free text") and frame[column.name].n_unique() <= FEW_LEVELS:
             reason = None
-        if reason in ("dates", "identifiers"):
+        if reason == DATES and column.name in in_terms:
+            dated.append(column.name)
+        elif reason in (DATES, "identifiers"):
             left_out.append(column.name)
         else:
             columns.append(replace(column, kind="text") if reason == "free text" else column)
@@ -118,12 +146,12 @@ def learn_all_features(
             f"Left out as dates or identifiers: {listed(left_out)}. "
             "TableEncoder(categorical=...) keeps such a column."
         )
-    if not columns:
+    if not (columns or dated):
         raise ValueError(f"no column of X can be a feature. {' '.join(notes)}".strip())
     values = with_missing_codes(learn_values(frame, columns, reader), reader, notes)
     for note in notes:
         warn(note, UserWarning)
-    return values
+    return values.with_dates(learn_dates(frame, dated, reader), dated)
 
 
 def _why_not(column: Column, training: Training) -> str | None:
@@ -132,12 +160,7 @@ def _why_not(column: Column, training: Training) -> str | None:
     roles = training.roles
     cells = training.frame[column.name]
     if column.kind == "date":
-        if name in roles.features:
-            raise ValueError(
-                f"--features: column {quoted(name)} holds dates; use it with --time, or name it in "
-                "--categorical to make each date a level"
-            )
-        return "dates"
+        return DATES
     text = training.reader.text(cells)
     if not text.count():
         return "empty"
@@ -160,13 +183,13 @@ def _why_not_number(
     if is_alone or column.name in training.roles.features:
         return None
     if holds_numbered_dates(column.name, numbers):
-        return "dates"
+        return DATES
     if are_keys(column.name, numbers, column.name == training.row_names):
         return "identifiers"
     return "row numbers" if count_the_rows(numbers) else None
 
 
-def _left_out_notes(left_out: Sequence[Column]) -> list[str]:
+def left_out_notes(left_out: Sequence[Column]) -> list[str]:
     names: dict[str, list[str]] = {}
     for column in left_out:
         names.setdefault(column.reason, []).append(column.name)

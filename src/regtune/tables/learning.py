@@ -9,10 +9,12 @@ import polars as pl
 
 from regtune.common.arrays import Floats
 from regtune.common.levels import TRUTH, spell, tidy
-from regtune.common.wording import quoted
+from regtune.common.wording import listed, quoted
 from regtune.files.frames import Frame
 from regtune.files.limits import MAX_LEVELS
+from regtune.files.missing import MISSING_TEXT
 from regtune.tables.columns import FEATURE, Column, label_type_of
+from regtune.tables.dates import has_typed_dates, learn_date
 from regtune.tables.reading import Reader
 from regtune.tables.values import GAP, Values, are_none, of_kind
 
@@ -35,16 +37,43 @@ def learn_values(frame: Frame, columns: Sequence[Column], reader: Reader) -> Val
     return replace(values, features=tuple(learned[column.name] for column in features))
 
 
+def learn_dates(
+    frame: Frame, names: Sequence[str], reader: Reader, date_format: str | None = None
+) -> Values:
+    """Read columns of dates as features."""
+    columns = []
+    for name in names:
+        column = Column(name, "date")
+        if not has_typed_dates(frame[name]):
+            text = reader.keys(frame[name], MISSING_TEXT)
+            lines = frame.lines[text.is_not_null().to_numpy()]
+            column = learn_date(text.drop_nulls(), lines, date_format)
+        columns.append(column)
+    values = learn_values(frame, columns, reader)
+    return replace(values, features=tuple(replace(c, decimal=None) for c in values.features))
+
+
 def _with_checked_levels(frame: Frame, column: Column, reader: Reader) -> Column:
     if column.kind != "category":
         return column
     column = with_levels(frame, column, reader)
+    if column.order:
+        column = _in_order(column)
     if len(column.levels) > MAX_LEVELS:
         raise ValueError(
             f"column {quoted(column.name)} has {len(column.levels):,} levels and the limit is "
             f"{MAX_LEVELS:,}; pass it to --drop or --text"
         )
     return column
+
+
+def _in_order(column: Column) -> Column:
+    """Return it with an order that has just its levels, in their own spelling."""
+    found = dict.fromkeys(map(column.find_level, column.order))
+    order = tuple(column.levels[position] for position in found if position is not None)
+    if unplaced := sorted({*column.levels} - {*order}):
+        raise ValueError(f"--ordered gives no place to {listed(unplaced)} in {quoted(column.name)}")
+    return replace(column, order=order)
 
 
 def with_levels(frame: Frame, column: Column, reader: Reader) -> Column:

@@ -9,9 +9,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from regtune.common.results import make_frame
+from regtune.data.inputs import library_of
 from regtune.estimators.pipelines import earlier_steps, transform
 from regtune.files.frames import Frame
 from regtune.tables.columns import Column
+from regtune.tables.lookup import LookUps
 from regtune.tables.reading import Reader, matched
 from regtune.tables.schema import Schema
 from regtune.tables.special import read_special
@@ -112,6 +115,28 @@ class TableModel(Pipeline):
     def predict_survival(self, X: Any, times: Any, **by_row: Any) -> Any:
         """The probability that each row has had no event up to each time, as (rows, times)."""
         return self._apply("predict_survival", X, by_row, times, with_strata=True)
+
+    def explain(self, X: Any, offset: Any = None) -> Any:
+        """Return a frame of what the intercept, each term and any offset add to each row's f.
+
+        f is the prediction, or under a log link its logarithm, or the `decision_function`. With
+        more than two classes, each has columns of its own, such as ``"age [setosa]"``.
+        """
+        values, by_row = self._read(X, {"offset": offset}, with_strata=False)
+        tables = self.lookups()
+        suffixes = [f" [{label}]" for label in tables.classes] or [""]
+        shares = {
+            name + suffix: own
+            for name, effects in tables.shares(values)
+            for suffix, own in zip(suffixes, effects.T, strict=True)
+        }
+        if by_row["offset"] is not None:
+            shares["(offset)"] = np.broadcast_to(by_row["offset"], len(values))
+        return make_frame(shares, library_of(X))
+
+    def lookups(self) -> LookUps:
+        """The model as a table for each term, as `Analysis.terms` lists them."""
+        return LookUps.of(self.steps[0][1], self.steps[-1][1])
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **by_row: Any) -> float:
         """The last step's score."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from regtune.common.arrays import Indices
+from regtune.common.arrays import Floats, Indices
 from regtune.common.levels import spell
 from regtune.common.notices import warn
 from regtune.common.wording import counted, quoted
@@ -16,6 +16,7 @@ from regtune.files.missing import MISSING_TEXT
 from regtune.files.names import NameIndex
 from regtune.files.table import ReadOptions, Table
 from regtune.tables.columns import FEATURE, Column
+from regtune.tables.dates import as_days, has_typed_dates, read_days
 from regtune.tables.numbers import NumberReader
 from regtune.tables.values import GAP, UNSEEN, Values, of_kind
 
@@ -74,7 +75,24 @@ class Reader:
         texts = np.empty((len(frame), len(worded)), object)
         for position, column in enumerate(worded):
             texts[:, position] = self.text(frame[column.name], MISSING_TEXT).to_numpy()
-        return Values(features, self.numbers.read(frame, of_kind(features, "number")), codes, texts)
+        return Values(features, self._numbers(frame, of_kind(features, "number")), codes, texts)
+
+    def _numbers(self, frame: Frame, columns: Sequence[Column]) -> Floats:
+        numbers = self.numbers.read(frame, [column for column in columns if column.kind != "date"])
+        for position, column in enumerate(columns):
+            if column.kind == "date":
+                numbers = np.insert(numbers, position, self._days(frame, column), axis=1)
+        return numbers
+
+    def _days(self, frame: Frame, column: Column) -> Floats:
+        cells = frame[column.name]
+        if has_typed_dates(cells):
+            return as_days(cells)
+        days = np.full(len(frame), np.nan)
+        text = self.keys(cells, MISSING_TEXT)
+        if (is_known := text.is_not_null().to_numpy()).any():
+            days[is_known] = read_days(text.drop_nulls(), frame.lines[is_known], column)
+        return days
 
     def text(self, cells: pl.Series, more_gaps: Iterable[str] = ()) -> pl.Series:
         """Return cells as tidy text, with nulls for gaps."""

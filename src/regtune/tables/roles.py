@@ -1,7 +1,7 @@
 """Which column plays which part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 from regtune.common.wording import quoted
 from regtune.files.table import Table
@@ -19,6 +19,8 @@ class Roles:
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     text: Sequence[str] = ()
+    #: By column, its levels from the lowest to the highest.
+    ordered: dict[str, list[str]] = field(default_factory=dict)
     weight: str | None = None
     group: str | None = None
     time: str | None = None
@@ -38,7 +40,7 @@ class Roles:
 
     def given(self) -> list[str]:
         """Return the options that were given."""
-        return [f"--{field.name}" for field in fields(self) if getattr(self, field.name)]
+        return [f"--{each.name}" for each in fields(self) if getattr(self, each.name)]
 
     def names(self) -> tuple[str, ...]:
         """Return every name that was typed."""
@@ -58,6 +60,8 @@ class Roles:
             role: index.find_all(getattr(self, role), f"--{role}")
             for role in ("features", "drop", "categorical", "text")
         }
+        ordered = {index.find(name, "--ordered"): levels for name, levels in self.ordered.items()}
+        several["categorical"] = list(dict.fromkeys([*several["categorical"], *ordered]))
         if "target" not in single:
             taken = {*single.values(), *several["features"], *several["drop"], *several["text"]}
             free = [name for name in columns if name not in taken]
@@ -67,7 +71,7 @@ class Roles:
             which = "last column" if free[-1] == columns[-1] else "last column without another role"
             notes.append(f"The target is the {which}, {quoted(free[-1])}; --target changes that.")
         _check_conflicts({role: [name] for role, name in single.items()} | several)
-        return Roles(**single, **several)  # type: ignore[arg-type]
+        return Roles(**single, **several, ordered=ordered)  # type: ignore[arg-type]
 
     def candidates(self, columns: Sequence[str]) -> list[str]:
         """Return the columns that may become features, in the table's order."""

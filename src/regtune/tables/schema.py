@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from regtune.common.results import Result, Summary, Table
 from regtune.common.wording import counted, listed, quoted
+from regtune.tables.calendar import as_text
 from regtune.tables.columns import LEFT_OUT, TARGET, Column
 
 _MOST_PRINTED = 200
@@ -90,6 +91,8 @@ def _reading(column: Column) -> str:
     if column.kind == "text":
         return "words"
     parts = [f"a {column.kind}"]
+    if column.order:
+        parts = ["an ordered category"]
     if column.unit:
         parts = ["a percentage" if column.unit == "%" else f"a number in {quoted(column.unit)}"]
     if column.decimal == ",":
@@ -104,10 +107,13 @@ def _reading(column: Column) -> str:
 
 def _values(column: Column) -> str:
     if column.levels:
-        return f"{counted(len(column.levels), 'level')}: {listed(column.levels, _SHOWN_LEVELS)}"
+        levels = column.order or column.levels
+        return f"{counted(len(levels), 'level')}: {listed(levels, _SHOWN_LEVELS)}"
     if column.low is None or column.high is None:
         return ""
     ends = column.low, column.high
+    if column.kind == "date":
+        return " to ".join(as_text(ends))
     if column.unit == "%":
         return " to ".join(f"{100 * end:.6g}%" for end in ends)
     style = ",.0f" if 1e4 <= column.high - column.low < 1e15 else ".7g"

@@ -12,7 +12,6 @@ from regtune.files.cells import MIXED, as_text
 from regtune.files.frames import Frame
 from regtune.tables.columns import Column
 from regtune.tables.numbers import NumberReader
-from regtune.tables.values import of_kind
 
 _LABEL = re.compile(
     r"(grand )?totals?|sum|summe|gesamt|average|mean|合計|総計|計|平均|合计|总计", re.IGNORECASE
@@ -73,7 +72,7 @@ def refuse_sums(
     A row that is not fitted counts toward a sum, but is harmless if it is one.
     """
     lines = frame.lines
-    checked = of_kind(columns, "number")[-_CHECKED_COLUMNS:]
+    checked = [column for column in columns if column.kind == "number"][-_CHECKED_COLUMNS:]
 
     def numbers(position: int) -> Floats:
         values = reader.read(frame, [checked[position]], lenient=True)[:, 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,9 @@ UNSEEN = -2
 
 
 def of_kind(columns: Sequence[Column], kind: Kind) -> list[Column]:
-    return [column for column in columns if column.kind == kind]
+    """A date is held as a number, that of its days since 1970."""
+    kinds = ("number", "date") if kind == "number" else (kind,)
+    return [column for column in columns if column.kind in kinds]
 
 
 def are_none(cells: np.ndarray) -> np.ndarray:
@@ -62,6 +65,23 @@ class Values:
         """Yield each feature of a kind with its numbers, codes or texts, as a view."""
         array = {"number": self.numbers, "category": self.codes, "text": self.texts}[kind]
         return zip(of_kind(self.features, kind), array.T, strict=True)
+
+    def of(self, name: str) -> tuple[Column, np.ndarray]:
+        """Return one feature with its numbers, codes or texts."""
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, tuple[Column, np.ndarray]]:
+        pairs = (*self.each("number"), *self.each("category"), *self.each("text"))
+        return {column.name: (column, cells) for column, cells in pairs}
+
+    def with_dates(self, dates: Self, names: Collection[str]) -> Self:
+        """Return the values with those columns of the same rows' dates."""
+        added = [column for column in dates.features if column.name in names]
+        if not added:
+            return self
+        numbers = np.column_stack([self.numbers, *(dates.of(column.name)[1] for column in added)])
+        return replace(self, features=(*self.features, *added), numbers=numbers)
 
     def are_empty(self) -> np.ndarray:
         """Tell which rows have a gap in every column."""

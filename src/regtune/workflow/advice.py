@@ -22,7 +22,7 @@ _OUTLYING = 1 / 3
 
 
 def advise(findings: Findings) -> list[str]:
-    checks = [_against_a_constant, suspect_leak, _edge]
+    checks = [_against_a_constant, suspect_leak, _bends, _edge]
     if findings._plan.matrix is not None:
         checks += [_skew, _outlier, _rare_class]
     return [sentence for check in checks for sentence in check(findings)]
@@ -53,6 +53,14 @@ def suspect_leak(findings: Findings) -> Iterator[str]:
         )
 
 
+def _bends(findings: Findings) -> Iterator[str]:
+    if findings._bends:
+        yield (
+            f"The errors of straight lines bend along {listed(findings._bends, 3)}. Try --terms "
+            "auto, which adds the curves and pairs that hold up on held-out rows."
+        )
+
+
 def _edge(findings: Findings) -> Iterator[str]:
     if findings._is_still_improving:
         tuning = findings.tuning
@@ -63,7 +71,7 @@ def _edge(findings: Findings) -> Iterator[str]:
 
 
 def _skew(findings: Findings) -> Iterator[str]:
-    plan = findings._plan
+    plan = findings._lines or findings._plan
     y = plan.data.y
     weights = plan.data.weights
     kind = plan.recipe.kind
@@ -82,6 +90,8 @@ def _skew(findings: Findings) -> Iterator[str]:
     else:
         model = "tweedie"
         better = "--model tweedie"
+    if findings._lines is not None:  # A named model would go back to straight lines.
+        better += ", with --terms auto"
     # Where the target is proportional to a skewed column, a logarithm would bend a straight line.
     if plan.data.offsets is None and predicts_as_well(plan, model):
         yield (

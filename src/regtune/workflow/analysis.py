@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from regtune.common.results import make_frame
+import numpy as np
+
+from regtune.common.results import Table, make_frame
 from regtune.common.stored import State, Stored
 from regtune.persistence.migration import upgrade_model
 from regtune.tables import TableModel
@@ -61,6 +63,7 @@ class Analysis(Findings, Stored):
         Its columns are ``feature``, ``class``, ``coefficient``, ``effect_per_sd``, the table's
         ``column``, and where the link is a logarithm a ratio, such as ``odds_ratio``. That is
         for one unit of a number, and for a level against the commonest level of its column.
+        The features of a curve or a pair, such as ``age~1``, are read together in `terms`.
         """
         return make_frame(self._coefficients.table(), self._plan.library)
 
@@ -69,10 +72,34 @@ class Analysis(Findings, Stored):
     def importance(self) -> Any:
         """Return a frame of the table's columns that are in use, the most important first.
 
-        Importance is the standard deviation of what a column adds to Xβ, over the training rows.
+        A pair has a row of its own, such as "age × sex". Importance is the standard deviation
+        of what a column adds to Xβ, over the training rows.
         """
         sizes = self._coefficients.importance
         return make_frame({"column": [*sizes], "importance": [*sizes.values()]}, self._plan.library)
+
+    def terms(self) -> Any:
+        """Return the whole model as a frame of look-up tables, the most important term first.
+
+        A row has a ``term``; its ``column`` with a ``value`` or a ``level``; for a pair the same of
+        the second column, as ``column_2`` and so on; and the ``effect`` on f there. Between two
+        values the effect is linear, and beyond the last it goes on by ``slope``. A level that is
+        not listed adds 0. The effects add up to f, with that of "(intercept)" and any offset. Where
+        the link is a logarithm, ``ratio`` is exp(effect). Several classes have a row each.
+        """
+        frame = make_frame(self._terms_table(), self._plan.library)
+        return frame.fill_nan(None) if self._plan.library == "polars" else frame
+
+    def _terms_table(self) -> Table:
+        if self._plan.encoder is None:
+            raise ValueError("terms() needs a table; for a LIBSVM file, see coefficients()")
+        tables = self.model.lookups()
+        ranked = dict.fromkeys([*self._coefficients.importance, *tables.terms])
+        table = dict(tables.table([name for name in ranked if name in tables.terms]))
+        if self._coefficients.ratio:
+            with np.errstate(over="ignore"):
+                table["ratio"] = np.exp(table["effect"])
+        return table
 
     def predictions(self) -> Any:
         """Return a frame of the rows behind `measures`: ``line``, ``actual`` and ``predicted``.
@@ -103,6 +130,8 @@ class Analysis(Findings, Stored):
         is_wanted = plan.options.keep_predictions
         return {
             "model": plan.recipe.name,
+            "curves": plan.basis.curves,
+            "pairs": plan.basis.pairs,
             "target": plan.data.target.name,
             "n_rows": plan.n_rows,
             "n_features": len(plan.spread),

@@ -15,7 +15,7 @@ from regtune.tables.values import Values
 from regtune.workflow.display import working
 from regtune.workflow.options import Options, flag
 from regtune.workflow.outputs import check_outputs
-from regtune.workflow.plan import Plan, column_settings, read_options, roles_of
+from regtune.workflow.plan import Plan, column_settings, outputs_of, read_options, roles_of
 from regtune.workflow.recipe import Recipe, choose_recipe
 from regtune.workflow.related import OVERRULING
 
@@ -31,6 +31,7 @@ except ModuleNotFoundError as error:
 #: What to do instead, for each option that needs the rows in memory.
 _UNSUPPORTED = {
     "categorical": "encode the columns as numbers first",
+    "ordered": "encode the columns as numbers first",
     "text": "encode the columns as numbers first",
     "time": "use --group with a column of periods",
     "subsample": "fit a sample of the rows without --cluster",
@@ -46,8 +47,9 @@ _UNSUPPORTED = {
 def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator[Plan]:
     """The plan's rows can be used until the block ends."""
     _refuse_unsupported(options)
+    options.refuse_terms("leave out --cluster")
     paths = find_paths(source)
-    check_outputs({"--out": options.out, "--report": options.report}, paths)
+    check_outputs(outputs_of(options), paths)
     files = open_files(paths, read_options(options), roles_of(options), notes)
     if not (options.independent or options.group):
         files = _with_related_rows(files, notes)
@@ -77,6 +79,7 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
             files.sample,
             identifiers=None,
             dates=None,
+            calendar=None,
             y=_fitted_target(table[target], values, typed, found, recipe),
             schema=schema,
             weights=table[roles.weight] if roles.weight else None,
@@ -87,7 +90,7 @@ def plan_on_cluster(source: str, options: Options, notes: list[str]) -> Iterator
         # A median cannot be summed over partitions, so `predict` fills a gap with the mean.
         means = Values(data.columns, mean[None, varies], np.empty((1, 0), int), np.empty((1, 0)))
         encoder = TableEncoder(data.columns, missing=schema.missing).fit(means)
-        estimator.set_params(**column_settings(encoder, options, by_name=False))
+        estimator.set_params(**column_settings(encoder, options, {}, by_name=False))
         yield Plan(
             source=source,
             data=data,

@@ -32,20 +32,18 @@ class Coefficients:
     importance: dict[str, float]
     #: For each category, the feature that its contrasts are against.
     bases: dict[str, str] | None = None
+    #: So many of the last features make up curves and pairs, and mean nothing one by one.
+    n_in_terms: int = 0
 
     @classmethod
     def of(cls, estimator: Any, plan: Plan) -> Self:
-        if plan.encoder is None:
-            assert plan.data.origin.indices is not None
-            columns = names = list(map(str, plan.data.origin.indices.tolist()))
-            scale = np.ones(len(names))
-        else:
-            columns, names = map(list, zip(*plan.encoder.features(), strict=True))
-            scale = plan.encoder.scale_
+        columns, names = map(list, zip(*plan.features(), strict=True))
+        scale = np.ones(len(names)) if plan.encoder is None else plan.encoder.scale_
         coef = np.atleast_2d(estimator.coef_)
         ratio = "factor" if plan.options.log_target else plan.recipe.kind.ratio
         names = distinct_names(names)
         values = coef / scale
+        scale = np.where(np.isinf(scale), 0.0, scale)  # That of a feature that has left.
         contrasts = values.copy()
         bases = {}
         for column, levels, base in _levels(np.array(columns, object), scale, plan):
@@ -62,6 +60,7 @@ class Coefficients:
             ratio=ratio if len(coef) == 1 else None,
             importance=_importance(coef, columns, plan),
             bases=bases,
+            n_in_terms=plan.basis.width,
         )
 
     @property
@@ -70,8 +69,9 @@ class Coefficients:
 
     @property
     def are_listed(self) -> np.ndarray:
-        """Where the coefficient is not 0, or the ratio is not 1."""
-        return (self.values != 0) | ((self.contrasts != 0) & bool(self.ratio))
+        """Where the coefficient of a line, level or word is not 0, or its ratio is not 1."""
+        is_plain = np.arange(len(self.names)) < len(self.names) - self.n_in_terms
+        return is_plain & ((self.values != 0) | ((self.contrasts != 0) & bool(self.ratio)))
 
     def as_json(self) -> dict[str, Any]:
         coef = [dict(zip(self.names, row, strict=True)) for row in self.values.tolist()]
@@ -116,7 +116,7 @@ class Coefficients:
             feature = f"{name} ({label})" if len(self.values) > 1 else name
             rows.append((feature, number(value), number(effect), *map(_ratio, ratio)))
         header = ("feature", "coefficient", "per SD", *filter(None, [self.ratio]))
-        if len(self.values) == 1 and self.intercepts[0]:
+        if len(self.values) == 1 and self.intercepts[0] and not self.n_in_terms:
             rows.append(("(intercept)", number(self.intercepts[0]), *[""] * (len(header) - 2)))
         toward = f", toward {quoted(self.classes[1])}" if len(self.classes) == 2 else ""
         return Section(title + toward, rows, header)
@@ -141,7 +141,7 @@ def _levels(columns: np.ndarray, scale: Any, plan: Plan) -> Iterator[tuple[str, 
     if plan.encoder is None or not plan.encoder.levels_:
         return
     shares = column_mean(plan.matrix, plan.data.weights) * scale
-    for name in plan.encoder.levels_:
+    for name in (name for name in plan.encoder.levels_ if name not in plan.basis.curves):
         levels = np.flatnonzero(columns == name)
         yield name, levels, levels[shares[levels].round(12).argmax()]
 

@@ -20,11 +20,12 @@ from regtune.tuning.study import ScalingStudy
 from regtune.workflow.findings import Findings
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
-from regtune.workflow.report import QUALITY, RESULT, STRENGTH, Picture
+from regtune.workflow.report import DRIVERS, QUALITY, RESULT, STRENGTH, Picture
 
 # The spectrum takes a dense copy of X and its singular values.
 _SPECTRUM_VALUES = 10**8
 _SPECTRUM_RANK = 2_000
+_MOST_TERMS = 6
 
 
 def _picture(name: str, chapter: str, caption: str, draw: str, *of: Any, **options: Any) -> Picture:
@@ -56,9 +57,14 @@ def fit_pictures(findings: Findings) -> Iterator[Picture]:
     plan = findings._plan
     if findings._held_out is not None:
         yield from _held_out_pictures(findings._held_out, plan)
+    if plan.encoder is not None and (names := _drawn_terms(findings)):
+        yield _terms_picture(findings, names)
     if len(tuning.grid) > 1:
         caption = "The held-out score at each strength, in a band of one standard error."
         yield _picture("cv-curve", STRENGTH, caption, "cv_curve", tuning)
+    if plan.basis.terms:  # The features of a curve mean nothing one by one.
+        return
+    if len(tuning.grid) > 1:
         yield _path_picture(tuning, len(plan.classes))
     shape = plan.n_rows, len(plan.spread)
     is_small = shape[0] * shape[1] <= _SPECTRUM_VALUES and min(shape) <= _SPECTRUM_RANK
@@ -67,6 +73,24 @@ def fit_pictures(findings: Findings) -> Iterator[Picture]:
         spectrum = ridge_spectrum(_as_ridge_sees_it(plan), tuning.chosen)
         caption = "Ridge adds alpha to every eigenvalue, which steadies the weak directions."
         yield _picture("ridge-spectrum", STRENGTH, caption, "spectrum", spectrum)
+
+
+def _drawn_terms(findings: Findings) -> list[str]:
+    """The leading ones, with the leading curve and the leading pair among them."""
+    basis = findings._plan.basis
+    tables = findings.model.lookups()
+    drawable = tables.terms.keys() - tables.encoder.words_
+    ranked = [name for name in findings._coefficients.importance if name in drawable]
+    curves = [name for name in ranked if name in basis.curves]
+    pairs = [name for name in ranked if name in basis.pairs]
+    chosen = [*dict.fromkeys([*curves[:1], *pairs[:1], *ranked])][:_MOST_TERMS]
+    return [name for name in ranked if name in chosen]
+
+
+def _terms_picture(findings: Findings, names: list[str]) -> Picture:
+    caption = "What each leading term adds, with the rest unchanged. Grey shows where the rows are."
+    size = 4.3 * max(min(len(names), 3), 2), 3.2 * -(-len(names) // 3)
+    return _picture("terms", DRIVERS, caption, "terms", findings, names, size=size)
 
 
 def _path_picture(tuning: Tuning, n_classes: int) -> Picture:

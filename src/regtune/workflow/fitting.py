@@ -2,13 +2,15 @@
 
 from copy import copy
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from regtune.common.results import make_frame
 from regtune.estimators.pipelines import last_step
 from regtune.estimators.regression import LinearRegression
+from regtune.files.names import distinct_names
 from regtune.persistence import save
 from regtune.selection.grids import GridEdgeWarning
 from regtune.tables import LogTarget, TableModel
@@ -19,13 +21,19 @@ from regtune.tuning.tune import find_winner
 from regtune.workflow import summary
 from regtune.workflow.analysis import Analysis
 from regtune.workflow.coefficients import Coefficients
+from regtune.workflow.contest import Contest, hold_contest
 from regtune.workflow.display import noting
 from regtune.workflow.held_out import HeldOut, Shifts
 from regtune.workflow.holdout_file import score_test_file
 from regtune.workflow.options import Options
 from regtune.workflow.plan import Plan, check_paths, make_plan, path_of, read_rows
+from regtune.workflow.prospects import find_bends
 from regtune.workflow.related import with_related_rows
-from regtune.workflow.scores import Score, honest_evidence, tuning_baseline
+from regtune.workflow.scores import Evidence, Score, honest_evidence, tuning_baseline
+from regtune.workflow.spreadsheet import write_csv
+
+#: So many rows are kept for the histograms under the terms.
+_DRAWN_ROWS = 5_000
 
 
 def fit(
@@ -42,11 +50,13 @@ def fit(
     target : str, optional
         The column to predict; by default the last.
     model : str, optional
-        A name that ``--model`` takes. By default lasso for numbers, logistic for classes.
+        A name that ``--model`` takes, which then fits straight lines unless ``terms`` says more.
+        By default it is least squares for numbers and logistic regression for classes, with the
+        curves and pairs that clearly beat straight lines.
     **options
         The command's other flags, with ``_`` for ``-``: ``drop=["id"]``, ``log_target=True``,
-        ``cv=10``. `test` may be a frame and `grid` a list or a count. It uses every core unless
-        `jobs` is set, and shows a bar on a terminal unless ``progress=False``.
+        ``pairs=[("age", "sex")]``. `test` may be a frame and `grid` a list or a count. It uses
+        every core unless `jobs` is set, and shows a bar on a terminal unless ``progress=False``.
 
     Returns
     -------
@@ -62,43 +72,84 @@ def fit(
     check_paths(data, settings)
     with noting(also_shown=ConvergenceWarning) as notes:
         if settings.cluster is None:
-            analysis = _analyze(_prepare(data, settings, notes), notes)
+            analysis = _analyze_in_memory(data, settings, notes)
         else:
             from regtune.workflow.cluster import plan_on_cluster
 
             with plan_on_cluster(path_of(data), settings, notes) as plan:
-                analysis = _analyze(plan, notes)
+                analysis = _analyze(_tune_lines(plan), notes)
         notes += analysis.advice
         page = summary.page(analysis, analysis.advice)
         page.write(settings.report, settings.figures, settings.progress)
         if settings.out is not None:
             save(analysis.model, settings.out)
+        if settings.terms_table is not None:
+            write_csv(make_frame(analysis._terms_table(), "polars"), settings.terms_table)
     return analysis
 
 
-def _prepare(source: Any, options: Options, notes: list[str]) -> Plan:
-    """The table's cells are freed once this returns."""
+class _Tuned(NamedTuple):
+    plan: Plan
+    winner: Candidate
+    evidence: Evidence
+    is_still_improving: bool
+    #: The contest that terms have won.
+    contest: Contest | None = None
+
+
+def _analyze_in_memory(source: Any, options: Options, notes: list[str]) -> Analysis:
     data = read_rows(source, options, notes)
-    return with_related_rows(make_plan(source, data, options, notes), data, notes)
+    plan = with_related_rows(make_plan(source, data, options, notes), data, notes)
+    contest = hold_contest(plan, data, notes)
+    if contest is None or contest.leader.stage is None:
+        analysis = _analyze(_tune_lines(plan), notes)
+    else:
+        analysis = replace(_analyze(_take_leader(contest, notes), notes), _lines=plan)
+    if plan.encoder is None:
+        return analysis
+    step = -(-plan.n_rows // _DRAWN_ROWS)
+    if contest is None:
+        return replace(analysis, _bends=find_bends(plan, data), _drawn_rows=data.X[::step])
+    drawn = contest.table.values_for(analysis._plan.basis, slice(None, None, step))
+    return replace(analysis, _outcome=contest.outcome(), _drawn_rows=drawn)
 
 
-def _analyze(plan: Plan, notes: list[str]) -> Analysis:
-    data = plan.data
-    options = plan.options
-    keywords = plan.tuning_keywords() | {"keep_predictions": not options.cluster}
+def _tune_lines(plan: Plan) -> _Tuned:
+    keywords = plan.tuning_keywords() | {"keep_predictions": not plan.options.cluster}
     with noting(only=GridEdgeWarning) as at_edge:  # Those speak in the estimator's unit.
-        winner = find_winner(plan.estimator, plan.X, data.targets, **keywords)
+        winner = find_winner(plan.estimator, plan.X, plan.data.targets, **keywords)
+    plan = _with_estimates(plan, winner)
+    return _Tuned(plan, winner, honest_evidence(plan, winner), bool(at_edge))
+
+
+def _take_leader(contest: Contest, notes: list[str]) -> _Tuned:
+    winner = contest.leader.winner
+    plan = _with_estimates(contest.tuned_plan(), winner)
+    with noting(only=GridEdgeWarning) as at_edge:
+        contest.announce(plan, notes)
+    return _Tuned(plan, winner, contest.evidence(plan.recipe), bool(at_edge), contest)
+
+
+def _with_estimates(plan: Plan, winner: Candidate) -> Plan:
+    return replace(plan, recipe=plan.recipe.with_estimates_of(winner.binding.final))
+
+
+def _analyze(tuned: _Tuned, notes: list[str]) -> Analysis:
+    plan, winner, evidence, is_still_improving, contest = tuned
+    options = plan.options
     tuning = Tuning._of(winner)
     notes += [note for note in tuning.notes if note not in notes]
     estimator = last_step(tuning.estimator)
-    plan = replace(plan, recipe=plan.recipe.with_estimates_of(estimator))
-    if plan.recipe.kind.parameter is None and plan.matrix is not None:
-        estimator = LinearRegression(standardize=estimator.standardize)
-        estimator.fit(plan.matrix, data.y, **data.row_keywords)
-
-    evidence = honest_evidence(plan, winner)
     held_out = evidence.held_out(plan, estimator)
     verdict = evidence.verdict(plan, held_out)
+    baseline = tuning_baseline(plan, winner, evidence)
+    described = _in_the_users_terms(tuning, plan)
+    if contest is not None:
+        plan, estimator = contest.refit(plan, tuning)
+    elif plan.recipe.kind.parameter is None and plan.matrix is not None:
+        estimator = LinearRegression(standardize=estimator.standardize)
+        estimator.fit(plan.matrix, plan.data.y, **plan.data.row_keywords)
+
     shifts = _shifts_to_mean(plan, estimator, held_out)
     test: dict[str, float] = {}
     if options.test is not None:
@@ -109,23 +160,22 @@ def _analyze(plan: Plan, notes: list[str]) -> Analysis:
     if plan.classes and plan.encoder is not None:
         final.classes_ = plan.data.target.own_classes(final.classes_)
 
-    coefficients = Coefficients.of(final, plan)
     k = np.argmax(tuning.grid == tuning.chosen)
     return Analysis(
         model=_for_the_table(final, plan, options.log_target),
-        tuning=_in_the_users_terms(tuning, plan, coefficients.names),
+        tuning=described,
         notes=notes,
         score=Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k])),
-        baseline=tuning_baseline(plan, winner, evidence),
+        baseline=baseline,
         metrics={name: float(curve[k]) for name, curve in tuning.metrics.items()},
         nested=evidence.score if options.nested else None,
         test=test,
         gap=float(np.max(estimator.gap_)),
         _plan=_as_validated(plan, winner),
-        _coefficients=coefficients,
+        _coefficients=Coefficients.of(final, plan),
         _held_out=held_out,
         _verdict=verdict,
-        _is_still_improving=bool(at_edge),
+        _is_still_improving=is_still_improving,
     )
 
 
@@ -174,12 +224,12 @@ class _RescaledPath(Path):
         return super()._holding(value * self._unit, fit)
 
 
-def _in_the_users_terms(tuning: Tuning, plan: Plan, names: Any) -> Tuning:
+def _in_the_users_terms(tuning: Tuning, plan: Plan) -> Tuning:
     """With the user's strengths and the features' names, and with models that take the table."""
     parts = {field.name: getattr(tuning.path, field.name) for field in fields(Path)}
     parts["grid"] = tuning.path.grid / plan.unit
     parts["_estimator"] = _for_the_table(tuning.path._estimator, plan)
-    parts["_names"] = names
+    parts["_names"] = distinct_names([name for _, name in plan.features()])
     parts["_library"] = plan.library
     return replace(
         tuning,

@@ -5,7 +5,7 @@ Nothing heavy is imported here, so that ``--help`` is quick.
 
 import difflib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -19,8 +19,17 @@ _DEFAULT_FOLDS = 5
 FILE = "File"
 COLUMNS = "Columns"
 MODEL = "Model"
+TERMS = "Terms"
 TUNING = "Tuning"
 COMMON = "Common"
+AUTO = "auto"
+LINEAR = "linear"
+CURVES = "curves"
+PAIRS = "pairs"
+#: The options that name terms.
+OF_TERMS = ("curves", "pairs", "increasing", "decreasing")
+#: These say how to penalize straight lines, and would mean something else for curves.
+_OF_THE_PENALTY = ("model", "penalty", "l1_ratio", "relax", "group_levels", "no_standardize")
 LEAVE_ONE_OUT = {
     "loo": "leave-one-out",
     "gcv": "generalized cross-validation",
@@ -69,13 +78,17 @@ class Options:
     drop: Annotated[Names, Flag(COLUMNS, "COLS", "Leave these out.")] = None
     categorical: Annotated[Names, Flag(COLUMNS, "COLS", "Read these as categories.")] = None
     text: Annotated[Names, Flag(COLUMNS, "COLS", "Use the words of these, by TF-IDF.")] = None
+    ordered: Annotated[
+        str | Sequence[str] | Mapping[str, Sequence[Any]] | None,
+        Flag(COLUMNS, "COL=LOW,...,HIGH", "The order of a category's levels."),
+    ] = None
     weight: Annotated[Name, Flag(COLUMNS, "COL", "Each row's weight.")] = None
     group: Annotated[Name, Flag(COLUMNS, "COL", "Keep rows with one value in one fold.")] = None
     time: Annotated[Name, Flag(COLUMNS, "COL", "Sort by this; validate on later rows.")] = None
     independent: Annotated[
         bool, Flag(COLUMNS, None, "Do not look for related rows: identifiers, copies or dates.")
     ] = False
-    date_format: Annotated[Name, Flag(COLUMNS, "FORMAT", "Of --time, such as %d/%m/%Y.")] = None
+    date_format: Annotated[Name, Flag(COLUMNS, "FORMAT", "Of dates, such as %d/%m/%Y.")] = None
     offset: Annotated[Name, Flag(COLUMNS, "COL", "A known part of the linear score.")] = None
     exposure: Annotated[Name, Flag(COLUMNS, "COL", "Time or size behind each count.")] = None
     event: Annotated[Name, Flag(COLUMNS, "COL", "For cox: 1 is an event, 0 is censored.")] = None
@@ -120,6 +133,20 @@ class Options:
     within_groups: Annotated[
         float | None,
         Flag(MODEL, "S", "With --group-levels: the share of L1 that goes to single levels.", 0, 1),
+    ] = None
+
+    terms: Annotated[
+        Literal["auto", "linear", "curves", "pairs"] | None,
+        Flag(TERMS, None, "By default auto, the simplest that holds up; linear with --model."),
+    ] = None
+    curves: Annotated[Names, Flag(TERMS, "COLS", "Give just these a curve.")] = None
+    pairs: Annotated[
+        str | Sequence[Any] | None, Flag(TERMS, "A:B,...", "Let just these interact.")
+    ] = None
+    increasing: Annotated[Names, Flag(TERMS, "COLS", "Curves that never fall.")] = None
+    decreasing: Annotated[Names, Flag(TERMS, "COLS", "Curves that never rise.")] = None
+    terms_table: Annotated[
+        Path | None, Flag(TERMS, "FILE.csv", "Write the model as look-up tables.")
     ] = None
 
     alpha: Annotated[float | None, Flag(TUNING, "A", "Fix the strength, if it is alpha.")] = None
@@ -193,8 +220,8 @@ class Options:
             yield "--header-row and --no-header contradict each other"
         if self.independent and (given := self.given("group", "time")):
             yield f"--independent and {flag(given[0])} contradict each other"
-        if self.date_format and not self.time:
-            yield "--date-format applies only to --time"
+        if self.no_standardize and (self.given(*OF_TERMS) or self.terms not in (None, LINEAR)):
+            yield "--no-standardize applies to straight lines; each term gets a scale of its own"
         if len(given := self.given("alpha", "C", "grid")) > 1:
             yield f"{' and '.join(map(flag, given))} each set the strength; give one of them"
         if self.penalty and self.l1_ratio is not None:
@@ -225,6 +252,42 @@ class Options:
         if self.cv is None:
             return _DEFAULT_FOLDS
         return int(self.cv) if str(self.cv).isdecimal() else str(self.cv)
+
+    @property
+    def sets_the_penalty(self) -> bool:
+        return bool(self.given(*_OF_THE_PENALTY) or self.strengths())
+
+    @property
+    def wanted_terms(self) -> str:
+        is_linear = self.sets_the_penalty or self.given("curves", "pairs")
+        return self.terms or (LINEAR if is_linear else AUTO)
+
+    def refuse_terms(self, remedy: str, *others: str) -> None:
+        """For rows that can have only straight lines."""
+        asked = ["terms"] if self.terms in (CURVES, PAIRS) else self.given(*OF_TERMS, *others)
+        if asked:
+            raise ValueError(f"{flag(asked[0])} needs a table in memory; {remedy}")
+
+    @property
+    def pair_list(self) -> list[Any]:
+        return [self.pairs] if isinstance(self.pairs, str) else list(self.pairs or ())
+
+    @property
+    def orders(self) -> dict[str, list[Any]]:
+        """The levels of each column in `ordered`.
+
+        >>> Options(ordered="size=S,M,L").orders
+        {'size': ['S', 'M', 'L']}
+        """
+        if isinstance(self.ordered, Mapping):
+            return {str(name): list(levels) for name, levels in self.ordered.items()}
+        orders = {}
+        for item in [self.ordered] if isinstance(self.ordered, str) else self.ordered or ():
+            name, sign, levels = item.partition("=")
+            if not sign:
+                raise ValueError(f"--ordered must be COL=LOW,...,HIGH, not {item}")
+            orders[name] = levels.split(",")
+        return orders
 
     @property
     def exponent(self) -> float | str | None:

@@ -21,16 +21,17 @@ class Kind(NamedTuple):
 
 MODEL = Kind("a regtune model", rb'\A\W*"format":\s*"regtune-model"')
 REPORT = Kind("a regtune report", rb"<footer>regtune [^<]*</footer>\s*</html>\s*\Z")
+TERMS_TABLE = Kind("a table of terms", rb"\Aterm,column,value,level,")
 FIGURE = Kind("a regtune figure", rb"tEXtSoftware\x00regtune")
 FIGURE_NAMES = (
     *("cv-curve", "coefficient-path", "ridge-spectrum", "residuals", "confusion-matrix"),
-    *("roc-curve", "calibration", "scaling-study", "decision-regions", "differences"),
+    *("roc-curve", "calibration", "scaling-study", "decision-regions", "differences", "terms"),
 )
 
 
 def predictions_kind(header: bytes) -> Kind:
     """A CSV with that very header, or one that ends in the usual columns of predictions."""
-    usual = rb'([^\n]*,)?prediction(_\d+)?(,"?probability_[^\n]*)?'
+    usual = rb'([^\n]*,)?prediction(_\d+)?(,"?(probability|effect)_[^\n]*)?'
     same = re.escape(header.rstrip(b"\r\n"))
     return Kind("a file of predictions", rb"\A(" + usual + b"|" + same + rb")\r?\n")
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from pathlib import Path
@@ -19,6 +20,7 @@ from regtune.selection.dependence import Dependence
 from regtune.tables import Dataset, ReadOptions, Roles, TableEncoder, load_dataset
 from regtune.tables.encoder import MISSING
 from regtune.tables.statistics import column_spread
+from regtune.tables.terms.basis import Basis
 from regtune.tables.values import GAP, Values
 from regtune.workflow.display import Section, working
 from regtune.workflow.options import LEAVE_ONE_OUT, Options, flag
@@ -27,6 +29,7 @@ from regtune.workflow.outputs import (
     FIGURE_NAMES,
     MODEL,
     REPORT,
+    TERMS_TABLE,
     check_output_folder,
     check_outputs,
     refuse_foreign,
@@ -82,6 +85,21 @@ class Plan:
     @property
     def options(self) -> Options:
         return self.recipe.options
+
+    def features(self) -> list[tuple[str, str]]:
+        """Return, for each column of the matrix, the table's column or the term, and its name."""
+        if self.encoder is not None:
+            return self.encoder.features()
+        assert self.data.origin.indices is not None
+        return [(str(index), str(index)) for index in self.data.origin.indices.tolist()]
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.n_rows if self.data.weights is None else self.data.weights.sum())
+
+    @property
+    def basis(self) -> Basis:
+        return Basis() if self.encoder is None else self.encoder.basis_
 
     def grid(self, count: int | None = None) -> Any:
         strengths = self.recipe.strengths()
@@ -201,7 +219,7 @@ class Plan:
         elif self.options.log_target:
             target += ", as its logarithm, to which scores and coefficients refer"
         kinds: Counter[str] = Counter(column.kind for column in data.columns)
-        plurals = {"number": "numbers", "category": "categories", "text": "texts"}
+        plurals = {"number": "numbers", "category": "categories", "date": "dates", "text": "texts"}
         columns = ", ".join(counted(kinds[k], k, plurals[k]) for k in plurals if kinds[k])
         rows = [
             ("source", f"{self.source} ({data.description})" if self.source else data.description),
@@ -221,12 +239,18 @@ def read_options(options: Options) -> ReadOptions:
 def roles_of(options: Options) -> Roles:
     names = options.given(*{field.name for field in fields(Roles)} & vars(options).keys())
     folds = {"group": options.foldid} if options.foldid else {}
-    return Roles(**{name: getattr(options, name) for name in names} | folds)
+    given: dict[str, Any] = {name: getattr(options, name) for name in names} | folds
+    given["ordered"] = options.orders
+    return Roles(**given)
 
 
 def path_of(source: Any) -> str:
     """Return the path of a file, or nothing for a frame."""
     return os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+
+
+def outputs_of(options: Options) -> dict[str, Path | None]:
+    return {flag(name): getattr(options, name) for name in ("out", "report", "terms_table")}
 
 
 def check_paths(source: Any, options: Options) -> None:
@@ -237,11 +261,12 @@ def check_paths(source: Any, options: Options) -> None:
         raise ValueError("standard input can hold the data or the --test file, not both")
     if test not in ("", "-") and not (test.startswith("sample:") or os.path.exists(test)):
         raise ValueError(f"--test {test}: there is no such file")
-    check_outputs({"--out": options.out, "--report": options.report}, [path, test])
+    check_outputs(outputs_of(options), [path, test])
     check_output_folder("--figures", options.figures)
     if not options.force:
         refuse_foreign("--out", options.out, MODEL)
         refuse_foreign("--report", options.report, REPORT)
+        refuse_foreign("--terms-table", options.terms_table, TERMS_TABLE)
         for name in FIGURE_NAMES if options.figures else ():
             refuse_foreign("--figures", Path(str(options.figures), f"{name}.png"), FIGURE)
 
@@ -283,7 +308,7 @@ def make_plan(
     estimator, unit = recipe.estimator(spread, standardize=not has_text and recipe.scaling)
     X = matrix
     is_learned = encoder and (has_text or encoder.gaps_ or _has_lone_levels(data.X))
-    estimator.set_params(**column_settings(encoder, options, by_name=bool(is_learned)))
+    estimator.set_params(**column_settings(encoder, options, {}, by_name=bool(is_learned)))
     if is_learned:
         estimator = Pipeline([("table", clone(encoder)), ("model", estimator)])
         X = data.X
@@ -291,9 +316,11 @@ def make_plan(
     for name in options.scorings:
         if name in _OF_THE_POSITIVE_CLASS and len(classes) == 2 and classes[1] != 1:
             notes.append(f"For {name}, the positive class is {quoted(classes[1])}.")
+    if encoder is None:
+        options.refuse_terms("a LIBSVM file has no columns to name", "terms_table")
     return Plan(
         source="standard input" if path_of(source) == "-" else path_of(source),
-        data=replace(data, X=None, identifiers=None, dates=None),
+        data=replace(data, X=None, identifiers=None, dates=None, calendar=None),
         n_rows=n_rows,
         classes=classes,
         recipe=recipe,
@@ -318,27 +345,36 @@ def _has_lone_levels(values: Values) -> bool:
 
 
 def column_settings(
-    encoder: TableEncoder | None, options: Options, by_name: bool
+    encoder: TableEncoder | None, options: Options, directions: Mapping[str, int], by_name: bool
 ) -> dict[str, Any]:
-    """Return the estimator's parameters for ``--unpenalized`` and ``--group-levels``."""
+    """Return the estimator's parameters for ``--unpenalized``, groups and monotone curves."""
     if options.within_groups is not None and not options.group_levels:
         raise ValueError("--within-groups needs --group-levels, which makes the groups")
-    if not (given := options.given("unpenalized", "group_levels")):
+    if not (given := options.given("unpenalized", "group_levels")) and not directions:
         return {}
     if encoder is None:
         raise ValueError(f"{flag(given[0])} needs a table; a LIBSVM file has no columns to name")
-    settings: dict[str, Any] = {}
+
+    def setting(by_column: dict[str, Any], otherwise: Any) -> Any:
+        if by_name:
+            return by_column
+        pairs = encoder.features()
+        return [by_column.get(name, by_column.get(column, otherwise)) for column, name in pairs]
+
+    settings: dict[str, Any] = {"within_groups": options.within_groups or 0.0}
     if options.unpenalized:
         features = NameIndex([column.name for column in encoder.columns_])
         free = features.find_all(options.unpenalized, "--unpenalized")
         # A free indicator of a few gaps could separate the classes.
         gaps = [name + MISSING for name in encoder.gaps_ if name in free]
-        settings["penalty_factors"] = dict.fromkeys(free, 0.0) | dict.fromkeys(gaps, 1.0), 1.0
+        factors = dict.fromkeys(free, 0.0) | dict.fromkeys(gaps, 1.0)
+        settings["penalty_factors"] = setting(factors, 1.0)
     if options.group_levels and encoder.levels_:
-        settings["feature_groups"] = {name: name for name in encoder.levels_}, None
-    sources = encoder.get_feature_sources()
-    by_column = {
-        parameter: values if by_name else [values.get(name, other) for name in sources]
-        for parameter, (values, other) in settings.items()
-    }
-    return by_column | {"within_groups": options.within_groups or 0.0}
+        settings["feature_groups"] = setting({name: name for name in encoder.levels_}, None)
+    if directions:
+        # A gap has no place in the order.
+        names = set(encoder.get_feature_names_out())
+        unbounded = dict.fromkeys(names & {name + MISSING for name in directions})
+        sides = ({name: 0.0 for name in directions if directions[name] == k} for k in (1, -1))
+        settings["bounds"] = tuple(setting(side | unbounded, None) for side in sides)
+    return settings

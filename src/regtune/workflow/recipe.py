@@ -69,6 +69,11 @@ class Recipe:
             values["l1_ratio"] = float(options.penalty == "l1")
         return values
 
+    def for_terms(self) -> Self:
+        """The terms come scaled for a ridge, and the useless ones have left without a lasso."""
+        is_default_lasso = self.name == "lasso" and not self.options.sets_the_penalty
+        return replace(self, name="ridge") if is_default_lasso else self
+
     def with_estimates_of(self, estimator: Any) -> Self:
         left_open = [name for name, value in self.parameters.items() if value is None]
         estimates = ((name, getattr(estimator, f"{name}_")) for name in left_open)

@@ -156,7 +156,12 @@ def _coarse_values(winner: Candidate, is_searched: bool) -> Floats:
 
 
 def _bias_corrected(plan: Plan, winner: Candidate) -> Evidence:
-    splits, by_split, f = winner.bias_corrected()
+    return evidence_of(plan, winner, *winner.bias_corrected())
+
+
+def evidence_of(
+    plan: Plan, winner: Candidate, splits: Splits, by_split: Floats, f: Floats | None
+) -> Evidence:
     scoring = winner.validation.procedure.scorers[0].name
     score = Score(scoring, *map(float, splits.summarize(by_split)))
     constant = _validate_constant(plan, scoring, splits)
@@ -177,14 +182,20 @@ def _count_folds(winner: Candidate) -> int | None:
 
 def _nested(plan: Plan, count: int, keywords: dict[str, Any]) -> Evidence:
     """Repeat the tuning on each outer training set, and score it on the rest."""
-    options = dict(keywords)
-    cv = options.pop("cv")
-    dependence = options.pop("groups")
-    scoring = as_list(options["scoring"])[0]  # The others only describe the tuning.
-    task = Task.of(plan.estimator, plan.X, plan.data.targets, options)
+    task = Task.of(plan.estimator, plan.X, plan.data.targets, within_folds(keywords))
     task = replace(task, fixes_columns=not plan.options.nested)
+    return nested_evidence(plan, task, count, keywords)
+
+
+def within_folds(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Return those that do not make the splits."""
+    return {name: value for name, value in keywords.items() if name not in ("cv", "groups")}
+
+
+def nested_evidence(plan: Plan, task: Task, count: int, keywords: dict[str, Any]) -> Evidence:
+    scoring = as_list(keywords["scoring"])[0]  # The others only describe the tuning.
     with diverting(_is_said_already):
-        nesting = Nesting.of(task.binding, plan.X, count, cv, dependence)
+        nesting = Nesting.of(task.binding, plan.X, count, keywords["cv"], keywords["groups"])
         found = assess_on(nesting, task, scoring, "Outer splits")
     score = Score(found.scoring, found.mean, found.se)
     splits = nesting.outer

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from regtune.common.score_names import readable
-from regtune.common.wording import counted, listed, quoted
-from regtune.tables.encoder import MISSING
+from regtune.common.wording import counted
 from regtune.workflow.advice import suspect_leak
 from regtune.workflow.display import Section, number
+from regtune.workflow.drivers import describe_terms, drivers
 from regtune.workflow.figures import fit_pictures
 from regtune.workflow.findings import Findings
 from regtune.workflow.report import DRIVERS, NEXT, QUALITY, STRENGTH, Page
 
 _MOST_LISTED = 5_000
+_MOST_PRINTED = 10
 _COVERED = "rows at or below"
 
 #: How each measure reads in a sentence, with the model's value and then the constant's.
@@ -36,11 +37,15 @@ _WITH_AN_OFFSET = {
 
 
 def sections(findings: Findings) -> list[Section]:
-    title = "Largest coefficients"
-    if findings._verdict.is_noise:
-        title += " (may be noise)"
-    held_out = [findings._held_out.section()] if findings._held_out else []
-    return [*_fit_sections(findings), *held_out, findings._coefficients.section(title, 10)]
+    caveat = " (may be noise)" if findings._verdict.is_noise else ""
+    found = _fit_sections(findings)
+    if findings._held_out:
+        found.append(findings._held_out.section())
+    if findings._plan.basis.terms:
+        found.append(
+            _importance_section(findings, _MOST_PRINTED)._replace(title=f"Leading terms{caveat}")
+        )
+    return [*found, findings._coefficients.section(f"Largest coefficients{caveat}", _MOST_PRINTED)]
 
 
 def _fit_sections(findings: Findings) -> list[Section]:
@@ -52,6 +57,8 @@ def _model_section(findings: Findings) -> Section:
     coefficients = findings._coefficients
     plan = findings._plan
     rows = [("model", plan.recipe.describe())]
+    if plan.basis.terms or findings._outcome:
+        rows.append(("terms", describe_terms(plan.basis)))
     if len(tuning.grid) > 1:
         rivals = {"best": tuning.best, "1-SE": tuning.one_se}
         beside = ", ".join(f"{k} {number(v)}" for k, v in rivals.items() if not np.isnan(v))
@@ -93,17 +100,18 @@ def _score_section(findings: Findings) -> Section:
 def page(findings: Findings, advice: list[str]) -> Page:
     plan = findings._plan
     held_out = findings._held_out
+    terms = [describe_terms(plan.basis)] if plan.basis.terms else []
     return Page(
         title=f"Predicting {plan.data.target.name}",
-        subtitle=f"{plan.recipe.describe()}; {counted(plan.n_rows, 'row')}",
+        subtitle="; ".join([plan.recipe.describe(), *terms, counted(plan.n_rows, "row")]),
         answers={
             QUALITY: list(_quality(findings)),
-            DRIVERS: list(_drivers(findings)),
+            DRIVERS: list(drivers(findings)),
             NEXT: advice or ["Nothing stands out. To try other models, run regtune compare."],
         },
         chapters={
             QUALITY: [held_out.section()] if held_out else [],
-            DRIVERS: [_importance_section(findings), _coefficient_section(findings)],
+            DRIVERS: [_importance_section(findings, _MOST_LISTED), _coefficient_section(findings)],
             "How each column was read": [_column_section(findings)],
             "The fit": _fit_sections(findings),
             STRENGTH: [],
@@ -135,72 +143,16 @@ def _quality(findings: Findings) -> Iterator[str]:
             yield f"On {held_out.source}, {', and '.join(clauses)}."
 
 
-def _drivers(findings: Findings) -> Iterator[str]:
-    coefficients = findings._coefficients
-    if not coefficients.importance:
-        yield "Nothing: the model uses no column."
-        return
-    if findings._verdict.is_noise:
-        yield "Nothing that can be trusted, since the model does not clearly beat a constant."
-        return
-    n_used = len(coefficients.importance)
-    n_columns = len(set(coefficients.columns))
-    share = "all" if n_used == n_columns else f"{n_used:,} of the"
-    if n_columns > 1:
-        leading = listed(coefficients.dominant_columns(), 4)
-        yield f"Mostly {leading}. It uses {share} {n_columns:,} columns."
-    if len(coefficients.values) == 1:
-        yield from _main_effect(findings)
-    yield "These are associations, not causes, and columns that move together share the credit."
-
-
-def _main_effect(findings: Findings) -> Iterator[str]:
-    coefficients = findings._coefficients
-    plan = findings._plan
-    column = next(iter(coefficients.importance))
-    target = quoted(plan.data.target.name)
-    kind = {each.name: each.kind for each in plan.data.columns}.get(column, "number")
-    is_its_own = np.array(coefficients.columns, object) == column
-    effects = coefficients.contrasts[0] * coefficients.spread * is_its_own
-    j = int(np.abs(effects).argmax())
-    effect = coefficients.contrasts[0, j]
-    name = quoted(coefficients.names[j])
-    if kind == "number" and coefficients.names[j] == column + MISSING:
-        start = f"With the rest unchanged, a gap in {quoted(column)} in place of its median"
-    elif kind == "number":
-        # A round step near one standard deviation, since one unit may be nothing or everything.
-        step = 10.0 ** np.floor(np.log10(coefficients.spread[j]) + 0.5)
-        effect = effect * step
-        start = f"With the rest unchanged, {number(step)} more {name}"
-    elif kind == "category":
-        base = (coefficients.bases or {}).get(column)
-        rival = "the other levels" if base is None else quoted(base)
-        start = f"With the rest unchanged, {name} in place of {rival}"
-    else:
-        toward = quoted(plan.classes[1]) if plan.classes else "a higher prediction"
-        for side, sign in (("for", 1), ("against", -1)):
-            ranked = [k for k in np.argsort(-sign * effects)[:5] if sign * effects[k] > 0]
-            words = [coefficients.names[k].removeprefix(f"{column}:") for k in ranked]
-            if words:
-                yield f"The strongest words {side} {toward} are {listed(words)}."
-        return
-    if coefficients.ratio and abs(effect) < 100:
-        what = f"the odds of {quoted(plan.classes[1])}" if plan.classes else target
-        what = what if plan.data.events is None else "the hazard"
-        yield f"{start} multiplies {what} by {np.exp(effect):.3g}."
-    elif not (plan.classes or coefficients.ratio):
-        way = "more" if effect > 0 else "less"
-        yield f"{start} goes with {number(abs(effect))} {way} {target}."
-
-
-def _importance_section(findings: Findings) -> Section:
-    sizes = list(findings._coefficients.importance.items())[:_MOST_LISTED]
+def _importance_section(findings: Findings, most: int) -> Section:
+    basis = findings._plan.basis
+    sizes = list(findings._coefficients.importance.items())[:most]
     is_plain = not (findings._plan.classes or findings._coefficients.ratio)
+    unit = "term" if basis.terms else "column"
     return Section(
-        "Importance of each column",
-        [(column, number(size)) for column, size in sizes],
-        ("column", "importance"),
-        "The standard deviation of what the column adds to the "
+        f"Importance of each {unit}",
+        [(name + " (curve)" * (name in basis.curves), number(size)) for name, size in sizes],
+        (unit, "importance"),
+        f"The standard deviation of what the {unit} adds to the "
         f"{'prediction' if is_plain else 'linear score'}, with all its levels or words together.",
         bars=[size / sizes[0][1] for _, size in sizes],
     )
@@ -213,8 +165,11 @@ def _coefficient_section(findings: Findings) -> Section:
         caption += " No level is a reference, so compare a level with the others of its column."
         if coefficients.ratio and coefficients.bases:
             caption += f" Its {coefficients.ratio} is against the commonest."
-    if (count := np.count_nonzero(coefficients.are_listed)) < coefficients.values.size:
-        caption += f" The {coefficients.values.size - count:,} that are zero are not listed."
+    if coefficients.n_in_terms:
+        caption += " Curves and pairs have no one coefficient; --terms-table lists their values."
+    n_plain = len(coefficients.values) * (len(coefficients.names) - coefficients.n_in_terms)
+    if (count := np.count_nonzero(coefficients.are_listed)) < n_plain:
+        caption += f" The {n_plain - count:,} that are zero are not listed."
     if count > _MOST_LISTED:
         caption += f" These are the {_MOST_LISTED:,} largest of {count:,}; --json has them all."
     return coefficients.section("Coefficients", _MOST_LISTED)._replace(caption=caption)
