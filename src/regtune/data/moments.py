@@ -5,7 +5,7 @@ digits and a constant column has a sum of squares of exactly 0.
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,10 @@ from scipy.linalg import blas
 
 from regtune.common import routes
 from regtune.common.arrays import EPSILON, Features, Floats
+from regtune.data.matrices import Sparse
+
+#: `Rows.blocks` cuts a small X into about 16, which then are one.
+_JOINED_BLOCKS = 20
 
 
 @dataclass(frozen=True)
@@ -56,18 +60,31 @@ def measure_moments(blocks: Iterable[tuple[Features, Floats, Floats]]) -> Moment
     """From float64 blocks of (X, targets, weight), which are overwritten."""
     blocks = iter(blocks)
     first = next(blocks)
-    if sparse.issparse(first[0]) and routes.SPARSE_PRODUCT.admits(
+    blocks = itertools.chain([first], blocks)
+    is_sparse = sparse.issparse(first[0]) and routes.SPARSE_PRODUCT.admits(
         first[0].nnz / max(np.prod(first[0].shape), 1)
-    ):
-        X, y, weight = zip(first, *blocks, strict=True)
-        joined = sparse.vstack(X, format="csr") if len(X) > 1 else X[0]
-        return _sparse_moments(joined, np.vstack(y), np.concatenate(weight))
-    parts = [_dense_moments(*first)]
+    )
+    if is_sparse:
+        measured = itertools.starmap(_sparse_moments, _joined(blocks))
+    else:
+        measured = itertools.starmap(_dense_moments, blocks)
+    parts = [next(measured)]
     xx = parts[0].xx
-    for part in itertools.starmap(_dense_moments, blocks):
+    for part in measured:
         xx += part.xx
         parts.append(replace(part, xx=xx))
     return _merge(parts, xx) if len(parts) > 1 else parts[0]
+
+
+def _joined(
+    blocks: Iterator[tuple[Features, Floats, Floats]],
+) -> Iterator[tuple[Features, Floats, Floats]]:
+    """A sparse block has few entries for the size of its XᵀX, so several are taken together."""
+    for first in blocks:
+        more = itertools.islice(blocks, _JOINED_BLOCKS - 1)
+        X, y, weight = zip(first, *more, strict=True)
+        joined = sparse.vstack(X, format="csr") if len(X) > 1 else X[0]
+        yield joined, np.vstack(y), np.concatenate(weight)
 
 
 def fold_moments(parts: Sequence[Moments]) -> tuple[Sequence[Moments], Moments]:
@@ -150,10 +167,11 @@ def _sparse_moments(X: Features, y: Floats, weight: Floats) -> Moments:
     shift = shift_full_columns(X, X[:1].toarray()[0])
     X.data *= np.repeat(root, np.diff(X.indptr))
     y *= root[:, None]
-    columns = X.T.tocsr()
-    rest = columns @ root / total
-    xx = _add_squares((columns @ X).toarray(), np.sqrt(total) * rest[None], -1.0)
-    return Moments(total, shift + rest, y_mean, xx, columns @ y, np.einsum("it,it->t", y, y))
+    rest = X.T @ root / total
+    gram = np.zeros((X.shape[1] + 1,) * 2)
+    Sparse(X, constant=0.0).add_gram(np.arange(len(y)), np.ones(len(y)), gram)
+    xx = _add_squares(gram[:-1, :-1].copy(), np.sqrt(total) * rest[None], -1.0)
+    return Moments(total, shift + rest, y_mean, xx, X.T @ y, np.einsum("it,it->t", y, y))
 
 
 def _merge(parts: Sequence[Moments], xx: Floats) -> Moments:

@@ -41,9 +41,13 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
     positions = {name: position for position, name in enumerate(names.values())}
     categories = {names[field] for field in of_pandas.categories if field in names}
 
+    orders = {names[k]: list(v.categories) for k, v in schema.items() if isinstance(v, pl.Enum)}
+
     def between(rows: range) -> Table:
         blocks = _Part(path, positions, categories, rows).blocks
-        return Table("Parquet", columns, blocks, len(rows), notes=notes, opaque=opaque)
+        return Table(
+            "Parquet", columns, blocks, len(rows), notes=notes, opaque=opaque, orders=orders
+        )
 
     def split(size: int) -> list[Table]:
         n_parts = math.ceil(8 * len(columns) * n_rows / size)

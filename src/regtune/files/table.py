@@ -68,6 +68,8 @@ class Table:
     opaque: Sequence[str] = ()
     #: A first column that the header leaves unnamed.
     row_names: str | None = None
+    #: By column, the levels of an ordered category.
+    orders: dict[str, list[Any]] = field(default_factory=dict)
     #: Cuts the table into parts of about so many bytes, which other processes can read.
     split: Callable[[int], list["Table"]] | None = None
 
@@ -105,6 +107,7 @@ def open_frame(data: Any, description: str, notes: list[str]) -> Table:
         notes=notes,
         opaque=opaque,
         row_names=frame.names[0] if is_unnamed else None,
+        orders=frame.level_orders(),
     )
 
 

@@ -18,6 +18,7 @@ from regtune.plot._text import literal_legend, literal_ticks, set_literal, short
 from regtune.tables.calendar import as_times
 from regtune.tables.lookup import GAP_LEVEL, LookUp, LookUps
 from regtune.tables.terms.axes import Axis, Knots, Levels
+from regtune.tables.terms.term import TIMES
 from regtune.tables.values import Values
 
 _MOST_PANELS = 6
@@ -26,6 +27,8 @@ _PANELS_A_ROW = 3
 _MOST_BARS = 15
 _MOST_LINES = 8
 _MOST_DOTS = 600
+_N_BINS = 40
+_HEAT_MAP_POINTS = 60
 #: Of the rows on each side. They are out of view, or one outlier would squeeze the rest.
 _HIDDEN_SHARE = 0.002
 _ROWS: dict[str, Any] = {"color": "0.88", "zorder": 0}
@@ -45,7 +48,12 @@ class _Scene(NamedTuple):
         return isinstance(axis, Knots) and kinds[axis.column] == "date"
 
     def numbers(self, axis: Knots) -> Floats:
+        """With NaN for a gap."""
         return np.empty(0) if self.rows is None else self.rows.of(axis.column)[1]
+
+    def known(self, axis: Knots) -> Floats:
+        numbers = self.numbers(axis)
+        return numbers[~np.isnan(numbers)]
 
     def shares(self, axis: Levels) -> Floats:
         return np.zeros(len(axis)) if self.rows is None else axis.hats(self.rows).shares(None)
@@ -136,7 +144,8 @@ def _find(scene: _Scene, name: str) -> LookUp:
 
 
 def _draw(ax: Axes, scene: _Scene, found: LookUp) -> None:
-    set_literal(ax.title, shorten(found.name))
+    ax.set_title(" ", fontweight="bold", fontsize="medium")
+    set_literal(ax.title, TIMES.join(shorten(axis.name) for axis in found.axes))
     ax.spines[["top", "right"]].set_visible(False)
     axis = found.axes[0]
     if len(found.axes) == 2:
@@ -152,9 +161,9 @@ def _lines(ax: Axes, scene: _Scene, axis: Axis, effects: Floats, labels: Sequenc
     x, interpolation = _places(scene, axis)
     lines = ax.plot(_shown(scene, axis, x), interpolation @ effects, linewidth=1.8)
     ax.axhline(0, color="0.6", linewidth=0.6, zorder=1)
-    if isinstance(axis, Knots) and len(numbers := scene.numbers(axis)):
-        n_bins = min(len(np.unique(numbers)), 40)
-        counts, edges = np.histogram(numbers[~np.isnan(numbers)], n_bins, (x[0], x[-1]))
+    if isinstance(axis, Knots) and len(numbers := scene.known(axis)):
+        edges = _bin_edges(numbers, x[0], x[-1])
+        counts, _ = np.histogram(numbers, edges)
         heights = _HISTOGRAM_HEIGHT * counts / max(counts.max(), 1)
         below: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "step": "post", **_ROWS}
         ax.fill_between(_shown(scene, axis, edges), np.append(heights, 0), **below)
@@ -162,6 +171,15 @@ def _lines(ax: Axes, scene: _Scene, axis: Axis, effects: Floats, labels: Sequenc
     _label_effects(ax.yaxis, scene)
     if labels:
         literal_legend(ax, lines, map(shorten, labels), title=" ", **legend_beside(ax))
+
+
+def _bin_edges(numbers: Floats, low: float, high: float) -> Floats:
+    """Where there are few values, each is in the middle of a bin of its own."""
+    distinct = np.unique(numbers.clip(low, high))
+    if not 1 < len(distinct) <= _N_BINS:
+        return np.linspace(low, high, _N_BINS + 1)
+    half = np.diff(distinct).min() / 2
+    return np.unique([distinct - 0.9 * half, distinct + 0.9 * half])
 
 
 def _bars(ax: Axes, scene: _Scene, axis: Levels, effects: Floats) -> None:
@@ -209,8 +227,8 @@ def _pair(ax: Axes, scene: _Scene, found: LookUp) -> None:
 
 
 def _heat_map(ax: Axes, scene: _Scene, first: Axis, second: Axis, effects: Floats) -> None:
-    x, along_x = _places(scene, first, n_points=60)
-    y, along_y = _places(scene, second, n_points=60)
+    x, along_x = _places(scene, first, _HEAT_MAP_POINTS)
+    y, along_y = _places(scene, second, _HEAT_MAP_POINTS)
     cells = along_y @ effects.T @ along_x.T
     limit = np.abs(cells).max() or 1.0
     places = _shown(scene, first, x), _shown(scene, second, y)
@@ -228,7 +246,7 @@ def _places(scene: _Scene, axis: Axis, n_points: int = 0) -> tuple[Floats, Float
     """Return where to draw along an axis, and the matrix that takes a term's table there."""
     if isinstance(axis, Levels):
         return np.arange(len(axis), dtype=float), np.eye(len(axis))
-    known = scene.numbers(axis)[~np.isnan(scene.numbers(axis))]
+    known = scene.known(axis)
     low, high = np.quantile(known, [_HIDDEN_SHARE, 1 - _HIDDEN_SHARE]) if len(known) else (0, 0)
     if low == high:
         low = axis.knots[0]
@@ -261,7 +279,7 @@ def _label(ruler: Ruler, scene: _Scene, axis: Axis) -> None:
         ruler.set_major_locator(locator := AutoDateLocator(maxticks=7))
         ruler.set_major_formatter(ConciseDateFormatter(locator))
     else:
-        _number_ticks(ruler)
+        _number_ticks(ruler, are_whole=all(knot.is_integer() for knot in axis.knots))
 
 
 def _label_effects(ruler: Ruler, scene: _Scene) -> None:
@@ -269,8 +287,8 @@ def _label_effects(ruler: Ruler, scene: _Scene) -> None:
     _number_ticks(ruler)
 
 
-def _number_ticks(ruler: Ruler) -> None:
-    ruler.set_major_locator(MaxNLocator(5))
+def _number_ticks(ruler: Ruler, are_whole: bool = False) -> None:
+    ruler.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=are_whole))
     ruler.set_major_formatter(FuncFormatter(lambda value, _: _plain_number(value)))
 
 

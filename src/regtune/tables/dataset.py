@@ -166,10 +166,11 @@ def read_table(
     wanted = dict.fromkeys(names + roles.special())
     unused = keys_by_name(name for name in table.columns if name not in wanted)
     whole = table.read([*wanted, *unused], {*roles.labels(), *unused})
-    orders = whole.level_orders() | roles.ordered
     reader = Reader.of_table(table, options)
     training = _training(table, whole, reader, roles, is_sample)
-    training = replace(training, orders=orders, date_format=options.date_format)
+    training = replace(
+        training, orders=table.orders | roles.ordered, date_format=options.date_format
+    )
 
     target = replace(training.column(str(roles.target)), role=TARGET)
     # Rows without a target go first, so that their other cells cannot sway the columns' kinds.

@@ -31,6 +31,7 @@ from regtune.tables.words import learn_words, weigh_words
 
 # Indicators are stored sparse once they outnumber the table's own columns by this much.
 _SPARSE_FROM = 20
+# Beside the dense features of terms, they must also outnumber those.
 _SPARSE_BESIDE_TERMS = 4
 #: Entries of the terms' dense features (800 MB). With more, the terms are stored as bands.
 _BANDED_FROM = 10**8
@@ -292,10 +293,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def _is_mostly_zero(self) -> bool:
         width = len(self._table_features()) + self.basis_.width
-        if self.basis_.terms:  # Their features are dense, unless they are banded.
-            n_stored = len(self.columns_) + self.basis_.n_stored
-            return bool(self.words_) or width > _SPARSE_BESIDE_TERMS * n_stored
-        return bool(self.words_) or width > _SPARSE_FROM * len(self.columns_)
+        if self.words_ or self.basis_.n_stored < self.basis_.width:
+            return True
+        return width > _SPARSE_FROM * len(self.columns_) + _SPARSE_BESIDE_TERMS * self.basis_.width
 
     def _scales(self, values: Values, weights: Floats | None) -> Floats:
         scales = np.ones(len(self.features()))

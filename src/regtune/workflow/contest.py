@@ -1,9 +1,9 @@
 """Straight lines, curves and pairs, each tuned on the same folds, and the model that wins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from regtune.estimators.pipelines import last_step
 from regtune.evaluation.nesting import Nesting, Task
 from regtune.tables import Dataset
 from regtune.tables.features import DATES, left_out_notes
-from regtune.tables.search.stages import MOST_PAIRS
+from regtune.tables.search.stages import MOST_PAIRS, Request
 from regtune.tables.terms.basis import Basis
 from regtune.tuning.candidate import BiasCorrected, Candidate
 from regtune.tuning.result import Tuning
@@ -32,7 +32,9 @@ from regtune.workflow.request import make_request, read_calendar
 from regtune.workflow.scores import Evidence, evidence_of, nested_evidence, within_folds
 
 #: The terms are learned, tuned and scored on at most so many rows, and then fitted to all.
-_MOST_ROWS = 50_000
+_MOST_ROWS = 30_000
+#: Entries of the terms. With more, the folds take turns to save memory, and use BLAS's threads.
+_MOST_SIDE_BY_SIDE = 10**7
 #: Entries of the banded matrix of all the rows (1 GB), within which the number of pairs is kept.
 _MOST_ENTRIES = 8 * 10**7
 _FEWEST_PAIRS = 4
@@ -103,15 +105,19 @@ def _tuned(learner: Learner, stage: str | None) -> Entry:
         return True
 
     with diverting(keep):
-        keywords = _keywords(plan, stage) | {"keep_predictions": True}
+        keywords = _keywords(learner, plan, stage) | {"keep_predictions": True}
         winner = find_winner(plan.estimator, plan.X, plan.data.targets, **keywords)
         return Entry(stage, plan, winner, winner.bias_corrected(), warnings)
 
 
-def _keywords(plan: Plan, stage: str | None) -> dict[str, Any]:
+def _keywords(learner: Learner, plan: Plan, stage: str | None) -> dict[str, Any]:
     keywords = plan.tuning_keywords() | {"repeats": plan.options.repeats or 1}
+    if stage is None:
+        return keywords
+    if plan.n_rows * learner.stages()[stage].basis.width > _MOST_SIDE_BY_SIDE:
+        keywords["n_jobs"] = plan.options.jobs or 1
     estimator = last_step(plan.estimator)
-    is_prior = stage is not None and not estimator._l1_ratio()
+    is_prior = not estimator._l1_ratio()
     if is_prior and keywords["grid"] is None:
         values = estimator._unit.from_strength(_AROUND_THE_PRIOR, plan.total_weight)
         keywords["grid"] = Grid(values, _AROUND_THE_PRIOR, is_from_data=True)
@@ -134,8 +140,9 @@ class Contest:
         return self.eligible[simplest_unbeaten([entry.winner for entry in self.eligible])]
 
     @property
-    def _basis(self) -> Basis:
-        return self.learner.stages()[str(self.leader.stage)].basis
+    def basis(self) -> Basis:
+        stage = self.leader.stage
+        return Basis() if stage is None else self.learner.stages()[stage].basis
 
     def outcome(self) -> Outcome:
         scores = {}
@@ -164,28 +171,30 @@ class Contest:
     def _task(self) -> Task:
         tasks = []
         for stage, plan, winner, *_ in self.eligible:
-            options = within_folds(_keywords(plan, stage))
+            options = within_folds(_keywords(self.learner, plan, stage))
             tasks.append(Task(plan.estimator, plan.X, plan.data.targets, options, winner.binding))
         return _WholeContest(**vars(tasks[-1]), rivals=tasks)
 
     def tuned_plan(self) -> Plan:
         """That of the rows behind the leader's tuning."""
-        return self.learner.table.encoded(self._basis, self.leader.plan, self.learner.request)
+        return self.learner.table.encoded(self.basis, self.leader.plan, self.learner.request)
 
-    def refit(self, tuned: Plan, tuning: Tuning) -> tuple[Plan, Any]:
-        """Return the plan of all the rows, and the estimator that is fitted to them."""
+    def final_fit(self, tuned: Plan, tuning: Tuning) -> Callable[[], tuple[Plan, Any]]:
+        """Return what gives the plan of all the rows, and the estimator that is fitted to them.
+
+        It holds nothing of the contest, whose matrices can be freed before it makes its own.
+        """
         unit = tuned.estimator._unit
-        if tuned.n_rows == self.table.plan.n_rows:
+        whole = self.table.plan
+        if tuned.n_rows == whole.n_rows:
             # Outside a pipeline the features have no names, so its settings must go by position.
             settings = tuned.estimator.get_params() | {unit.name: tuning.chosen}
-            return tuned, copy(last_step(tuning.estimator)).set_params(**settings)
-        like = replace(self.leader.plan, recipe=tuned.recipe)
-        plan = self.table.encoded(self._basis, like, self.learner.request)
+            return lambda: (tuned, copy(last_step(tuning.estimator)).set_params(**settings))
         strength = unit.to_strength(tuning.chosen, tuned.total_weight)
-        strength *= (plan.total_weight / tuned.total_weight) ** tuning.size_exponent
-        value = float(unit.from_strength(strength, plan.total_weight))
-        estimator = plan.estimator.set_params(**{unit.name: value})
-        return plan, estimator.fit(plan.matrix, plan.data.targets, **plan.data.row_keywords)
+        strength *= (whole.total_weight / tuned.total_weight) ** tuning.size_exponent
+        value = {unit.name: float(unit.from_strength(strength, whole.total_weight))}
+        like = replace(self.leader.plan, recipe=tuned.recipe)
+        return partial(_fit_to_all, self.table, self.basis, like, self.learner.request, value)
 
     def announce(self, tuned: Plan, notes: list[str]) -> None:
         """Give the leader's warnings, and correct the notes that speak of straight lines."""
@@ -200,7 +209,7 @@ class Contest:
     def _departures(self) -> Iterator[str]:
         asked = self.table.plan
         tuned = self.leader.plan
-        if dates := [name for name in self.table.dates.columns if name in self._basis.columns]:
+        if dates := [name for name in self.table.dates.columns if name in self.basis.columns]:
             yield f"The model has calendar terms of {listed(dates)}, so new rows need that too."
         if tuned.n_rows < asked.n_rows:
             yield (
@@ -209,6 +218,14 @@ class Contest:
             )
         if tuned.options.cv != asked.options.cv:
             yield f"--cv {asked.options.cv} cannot learn terms for each row, so folds are used."
+
+
+def _fit_to_all(
+    table: TermRows, basis: Basis, like: Plan, request: Request, value: dict[str, float]
+) -> tuple[Plan, Any]:
+    plan = table.encoded(basis, like, request)
+    estimator = plan.estimator.set_params(**value)
+    return plan, estimator.fit(plan.matrix, plan.data.targets, **plan.data.row_keywords)
 
 
 def _notes_on_dates(plan: Plan) -> list[str]:

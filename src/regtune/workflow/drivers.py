@@ -76,8 +76,8 @@ def _gains(findings: Findings) -> Iterator[str]:
         share = f" ({abs(change):.0%} {'less' if change < 0 else 'more'} error)"
         clause = f"{number(sign * scores[stage])} with {_STAGES[stage]}"
         clauses.append(clause + share * bool(abs(change) >= 0.01))
-    straight = number(sign * scores[None])
-    yield f"Its held-out {name} is {straight} with straight lines, and {', or '.join(clauses)}."
+    *earlier, last = f"{number(sign * scores[None])} with straight lines", *clauses
+    yield f"Its held-out {name} is {', '.join(earlier)}, and {last}."
     if winner != [*scores][-1]:
         yield f"The further gain was not clear, so it keeps to {_STAGES[winner]}."
 

@@ -1,13 +1,16 @@
 """From a table to a tuned model."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from regtune.common.results import make_frame
+from regtune.common.stored import State
 from regtune.estimators.pipelines import last_step
 from regtune.estimators.regression import LinearRegression
 from regtune.files.names import distinct_names
@@ -29,7 +32,7 @@ from regtune.workflow.options import Options
 from regtune.workflow.plan import Plan, check_paths, make_plan, path_of, read_rows
 from regtune.workflow.prospects import find_bends
 from regtune.workflow.related import with_related_rows
-from regtune.workflow.scores import Evidence, Score, honest_evidence, tuning_baseline
+from regtune.workflow.scores import Evidence, Score, Verdict, honest_evidence, tuning_baseline
 from regtune.workflow.spreadsheet import write_csv
 
 #: So many rows are kept for the histograms under the terms.
@@ -72,12 +75,12 @@ def fit(
     check_paths(data, settings)
     with noting(also_shown=ConvergenceWarning) as notes:
         if settings.cluster is None:
-            analysis = _analyze_in_memory(data, settings, notes)
+            analysis = _analyze(*_tune_in_memory(data, settings, notes), notes)
         else:
             from regtune.workflow.cluster import plan_on_cluster
 
             with plan_on_cluster(path_of(data), settings, notes) as plan:
-                analysis = _analyze(_tune_lines(plan), notes)
+                analysis = _analyze(_tune_lines(plan), {}, notes)
         notes += analysis.advice
         page = summary.page(analysis, analysis.advice)
         page.write(settings.report, settings.figures, settings.progress)
@@ -89,29 +92,37 @@ def fit(
 
 
 class _Tuned(NamedTuple):
-    plan: Plan
-    winner: Candidate
+    """What is left of a tuning once its folds are freed."""
+
+    tuning: Tuning
+    #: With the folds that the library settled on.
+    options: Options
     evidence: Evidence
+    held_out: HeldOut | None
+    verdict: Verdict
+    baseline: float
     is_still_improving: bool
-    #: The contest that terms have won.
-    contest: Contest | None = None
+    #: Gives the plan of all the rows, and the estimator that is fitted to them.
+    final_fit: Callable[[], tuple[Plan, Any]]
 
 
-def _analyze_in_memory(source: Any, options: Options, notes: list[str]) -> Analysis:
+def _tune_in_memory(source: Any, options: Options, notes: list[str]) -> tuple[_Tuned, State]:
+    """Also return the fields of the `Analysis` that need the table's values."""
     data = read_rows(source, options, notes)
     plan = with_related_rows(make_plan(source, data, options, notes), data, notes)
-    contest = hold_contest(plan, data, notes)
-    if contest is None or contest.leader.stage is None:
-        analysis = _analyze(_tune_lines(plan), notes)
-    else:
-        analysis = replace(_analyze(_take_leader(contest, notes), notes), _lines=plan)
+    drawn = slice(None, None, -(-plan.n_rows // _DRAWN_ROWS))
     if plan.encoder is None:
-        return analysis
-    step = -(-plan.n_rows // _DRAWN_ROWS)
-    if contest is None:
-        return replace(analysis, _bends=find_bends(plan, data), _drawn_rows=data.X[::step])
-    drawn = contest.table.values_for(analysis._plan.basis, slice(None, None, step))
-    return replace(analysis, _outcome=contest.outcome(), _drawn_rows=drawn)
+        return _tune_lines(plan), {}
+    if (contest := hold_contest(plan, data, notes)) is None:
+        more: State = {"_bends": find_bends(plan, data), "_drawn_rows": data.X[drawn]}
+        return _tune_lines(plan), more
+    more = {
+        "_outcome": contest.outcome(),
+        "_drawn_rows": contest.table.values_for(contest.basis, drawn),
+    }
+    if contest.leader.stage is None:
+        return _tune_lines(plan), more
+    return _take_leader(contest, notes), more | {"_lines": plan}
 
 
 def _tune_lines(plan: Plan) -> _Tuned:
@@ -119,7 +130,17 @@ def _tune_lines(plan: Plan) -> _Tuned:
     with noting(only=GridEdgeWarning) as at_edge:  # Those speak in the estimator's unit.
         winner = find_winner(plan.estimator, plan.X, plan.data.targets, **keywords)
     plan = _with_estimates(plan, winner)
-    return _Tuned(plan, winner, honest_evidence(plan, winner), bool(at_edge))
+    tuning = Tuning._of(winner)
+    final_fit = partial(_fit_lines, plan, last_step(tuning.estimator))
+    return _tuned(plan, winner, tuning, honest_evidence(plan, winner), bool(at_edge), final_fit)
+
+
+def _fit_lines(plan: Plan, tuned: Any) -> tuple[Plan, Any]:
+    """Least squares was validated as a ridge."""
+    if plan.recipe.kind.parameter is not None or plan.matrix is None:
+        return plan, tuned
+    estimator = LinearRegression(standardize=tuned.standardize)
+    return plan, estimator.fit(plan.matrix, plan.data.y, **plan.data.row_keywords)
 
 
 def _take_leader(contest: Contest, notes: list[str]) -> _Tuned:
@@ -127,33 +148,47 @@ def _take_leader(contest: Contest, notes: list[str]) -> _Tuned:
     plan = _with_estimates(contest.tuned_plan(), winner)
     with noting(only=GridEdgeWarning) as at_edge:
         contest.announce(plan, notes)
-    return _Tuned(plan, winner, contest.evidence(plan.recipe), bool(at_edge), contest)
+    tuning = Tuning._of(winner)
+    evidence = contest.evidence(plan.recipe)
+    return _tuned(plan, winner, tuning, evidence, bool(at_edge), contest.final_fit(plan, tuning))
 
 
 def _with_estimates(plan: Plan, winner: Candidate) -> Plan:
     return replace(plan, recipe=plan.recipe.with_estimates_of(winner.binding.final))
 
 
-def _analyze(tuned: _Tuned, notes: list[str]) -> Analysis:
-    plan, winner, evidence, is_still_improving, contest = tuned
-    options = plan.options
-    tuning = Tuning._of(winner)
-    notes += [note for note in tuning.notes if note not in notes]
-    estimator = last_step(tuning.estimator)
-    held_out = evidence.held_out(plan, estimator)
-    verdict = evidence.verdict(plan, held_out)
-    baseline = tuning_baseline(plan, winner, evidence)
-    described = _in_the_users_terms(tuning, plan)
-    if contest is not None:
-        plan, estimator = contest.refit(plan, tuning)
-    elif plan.recipe.kind.parameter is None and plan.matrix is not None:
-        estimator = LinearRegression(standardize=estimator.standardize)
-        estimator.fit(plan.matrix, plan.data.y, **plan.data.row_keywords)
+def _tuned(
+    plan: Plan,
+    winner: Candidate,
+    tuning: Tuning,
+    evidence: Evidence,
+    is_still_improving: bool,
+    final_fit: Callable[[], tuple[Plan, Any]],
+) -> _Tuned:
+    held_out = evidence.held_out(plan, last_step(tuning.estimator))
+    return _Tuned(
+        tuning=_in_the_users_terms(tuning, plan),
+        options=_as_validated(plan.options, winner),
+        evidence=evidence,
+        held_out=held_out,
+        verdict=evidence.verdict(plan, held_out),
+        baseline=tuning_baseline(plan, winner, evidence),
+        is_still_improving=is_still_improving,
+        final_fit=final_fit,
+    )
 
+
+def _analyze(tuned: _Tuned, more: State, notes: list[str]) -> Analysis:
+    tuning = tuned.tuning
+    options = tuned.options
+    held_out = tuned.held_out
+    notes += [note for note in tuning.notes if note not in notes]
+    plan, estimator = tuned.final_fit()
     shifts = _shifts_to_mean(plan, estimator, held_out)
     test: dict[str, float] = {}
     if options.test is not None:
-        test, held_out = score_test_file(plan, _for_the_table(estimator, plan), evidence, notes)
+        model = _for_the_table(estimator, plan)
+        test, held_out = score_test_file(plan, model, tuned.evidence, notes)
         held_out = replace(held_out, shifts=shifts)
     final = copy(estimator)
     final.intercept_ = final.intercept_ + shifts.model
@@ -163,19 +198,20 @@ def _analyze(tuned: _Tuned, notes: list[str]) -> Analysis:
     k = np.argmax(tuning.grid == tuning.chosen)
     return Analysis(
         model=_for_the_table(final, plan, options.log_target),
-        tuning=described,
+        tuning=tuning,
         notes=notes,
         score=Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k])),
-        baseline=baseline,
+        baseline=tuned.baseline,
         metrics={name: float(curve[k]) for name, curve in tuning.metrics.items()},
-        nested=evidence.score if options.nested else None,
+        nested=tuned.evidence.score if options.nested else None,
         test=test,
         gap=float(np.max(estimator.gap_)),
-        _plan=_as_validated(plan, winner),
+        _plan=plan.with_options(options),
         _coefficients=Coefficients.of(final, plan),
         _held_out=held_out,
-        _verdict=verdict,
-        _is_still_improving=is_still_improving,
+        _verdict=tuned.verdict,
+        _is_still_improving=tuned.is_still_improving,
+        **more,
     )
 
 
@@ -190,15 +226,13 @@ def _shifts_to_mean(plan: Plan, estimator: Any, held_out: HeldOut | None) -> Shi
     return Shifts(model=shift_to_mean_on_cluster(plan, estimator))
 
 
-def _as_validated(plan: Plan, winner: Candidate) -> Plan:
-    """Return the plan with the folds that the library settled on, to describe them."""
-    options = plan.options
+def _as_validated(options: Options, winner: Candidate) -> Options:
     settled = winner.options
     if isinstance(options.folds, str):  # Folds may have taken the place of a leave-one-out.
         options = replace(options, cv=settled.cv)
     if settled.repeats > 1:
         options = replace(options, repeats=settled.repeats)
-    return plan.with_options(options)
+    return options
 
 
 def _for_the_table(estimator: Any, plan: Plan, log_target: bool = False) -> Any:

@@ -20,6 +20,23 @@ from regtune.tables.search.working import Working
 _SIGNALS = np.logspace(-1, 5, 13)
 #: So much of the modelled variance is added, or a few small residuals that agree would count.
 _MODELLED_SHARE = 0.1
+#: The log of the posterior odds that a term needs.
+_LEAST_EVIDENCE = 1.5
+
+
+def discoveries(evidence: Floats, n_before: int) -> Indices:
+    """Return the terms to add, the best first, where `n_before` of their kind are in already.
+
+    If k of m terms are real, the prior odds of each are about k / m. So, as in the step-up test of
+    Benjamini and Hochberg, the bar falls as more are found.
+
+    >>> discoveries(np.array([0.0, 9.0, 2.0, 0.5]), n_before=0).tolist()
+    [1]
+    """
+    order = np.argsort(-evidence, kind="stable")
+    counts = n_before + 1 + np.arange(len(order))
+    bars = _LEAST_EVIDENCE + np.log((n_before + len(order)) / counts)
+    return order[: np.flatnonzero(evidence[order] > bars).max(initial=-1) + 1]
 
 
 class Support(NamedTuple):

@@ -1,16 +1,17 @@
 """Straight lines first, then the curves that their residuals call for, and then the pairs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import combinations, islice, product
+from itertools import combinations, product
+from operator import methodcaller
 
 import numpy as np
 
-from regtune.common.arrays import Floats
+from regtune.common.arrays import Floats, Indices
 from regtune.tables.encoder import MISSING
 from regtune.tables.search.plain import PlainFeatures
-from regtune.tables.search.screening import Residuals
+from regtune.tables.search.screening import Residuals, discoveries
 from regtune.tables.search.variances import Block, Criterion, Estimate, MixedModel
 from regtune.tables.search.working import WorkingModel
 from regtune.tables.terms import priors
@@ -24,14 +25,16 @@ _PAIRS_A_ROUND = 10
 #: A strong curve hides the weak ones, so they are screened twice.
 _ROUNDS_OF_CURVES = 2
 _CURVE_KNOTS = 40
+#: Ramps cannot be banded, so there are fewer.
+_MONOTONE_KNOTS = 25
 #: Also the number of levels that a pair tells apart, unless they have an order.
 _PAIR_KNOTS = 14
 #: Of a term's features, the largest so many may enter.
 _WIDEST_TERM = 64
 #: A pair is screened by the products of so many harmonics of its columns.
 _SCREENED_HARMONICS = 8
-#: The log Bayes factor that a term needs. A pair needs more, the more of them are screened.
-_LEAST_EVIDENCE = 1.0
+#: A date's first term needs so much more evidence, since new rows must then have that date.
+_EVIDENCE_FOR_A_DATE = 4.0
 #: A feature whose signal is less than this share of its noise is not worth its cost.
 _LEAST_SIGNAL = 0.05
 #: The first guess at a block's variance, as a share of the noise's.
@@ -79,7 +82,7 @@ class Search:
         self._dates = dates.columns
         self._weights = weights
         self._request = request
-        self._hats = cache(lambda axis: axis.hats(self._values))
+        self._hats = cache(methodcaller("hats", self._values))
         self._tried: set[frozenset[Axis]] = set()
         self._model = model = MixedModel(working)
         self._first_ratio = _FIRST_SHARE / model.working.weights.mean()
@@ -93,37 +96,47 @@ class Search:
 
     def add_curves(self) -> None:
         axes = [axis for axis in self._open_axes(_CURVE_KNOTS) if self._can_bend(axis)]
+        terms = [self._smooth(axis).term(axis) for axis in axes]
+        # The indicators of ordered levels leave nothing in the residuals to screen.
+        of_levels = [t for t in terms if isinstance(t.axes[0], Levels) and t.name in self._lines]
+        self._add([(term, self._first_ratio) for term in of_levels if self._is_new(term.axes)])
         for _ in range(_ROUNDS_OF_CURVES):
             residuals = self._residuals()
-            blocks = []
-            for axis in (axis for axis in axes if frozenset([axis]) not in self._tried):
-                term = self._smooth(axis).term(axis)
-                evidence, ratio = residuals.support_of(term.features(self._hats).T)
-                if evidence[0] > _LEAST_EVIDENCE:
-                    blocks.append(self._found(term, ratio[0]))
-            if not blocks:
+            new = [term for term in terms if self._is_new(term.axes)]
+            support = [residuals.support_of(term.features(self._hats).T) for term in new]
+            evidence = np.array([each.evidence[0] for each in support])
+            found = self._discoveries(evidence, [term.axes for term in new], n_axes=1)
+            if not self._add([(new[k], support[k].ratio[0]) for k in found]):
                 return
-            self._model.add(blocks)
 
     def add_pairs(self, most: int) -> None:
         axes = self._open_axes(_PAIR_KNOTS)
-        if not (candidates := list(combinations(range(len(axes)), 2))):
+        if len(axes) < 2:
             return
         functions = list(map(self._smooth, axes))
         screened = list(map(self._screened, axes, functions))
-        least = max(np.log(len(candidates)) / 2, _LEAST_EVIDENCE)
+        pairs = {(i, j): (axes[i], axes[j]) for i, j in combinations(range(len(axes)), 2)}
         for n_added in range(0, most, _PAIRS_A_ROUND):
-            evidence, ratios = self._residuals().support_of_pairs(screened)
-            supported = (pair for pair in candidates if evidence[pair] > least)
-            ranked = sorted(supported, key=evidence.__getitem__, reverse=True)
-            new = [(i, j) for i, j in ranked if frozenset([axes[i], axes[j]]) not in self._tried]
-            if not new:
+            support = self._residuals().support_of_pairs(screened)
+            new = [place for place in pairs if self._is_new(pairs[place])]
+            evidence = np.array([support.evidence[place] for place in new])
+            found = self._discoveries(evidence, [pairs[place] for place in new], n_axes=2)
+            terms = [
+                (priors.product(pairs[i, j], functions[i], functions[j]), support.ratio[i, j])
+                for i, j in (new[k] for k in found[: min(_PAIRS_A_ROUND, most - n_added)])
+            ]
+            if not self._add(terms):
                 return
-            blocks = []
-            for i, j in islice(new, min(_PAIRS_A_ROUND, most - n_added)):
-                term = priors.product((axes[i], axes[j]), functions[i], functions[j])
-                blocks.append(self._found(term, ratios[i, j]))
-            self._model.add(blocks)
+
+    def _discoveries(
+        self, evidence: Floats, candidates: Sequence[tuple[Axis, ...]], n_axes: int
+    ) -> Indices:
+        terms = [key for key in self._model.estimates() if isinstance(key, FactoredTerm)]
+        unused = {*self._dates} - {axis.column for term in terms for axis in term.axes}
+        if unused:
+            brings_date = [any(axis.column in unused for axis in axes) for axes in candidates]
+            evidence = evidence - _EVIDENCE_FOR_A_DATE * np.array(brings_date)
+        return discoveries(evidence, n_before=sum(len(term.axes) == n_axes for term in terms))
 
     def criterion(self) -> Criterion:
         return self._model.criterion()
@@ -168,7 +181,7 @@ class Search:
     def _named_terms(self) -> Iterator[FactoredTerm]:
         request = self._request
         for name in request.directions:
-            for axis in self._axes_of(name, _CURVE_KNOTS):
+            for axis in self._axes_of(name, _MONOTONE_KNOTS):
                 if axis.name == name:  # Not a weekday, along which a date does not rise.
                     yield priors.ramps(axis, self._shares(axis)).term(axis)
         for name in (name for name in request.curves if name not in request.directions):
@@ -181,6 +194,15 @@ class Search:
     def _named(self, term: FactoredTerm) -> Block:
         self._tried.add(frozenset(term.axes))
         return Block(term, term.features(self._hats).T, self._first_ratio, can_leave=False)
+
+    def _is_new(self, axes: tuple[Axis, ...]) -> bool:
+        return frozenset(axes) not in self._tried
+
+    def _add(self, terms: Sequence[tuple[FactoredTerm, float]]) -> bool:
+        """Add terms, each with a first guess at its τ / φ, and tell whether there were any."""
+        if terms:
+            self._model.add([self._found(term, ratio) for term, ratio in terms])
+        return bool(terms)
 
     def _found(self, term: FactoredTerm, ratio: float) -> Block:
         """With the features that are large enough to matter at that variance."""
