@@ -132,6 +132,20 @@ def test_a_target_without_noise_is_followed_closely():
     assert unexplained(analysis.model.predict(NEW), truth(NEW)) < 1e-3
 
 
+def test_an_outlier_at_a_rare_level_does_not_free_that_level():
+    table = bent().with_columns(pool=pl.Series(["rare"] + ["no", "yes"] * 599 + ["no"]))
+    table = table.with_columns(y=pl.col("y") + 8 * (pl.col("pool") == "rare"))
+    assert abs(fit(table, "y").to_dict()["coef"]["pool=rare"]) < 0.8
+
+
+def test_a_large_effect_in_a_few_rows_is_not_taken_for_outliers():
+    table = bent(3000)
+    spike = 20 * ((pl.col("noise") > 1.8) & (pl.col("kind") == "a"))
+    model = fit(table.with_columns(y=pl.col("y") + spike), "y").model
+    rows = NEW.with_columns(noise=1.95, kind=pl.lit("a"))
+    assert np.mean(model.predict(rows) - truth(rows)) > 15
+
+
 def test_a_rare_level_is_shrunk_more_than_a_common_one():
     table = bent()
     shop = np.random.default_rng(2).choice(list("abcdefgh"), len(table)).astype(object)

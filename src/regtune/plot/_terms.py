@@ -28,6 +28,8 @@ _MOST_BARS = 15
 _MOST_LINES = 8
 _MOST_DOTS = 600
 _N_BINS = 40
+#: Of the levels along an x axis, before they are turned upright.
+_MOST_CHARACTERS = 50
 _HEAT_MAP_POINTS = 60
 #: Of the rows on each side. They are out of view, or one outlier would squeeze the rest.
 _HIDDEN_SHARE = 0.002
@@ -247,7 +249,8 @@ def _places(scene: _Scene, axis: Axis, n_points: int = 0) -> tuple[Floats, Float
     if isinstance(axis, Levels):
         return np.arange(len(axis), dtype=float), np.eye(len(axis))
     known = scene.known(axis)
-    low, high = np.quantile(known, [_HIDDEN_SHARE, 1 - _HIDDEN_SHARE]) if len(known) else (0, 0)
+    ends = _HIDDEN_SHARE, 1 - _HIDDEN_SHARE
+    low, high = np.quantile(known, ends, method="nearest") if len(known) else (0, 0)
     if low == high:
         low = axis.knots[0]
         high = axis.knots[-1]
@@ -273,7 +276,7 @@ def _label(ruler: Ruler, scene: _Scene, axis: Axis) -> None:
     set_literal(ruler.label, shorten(axis.name))
     if isinstance(axis, Levels):
         literal_ticks(ruler, _names(axis))
-        is_crowded = isinstance(ruler, XAxis) and sum(map(len, _names(axis))) > 40
+        is_crowded = isinstance(ruler, XAxis) and len(" ".join(_names(axis))) > _MOST_CHARACTERS
         ruler.set_tick_params(labelsize="small", rotation=90 * is_crowded)
     elif scene.is_date(axis):
         ruler.set_major_locator(locator := AutoDateLocator(maxticks=7))

@@ -14,6 +14,7 @@ from regtune.estimators.classification import LogisticRegression
 from regtune.estimators.regression import Ridge
 from regtune.tables import Dataset, TableEncoder
 from regtune.tables.columns import LEFT_OUT
+from regtune.tables.search.outliers import find_outliers
 from regtune.tables.search.stages import Request, Search
 from regtune.tables.search.variances import Criterion
 from regtune.tables.search.working import QuantileWorkingModel, SmoothWorkingModel, WorkingModel
@@ -108,6 +109,9 @@ class Learner:
 
     def _learn(self, rows: Indices) -> dict[str, Stage]:
         plan, values, dates = self.table
+        data = plan.data.take(rows)
+        outliers = find_outliers(values[rows], data.weights, _working_model(plan.recipe, data))
+        rows = np.delete(rows, outliers)
         data = plan.data.take(rows)
         working = _working_model(plan.recipe, data)
         search = Search(values[rows], dates[rows], data.weights, working, self.request)

@@ -37,8 +37,6 @@ _SCREENED_HARMONICS = 8
 _EVIDENCE_FOR_A_DATE = 4.0
 #: A feature whose signal is less than this share of its noise is not worth its cost.
 _LEAST_SIGNAL = 0.05
-#: The first guess at a block's variance, as a share of the noise's.
-_FIRST_SHARE = 0.1
 #: A curve's tails stay this far below the line's slope, since the final fit is not quite this one.
 _TAIL_MARGIN = 0.8
 
@@ -85,9 +83,8 @@ class Search:
         self._hats = cache(methodcaller("hats", self._values))
         self._tried: set[frozenset[Axis]] = set()
         self._model = model = MixedModel(working)
-        self._first_ratio = _FIRST_SHARE / model.working.weights.mean()
         self._plain = PlainFeatures(values, weights, model.working.residuals, request.columns)
-        model.add(list(self._plain.blocks(self._first_ratio, staying=request.unpenalized)))
+        model.add(list(self._plain.blocks(model.first_ratio, staying=request.unpenalized)))
         self._lines = model.estimates()
         if request.names_terms:
             model.remove(request.directions)  # Their ramps are all that they have.
@@ -99,7 +96,9 @@ class Search:
         terms = [self._smooth(axis).term(axis) for axis in axes]
         # The indicators of ordered levels leave nothing in the residuals to screen.
         of_levels = [t for t in terms if isinstance(t.axes[0], Levels) and t.name in self._lines]
-        self._add([(term, self._first_ratio) for term in of_levels if self._is_new(term.axes)])
+        self._add(
+            [(term, self._model.first_ratio) for term in of_levels if self._is_new(term.axes)]
+        )
         for _ in range(_ROUNDS_OF_CURVES):
             residuals = self._residuals()
             new = [term for term in terms if self._is_new(term.axes)]
@@ -146,7 +145,7 @@ class Search:
         sizes = self._plain.sizes(estimates)
         sizes |= {name + suffix: 0.0 for name in self._dates for suffix in ("", MISSING)}
         for name in self._request.directions:  # The gap of an ordered category keeps its indicator.
-            sizes[name] = self._first_ratio**0.5
+            sizes[name] = self._model.first_ratio**0.5
         curves = []
         pairs = []
         for key, estimate in estimates.items():
@@ -193,7 +192,7 @@ class Search:
 
     def _named(self, term: FactoredTerm) -> Block:
         self._tried.add(frozenset(term.axes))
-        return Block(term, term.features(self._hats).T, self._first_ratio, can_leave=False)
+        return Block(term, term.features(self._hats).T, self._model.first_ratio, can_leave=False)
 
     def _is_new(self, axes: tuple[Axis, ...]) -> bool:
         return frozenset(axes) not in self._tried

@@ -23,6 +23,8 @@ _MOST_SIGNAL = 3e4
 _JITTER = 1e-6
 #: Of the first dispersion. It keeps a target without noise from dividing by 0.
 _LEAST_DISPERSION = 1e-10
+#: The first guess at a block's variance, as a share of the noise's.
+_FIRST_SHARE = 0.1
 _STEPS_A_HESSIAN = 3
 _MOST_HALVINGS = 6
 #: The most by which one step lowers a variance, so that none reaches 0.
@@ -74,10 +76,13 @@ class Criterion(NamedTuple):
 class MixedModel:
     """Blocks come by `add`, and go once useless. Arrays go by feature unless they say otherwise."""
 
-    def __init__(self, working_model: WorkingModel) -> None:
+    def __init__(self, working_model: WorkingModel, learns_variances: bool = True) -> None:
         self._working_model = working_model
+        self._learns_variances = learns_variances
         self._f = working_model.start.copy()
         self.working = working_model.at(self._f)
+        #: A guess at τ / φ, for features with a variance of about 1.
+        self.first_ratio = float(_FIRST_SHARE / self.working.weights.mean())
         self._least_dispersion = _LEAST_DISPERSION * self.working.dispersion
         self._edf = 0.0
         self._blocks: list[Block] = []
@@ -142,7 +147,8 @@ class MixedModel:
             self._step(sizes, root, means, weights.sum())
             edf = (1 - np.einsum("ij,ij->j", root, root)).clip(0)
             self._edf = float(edf.sum())
-            self._ratios = self._updated_ratios(edf)
+            if self._learns_variances:
+                self._ratios = self._updated_ratios(edf)
         self._prune(edf)
 
     def _renewed_gram(self, weights: Floats) -> Floats:
