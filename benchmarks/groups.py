@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from benchmarks import (
+    accuracy,
     against_peers,
     default_growth,
     growth,
@@ -29,6 +30,9 @@ GROUPS = {
         workloads.GROUPS["defaults"], against_peers.default_call, means=against_peers.default_means
     ),
     "more-defaults": Group(workloads.GROUPS["more-defaults"], against_peers.default_call),
+    "accuracy": Group(accuracy.TUNED_ON, accuracy.measure, means=accuracy.means),
+    "more-accuracy": Group(accuracy.FURTHER, accuracy.measure, means=accuracy.means),
+    "million-rows": Group(accuracy.MILLION_ROWS, accuracy.measure_million_rows),
     "everyday": Group(
         workloads.GROUPS["everyday"], against_peers.everyday, means=against_peers.glmnet_means
     ),

@@ -4,7 +4,9 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENTS = ROOT / "build" / "peers"
@@ -50,10 +52,21 @@ def command(name: str) -> list[str]:
 
 def packaged_data() -> Path:
     """A folder with the packages whose data sets are read. They are never imported."""
-    folder = ENVIRONMENTS / "data"
+    return _installed("data", *_DATA_PACKAGES)
+
+
+@cache
+def interpret() -> ModuleType:
+    """InterpretML's models. They need nothing that regtune lacks, so they run in this process."""
+    sys.path.append(str(_installed("interpret", "interpret-core==0.7.8")))
+    return import_module("interpret.glassbox")
+
+
+def _installed(name: str, *requirements: str) -> Path:
+    folder = ENVIRONMENTS / name
     install = (sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target")
-    if not (folder.exists() or _succeeds(*install, str(folder), *_DATA_PACKAGES)):
-        raise FileNotFoundError(f"pip could not install {', '.join(_DATA_PACKAGES)}")
+    if not (folder.exists() or _succeeds(*install, str(folder), *requirements)):
+        raise FileNotFoundError(f"pip could not install {', '.join(requirements)}")
     return folder
 
 
