@@ -3,6 +3,7 @@
 import json
 import pickle
 from pathlib import Path
+from unittest.mock import create_autospec
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import regtune as library
 from regtune import fit, load, plot, save
 from regtune.tables import encoder
+from regtune.tables.matrix import Layout
 from tests.cli.test_report import Page
 from tests.terms.tables import bent, look_up
 from tests.terms.test_recovery import calendar_table
@@ -140,11 +142,30 @@ def test_the_tables_do_not_run_as_formulas_or_replace_the_data(regtune):
 def test_words_are_explained_and_a_bare_estimator_is_not(regtune):
     table = bent(200).with_columns(kind=pl.col("kind").replace({"a": "very good", "b": "very bad"}))
     table = table.with_columns(y=pl.col("y") + (pl.col("kind") == "very good"))
-    model = fit(table, "y", text="kind").model
+    model = fit(table, "y", text="kind", report="report.html").model
     assert_allclose(model.explain(table).sum_horizontal(), model.predict(table))
     save(library.Ridge().fit(table.select("wave"), table["y"]), "bare.json")
     table.write_csv("new.csv")
     assert "--explain needs" in regtune("predict bare.json new.csv --explain").error
+
+
+def test_many_new_rows_are_encoded_in_parts(analysis, monkeypatch):
+    expected = analysis.model.predict(TABLE)
+    monkeypatch.setattr("regtune.tables.model._MOST_ENTRIES", 10_000)
+    monkeypatch.setattr(
+        Layout,
+        "dense_matrix",
+        watched := create_autospec(Layout.dense_matrix, side_effect=Layout.dense_matrix),
+    )
+    assert_allclose(analysis.model.predict(TABLE), expected)
+    assert max(len(call.args[1]) for call in watched.call_args_list) < 100
+
+
+def test_a_test_file_is_scored_with_the_terms():
+    new = untidy(500, 2)
+    analysis = fit(TABLE, "y", test=new)
+    error = np.mean((analysis.model.predict(new) - new["y"].to_numpy()) ** 2)
+    assert -analysis.test["neg_mean_squared_error"] == pytest.approx(error)
 
 
 def test_calendar_terms_are_saved(regtune):

@@ -188,6 +188,15 @@ def test_ordered_levels_borrow_from_their_neighbours(source):
     assert list(analysis.terms()["level"])[1:] == order
 
 
+def test_bins_and_ordered_numbers_keep_their_order():
+    table = pd.DataFrame(bent(300).to_dict(as_series=False))
+    table["wave"] = pd.cut(table["wave"], [-2, -1, 0, 1, 2])
+    table["tilt"] = pd.Categorical(table["tilt"].round(), [2, 1, 0, -1, -2], ordered=True)
+    schema = fit(table, "y", increasing=["wave", "tilt"]).model.schema
+    assert schema["wave"].order == ("(-2, -1]", "(-1, 0]", "(0, 1]", "(1, 2]")
+    assert schema["tilt"].order == ("2", "1", "0", "-1", "-2")
+
+
 def calendar_table(n_rows=3000):
     random = np.random.default_rng(0)
     hours = np.sort(random.choice(24 * 1200, n_rows, replace=False))
@@ -232,6 +241,12 @@ def test_written_dates_give_the_model_of_typed_ones(form, tmp_path):
     # By itself, the first row could have the day or the month first.
     for rows in (written, written[:1], table, table.with_columns(date.cast(pl.String))):
         assert_allclose(model.predict(rows), expected[: len(rows)])
+
+
+def test_a_column_keeps_its_name_against_a_term():
+    table = calendar_table()[0]
+    table = table.rename({"x": "when (month)"}).with_columns(y=pl.col("y") + pl.col("when (month)"))
+    assert fit(table, "y").to_dict()["coef"]["when (month)"] == pytest.approx(1, abs=0.05)
 
 
 def test_a_useless_date_is_not_needed_to_predict():

@@ -9,7 +9,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.pipeline import make_pipeline
 
 from regtune import Lasso, Ridge, TableEncoder, fit, tune
-from regtune.tables import encoder
+from regtune.tables import encoder, matrix
 from tests.terms.tables import bent, features, truth, unexplained
 
 NEW = features(500, seed=99)
@@ -160,7 +160,7 @@ def test_a_ridge_on_the_encoders_curve_penalizes_differences():
 
 def test_the_encoder_stores_many_rows_as_a_band(monkeypatch):
     monkeypatch.setattr(encoder, "_BANDED_FROM", 0)
-    monkeypatch.setattr(encoder, "_PART_ENTRIES", 1000)
+    monkeypatch.setattr(matrix, "_PART_ENTRIES", 1000)
     table = bent(3000).select("wave", "tilt", "y")
     steps = make_pipeline(
         TableEncoder(curves=["wave", "tilt"], pairs=[("wave", "tilt")]), Ridge(1e-3)

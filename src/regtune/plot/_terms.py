@@ -58,7 +58,9 @@ class _Scene(NamedTuple):
         return numbers[~np.isnan(numbers)]
 
     def shares(self, axis: Levels) -> Floats:
-        return np.zeros(len(axis)) if self.rows is None else axis.hats(self.rows).shares(None)
+        if self.rows is None or axis.column in self.tables.encoder.words_:
+            return np.zeros(len(axis))
+        return axis.hats(self.rows).matrix().mean(axis=0)
 
 
 def term(analysis: Any, name: str, ax: Axes | None = None) -> Axes:
@@ -199,7 +201,7 @@ def _bars(ax: Axes, scene: _Scene, axis: Levels, effects: Floats) -> None:
     _label(along, scene, Levels(axis.column, tuple(axis.levels[k] for k in kept), part=axis.part))
     _label_effects(across, scene)
     if len(kept) < len(axis):
-        set_literal(along.label, f"{len(kept)} of {len(axis):,} levels")
+        set_literal(along.label, f"{len(kept)} of {len(axis):,}")
     if scene.tables.classes:
         literal_legend(ax, [each[0] for each in bars], map(shorten, scene.tables.classes))
 

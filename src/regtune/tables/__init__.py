@@ -6,8 +6,8 @@ The `schema` is learned once: `kinds` and `amounts` tell what each column holds,
 columns are worth fitting, and `learning` their levels and ranges. From then on `reading` is the
 only way from cells to `values`, with `numbers` and `dates`. `dataset` puts that together for
 training, `model` for rows in memory, and `newdata` for a file. Whatever must be learned inside a
-training fold is in `encoder`. Curves and pairs are `terms`, which a `search` learns from the
-target, and `lookup` turns a fitted model into a table for each.
+training fold is in `encoder`, and `matrix` lays that out. Curves and pairs are `terms`, which a
+`search` learns from the target, and `lookup` turns a fitted model into a table for each.
 """
 
 from regtune.files.table import ReadOptions

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from regtune.common.stored import State, Stored
+from regtune.common.wording import listed, quoted
 from regtune.files.frames import Frame
 from regtune.files.libsvm import LibsvmFile, select_indices
 from regtune.files.sources import Source, open_data
@@ -182,6 +183,7 @@ def read_table(
         refuse_totals(in_use)
         notes += subtotal_notes(in_use)
     X, left_out = learn_features(training, names, notes)
+    _refuse_unplaced(X.features, roles)
     target, y = learn_target(frame, target, reader, gaps=float(np.mean(~is_fitted)))
     if target.name not in roles.categorical and whole[target.name].dtype == pl.String:
         refuse_amounts(target)
@@ -206,6 +208,13 @@ def read_table(
     )
     data = Dataset(X, y, schema, origin, table.description, lines=frame.lines, **by_row)
     return data if data.times is None else data.take(np.argsort(data.times, kind="stable"))
+
+
+def _refuse_unplaced(features: Sequence[Column], roles: Roles) -> None:
+    for column in (c for c in features if c.name in roles.ordered and not c.order):
+        placed = set(map(column.find_level, roles.ordered[column.name]))
+        unplaced = [level for k, level in enumerate(column.levels) if k not in placed]
+        raise ValueError(f"--ordered gives no place to {listed(unplaced)} in {quoted(column.name)}")
 
 
 def _training(

@@ -11,34 +11,24 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from regtune.common.arrays import Floats, Indices
+from regtune.common.arrays import Floats
 from regtune.common.stored import State, Stored
-from regtune.common.wording import quoted
-from regtune.data.spread import standard_scales
 from regtune.files.frames import Frame, is_frame, is_records
-from regtune.files.memory import check_memory
 from regtune.files.names import distinct_names
 from regtune.tables.columns import Column
 from regtune.tables.features import learn_all_features
 from regtune.tables.learning import learn_values
+from regtune.tables.matrix import Layout
 from regtune.tables.reading import Reader, matched
-from regtune.tables.statistics import column_mean, column_median, column_spread
-from regtune.tables.terms.basis import NUMBERED, Basis, fixed_basis
+from regtune.tables.statistics import column_median
+from regtune.tables.terms.basis import Basis, fixed_basis
 from regtune.tables.terms.names import find_curves, find_pairs, names_in
-from regtune.tables.values import GAP, UNSEEN, Values, of_kind
+from regtune.tables.values import GAP, Values, of_kind
 from regtune.tables.version_1 import upgrade_feature
-from regtune.tables.words import learn_words, weigh_words
+from regtune.tables.words import learn_words
 
-# Indicators are stored sparse once they outnumber the table's own columns by this much.
-_SPARSE_FROM = 20
-# Beside the dense features of terms, they must also outnumber those.
-_SPARSE_BESIDE_TERMS = 4
 #: Entries of the terms' dense features (800 MB). With more, the terms are stored as bands.
 _BANDED_FROM = 10**8
-#: Entries of a sparse matrix that are put together at a time, since that takes several copies.
-_PART_ENTRIES = 2**22
-#: What the feature of a gap is called, after its column.
-MISSING = "=(missing)"
 
 
 class TableEncoder(Stored, TransformerMixin, BaseEstimator):
@@ -148,8 +138,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             self.words_[column.name], self.idf_[column.name] = learned
 
         self.basis_ = self._fit_basis(values, weights)
-        self.sparse_ = self._is_mostly_zero() if self.sparse is None else self.sparse
-        self.scale_ = self._scales(values, weights)
+        self.sparse_ = self.layout().is_mostly_zero() if self.sparse is None else self.sparse
+        self.scale_ = self.layout().scales(values, weights, self.scale)
         return self
 
     def transform(self, X: Any) -> np.ndarray | sp.csr_array:
@@ -157,12 +147,20 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         if not hasattr(self, "scale_"):
             check_is_fitted(self)
         values = X if isinstance(X, Values) else self._read(X)
-        return self._sparse_matrix(values) if self.sparse_ else self._dense_matrix(values)
+        make = self.layout().sparse_matrix if self.sparse_ else self.layout().dense_matrix
+        return make(values, self.scale_)
 
-    def count_entries(self, values: Values) -> int:
-        """Count the entries of the matrix that the rows' unseen levels will fill."""
-        sizes = np.array([len(levels) for levels in self.levels_.values()], dtype=np.int64)
-        return int((self._positions(values) < 0).sum(axis=0) @ sizes)
+    def layout(self) -> Layout:
+        """Return what was learned, which lays out the matrix."""
+        return Layout(
+            columns=self.columns_,
+            medians=self.medians_,
+            gaps=self.gaps_,
+            levels=self.levels_,
+            words=self.words_,
+            idf=self.idf_,
+            basis=self.basis_,
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the matrix's columns: ``column``, ``column=level`` or ``column:word``."""
@@ -177,18 +175,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def features(self, input_features: Any = None) -> list[tuple[str, str]]:
         """Return, for each column of the matrix, the table's column or the term, and its name."""
-        parts = [
-            *compress(self._table_features(), self._are_plain()),
-            *((name, f":{word}") for name, words in self.words_.items() for word in words),
-            *((t.name, f"{NUMBERED}{k + 1}") for t in self.basis_.terms for k in range(t.width)),
-        ]
         renamed = self._renaming(input_features)
-        return [(name, renamed.get(name, name) + suffix) for name, suffix in parts]
-
-    def owners(self) -> list[str]:
-        """Name, for each feature before those of the terms, the entry of `Basis.sizes` for it."""
-        plain = self.features()[: -self.basis_.width or None]
-        return [name if column in self.medians_ else column for column, name in plain]
+        features = self.layout().features()
+        return [(name, renamed.get(name, name) + suffix) for name, suffix in features]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -227,7 +216,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             self._name_inputs(X.columns if is_frame(X) else frame.names)
         reader = Reader.of_frame(self.missing)
         if self.columns is None:
-            in_terms = names_in(np.atleast_1d(self.curves).tolist(), self.pairs, frame.index)
+            in_terms = names_in(_as_names(self.curves), self.pairs, frame.index)
             return learn_all_features(frame, reader, self.categorical, self.text, in_terms)
         if self.categorical or self.text:
             raise ValueError("categorical and text apply only where columns is None")
@@ -286,131 +275,18 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         if basis is not None and (len(self.curves) or len(self.pairs)):
             raise ValueError("curves and pairs apply only where basis is None")
         if basis is None:
-            curves = find_curves(np.atleast_1d(self.curves).tolist(), self.columns_, "curves")
+            curves = find_curves(_as_names(self.curves), self.columns_, "curves")
             pairs = find_pairs(self.pairs, self.columns_, "pairs")
             basis = fixed_basis(values, weights, curves, pairs)
         return basis.banded() if len(values) * basis.width > _BANDED_FROM else basis
 
-    def _is_mostly_zero(self) -> bool:
-        width = len(self._table_features()) + self.basis_.width
-        if self.words_ or self.basis_.n_stored < self.basis_.width:
-            return True
-        return width > _SPARSE_FROM * len(self.columns_) + _SPARSE_BESIDE_TERMS * self.basis_.width
 
-    def _scales(self, values: Values, weights: Floats | None) -> Floats:
-        scales = np.ones(len(self.features()))
-        if self.scale and (blocks := self._plain_blocks(values)):
-            matrix = _sparse(blocks)
-            spread = column_spread(matrix, weights)
-            if not np.isfinite(spread).all():
-                column, _ = self.features()[np.isfinite(spread).argmin()]
-                raise ValueError(f"column {quoted(column)} is too large to square; rescale it")
-            mean = column_mean(matrix, weights)
-            scales[: len(mean)] = standard_scales(mean, spread**2, self.scale)
-        if self.basis_.sizes:
-            sizes = [self.basis_.sizes.get(owner, 1.0) for owner in self.owners()]
-            with np.errstate(divide="ignore"):
-                scales[: len(sizes)] /= sizes
-        return scales
-
-    def _table_features(self) -> list[tuple[str, str]]:
-        """Return the column and the suffix of each number, gap and level."""
-        return [
-            *((name, "") for name in self.medians_),
-            *((name, MISSING) for name in self.gaps_),
-            *(
-                (name, MISSING if level is None else f"={level}")
-                for name, levels in self.levels_.items()
-                for level in levels
-            ),
-        ]
-
-    def _are_plain(self) -> list[bool]:
-        """Tell which of those no curve has replaced."""
-        curved = set(self.basis_.curves)
-        return [name not in curved or suffix == MISSING for name, suffix in self._table_features()]
-
-    def _dense_matrix(self, values: Values) -> np.ndarray:
-        blocks = [
-            block.toarray() if sp.issparse(block) else block for block in self._blocks(values)
-        ]
-        if len(blocks) == 1 and (self.scale_ == 1).all():
-            return blocks[0]  # A table of numbers is not even copied.
-        matrix = np.hstack(blocks)
-        matrix /= self.scale_
-        return matrix
-
-    def _sparse_matrix(self, values: Values) -> sp.csr_array:
-        step = max(_PART_ENTRIES // (len(self.columns_) + self.basis_.n_stored), 1)
-        parts = [_sparse(self._blocks(values[k : k + step])) for k in range(0, len(values), step)]
-        for part in parts:
-            part.data /= self.scale_[part.indices]
-        return parts[0] if len(parts) == 1 else sp.vstack(parts, format="csr")
-
-    def _blocks(self, values: Values) -> list[Any]:
-        """Return the unscaled parts of the matrix."""
-        blocks = self._plain_blocks(values)
-        for column, texts in zip(of_kind(self.columns_, "text"), values.texts.T, strict=True):
-            words = self.words_[column.name]
-            idf = self.idf_[column.name]
-            blocks.append(weigh_words(texts, column.word_rule, words, idf))
-        return blocks + self.basis_.features(values)
-
-    def _plain_blocks(self, values: Values) -> list[Any]:
-        blocks = self._table_blocks(values)
-        if not self.basis_.curves:
-            return blocks
-        masks = np.split(self._are_plain(), np.cumsum([b.shape[1] for b in blocks[:-1]], dtype=int))
-        pairs = zip(blocks, masks, strict=True)
-        return [block[:, np.flatnonzero(mask)] for block, mask in pairs if mask.any()]
-
-    def _table_blocks(self, values: Values) -> list[Any]:
-        """Return the numbers, their gaps and the levels. The levels are sparse."""
-        blocks: list[Any] = []
-        if self.medians_:
-            numbers = values.numbers
-            is_gap = np.isnan(values.numbers)
-            blocks.append(
-                np.where(is_gap, [*self.medians_.values()], numbers) if is_gap.any() else numbers
-            )
-            if self.gaps_:
-                flagged = set(self.gaps_)
-                blocks.append(is_gap[:, [name in flagged for name in self.medians_]].astype(float))
-        if self.levels_:
-            blocks.append(self._indicators(values))
-        return blocks
-
-    def _positions(self, values: Values) -> Indices:
-        """Return each cell's place among its column's indicators, negative if it has none."""
-        codes = values.with_levels_of(self.columns_).codes
-        of_gaps = [len(each) - 1 if each[-1] is None else UNSEEN for each in self.levels_.values()]
-        return np.where(codes == GAP, np.array(of_gaps, codes.dtype), codes)
-
-    def _indicators(self, values: Values) -> sp.csr_array:
-        positions = self._positions(values)
-        bounds = np.cumsum([0, *map(len, self.levels_.values())], dtype=np.int32)
-        is_seen = positions >= 0
-        row_starts = np.append(0, is_seen.sum(axis=1).cumsum()).astype(np.int32)
-        indices = (positions + bounds[:-1])[is_seen]
-        shape = len(values), bounds[-1]
-        matrix = sp.csr_array((np.ones(len(indices)), indices, row_starts), shape=shape)
-        if is_seen.all():
-            return matrix
-        check_memory(self.count_entries(values))
-        pairs = zip(of_kind(self.columns_, "category"), self.levels_.values(), strict=True)
-        shares = np.concatenate(
-            [column.shares or np.zeros(len(levels)) for column, levels in pairs]
-        )
-        averages = sp.csr_array((shares, np.arange(bounds[-1], dtype=np.int32), bounds))
-        return matrix + sp.csr_array(~is_seen) @ averages
+def _as_names(given: Any) -> list[str]:
+    return list(map(str, np.atleast_1d(given)))
 
 
 def _has_names(X: Any) -> bool:
     return is_frame(X) or is_records(X)
-
-
-def _sparse(blocks: Sequence[Any]) -> sp.csr_array:
-    return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:

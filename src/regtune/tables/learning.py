@@ -9,7 +9,7 @@ import polars as pl
 
 from regtune.common.arrays import Floats
 from regtune.common.levels import TRUTH, spell, tidy
-from regtune.common.wording import listed, quoted
+from regtune.common.wording import quoted
 from regtune.files.frames import Frame
 from regtune.files.limits import MAX_LEVELS
 from regtune.files.missing import MISSING_TEXT
@@ -68,12 +68,10 @@ def _with_checked_levels(frame: Frame, column: Column, reader: Reader) -> Column
 
 
 def _in_order(column: Column) -> Column:
-    """Return it with an order that has just its levels, in their own spelling."""
+    """Return it with an order of just its levels, or with none unless that places them all."""
     found = dict.fromkeys(map(column.find_level, column.order))
     order = tuple(column.levels[position] for position in found if position is not None)
-    if unplaced := sorted({*column.levels} - {*order}):
-        raise ValueError(f"--ordered gives no place to {listed(unplaced)} in {quoted(column.name)}")
-    return replace(column, order=order)
+    return replace(column, order=order if len(order) == len(column.levels) else ())
 
 
 def with_levels(frame: Frame, column: Column, reader: Reader) -> Column:

@@ -13,6 +13,7 @@ from regtune.common.results import Table
 from regtune.tables.calendar import as_text
 from regtune.tables.columns import Column
 from regtune.tables.encoder import TableEncoder
+from regtune.tables.matrix import MISSING
 from regtune.tables.terms.axes import Axis, Knots, Levels
 from regtune.tables.terms.term import Term
 from regtune.tables.values import Values
@@ -80,11 +81,11 @@ class LookUps:
         coef = np.atleast_2d(estimator.coef_).T / encoder.scale_[:, None]
         intercept = np.zeros(coef.shape[1]) + getattr(estimator, "intercept_", 0.0)
         widths = [term.width for term in encoder.basis_.terms]
-        n_plain = len(coef) - sum(widths)
-        plain, *blocks = np.split(coef, n_plain + np.cumsum([0, *widths])[:-1])
+        features = encoder.layout().plain_features()
+        plain, *blocks = np.split(coef, len(features) + np.cumsum([0, *widths])[:-1])
         by_suffix: dict[str, dict[str, Floats]] = {column.name: {} for column in encoder.columns_}
-        for (name, feature), own in zip(encoder.features()[:n_plain], plain, strict=True):
-            by_suffix[name][feature.removeprefix(name)] = own
+        for (name, suffix), own in zip(features, plain, strict=True):
+            by_suffix[name][suffix] = own
         pairs = zip(encoder.basis_.terms, blocks, strict=True)
         terms = {term.name: _of_term(term, own) for term, own in pairs}
         for column in encoder.columns_:
@@ -160,7 +161,7 @@ class _Parts(NamedTuple):
 
     def _of_number(self, median: float) -> tuple[LookUp, Floats]:
         column = self.column
-        gap = self.coef.get(f"={GAP_LEVEL}", self.zero)
+        gap = self.coef.get(MISSING, self.zero)
         if self.curve is not None:
             return LookUp(column.name, self.curve.axes, self.curve.effects, gap=gap), self.zero
         ends = sorted({median, *(end for end in (column.low, column.high) if end is not None)})
@@ -172,7 +173,7 @@ class _Parts(NamedTuple):
 
     def _of_category(self, levels: list[str | None]) -> tuple[LookUp, Floats]:
         column = self.column
-        suffixes = (f"={GAP_LEVEL if level is None else level}" for level in levels)
+        suffixes = (MISSING if level is None else f"={level}" for level in levels)
         plain = np.array([self.coef.get(suffix, self.zero) for suffix in suffixes])
         average = np.array(column.shares) @ plain if column.shares else self.zero
         effects = dict(zip(levels, plain - average, strict=True))

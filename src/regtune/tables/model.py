@@ -22,7 +22,7 @@ from regtune.tables.values import Values
 
 #: The roles that add to the linear score.
 SHIFTS = ("offset", "exposure")
-#: An unseen level fills an entry for each known one, so many such rows are encoded in parts.
+#: Rows that make more entries are encoded in parts.
 _MOST_ENTRIES = 10_000_000
 
 
@@ -150,7 +150,7 @@ class TableModel(Pipeline):
         values, by_row = self._read(X, by_row, with_strata)
         call = getattr(self.steps[-1][1], method)
         steps = earlier_steps(self)
-        n_parts = 1 + steps[0].count_entries(values) // _MOST_ENTRIES
+        n_parts = 1 + steps[0].layout().count_entries(values) // _MOST_ENTRIES
         if n_parts == 1:
             return call(transform(steps, values), *more, **by_row)
         results = []

@@ -7,8 +7,8 @@ import numpy as np
 from regtune.common.score_names import readable
 from regtune.common.wording import counted, listed, quoted
 from regtune.tables.calendar import as_text
-from regtune.tables.encoder import MISSING
-from regtune.tables.lookup import GAP_LEVEL, LookUp
+from regtune.tables.lookup import GAP_LEVEL
+from regtune.tables.matrix import MISSING
 from regtune.tables.terms.axes import Levels
 from regtune.tables.terms.basis import Basis
 from regtune.workflow.display import number
@@ -35,23 +35,20 @@ def drivers(findings: Findings) -> Iterator[str]:
     if findings._verdict.is_noise:
         yield "Nothing that can be trusted, since the model does not clearly beat a constant."
         return
-    terms = {term.name: term for term in findings._plan.basis.terms}
-    n_used = len(_columns_of(coefficients.importance, findings._plan.basis))
-    n_columns = len(_columns_of(coefficients.columns, findings._plan.basis))
+    basis = findings._plan.basis
+    n_used = len(_columns_of(coefficients.importance, basis))
+    n_columns = len(_columns_of(coefficients.columns, basis))
     share = "all" if n_used == n_columns else f"{n_used:,} of the"
     if n_columns > 1:
         leading = listed(coefficients.dominant_columns(), 4)
         yield f"Mostly {leading}. It uses {share} {n_columns:,} columns."
     first = next(iter(coefficients.importance))
-    if len(coefficients.values) == 1 and first in findings._plan.basis.curves:
-        yield from _curve_effect(findings, findings.model.lookups().terms[first])
-    elif len(coefficients.values) == 1 and first not in terms:
-        yield from _plain_effect(findings, first)
-    for pair in [name for name in coefficients.importance if name in findings._plan.basis.pairs][
-        :1
-    ]:
-        one, other = (quoted(axis.name) for axis in terms[pair].axes)
-        yield f"The effect of {one} depends on {other}."
+    if len(coefficients.values) == 1 and first not in basis.pairs:
+        yield from (_curve_effect if first in basis.curves else _plain_effect)(findings, first)
+    pairs = {term.name: term.axes for term in basis.terms if len(term.axes) == 2}
+    if used := [pairs[name] for name in coefficients.importance if name in pairs]:
+        one, other = used[0]
+        yield f"The effect of {quoted(one.name)} depends on {quoted(other.name)}."
     yield from _gains(findings)
     yield "These are associations, not causes, and columns that move together share the credit."
 
@@ -66,7 +63,7 @@ def _gains(findings: Findings) -> Iterator[str]:
         return
     scores, winner = findings._outcome
     if winner is None:
-        yield "Curves were tried, and did not clearly beat straight lines."
+        yield "Curves and pairs did not clearly beat straight lines."
         return
     scoring = findings.score.name
     name, sign = readable(scoring)
@@ -82,8 +79,9 @@ def _gains(findings: Findings) -> Iterator[str]:
         yield f"The further gain was not clear, so it keeps to {_STAGES[winner]}."
 
 
-def _curve_effect(findings: Findings, curve: LookUp) -> Iterator[str]:
+def _curve_effect(findings: Findings, name: str) -> Iterator[str]:
     """From its lowest point to its highest."""
+    curve = findings.model.lookups().terms[name]
     (axis,) = curve.axes
     assert findings._drawn_rows is not None
     column, cells = findings._drawn_rows.of(axis.column)
@@ -92,9 +90,8 @@ def _curve_effect(findings: Findings, curve: LookUp) -> Iterator[str]:
         effects = curve.effects[:, 0]
     else:
         points = np.unique(np.clip(axis.knots, *np.nanquantile(cells, _USUAL_RANGE)))
-        labels = (
-            as_text(points.round().tolist()) if column.kind == "date" else list(map(number, points))
-        )
+        is_date = column.kind == "date"
+        labels = as_text(points.round().tolist()) if is_date else list(map(number, points))
         effects = np.interp(points, axis.knots, curve.effects[:, 0])
     low, high = (labels[k] for k in (effects.argmin(), effects.argmax()))
     start = f"With the rest unchanged, {quoted(curve.name)} at {high} in place of {low}"

@@ -78,8 +78,7 @@ def fit_pictures(findings: Findings) -> Iterator[Picture]:
 def _drawn_terms(findings: Findings) -> list[str]:
     """The leading ones, with the leading curve and the leading pair among them."""
     basis = findings._plan.basis
-    tables = findings.model.lookups()
-    drawable = tables.terms.keys() - tables.encoder.words_
+    drawable = findings.model.lookups().terms
     ranked = [name for name in findings._coefficients.importance if name in drawable]
     curves = [name for name in ranked if name in basis.curves]
     pairs = [name for name in ranked if name in basis.pairs]

@@ -37,8 +37,10 @@ def score_test_file(
             y = _as_known_classes(y, estimator.classes_, own_notes)
         if options.weight and data.weights is None:
             own_notes.append(f"There is no column {quoted(options.weight)}, so rows count equally.")
-        X = plan.encoder.transform(data.X) if plan.encoder else data.X
-        f = estimator._decide(X, data.offsets)
+        if plan.encoder is None:
+            f = estimator._decide(data.X, data.offsets)
+        else:
+            f = model._apply("_decide", data.X, {"offset": data.offsets})
         f0 = constant._decide(np.zeros((len(y), 1)), data.offsets)
         data = replace(data, X=None, y=y)
         plain = "accuracy" if plan.classes else "r2" if data.events is None else CONCORDANCE

@@ -18,7 +18,7 @@ from regtune.data.inputs import library_of
 from regtune.files.names import NameIndex
 from regtune.selection.dependence import Dependence
 from regtune.tables import Dataset, ReadOptions, Roles, TableEncoder, load_dataset
-from regtune.tables.encoder import MISSING
+from regtune.tables.matrix import MISSING
 from regtune.tables.statistics import column_spread
 from regtune.tables.terms.basis import Basis
 from regtune.tables.values import GAP, Values

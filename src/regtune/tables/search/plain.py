@@ -29,7 +29,7 @@ class PlainFeatures:
         encoder.fit(values, sample_weight=weights)
         self._features = sp.csr_array(encoder.transform(values).T)
         self._members: dict[str, list[int]] = {}
-        for position, owner in enumerate(encoder.owners()):
+        for position, owner in enumerate(encoder.layout().owners()):
             self._members.setdefault(owner, []).append(position)
         #: The owners that have a block to themselves.
         self.leading = self._rank(residuals, named)

@@ -9,7 +9,7 @@ from operator import methodcaller
 import numpy as np
 
 from regtune.common.arrays import Floats, Indices
-from regtune.tables.encoder import MISSING
+from regtune.tables.matrix import MISSING
 from regtune.tables.search.plain import PlainFeatures
 from regtune.tables.search.screening import Residuals, discoveries
 from regtune.tables.search.variances import Block, Criterion, Estimate, MixedModel
@@ -17,7 +17,7 @@ from regtune.tables.search.working import WorkingModel
 from regtune.tables.terms import priors
 from regtune.tables.terms.axes import Axis, Knots, Levels, make_axes
 from regtune.tables.terms.basis import Basis
-from regtune.tables.terms.term import FactoredTerm
+from regtune.tables.terms.term import FactoredTerm, Term
 from regtune.tables.values import Values
 
 MOST_PAIRS = 30
@@ -77,6 +77,7 @@ class Search:
         request: Request,
     ) -> None:
         self._values = values.with_dates(dates, dates.columns)
+        self._names = set(values.columns)
         self._dates = dates.columns
         self._weights = weights
         self._request = request
@@ -195,7 +196,9 @@ class Search:
         return Block(term, term.features(self._hats).T, self._model.first_ratio, can_leave=False)
 
     def _is_new(self, axes: tuple[Axis, ...]) -> bool:
-        return frozenset(axes) not in self._tried
+        """A column may have the very name of a pair, and then holds their product already."""
+        is_taken = len(axes) == 2 and Term(axes).name in self._names
+        return frozenset(axes) not in self._tried and not is_taken
 
     def _add(self, terms: Sequence[tuple[FactoredTerm, float]]) -> bool:
         """Add terms, each with a first guess at its τ / φ, and tell whether there were any."""

@@ -122,7 +122,8 @@ def make_axes(values: Values, name: str, weights: Floats | None, most: int) -> l
     elif column.kind != "text" and not np.isnan(cells).all():
         axes.append(_knots(column.name, cells, weights, most))
     if column.kind == "date":
-        axes += [_levels(values, column, part, most) for part in calendar.parts_shown_by(cells)]
+        parts = (_levels(values, column, part, most) for part in calendar.parts_shown_by(cells))
+        axes += [axis for axis in parts if axis.name not in values.columns]
     return [axis for axis in axes if len(axis) > 1]
 
 

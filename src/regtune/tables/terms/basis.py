@@ -13,8 +13,6 @@ from regtune.tables.terms.axes import Axis, make_axes
 from regtune.tables.terms.term import FactoredTerm, Term
 from regtune.tables.values import Values
 
-#: Between a term's name and the number of one of its features.
-NUMBERED = "~"
 _CURVE_KNOTS = 25
 _PAIR_KNOTS = 8
 
