@@ -8,6 +8,7 @@ IRIS := sample:iris-sepal --model svm --penalize-intercept --no-standardize --gr
 
 demo: .venv/installed
 	@mkdir -p demo
+	@$(BIN)/regtune fit sample:deliveries --report demo/deliveries.html --terms-table demo/deliveries.csv
 	@set -e; for model in ridge lasso; do \
 		echo; $(BIN)/regtune fit sample:diabetes --model $$model \
 			--report demo/$$model.html --figures demo/$$model; \

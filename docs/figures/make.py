@@ -1,9 +1,12 @@
 """Draw the pictures of the manual, and print the numbers quoted beside them.
 
-python docs/figures/make.py [regularization] [study] [false-peak]
+python docs/figures/make.py [regularization] [study] [false-peak] [terms] [report]
 """
 
+import os
+import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,11 +32,16 @@ IRIS_GRID = np.logspace(-1, 2, 30)
 
 @contextmanager
 def panels(name: str, count: int = 2, **options: Any) -> Iterator[Any]:
-    """Yield the axes of a figure, then save it with a palette, which makes the file far smaller."""
+    """Yield the axes of a figure, and then save it."""
     figure = Figure(figsize=(9.5 if count > 1 else 6, 4.1), layout="constrained")
     yield figure.subplots(1, count, **options)
     file = FOLDER / f"{name}.png"
     figure.savefig(file, dpi=110)
+    reduce_colours(file)
+
+
+def reduce_colours(file: Path) -> None:
+    """A palette makes the file far smaller."""
     image = Image.open(file).convert("RGB").quantize(256, kmeans=1, dither=Image.Dither.NONE)
     image.save(file, optimize=True)
 
@@ -149,8 +157,33 @@ def false_peak(fraction: float = 0.7, max_iter: int = 1000) -> None:
     print(f"{np.median(excess):.2%}, median {np.median(passes):,.0f} passes")
 
 
+def terms() -> None:
+    figure = Figure(figsize=(11, 3.3), layout="constrained")
+    plot.terms(regtune.fit("sample:deliveries"), ["hour", "day", "hour × day"], figure)
+    figure.savefig(FOLDER / "terms.png", dpi=100)
+    reduce_colours(FOLDER / "terms.png")
+
+
+def report() -> None:
+    """The three answers and the terms, as Chromium shows them."""
+    file = FOLDER / "report.png"
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder, "report.html")
+        regtune.fit("sample:deliveries", report=page)
+        # The chapter between the two is hidden, to keep the picture short.
+        hidden = "<style>main > :nth-child(2), main > :nth-child(3) { display: none }</style>"
+        page.write_text(page.read_text("utf-8") + hidden, "utf-8")
+        flags = ["--headless", "--disable-gpu", "--disable-background-networking"]
+        flags += ["--hide-scrollbars", "--window-size=1200,868", f"--user-data-dir={folder}"]
+        if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium refuses root otherwise.
+            flags.append("--no-sandbox")
+        subprocess.run(["chromium", *flags, f"--screenshot={file}", page.as_uri()], check=True)
+    reduce_colours(file)
+
+
 if __name__ == "__main__":
     parts = {"regularization": regularization, "study": study, "false-peak": false_peak}
+    parts |= {"terms": terms, "report": report}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

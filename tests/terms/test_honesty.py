@@ -100,3 +100,12 @@ def test_straight_lines_that_are_right_get_no_such_advice():
     for seed in range(10):
         table = noise(seed).with_columns(y=pl.col("y") + pl.col("column_0"))
         assert fit(table, "y", model="ridge").advice == []
+
+
+def test_a_model_whose_every_term_has_left_is_the_constant(tmp_path):
+    table = pl.DataFrame(
+        {"level": list("ab") * 100, "y": [0.0, 0.0, 1.0, 1.0, 3.0, 3.0, 0.0, 0.0] * 25}
+    )
+    analysis = fit(table, "y", terms="pairs", independent=True, report=tmp_path / "report.html")
+    assert analysis.model.predict(table) == pytest.approx(np.ones(200))
+    assert analysis.terms()["term"].to_list() == ["(intercept)"]

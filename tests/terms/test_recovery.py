@@ -146,6 +146,17 @@ def test_a_large_effect_in_a_few_rows_is_not_taken_for_outliers():
     assert np.mean(model.predict(rows) - truth(rows)) > 15
 
 
+@pytest.mark.parametrize("spread", [0, 1])
+def test_hundreds_of_levels_stay_only_if_they_matter(spread):
+    random = np.random.default_rng(3)
+    shop = random.integers(0, 400, 2000)
+    effects = random.normal(0, spread, 400)
+    table = bent(2000).with_columns(shop=shop, y=pl.col("y") + effects[shop])
+    coef = fit(table, "y", categorical="shop").to_dict()["coef"]
+    found = np.array([coef.get(f"shop={k}", 0.0) for k in range(400)])
+    assert np.sqrt(np.mean((found - effects) ** 2)) <= 0.25 * spread
+
+
 def test_a_rare_level_is_shrunk_more_than_a_common_one():
     table = bent()
     shop = np.random.default_rng(2).choice(list("abcdefgh"), len(table)).astype(object)

@@ -293,7 +293,7 @@ def _label_effects(ruler: Ruler, scene: _Scene) -> None:
 
 
 def _number_ticks(ruler: Ruler, are_whole: bool = False) -> None:
-    ruler.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=are_whole))
+    ruler.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=are_whole))
     ruler.set_major_formatter(FuncFormatter(lambda value, _: _plain_number(value)))
 
 

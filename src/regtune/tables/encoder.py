@@ -29,6 +29,8 @@ from regtune.tables.words import learn_words
 
 #: Entries of the terms' dense features (800 MB). With more, the terms are stored as bands.
 _BANDED_FROM = 10**8
+#: In a sparse matrix, an entry takes about so many times as long.
+_SPARSE_COST = 5
 
 
 class TableEncoder(Stored, TransformerMixin, BaseEstimator):
@@ -138,6 +140,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             self.words_[column.name], self.idf_[column.name] = learned
 
         self.basis_ = self._fit_basis(values, weights)
+        cost = _SPARSE_COST if self.layout().is_mostly_zero() else 1
+        if cost * len(values) * self.basis_.width > _BANDED_FROM:
+            self.basis_ = self.basis_.banded()
         self.sparse_ = self.layout().is_mostly_zero() if self.sparse is None else self.sparse
         self.scale_ = self.layout().scales(values, weights, self.scale)
         return self
@@ -271,14 +276,13 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         self.columns_ = tuple(narrowed.get(column.name, column) for column in values.features)
 
     def _fit_basis(self, values: Values, weights: Floats | None) -> Basis:
-        basis = self.basis
-        if basis is not None and (len(self.curves) or len(self.pairs)):
-            raise ValueError("curves and pairs apply only where basis is None")
-        if basis is None:
+        if self.basis is None:
             curves = find_curves(_as_names(self.curves), self.columns_, "curves")
             pairs = find_pairs(self.pairs, self.columns_, "pairs")
-            basis = fixed_basis(values, weights, curves, pairs)
-        return basis.banded() if len(values) * basis.width > _BANDED_FROM else basis
+            return fixed_basis(values, weights, curves, pairs)
+        if len(self.curves) or len(self.pairs):
+            raise ValueError("curves and pairs apply only where basis is None")
+        return self.basis
 
 
 def _as_names(given: Any) -> list[str]:

@@ -1,7 +1,8 @@
 """The matrix of a table: numbers, their gaps, levels and words, and then the features of terms."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ _SPARSE_FROM = 20
 _SPARSE_BESIDE_TERMS = 4
 #: Entries of a sparse matrix that are put together at a time, since that takes several copies.
 _PART_ENTRIES = 2**22
+#: A category that has left keeps so many of its indicators, to show their coefficients of 0.
+_MOST_LEFT = 50
 
 
 class Feature(NamedTuple):
@@ -63,7 +66,7 @@ class Layout(NamedTuple):
         if self.words or basis.n_stored < basis.width:
             return True
         dense_width = _SPARSE_FROM * len(self.columns) + _SPARSE_BESIDE_TERMS * basis.width
-        return len(self._table_features()) > dense_width
+        return sum(self._are_kept()) > dense_width
 
     def scales(self, values: Values, weights: Floats | None, scale: bool | str) -> Floats:
         """Return the divisor of each feature. Words and terms have their scales already."""
@@ -113,9 +116,16 @@ class Layout(NamedTuple):
         ]
 
     def _are_kept(self) -> list[bool]:
-        """Tell which of those no curve has replaced."""
+        """A curve replaces its column's features, but for the gap."""
         curved = set(self.basis.curves)
-        return [name not in curved or suffix == MISSING for name, suffix in self._table_features()]
+        kept = []
+        for name, features in groupby(self._table_features(), key=attrgetter("source")):
+            own = [name not in curved or suffix == MISSING for _, suffix in features]
+            has_left = self.basis.sizes.get(name) == 0
+            kept += [
+                is_kept and not (has_left and k >= _MOST_LEFT) for k, is_kept in enumerate(own)
+            ]
+        return kept
 
     def _blocks(self, values: Values) -> list[Any]:
         """Return the unscaled parts of the matrix."""
@@ -139,7 +149,7 @@ class Layout(NamedTuple):
                 blocks.append(is_gap[:, [name in flagged for name in self.medians]].astype(float))
         if self.levels:
             blocks.append(self._indicators(values))
-        if not self.basis.curves:
+        if not (self.basis.curves or self.basis.sizes):
             return blocks
         ends = np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=int)
         pairs = zip(blocks, np.split(self._are_kept(), ends), strict=True)

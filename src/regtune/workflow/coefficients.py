@@ -141,9 +141,10 @@ def _levels(columns: np.ndarray, scale: Any, plan: Plan) -> Iterator[tuple[str, 
     if plan.encoder is None or not plan.encoder.levels_:
         return
     shares = column_mean(plan.matrix, plan.data.weights) * scale
-    for name in (name for name in plan.encoder.levels_ if name not in plan.basis.curves):
+    for name in plan.encoder.levels_:
         levels = np.flatnonzero(columns == name)
-        yield name, levels, levels[shares[levels].round(12).argmax()]
+        if len(levels) and name not in plan.basis.curves:
+            yield name, levels, levels[shares[levels].round(12).argmax()]
 
 
 def _importance(coef: np.ndarray, columns: Sequence[str], plan: Plan) -> dict[str, float]:

@@ -31,7 +31,8 @@ from regtune.workflow.recipe import Recipe
 from regtune.workflow.request import make_request, read_calendar
 from regtune.workflow.scores import Evidence, evidence_of, nested_evidence, within_folds
 
-#: The terms are learned, tuned and scored on at most so many rows, and then fitted to all.
+#: The terms are learned, tuned and scored on at most so many rows, and then fitted to all. A
+#: row of k classes counts k − 1 times.
 _MOST_ROWS = 30_000
 #: Entries of the terms. With more, the folds take turns to save memory, and use BLAS's threads.
 _MOST_SIDE_BY_SIDE = 10**7
@@ -40,6 +41,8 @@ _MOST_ENTRIES = 8 * 10**7
 _FEWEST_PAIRS = 4
 #: The terms are scaled for a ridge of strength 1. The grid grows if the best lies further away.
 _AROUND_THE_PRIOR = np.logspace(1.5, -1, 9)
+#: For least squares, more values cost nothing, and growing would take a second decomposition.
+_FROM_FAR_ABOVE = np.logspace(4, -1, 17)
 
 
 class Entry(NamedTuple):
@@ -70,7 +73,7 @@ def hold_contest(plan: Plan, data: Dataset, notes: list[str]) -> "Contest | None
 
     table = TermRows(plan, data.X, read_calendar(data, options, notes))
     request = make_request(plan, table.dates)
-    sample = table.sample(_MOST_ROWS)
+    sample = table.sample(_MOST_ROWS // max(len(plan.classes) - 1, 1))
     sample = sample._replace(plan=_with_folds(sample.plan))
     learner = Learner(sample, request, PAIRS if wanted == AUTO else wanted, _count_pairs(plan))
     eligible: list[str | None] = [wanted]
@@ -119,8 +122,9 @@ def _keywords(learner: Learner, plan: Plan, stage: str | None) -> dict[str, Any]
     estimator = last_step(plan.estimator)
     is_prior = not estimator._l1_ratio()
     if is_prior and keywords["grid"] is None:
-        values = estimator._unit.from_strength(_AROUND_THE_PRIOR, plan.total_weight)
-        keywords["grid"] = Grid(values, _AROUND_THE_PRIOR, is_from_data=True)
+        strengths = _FROM_FAR_ABOVE if plan.recipe.name == "ridge" else _AROUND_THE_PRIOR
+        values = estimator._unit.from_strength(strengths, plan.total_weight)
+        keywords["grid"] = Grid(values, strengths, is_from_data=True)
     if is_prior and not plan.options.given("size_exponent", "subsample"):
         keywords["size_exponent"] = 0.0  # A prior is the same for any number of rows.
     return keywords

@@ -37,7 +37,7 @@ def drivers(findings: Findings) -> Iterator[str]:
         return
     basis = findings._plan.basis
     n_used = len(_columns_of(coefficients.importance, basis))
-    n_columns = len(_columns_of(coefficients.columns, basis))
+    n_columns = len(findings._plan.data.columns or coefficients.columns)
     share = "all" if n_used == n_columns else f"{n_used:,} of the"
     if n_columns > 1:
         leading = listed(coefficients.dominant_columns(), 4)

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from regtune.common.arrays import Floats
 from regtune.tables.encoder import TableEncoder
-from regtune.tables.search.variances import Block, Estimate
+from regtune.tables.search.variances import LEAST_EDF, Block, Estimate
 from regtune.tables.values import Values
 
 #: So many columns get a variance of their own, and may get terms. The others share one variance.
@@ -16,6 +16,8 @@ _FEWEST_ROWS_A_COLUMN = 3
 _MOST_FEATURES = 2_000
 #: Of the levels or words of one column, the commonest so many settle the variance of all.
 _WIDEST_BLOCK = 150
+#: Degrees of freedom. If even the commonest get fewer, so many levels are not worth their cost.
+_LEAST_OF_A_COMMON_LEVEL = 0.2
 _SHARED = None
 
 
@@ -28,6 +30,7 @@ class PlainFeatures:
         encoder = TableEncoder(values.features, scale="continuous", sparse=True)
         encoder.fit(values, sample_weight=weights)
         self._features = sp.csr_array(encoder.transform(values).T)
+        self._levels = encoder.levels_
         self._members: dict[str, list[int]] = {}
         for position, owner in enumerate(encoder.layout().owners()):
             self._members.setdefault(owner, []).append(position)
@@ -53,9 +56,14 @@ class PlainFeatures:
             commonest = np.array(positions)[np.argsort(-counts[positions], kind="stable")]
             features = self._features[commonest[:_WIDEST_BLOCK]].toarray()
             features -= features.mean(axis=1, keepdims=True)
-            # A sample of the features cannot show that all are useless.
-            is_whole = key is not _SHARED and len(positions) <= _WIDEST_BLOCK
-            yield Block(key, features, ratio, can_leave=is_whole and key not in staying)
+            least_edf = 0.0 if key in staying else self._least_edf(key, len(positions))
+            yield Block(key, features, ratio, least_edf=least_edf)
+
+    def _least_edf(self, key: str | None, width: int) -> float:
+        """The commonest levels can speak for the others, but a few words or columns cannot."""
+        if key is not _SHARED and width <= _WIDEST_BLOCK:
+            return LEAST_EDF
+        return _LEAST_OF_A_COMMON_LEVEL * _WIDEST_BLOCK if key in self._levels else 0.0
 
     def sizes(self, estimates: Mapping[object, Estimate]) -> dict[str, float]:
         found = {owner: estimates.get(self._key(owner)) for owner in self._members}

@@ -22,6 +22,8 @@ from regtune.tables.values import Values
 
 MOST_PAIRS = 30
 _PAIRS_A_ROUND = 10
+#: For all outputs together. No pair is added beyond it, as a fit costs their square for each row.
+_MOST_COEFFICIENTS = 2_500
 #: A strong curve hides the weak ones, so they are screened twice.
 _ROUNDS_OF_CURVES = 2
 _CURVE_KNOTS = 40
@@ -121,9 +123,11 @@ class Search:
             new = [place for place in pairs if self._is_new(pairs[place])]
             evidence = np.array([support.evidence[place] for place in new])
             found = self._discoveries(evidence, [pairs[place] for place in new], n_axes=2)
+            room = (_MOST_COEFFICIENTS - self._model.n_coefficients) // self._model.n_outputs
+            count = min(_PAIRS_A_ROUND, most - n_added, max(-(-room // _WIDEST_TERM), 0))
             terms = [
                 (priors.product(pairs[i, j], functions[i], functions[j]), support.ratio[i, j])
-                for i, j in (new[k] for k in found[: min(_PAIRS_A_ROUND, most - n_added)])
+                for i, j in (new[k] for k in found[:count])
             ]
             if not self._add(terms):
                 return
@@ -193,7 +197,7 @@ class Search:
 
     def _named(self, term: FactoredTerm) -> Block:
         self._tried.add(frozenset(term.axes))
-        return Block(term, term.features(self._hats).T, self._model.first_ratio, can_leave=False)
+        return Block(term, term.features(self._hats).T, self._model.first_ratio, least_edf=0.0)
 
     def _is_new(self, axes: tuple[Axis, ...]) -> bool:
         """A column may have the very name of a pair, and then holds their product already."""

@@ -15,7 +15,7 @@ from regtune.common.arrays import Floats, Indices, Mask
 from regtune.tables.search.working import WorkingModel
 
 #: Degrees of freedom. With fewer, a block leaves, and so does one feature of a term.
-_LEAST_OF_A_BLOCK = 0.1
+LEAST_EDF = 0.1
 _LEAST_OF_A_FEATURE = 0.05
 #: Of a feature's signal to its noise. More would hardly change a fit, and spoil its conditioning.
 _MOST_SIGNAL = 3e4
@@ -39,9 +39,10 @@ class Block(NamedTuple):
     features: Floats
     #: A first guess at τ / φ.
     ratio: float
-    #: Whether it may lose some of its features, and whether it may leave.
+    #: Whether it may lose some of its features.
     can_narrow: bool = False
-    can_leave: bool = True
+    #: It leaves with fewer degrees of freedom, and so never for 0.
+    least_edf: float = LEAST_EDF
 
 
 class Estimate(NamedTuple):
@@ -101,6 +102,14 @@ class MixedModel:
             n_rows = self._f.shape[1]
             dispersion *= n_rows / max(n_rows - 1 - self._edf, 1)
         return max(dispersion, self._least_dispersion)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self._f)
+
+    @property
+    def n_coefficients(self) -> int:
+        return self._coef.size
 
     def criterion(self) -> Criterion:
         return Criterion(self.working.loss, self._edf, self.dispersion, self._f.shape[1])
@@ -191,12 +200,11 @@ class MixedModel:
         return np.maximum(ratios, _STEEPEST_FALL * self._ratios)
 
     def _prune(self, edf: Floats) -> None:
-        can_narrow, can_leave = np.array([(b.can_narrow, b.can_leave) for b in self._blocks]).T
-        by_block = np.bincount(self._owners, edf, len(self._blocks))
-        leaves = can_leave & (by_block < _LEAST_OF_A_BLOCK)
-        self._keep(
-            ~leaves[self._owners] & ~(can_narrow[self._owners] & (edf < _LEAST_OF_A_FEATURE))
-        )
+        can_narrow = np.array([block.can_narrow for block in self._blocks])
+        least = np.array([block.least_edf for block in self._blocks])
+        stays = np.bincount(self._owners, edf, len(self._blocks)) >= least
+        is_negligible = can_narrow[self._owners] & (edf < _LEAST_OF_A_FEATURE)
+        self._keep(stays[self._owners] & ~is_negligible)
 
     def _keep(self, is_kept: Mask) -> None:
         if is_kept.all():

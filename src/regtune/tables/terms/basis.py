@@ -22,7 +22,7 @@ class Basis:
     """A column's curve takes the place of its straight line, or of the indicators of its levels."""
 
     terms: tuple[Term, ...] = ()
-    #: By column, and by indicator of gaps: a factor on its plain features. 0 leaves them out.
+    #: By column, and by indicator of gaps: a factor on its plain features. With 0 they have left.
     sizes: Mapping[str, float] = field(default_factory=dict)
     #: The curves made of ramps, whose coefficients will be bounded.
     monotone: tuple[str, ...] = ()
