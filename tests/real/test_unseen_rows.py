@@ -41,13 +41,8 @@ TABLES = [
     Table("modeldata/ad_data", "Class", size=60),
     Table("modeldata/permeability_qsar", "permeability", size=60),
     Table("ISLR/Hitters", "Salary", size=60),
-]
-GROWING = pytest.param(
     Table("modeldata/Chicago", "ridership", date="date"),
-    marks=pytest.mark.xfail(
-        strict=True, reason="its errors grow with the years, as ridership does"
-    ),
-)
+]
 
 
 def splits(table):
@@ -87,7 +82,7 @@ def optimism(table, **options):
     return differences.mean(), differences.std(ddof=1)
 
 
-@pytest.mark.parametrize("table", [*TABLES, GROWING], ids=lambda table: table.name)
+@pytest.mark.parametrize("table", TABLES, ids=lambda table: table.name)
 @pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_the_measures_agree_with_unseen_rows(table):
     mean, noise = optimism(table)

@@ -267,6 +267,20 @@ def test_a_useless_date_is_not_needed_to_predict():
     assert len(analysis.model.predict(table.drop("date"))) == 1200
 
 
+@pytest.mark.parametrize("options", [{}, {"time": "ordered"}, {"event": "arrived"}], ids=str)
+def test_the_date_of_the_outcome_does_not_give_it_away(options):
+    random = np.random.default_rng(0)
+    ordered = np.datetime64("2024-01-01") + random.integers(0, 90, 1000)
+    days = random.integers(1, 60, 1000)
+    columns = {"ordered": ordered, "delivered": ordered + days, "days": days}
+    table = features(1000).with_columns(**columns, arrived=random.random(1000) < 0.8)
+    analysis = fit(table, "days", **options)
+    assert analysis.model.schema["delivered"].reason == "dates"
+    assert any("may be noise" in note for note in analysis.notes)
+    named = fit(table, "days", curves=["ordered", "delivered"], independent=True)
+    assert named.measures["R²"][0] > 0.95
+
+
 def test_a_date_that_many_rows_lack_is_not_taken_for_a_feature():
     table = bent().with_columns(closed=np.datetime64("2020-01-01") + np.arange(1200))
     table = table.with_columns(closed=pl.when(pl.col("y") > 0).then("closed"))

@@ -169,9 +169,7 @@ def read_table(
     whole = table.read([*wanted, *unused], {*roles.labels(), *unused})
     reader = Reader.of_table(table, options)
     training = _training(table, whole, reader, roles, is_sample)
-    training = replace(
-        training, orders=table.orders | roles.ordered, date_format=options.date_format
-    )
+    training = replace(training, date_format=options.date_format)
 
     target = replace(training.column(str(roles.target)), role=TARGET)
     # Rows without a target go first, so that their other cells cannot sway the columns' kinds.
@@ -225,7 +223,8 @@ def _training(
     if table.is_laid_out and any((np.floor(numbers) < numbers).any() for numbers in typed):
         reader.numbers.usual_mark = "."
     has_types = reader.has_types and uses_types(frame)
-    return Training(frame, reader, roles, has_types, table.row_names, is_sample)
+    orders = table.orders | roles.ordered
+    return Training(frame, reader, roles, has_types, table.row_names, is_sample, orders)
 
 
 def _clues(training: Training, names: Sequence[str], left_out: Sequence[Column]) -> dict[str, Any]:

@@ -143,12 +143,10 @@ def learn_date(text: pl.Series, lines: Indices, date_format: str | None) -> Colu
     if date_format and not _strptime(text.head(_SAMPLE), date_format).has_nulls():
         return replace(column, date_format=date_format)
     if not (numbers := text.cast(pl.Float64, strict=False)).has_nulls():
-        is_serial = numbers[0] <= _NUMBERED_DAYS[0][1]
-        return (
-            replace(column, day_order=SERIAL)
-            if is_serial
-            else replace(column, date_format="%Y%m%d")
-        )
+        _, last_serial = _NUMBERED_DAYS[0]
+        if numbers[0] <= last_serial:
+            return replace(column, day_order=SERIAL)
+        return replace(column, date_format="%Y%m%d")
     rows = text.is_first_distinct().arg_true().to_numpy()
     rows = rows[:: 1 + len(rows) // _SAMPLE]
     readings = _readings(text[rows], lines[rows], None)

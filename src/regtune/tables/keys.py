@@ -21,7 +21,7 @@ _SURE_NAME = re.compile(rf"(?i)({_PEOPLE})({_KEY})?|({_OTHER_SUBJECTS}){_KEY}")
 _SUBJECT_NAME = re.compile(rf"(?i)({_PEOPLE}|{_OTHER_SUBJECTS})({_KEY})?")
 _TIME_NAME = re.compile(r"(?i)t|(date_?)?time(_?stamp)?|day|week|month|quarter|year|yr|period")
 #: It orders the subjects by age, and not the rows by when they became known.
-_BIRTH_NAME = re.compile(
+BIRTH_NAME = re.compile(
     r"(?i)birth|born|geburt|naissance|nacimiento|生年月日|(^|[\W_])dob($|[\W_])"
 )
 #: A column such as `status_id` with so few values holds the codes of a category.
@@ -63,7 +63,7 @@ def dates_among(
     found = []
     for cells in columns:
         is_known = left_out.get(cells.name) == "dates"
-        if _BIRTH_NAME.search(cells.name) or not (is_known or _is_named_as_date(cells.name)):
+        if BIRTH_NAME.search(cells.name) or not (is_known or _is_named_as_date(cells.name)):
             continue
         if cells.dtype.is_temporal():
             found.append(cells)

@@ -32,8 +32,9 @@ from regtune.workflow.request import make_request, read_calendar
 from regtune.workflow.scores import Evidence, evidence_of, nested_evidence, within_folds
 
 #: The terms are learned, tuned and scored on at most so many rows, and then fitted to all. A
-#: row of k classes counts k − 1 times.
+#: row of k classes counts k − 1 times, up to a limit.
 _MOST_ROWS = 30_000
+_MOST_COUNTS = 10
 #: Entries of the terms. With more, the folds take turns to save memory, and use BLAS's threads.
 _MOST_SIDE_BY_SIDE = 10**7
 #: Entries of the banded matrix of all the rows (1 GB), within which the number of pairs is kept.
@@ -73,7 +74,7 @@ def hold_contest(plan: Plan, data: Dataset, notes: list[str]) -> "Contest | None
 
     table = TermRows(plan, data.X, read_calendar(data, options, notes))
     request = make_request(plan, table.dates)
-    sample = table.sample(_MOST_ROWS // max(len(plan.classes) - 1, 1))
+    sample = table.sample(_MOST_ROWS // int(np.clip(len(plan.classes) - 1, 1, _MOST_COUNTS)))
     sample = sample._replace(plan=_with_folds(sample.plan))
     learner = Learner(sample, request, PAIRS if wanted == AUTO else wanted, _count_pairs(plan))
     eligible: list[str | None] = [wanted]

@@ -7,6 +7,7 @@ from regtune.files.frames import Frame
 from regtune.files.names import NameIndex
 from regtune.tables import Dataset
 from regtune.tables.columns import LEFT_OUT, Column
+from regtune.tables.keys import BIRTH_NAME
 from regtune.tables.learning import learn_dates
 from regtune.tables.reading import Reader
 from regtune.tables.search.stages import Request
@@ -15,8 +16,8 @@ from regtune.tables.values import Values
 from regtune.workflow.options import Options
 from regtune.workflow.plan import Plan
 
-#: A date that more of the rows lack is that of some outcome, and is used only if it is named.
-_MOST_GAPS = 0.1
+#: The share of the rows in which a date may be missing or late, and still be used unasked.
+_MOST_STRAYS = 0.1
 
 
 def read_calendar(data: Dataset, options: Options, notes: list[str]) -> Values:
@@ -24,18 +25,31 @@ def read_calendar(data: Dataset, options: Options, notes: list[str]) -> Values:
     frame = Frame({} if data.calendar is None else data.calendar.to_dict(), np.asarray(data.lines))
     reader = Reader.of_frame(data.schema.missing)
     named = _named(options, frame.index)
-    dates = learn_dates(frame, [], reader)
+    dates = empty = learn_dates(frame, [], reader)
     for name in frame.names:
         try:
-            own = learn_dates(frame, [name], reader, options.date_format)
+            dates = dates.with_dates(
+                learn_dates(frame, [name], reader, options.date_format), [name]
+            )
         except ValueError as error:
             if name in named:
                 raise
             notes.append(f"Column {quoted(name)} gets no calendar terms: {error}.")
-            continue
-        if name in named or (own.features[0].gaps or 0) <= _MOST_GAPS:
-            dates = dates.with_dates(own, [name])
-    return dates
+    return empty.with_dates(dates, {*named, *_known_in_advance(dates, data)})
+
+
+def _known_in_advance(dates: Values, data: Dataset) -> list[str]:
+    """A date that many rows lack, or that follows the rows' own, may be that of the outcome."""
+    days = {c.name: cells for c, cells in dates.each("number") if (c.gaps or 0) <= _MOST_STRAYS}
+    births = [name for name in days if BIRTH_NAME.search(name)]
+    time = data.schema.with_role("time")
+    if time is not None and time.name in days:
+        own = time.name
+    elif data.events is None and (others := [name for name in days if name not in births]):
+        own = min(others, key=lambda name: np.nanmean(days[name]))
+    else:  # The one date of a survival table may well be that of its last contact.
+        return births
+    return [name for name in days if np.mean(days[name] > days[own]) <= _MOST_STRAYS]
 
 
 def make_request(plan: Plan, dates: Values) -> Request:
