@@ -110,7 +110,7 @@ def test_tuning_with_groups_and_a_report(run, table, no_cluster, tmp_path):
     text = run(f"fit teams.csv.gz --cluster local {options}")
     assert "5 folds of whole groups" in text
     assert "6 numbers" in text
-    assert (tmp_path / "r.html").read_text().count("<img") == 2
+    assert (tmp_path / "r.html").read_text().count("<img") == 3
 
 
 def test_a_grid_that_ends_too_soon_is_noted_in_the_users_unit(run, table, no_cluster):

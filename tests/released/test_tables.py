@@ -57,6 +57,16 @@ def test_it_now_finds_its_exposure_by_name(form):
     np.testing.assert_allclose(predicted, OBSERVED["exposure"]["predict"], rtol=1e-12)
 
 
+@pytest.mark.parametrize("name", FITS)
+def test_a_pickled_analysis_has_look_up_tables_and_explains_its_rows(name):
+    analysis = unpickle(name, "analysis")
+    model = analysis.model
+    decide = getattr(model, "decision_function", model.predict)
+    f = np.log(decide(new_rows())) if name == "exposure" else decide(new_rows())
+    np.testing.assert_allclose(np.sum(model.explain(new_rows()).to_numpy(), axis=1), f)
+    assert {*analysis.importance()["column"]} <= {*analysis.terms()["term"]}
+
+
 def test_a_pickled_analysis_shows_its_schema(tmp_path):
     analysis = unpickle("strata", "analysis")
     assert analysis.model.schema["site"].role == "strata"

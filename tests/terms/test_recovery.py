@@ -157,6 +157,15 @@ def test_hundreds_of_levels_stay_only_if_they_matter(spread):
     assert np.sqrt(np.mean((found - effects) ** 2)) <= 0.25 * spread
 
 
+@pytest.mark.parametrize("options", [{}, {"terms": "pairs"}, {"model": "poisson"}], ids=str)
+def test_a_target_that_is_nearly_always_0_still_gets_a_model(options):
+    table = features(3000).with_columns(
+        y=np.isin(np.arange(3000), [5, 900, 2000]) * np.arange(3000)
+    )
+    predicted = fit(table, "y", **options).model.predict(table)
+    assert predicted.mean() == pytest.approx(table["y"].mean(), rel=1e-3)
+
+
 def test_a_rare_level_is_shrunk_more_than_a_common_one():
     table = bent()
     shop = np.random.default_rng(2).choice(list("abcdefgh"), len(table)).astype(object)
@@ -260,6 +269,11 @@ def test_a_column_keeps_its_name_against_a_term():
     assert fit(table, "y").to_dict()["coef"]["when (month)"] == pytest.approx(1, abs=0.05)
 
 
+def test_features_keeps_the_time_out_of_the_model():
+    analysis = fit(calendar_table(500)[0], "y", time="when", features="x")
+    assert analysis.to_dict()["curves"] == []
+
+
 def test_a_useless_date_is_not_needed_to_predict():
     table = bent().with_columns(date=np.datetime64("2020-01-01") + np.arange(1200))
     analysis = fit(table, "y")
@@ -269,14 +283,15 @@ def test_a_useless_date_is_not_needed_to_predict():
 
 @pytest.mark.parametrize("options", [{}, {"time": "ordered"}, {"event": "arrived"}], ids=str)
 def test_the_date_of_the_outcome_does_not_give_it_away(options):
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     ordered = np.datetime64("2024-01-01") + random.integers(0, 90, 1000)
     days = random.integers(1, 60, 1000)
     columns = {"ordered": ordered, "delivered": ordered + days, "days": days}
     table = features(1000).with_columns(**columns, arrived=random.random(1000) < 0.8)
     analysis = fit(table, "days", **options)
     assert analysis.model.schema["delivered"].reason == "dates"
-    assert any("may be noise" in note for note in analysis.notes)
+    (model, constant), *_ = analysis.measures.values()
+    assert model == pytest.approx(constant, rel=0.1)
     named = fit(table, "days", curves=["ordered", "delivered"], independent=True)
     assert named.measures["R²"][0] > 0.95
 

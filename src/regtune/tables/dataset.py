@@ -193,7 +193,8 @@ def read_table(
     by_row = read_special(frame, special, reader)
     by_row |= _clues(training, [*unused, *names], left_out)
     dated = [c.name for c in left_out if c.reason == DATES]
-    dated += [c.name for c in special if c.kind == "date" and c.name not in roles.drop]
+    if not roles.features:
+        dated += [c.name for c in special if c.kind == "date" and c.name not in roles.drop]
     by_row["calendar"] = pl.DataFrame([frame[name] for name in dated]) if dated else None
     notes += reader.notes()
     if not is_sample:

@@ -22,7 +22,7 @@ from regtune.tuning.candidate import BiasCorrected, Candidate
 from regtune.tuning.result import Tuning
 from regtune.tuning.tune import find_winner
 from regtune.workflow.display import working
-from regtune.workflow.learner import Learner, TermRows
+from regtune.workflow.learner import Learner, TermRows, bind_targets
 from regtune.workflow.options import AUTO, LINEAR, OF_TERMS, PAIRS
 from regtune.workflow.parsimony import simplest_unbeaten
 from regtune.workflow.plan import Plan
@@ -72,6 +72,7 @@ def hold_contest(plan: Plan, data: Dataset, notes: list[str]) -> "Contest | None
     if wanted == LINEAR and not options.given(*OF_TERMS):
         return None
 
+    bind_targets(plan.recipe, plan.data)  # An error must name its row among all, not in a sample.
     table = TermRows(plan, data.X, read_calendar(data, options, notes))
     request = make_request(plan, table.dates)
     sample = table.sample(_MOST_ROWS // int(np.clip(len(plan.classes) - 1, 1, _MOST_COUNTS)))

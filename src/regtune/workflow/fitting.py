@@ -114,9 +114,8 @@ def _tune_in_memory(source: Any, options: Options, notes: list[str]) -> tuple[_T
     if plan.encoder is None:
         return _tune_lines(plan), {}
     if (contest := hold_contest(plan, data, notes)) is None:
-        more: State = {"_bends": find_bends(plan, data), "_drawn_rows": data.X[drawn]}
-        return _tune_lines(plan), more
-    more = {
+        return _tune_lines(plan), {"_bends": find_bends(plan, data), "_drawn_rows": data.X[drawn]}
+    more: State = {
         "_outcome": contest.outcome(),
         "_drawn_rows": contest.table.values_for(contest.basis, drawn),
     }

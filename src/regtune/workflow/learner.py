@@ -111,7 +111,8 @@ class Learner:
         plan, values, dates = self.table
         data = plan.data.take(rows)
         outliers = find_outliers(values[rows], data.weights, _working_model(plan.recipe, data))
-        rows = np.delete(rows, outliers)
+        if len(outliers) and np.ptp(np.delete(data.y, outliers)):  # They may be all that varies.
+            rows = np.delete(rows, outliers)
         data = plan.data.take(rows)
         working = _working_model(plan.recipe, data)
         search = Search(values[rows], dates[rows], data.weights, working, self.request)
@@ -148,16 +149,18 @@ class Learner:
         return self
 
 
-def _working_model(recipe: Recipe, data: Dataset) -> WorkingModel:
-    """That of the recipe's own loss, or for classes and at a kink that of a smooth one like it."""
+def bind_targets(recipe: Recipe, data: Dataset) -> Binding:
+    """Check them, and bind them to the recipe's loss or else to a smooth one like it."""
     estimator = LogisticRegression() if recipe.has_classes else recipe.constant(None)
-    has_kink = not (recipe.has_classes or estimator._family.is_smooth)
     if recipe.kind.is_robust:
         estimator = Ridge()
     with silenced():
-        blank = np.zeros((len(data.y), 1))
-        binding = Binding.of(estimator, blank, data.targets, **data.row_keywords)
-    if has_kink:
+        return Binding.of(estimator, np.zeros((len(data.y), 1)), data.targets, **data.row_keywords)
+
+
+def _working_model(recipe: Recipe, data: Dataset) -> WorkingModel:
+    binding = bind_targets(recipe, data)
+    if recipe.kind.is_robust and not recipe.constant(None)._family.is_smooth:
         return QuantileWorkingModel(recipe.parameters.get("quantile", 0.5), binding.whole)
     return SmoothWorkingModel(binding.model.family, binding.whole)
 

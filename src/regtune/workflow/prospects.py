@@ -49,6 +49,9 @@ def find_bends(plan: Plan, data: Dataset) -> list[str]:
     if not (is_implied and is_worth_searching(plan)):
         return []
     table = TermRows(plan, data.X, read_calendar(data, options, [])).sample(_CHECKED_ROWS)
-    stages = Learner(table, Request(), PAIRS, _CHECKED_PAIRS).stages()
+    try:
+        stages = Learner(table, Request(), PAIRS, _CHECKED_PAIRS).stages()
+    except ValueError:  # The sample may have missed every event, or every count above 0.
+        return []
     bends = stages[PAIRS].gains_on(stages[LINEAR], _LEAST_BEND, _LEAST_BEND_SHARE)
     return stages[PAIRS].basis.by_size() if bends else []

@@ -28,13 +28,13 @@ def read_calendar(data: Dataset, options: Options, notes: list[str]) -> Values:
     dates = empty = learn_dates(frame, [], reader)
     for name in frame.names:
         try:
-            dates = dates.with_dates(
-                learn_dates(frame, [name], reader, options.date_format), [name]
-            )
+            own = learn_dates(frame, [name], reader, options.date_format)
         except ValueError as error:
             if name in named:
                 raise
             notes.append(f"Column {quoted(name)} gets no calendar terms: {error}.")
+        else:
+            dates = dates.with_dates(own, [name])
     return empty.with_dates(dates, {*named, *_known_in_advance(dates, data)})
 
 

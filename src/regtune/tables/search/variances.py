@@ -84,7 +84,7 @@ class MixedModel:
         self.working = working_model.at(self._f)
         #: A guess at τ / φ, for features with a variance of about 1.
         self.first_ratio = float(_FIRST_SHARE / self.working.weights.mean())
-        self._least_dispersion = _LEAST_DISPERSION * self.working.dispersion
+        self._least_dispersion = _LEAST_DISPERSION * (self.working.dispersion or 1.0)
         self._edf = 0.0
         self._blocks: list[Block] = []
         #: For each block.
