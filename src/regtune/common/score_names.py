@@ -24,3 +24,8 @@ def readable(scoring: str) -> tuple[str, int]:
     stem = scoring.removeprefix("neg_")
     words = stem.replace("_", " ").replace("d2 ", "D² of ").replace("f1", "F1")
     return _NAMES.get(stem, words), 1 if stem == scoring else -1
+
+
+def perfect_score(scoring: str) -> float:
+    """An error is negated, so that 0 is its best. Any other score ends at 1."""
+    return 0.0 if scoring.startswith("neg_") else 1.0

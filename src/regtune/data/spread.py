@@ -13,7 +13,7 @@ from regtune.common.arrays import Features, Floats, Mask
 from regtune.data.moments import centre, shift_full_columns
 
 #: The standard deviation of an indicator that is 1 in half the rows.
-_INDICATOR_SCALE = 0.5
+INDICATOR_SCALE = 0.5
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def standard_scales(mean: Floats, variance: Floats, standardize: bool | str) -> 
     """
     scales = np.sqrt(np.where(variance > 0, variance, 1.0))
     if standardize == "continuous":
-        scales[are_indicators(mean, variance)] = _INDICATOR_SCALE
+        scales[are_indicators(mean, variance)] = INDICATOR_SCALE
     return scales
 
 

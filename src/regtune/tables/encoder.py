@@ -23,7 +23,7 @@ from regtune.tables.reading import Reader, matched
 from regtune.tables.statistics import column_median
 from regtune.tables.terms.basis import Basis, fixed_basis
 from regtune.tables.terms.names import find_curves, find_pairs, names_in
-from regtune.tables.values import GAP, Values, of_kind
+from regtune.tables.values import Values, count_levels, of_kind
 from regtune.tables.version_1 import upgrade_feature
 from regtune.tables.words import learn_words
 
@@ -265,8 +265,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         self.levels_ = {}
         narrowed = {}
         for column, codes in values.each("category"):
-            n_levels = len(column.levels)
-            totals = np.bincount(np.where(codes == GAP, n_levels, codes), weights, n_levels + 1)
+            totals = count_levels(codes, len(column.levels), weights)
             self.levels_[column.name] = list(compress([*column.levels, None], totals))
             narrowed[column.name] = replace(
                 column,

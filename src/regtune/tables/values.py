@@ -22,6 +22,11 @@ def of_kind(columns: Sequence[Column], kind: Kind) -> list[Column]:
     return [column for column in columns if column.kind in kinds]
 
 
+def count_levels(codes: Indices, n_levels: int, weights: Floats | None = None) -> np.ndarray:
+    """Return the rows, or their weight, at each level and last at a gap."""
+    return np.bincount(np.where(codes == GAP, n_levels, codes), weights, n_levels + 1)
+
+
 def are_none(cells: np.ndarray) -> np.ndarray:
     """Tell where an array of objects has a gap."""
     return np.equal(cells, np.array(None))

@@ -1,5 +1,6 @@
 """From a table to a tuned model."""
 
+import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, fields, replace
@@ -110,7 +111,7 @@ def _tune_in_memory(source: Any, options: Options, notes: list[str]) -> tuple[_T
     """Also return the fields of the `Analysis` that need the table's values."""
     data = read_rows(source, options, notes)
     plan = with_related_rows(make_plan(source, data, options, notes), data, notes)
-    drawn = slice(None, None, -(-plan.n_rows // _DRAWN_ROWS))
+    drawn = slice(None, None, math.ceil(plan.n_rows / _DRAWN_ROWS))
     if plan.encoder is None:
         return _tune_lines(plan), {}
     if (contest := hold_contest(plan, data, notes)) is None:

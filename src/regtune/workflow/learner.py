@@ -99,10 +99,8 @@ class Learner:
 
     def stages(self, rows: Indices | None = None) -> dict[str, Stage]:
         """Of some rows, or of all that have weight."""
-        plan = self.table.plan
         if rows is None:
-            weights = plan.data.weights
-            rows = np.arange(plan.n_rows) if weights is None else np.flatnonzero(weights)
+            rows = self.table.plan.rows_with_weight
         if (key := rows.tobytes()) not in self._known:
             self._known[key] = self._learn(rows)
         return self._known[key]
@@ -110,11 +108,12 @@ class Learner:
     def _learn(self, rows: Indices) -> dict[str, Stage]:
         plan, values, dates = self.table
         data = plan.data.take(rows)
-        outliers = find_outliers(values[rows], data.weights, _working_model(plan.recipe, data))
+        working = _working_model(plan.recipe, data)
+        outliers = find_outliers(values[rows], data.weights, working)
         if len(outliers) and np.ptp(np.delete(data.y, outliers)):  # They may be all that varies.
             rows = np.delete(rows, outliers)
-        data = plan.data.take(rows)
-        working = _working_model(plan.recipe, data)
+            data = plan.data.take(rows)
+            working = _working_model(plan.recipe, data)
         search = Search(values[rows], dates[rows], data.weights, working, self.request)
         stages = {LINEAR: Stage(search.basis(), search.criterion())}
         if self.last_stage != LINEAR:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regtune.common.arrays import Floats
+from regtune.common.score_names import perfect_score
 from regtune.selection import rules
 from regtune.selection.validation import CrossValidation
 from regtune.tuning.candidate import Candidate
@@ -42,5 +43,5 @@ def simplest_unbeaten(winners: Sequence[Candidate], without: int | None = None) 
 
 def _least_gain(simplest: Candidate, best: float) -> float:
     """Cox's deviance is mostly beyond any model, so what can be explained bounds the error."""
-    perfect = 0.0 if simplest.validation.procedure.scorers[0].name.startswith("neg_") else 1.0
+    perfect = perfect_score(simplest.validation.procedure.scorers[0].name)
     return LEAST_SHARE * max(min(perfect - best, best - simplest.curve.mean[0]), 0.0)

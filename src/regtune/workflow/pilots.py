@@ -64,8 +64,7 @@ def predicts_as_well(plan: Plan, model: str) -> bool:
 
 
 def _sample(plan: Plan) -> Indices:
-    weights = plan.data.weights
-    rows = np.arange(plan.n_rows) if weights is None else np.flatnonzero(weights)
+    rows = plan.rows_with_weight
     return np.sort(np.random.default_rng(plan.options.seed).permutation(rows)[:_MOST_ROWS])
 
 

@@ -98,6 +98,11 @@ class Plan:
         return float(self.n_rows if self.data.weights is None else self.data.weights.sum())
 
     @property
+    def rows_with_weight(self) -> np.ndarray:
+        weights = self.data.weights
+        return np.arange(self.n_rows) if weights is None else np.flatnonzero(weights)
+
+    @property
     def basis(self) -> Basis:
         return Basis() if self.encoder is None else self.encoder.basis_
 

@@ -25,7 +25,8 @@ def read_calendar(data: Dataset, options: Options, notes: list[str]) -> Values:
     frame = Frame({} if data.calendar is None else data.calendar.to_dict(), np.asarray(data.lines))
     reader = Reader.of_frame(data.schema.missing)
     named = _named(options, frame.index)
-    dates = empty = learn_dates(frame, [], reader)
+    empty = learn_dates(frame, [], reader)
+    dates = empty
     for name in frame.names:
         try:
             own = learn_dates(frame, [name], reader, options.date_format)

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from regtune.common.arrays import Floats
 from regtune.common.notices import diverting, silenced
+from regtune.common.score_names import perfect_score
 from regtune.common.wording import counted
 from regtune.evaluation.assessment import assess_on
 from regtune.evaluation.nesting import Nesting, Task
@@ -48,7 +49,7 @@ class Score(NamedTuple):
         >>> Score("neg_log_loss", -0.1).error_left(-0.4), Score("accuracy", 0.75).error_left(0.5)
         (0.25, 0.5)
         """
-        perfect = 0.0 if self.name.startswith("neg_") else 1.0
+        perfect = perfect_score(self.name)
         return (perfect - self.mean) / (perfect - baseline) if baseline < perfect else np.nan
 
 

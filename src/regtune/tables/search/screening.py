@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regtune.common.arrays import Floats, Indices
-from regtune.tables.search.working import Working
+from regtune.tables.search.working import Working, count_free
 
 #: The ratios of signal to noise that are tried, for a feature of variance 1.
 _SIGNALS = np.logspace(-1, 5, 13)
@@ -50,7 +50,7 @@ class Residuals:
     def __init__(self, working: Working, dispersion: float) -> None:
         self._residuals = working.residuals
         self._dispersion = dispersion
-        self._n_free = max(len(working.residuals) - 1, 1)
+        self._n_free = count_free(len(working.residuals))
         # As in a sandwich estimator, which allows for outliers and uneven noise.
         own = np.square(working.residuals).sum(axis=0) / self._n_free
         self._variances = own + _MODELLED_SHARE * dispersion * working.weights

@@ -1,5 +1,6 @@
 """Straight lines first, then the curves that their residuals call for, and then the pairs."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -85,7 +86,8 @@ class Search:
         self._request = request
         self._hats = cache(methodcaller("hats", self._values))
         self._tried: set[frozenset[Axis]] = set()
-        self._model = model = MixedModel(working)
+        model = MixedModel(working)
+        self._model = model
         self._plain = PlainFeatures(values, weights, model.working.residuals, request.columns)
         model.add(list(self._plain.blocks(model.first_ratio, staying=request.unpenalized)))
         self._lines = model.estimates()
@@ -124,7 +126,7 @@ class Search:
             evidence = np.array([support.evidence[place] for place in new])
             found = self._discoveries(evidence, [pairs[place] for place in new], n_axes=2)
             room = (_MOST_COEFFICIENTS - self._model.n_coefficients) // self._model.n_outputs
-            count = min(_PAIRS_A_ROUND, most - n_added, max(-(-room // _WIDEST_TERM), 0))
+            count = min(_PAIRS_A_ROUND, most - n_added, max(math.ceil(room / _WIDEST_TERM), 0))
             terms = [
                 (priors.product(pairs[i, j], functions[i], functions[j]), support.ratio[i, j])
                 for i, j in (new[k] for k in found[:count])

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from regtune.common.arrays import Floats, Indices, Mask
-from regtune.tables.search.working import WorkingModel
+from regtune.tables.search.working import WorkingModel, count_free
 
 #: Degrees of freedom. With fewer, a block leaves, and so does one feature of a term.
 LEAST_EDF = 0.1
@@ -194,7 +194,7 @@ class MixedModel:
 
     def _updated_ratios(self, edf: Floats) -> Floats:
         n_blocks = len(self._blocks)
-        n_free = max(len(self._f) - 1, 1)
+        n_free = count_free(self.n_outputs)
         squares = np.bincount(self._owners, np.square(self._coef).sum(axis=1), n_blocks) / n_free
         ratios = squares / np.bincount(self._owners, edf, n_blocks).clip(1e-12) / self.dispersion
         return np.maximum(ratios, _STEEPEST_FALL * self._ratios)

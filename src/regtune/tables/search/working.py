@@ -14,6 +14,11 @@ from regtune.solvers.constant import fit_constant
 _BANDWIDTH = 0.1
 
 
+def count_free(n_outputs: int) -> int:
+    """The scores of k classes have k − 1 directions that matter."""
+    return max(n_outputs - 1, 1)
+
+
 class Working(NamedTuple):
     loss: float
     #: Minus the gradient, as (outputs, rows).
@@ -52,8 +57,7 @@ class SmoothWorkingModel:
         curvature = point.hessian.diagonal().reshape(f.shape).sum(axis=0)
         is_free = self.has_free_dispersion
         variance = np.square(residuals).sum() if is_free else self._weight @ curvature
-        # The scores of k classes have k − 1 directions that matter.
-        weights = curvature / max(len(f) - 1, 1)
+        weights = curvature / count_free(len(f))
         return Working(float(point.value[0]), residuals, weights, variance / curvature.sum())
 
 

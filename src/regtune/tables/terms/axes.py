@@ -10,7 +10,7 @@ from regtune.common.arrays import Floats, Indices
 from regtune.tables import calendar
 from regtune.tables.columns import Column
 from regtune.tables.statistics import column_median
-from regtune.tables.values import GAP, Values
+from regtune.tables.values import Values, count_levels
 
 
 class Hats(NamedTuple):
@@ -147,7 +147,7 @@ def _knots(name: str, numbers: Floats, weights: Floats | None, most: int) -> Kno
 def _levels(values: Values, column: Column, part: str, most: int) -> Levels:
     """All the levels that occur, if they have an order, and else the commonest."""
     names, codes = _coded(values, column.name, part)
-    counts = np.bincount(np.where(codes == GAP, len(names), codes), minlength=len(names) + 1)
+    counts = count_levels(codes, len(names))
     present = {level: n for level, n in zip([*names, None], counts.tolist(), strict=True) if n}
     if order := names if part else column.order:
         return Levels(column.name, tuple(filter(present.get, order)), is_ordered=True, part=part)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regtune.common.arrays import Floats
+from regtune.data.spread import INDICATOR_SCALE
 from regtune.tables.terms.axes import Axis, Knots
 from regtune.tables.terms.term import FactoredTerm
 
@@ -17,8 +18,6 @@ from regtune.tables.terms.term import FactoredTerm
 _BY_VALUE = 0.15
 #: Harmonic k has a size of about 1 / k to this power. 1 is a random walk, and 2 a cubic spline.
 _DECAY = 1.3
-#: That of an indicator, as `TableEncoder` scales them.
-_LEVEL_SIZE = 2.0
 
 
 class Functions(NamedTuple):
@@ -49,7 +48,7 @@ def ramps(axis: Axis, shares: Floats) -> Functions:
 def indicators(shares: Floats) -> Functions:
     """All have one size, so a level is shrunk by how rare it is."""
     count = len(shares) if len(shares) > 2 else 1
-    return Functions(_LEVEL_SIZE * (np.eye(len(shares)) - shares)[:, :count], np.ones(count))
+    return Functions((np.eye(len(shares)) - shares)[:, :count] / INDICATOR_SCALE, np.ones(count))
 
 
 def harmonics(axis: Axis, shares: Floats) -> Functions:
