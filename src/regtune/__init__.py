@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from regtune.estimators.classification import LinearSVC, LogisticRegression, RidgeClassifier
     from regtune.estimators.export import to_sklearn
     from regtune.estimators.generalized import GammaRegressor, PoissonRegressor, TweedieRegressor
+    from regtune.estimators.inference import Inference
     from regtune.estimators.multitask import MultiTaskElasticNet, MultiTaskLasso
     from regtune.estimators.negative_binomial import NegativeBinomialRegressor
     from regtune.estimators.regression import ElasticNet, Lasso, LinearRegression, Ridge
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from regtune.estimators.survival import CoxRegression
     from regtune.evaluation.assessment import Assessment, assess
     from regtune.evaluation.comparison import Comparison, compare
+    from regtune.evaluation.effects import infer
     from regtune.evaluation.geometry import hat_matrix, ridge_spectrum
     from regtune.evaluation.stability import Stability, stability
     from regtune.persistence import load, save
@@ -58,6 +60,7 @@ __all__ = [
     "GammaRegressor",
     "GammaRegressorCV",
     "GridEdgeWarning",
+    "Inference",
     "Lasso",
     "LassoCV",
     "LinearRegression",
@@ -93,6 +96,7 @@ __all__ = [
     "fit",
     "fit_path",
     "hat_matrix",
+    "infer",
     "load",
     "plot",
     "ridge_spectrum",

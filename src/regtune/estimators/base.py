@@ -13,11 +13,14 @@ from sklearn.utils.validation import column_or_1d
 
 from regtune.common.arrays import Floats, Indices, is_partitioned
 from regtune.common.notices import warn
+from regtune.common.results import column_names
 from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators.arguments import check_count, check_flag, check_number, check_scaling
 from regtune.estimators.columns import Columns, adaptive_factors
 from regtune.estimators.convergence import warn_if_separated, warn_if_unconverged
+from regtune.estimators.estimates import Labelling, summaries
+from regtune.estimators.inference import Inference
 from regtune.estimators.predictors import Classifier, Predictor, SingleTargetRegressor
 from regtune.estimators.units import SVM_C, Unit
 from regtune.families.family import Family
@@ -39,6 +42,8 @@ class LinearModel(Predictor):
     _row_arguments: ClassVar[tuple[str, ...]] = ("offset",)
     #: The names of a frame's columns, where they are not text and so not `feature_names_in_`.
     _column_labels: Any = None
+    #: The library that X came in.
+    _library = "polars"
 
     def fit(
         self,
@@ -74,7 +79,9 @@ class LinearModel(Predictor):
             if isinstance(rows, Rows) and (cause := self._lone_outcome(rows.data)):
                 warn(f"{cause}, so nothing else is predicted.", UserWarning)
             with halting() as halt:
-                self._adopt(self._completed(rows, self._solve(model, rows, halt)))
+                fit = self._solve(model, rows, halt)
+                self._adopt(self._completed(rows, fit))
+            self._keep_summaries(model, rows, fit, sample_weight)
         except BaseException:  # Old coefficients must not be left beside new classes or columns.
             self.__dict__ = before
             raise
@@ -82,6 +89,9 @@ class LinearModel(Predictor):
 
     def _solve(self, model: Model, rows: Rows, halt: Any) -> Solution:
         raise NotImplementedError
+
+    def _keep_summaries(self, model: Model, rows: Any, fit: Solution, sample_weight: Any) -> None:
+        """Now, since an estimator does not keep its rows."""
 
     # The data
 
@@ -132,6 +142,7 @@ class LinearModel(Predictor):
     def _read(self, X: Any, y: Any, sample_weight: Any, **by_row: Any) -> Data:
         """Validate the data, and remember their columns and classes."""
         labels = getattr(X, "columns", None)
+        self._library = inputs.library_of(X)
         X = inputs.check_features(X, self, reset=True)
         is_unnamed = labels is None or hasattr(self, "feature_names_in_")
         self._column_labels = None if is_unnamed else list(labels)  # type: ignore[arg-type]
@@ -267,6 +278,8 @@ class PenalizedModel(Penalized, LinearModel):
     """
 
     _unit: ClassVar[Unit]
+    #: Of a fit without a penalty, for each reading of the weights: its errors, or why it has none.
+    _summaries = None
 
     warm_start: bool = False
     random_state: Any = None
@@ -326,6 +339,26 @@ class PenalizedModel(Penalized, LinearModel):
         if path.converged.all():
             warn_if_separated(model, rows)
         return path if len(values) == 1 else path.by_output(points)
+
+    @property
+    def _has_penalty(self) -> bool:
+        return bool(np.any(np.not_equal(self._value(), self._unit.unpenalized)))
+
+    def _keep_summaries(self, model: Model, rows: Any, fit: Solution, sample_weight: Any) -> None:
+        self._summaries = None
+        if not self._has_penalty:
+            self._summaries = summaries(model, rows, fit, self._labelling(), sample_weight)
+
+    def _labelling(self, columns: Columns | None = None) -> Labelling:
+        names = column_names((columns or self._columns).names, self.n_features_in_)
+        return Labelling(tuple(map(str, names)), library=self._library)
+
+    def _inference(self, weights: str) -> Inference:
+        if self._summaries is None:
+            return super()._inference(weights)
+        if isinstance(found := self._summaries[weights], str):
+            raise ValueError(found)
+        return found
 
     def _start(self, n_outputs: int) -> Solution | None:
         """The previous fit, if it is wanted and fits the new data."""
@@ -424,6 +457,9 @@ class PenalizedClassifier(Classifier, PenalizedModel):
 
     def _labels(self, y: Any) -> Any:
         return self._modelled_classes()[y]
+
+    def _labelling(self, columns: Columns | None = None) -> Labelling:
+        return super()._labelling(columns)._replace(classes=self._modelled_classes().tolist())
 
     def _modelled_classes(self) -> Any:
         return self.classes_ if self._present is None else self.classes_[self._present]

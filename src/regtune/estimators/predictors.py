@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from regtune.common.arrays import Features, Floats, is_partitioned
 from regtune.data import inputs
+from regtune.estimators.arguments import check_choice, check_number
+from regtune.estimators.inference import WEIGHT_READINGS, Inference
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -123,6 +125,43 @@ class Predictor(BaseEstimator):
 
             return self._score_from(*gather_scored(self, X, y, sample_weight, offset))
         return self._score_from(self._decide(X, offset), y, sample_weight, offset)
+
+    def summary(self, level: float = 0.95, *, weights: str = "precision") -> Inference:
+        """Standard errors, p-values and confidence intervals of a fit without a penalty.
+
+        They assume independent rows that vary as the model says, and columns that were not chosen
+        by looking at y. `infer` assumes less, and also takes a penalty.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The coverage of the intervals.
+        weights : {"precision", "frequency"}, default="precision"
+            Whether a row of weight k is one observation, as in R's ``lm``, or k copies. Only for
+            copies does the scale of the weights matter. Otherwise, weighted rows get robust errors
+            in a model without a dispersion, such as logistic regression.
+
+        Returns
+        -------
+        Inference
+
+        Examples
+        --------
+        >>> from regtune import LinearRegression
+        >>> summary = LinearRegression().fit([[1], [2], [3], [4]], [2, 4, 5, 8]).summary()
+        >>> summary.terms, summary.se.round(3), summary.p.round(3)
+        (('intercept', 'x0'), array([0.725, 0.265]), array([1.   , 0.019]))
+        """
+        check_is_fitted(self)
+        inference = self._inference(check_choice(weights, "weights", WEIGHT_READINGS))
+        return replace(inference, level=check_number(level, "level", 0, 1))
+
+    def _inference(self, weights: str) -> Inference:
+        raise ValueError(
+            "summary needs a model that its own fit has fitted without a penalty, and that was not "
+            "loaded from a file. A penalty biases the coefficients; for valid intervals, use "
+            "regtune.infer(estimator, X, y, columns=[...])."
+        )
 
 
 def multiply(X: Features, coef: Floats) -> Floats:

@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import metadata_routing
-from sklearn.utils.validation import check_is_fitted
 
 from regtune.common.arrays import Floats
-from regtune.data import inputs
 from regtune.data.rows import Data, Rows
 from regtune.estimators import units
-from regtune.estimators.arguments import check_choice, check_count, check_number
+from regtune.estimators.arguments import check_count, check_number
 from regtune.estimators.base import LinearModel, PenalizedModel
 from regtune.estimators.binding import Binding
 from regtune.estimators.convergence import warn_if_unconverged
@@ -61,45 +59,16 @@ class LinearRegression(LeastSquaresSwitches, Regressor, LinearModel):
 
     _uncertainty = None
 
-    def summary(self, level: float = 0.95, *, weights: str = "precision") -> Inference:
-        """Standard errors, t statistics, p-values and confidence intervals, from the QR factor.
-
-        They assume independent errors of constant variance, and columns that were not chosen by
-        looking at y.
-
-        Parameters
-        ----------
-        level : float, default=0.95
-            The coverage of the intervals.
-        weights : {"precision", "frequency"}, default="precision"
-            Whether a sample weight of k stands for one row whose error has 1 / k of the variance,
-            as in R's ``lm``, or for k copies of a row. Only for copies does their scale matter.
-
-        Returns
-        -------
-        Inference
-            It prints as a table, and has ``to_frame()``, ``terms``, ``coef``, ``se``, ``t``,
-            ``p``, ``interval``, ``df_residual``, ``sigma``, ``r2`` and ``adjusted_r2``.
-
-        Examples
-        --------
-        >>> summary = LinearRegression().fit([[1], [2], [3], [4]], [2, 4, 5, 8]).summary()
-        >>> summary.terms, summary.se.round(3), summary.p.round(3)
-        (('intercept', 'x0'), array([0.725, 0.265]), array([1.   , 0.019]))
-        """
-        check_is_fitted(self)
+    def _inference(self, weights: str) -> Inference:
         if self._uncertainty is None:
             raise ValueError(
                 "summary needs a fit by QR in memory. It is not supported with positive=True, for "
                 "sparse X too wide to factor, on Dask, or after load."
             )
-        counts_rows = check_choice(weights, "weights", ("frequency", "precision")) == "precision"
-        level = check_number(level, "level", 0, 1)
-        return self._uncertainty.infer(self, level, counts_rows, self._library)
+        return self._uncertainty.infer(self, weights)
 
     def _read(self, X: Any, *arguments: Any, **by_row: Any) -> Data:
         self._uncertainty = None
-        self._library = inputs.library_of(X)
         return super()._read(X, *arguments, **by_row)
 
     def _solve(self, model: Model, rows: Any, halt: Any) -> Solution:

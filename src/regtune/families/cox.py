@@ -39,6 +39,7 @@ class Cox(Family):
     default_scoring = "neg_partial_likelihood_deviance"
     has_asymptote = True
     couples_rows = True
+    ratio = "hazard ratio"
 
     def loss(self, y: Floats, weight: Floats) -> "_CoxLoss":
         """All lanes have the targets of the first."""
@@ -194,6 +195,23 @@ class _CoxLoss(Loss):
     def new_hessian(self) -> Hessian:
         size = self.weight.shape[1] + len(self.network.events) + len(self.edge_weight)
         return _CoxHessian(np.zeros((size, len(self.weight))).T, self.total_weight, self.network)
+
+    def scores(self, point: Evaluation, vectors: Floats) -> Floats:
+        """Minus the score residuals of Lin and Wei: a row's martingale, times its distance from
+        the mean of those at risk. The Hessian's product is the part of the expected events."""
+        network = self.network
+        hessian = point.hessian
+        assert isinstance(hessian, _CoxHessian)
+        factors = np.repeat(hessian.factors.T, len(vectors), axis=1)
+        sums = _forward(network, 1.0, factors)[network.terms] + self.padding
+        means = _forward(network, vectors.T, factors)[network.terms] / sums
+        counts = self.event_weight > 0
+        tied_means = self._over_ties(counts * means) / np.maximum(self._over_ties(counts * 1.0), 1)
+        scores = hessian.times(vectors)
+        scores[:, network.events] -= (
+            self.event_weight * (vectors.T[network.events] - tied_means)
+        ).T
+        return scores
 
     def predict_dual(self, point: Evaluation, hessian: Hessian, change: Floats) -> Floats:
         return -point.gradient  # `project` would discard a better guess.

@@ -31,6 +31,10 @@ class Family:
     #: Whether a row's loss depends on other rows, so that a test set has none of its own.
     couples_rows: ClassVar[bool] = False
     has_probabilities: ClassVar[bool] = False
+    #: Whether the mean settles the variance, or leaves a factor to be estimated from the residuals.
+    fixes_variance: ClassVar[bool] = True
+    #: What exp(coefficient) is called, where f is a logarithm.
+    ratio: ClassVar[str | None] = None
     #: The deviance in units of the loss.
     deviance_per_loss: ClassVar[float] = 2.0
 
@@ -133,6 +137,17 @@ class Loss:
     def new_hessian(self) -> Hessian:
         """A buffer of the right structure."""
         return Hessian(np.empty(self.y.shape), self.total_weight)
+
+    # Standard errors
+
+    def information(self, point: Evaluation) -> Hessian:
+        """Fisher's: the Hessian that the model expects, whatever the targets turn out to be."""
+        return point.hessian
+
+    def scores(self, point: Evaluation, vectors: Floats) -> Floats:
+        """Each row's share of the derivative along each vector, as (vectors, rows). One lane."""
+        products = point.gradient * vectors
+        return products.reshape(len(vectors), -1, self.weight.shape[1]).sum(axis=1)
 
     # The conjugate and its domain
 

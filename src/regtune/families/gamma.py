@@ -11,6 +11,8 @@ from regtune.families.log_link import LogLink, exponential, refuse_rows
 
 class Gamma(LogLink):
     default_scoring = "neg_mean_gamma_deviance"
+    fixes_variance = False
+    ratio = "factor"
     power = 2.0
 
     def check(self, y: Floats) -> None:

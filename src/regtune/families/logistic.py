@@ -9,6 +9,7 @@ from scipy.special import entr
 
 from regtune.common.arrays import Floats, Mask
 from regtune.families.family import LOG_OF_ZERO, Derivatives, Evaluation, Loss
+from regtune.families.hessian import Hessian
 from regtune.families.rowwise import Rowwise, RowwiseLoss
 from regtune.kernels.compiler import kernel
 from regtune.kernels.elementary import exp_negative, log_sum
@@ -18,6 +19,7 @@ class Logistic(Rowwise):
     default_scoring = "neg_log_loss"
     has_probabilities = True
     has_asymptote = True
+    ratio = "odds ratio"
 
     def loss(self, y: Floats, weight: Floats) -> Loss:
         return _LogisticLoss(self, y, weight)
@@ -38,6 +40,9 @@ class _LogisticLoss(RowwiseLoss):
 
     def evaluate(self, point: Evaluation, lanes: Mask) -> None:
         _evaluate(self.box.low, self.box.high, point.f, lanes, point.arrays)
+
+    def information(self, point: Evaluation) -> Hessian:
+        return point.hessian
 
     def conjugate(self, dual: Floats, scale: Floats, point: Evaluation, lanes: Mask) -> Floats:
         out = np.zeros(len(dual))

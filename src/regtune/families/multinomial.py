@@ -26,6 +26,7 @@ class Multinomial(Family):
     has_probabilities = True
     has_asymptote = True
     couples_outputs = True
+    ratio = "odds ratio"
 
     def loss(self, y: Floats, weight: Floats) -> Loss:
         if y.shape == weight.shape:  # Two classes come as one column.

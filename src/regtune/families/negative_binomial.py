@@ -34,6 +34,7 @@ _BRACKET = np.log(4)
 class NegativeBinomial(LogLink):
     default_scoring = "neg_mean_negative_binomial_deviance"
     has_asymptote = True
+    ratio = "rate ratio"
     #: That of small means. It only places the first guess at an intercept.
     power = 1.0
 

@@ -15,6 +15,7 @@ from regtune.kernels.elementary import SERIES_RANGE, exp_beyond_tangent, exp_neg
 class Poisson(LogLink):
     default_scoring = "neg_mean_poisson_deviance"
     has_asymptote = True
+    ratio = "rate ratio"
     power = 1.0
 
     def check(self, y: Floats) -> None:

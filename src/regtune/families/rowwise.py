@@ -65,6 +65,12 @@ class RowwiseLoss(Loss):
         np.multiply(self.weight, rows.gradient, out=point.gradient)
         np.multiply(self.weight, rows.hessian, out=point.hessian.entries)
 
+    def information(self, point: Evaluation) -> Hessian:
+        """A likelihood's Hessian is linear in y, so its expectation is its value at the mean."""
+        if self.family.is_piecewise:
+            return point.hessian
+        return self.family.loss(self.family.mean(point.f), self.weight).at(point.f).hessian
+
     def conjugate(self, dual: Floats, scale: Floats, point: Evaluation, lanes: Mask) -> Floats:
         theta = dual / np.maximum(self.weight, 1e-300)
         theta *= scale[:, None]

@@ -8,6 +8,7 @@ from regtune.families.rowwise import Rowwise
 class Squared(Rowwise):
     default_scoring = "neg_mean_squared_error"
     is_quadratic = True
+    fixes_variance = False
 
     def derivatives(self, y: Floats, f: Floats) -> Derivatives:
         error = f - y

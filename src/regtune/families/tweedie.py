@@ -25,6 +25,8 @@ _MAX_STEPS = 100
 class Tweedie(LogLink):
     default_scoring = "neg_mean_tweedie_deviance"
     has_asymptote = True
+    fixes_variance = False
+    ratio = "factor"
 
     power: float
 

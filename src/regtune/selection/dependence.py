@@ -157,8 +157,7 @@ class Dependence:
         if self.folds is not None:
             return "folds", _numbered(self.folds)
         if self.times is not None:
-            count = max(int(np.sqrt(len(np.unique(self.times)))), _FEWEST_UNITS)
-            return "blocks of time", periods(self.times, count)
+            return "blocks of time", blocks_of_time(self.times)
         if self.groups is not None:
             return "groups", _numbered(self.groups)
         return "rows", np.arange(n_rows)
@@ -263,6 +262,11 @@ def periods(times: Any, count: int) -> Indices:
         latest = len(sizes) - (count - k)
         starts.append(min(max(nearest, starts[-1] + 1), latest))
     return np.searchsorted(starts, rank, side="right") - 1
+
+
+def blocks_of_time(times: Any) -> Indices:
+    """Periods that grow both in length and in number, so that they are nearly independent."""
+    return periods(times, max(int(np.sqrt(len(np.unique(times)))), _FEWEST_UNITS))
 
 
 def _numbered(labels: Any) -> Indices:

@@ -14,6 +14,7 @@ from scipy.special import expit, logsumexp, softmax
 from regtune.common.arrays import EPSILON, Floats
 from regtune.data.moments import Moments
 from regtune.families.family import Family
+from regtune.families.survival_curves import added_brier_score
 from regtune.solvers.solution import Solution
 
 #: The cross-products give a squared error while their rounding is below this share of it.
@@ -29,8 +30,8 @@ class Metric(NamedTuple):
     overall: Callable[[Any, Floats, Floats], Floats] | None = None
     #: For a metric that needs only the mean squared error and the variance of y.
     from_squares: Callable[[Floats, Floats], Floats] | None = None
-    #: Where rows have no score apart from others, `overall` is a sum, not a mean. That of a test
-    #: set is then what it adds to the training rows': this, of y, both weights, theirs, and f.
+    #: Where rows have no score apart from others: the sum that a test set adds to the training
+    #: rows', of y, both sets' weights, the training rows' alone, and f. Any `overall` is a sum too.
     added: Callable[[Any, Floats, Floats, Floats], Floats] | None = None
     #: Whether it is NaN on rows of which no two can be compared. Such a test set has no say.
     needs_pairs: bool = False
@@ -161,6 +162,14 @@ def deviance(family: Family) -> Metric:
     if family.couples_rows:
         return Metric(overall=total, added=added)
     return _finite(Metric(by_row, lambda y, f, weight: total(y, f, weight / weight.sum())))
+
+
+def _added_brier(y: Floats, weight: Floats, before: Floats, f: Floats) -> Floats:
+    return -added_brier_score(y, weight, before, f[:, :, 0])[:, None]
+
+
+#: Of survival curves, whose baseline hazard comes from the training rows.
+CENSORED_BRIER = Metric(added=_added_brier)
 
 
 def ranking(score: Callable[[Floats, Floats, Floats], float]) -> Metric:

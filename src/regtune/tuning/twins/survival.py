@@ -14,8 +14,8 @@ class CoxRegressionCV(SurvivalPredictor, TunedModel):
     """`CoxRegression`, with alpha chosen by cross-validation.
 
     A split's score is the partial-likelihood deviance of all the rows less that of the training
-    rows, or with ``scoring="concordance"`` the test rows' concordance index. `fit` takes y and
-    ``strata=`` as that of `CoxRegression` does.
+    rows. ``scoring="concordance"`` takes the test rows' concordance index, and "neg_brier_score"
+    their integrated Brier score. `fit` takes y and ``strata=`` as that of `CoxRegression` does.
 
     Examples
     --------
