@@ -9,6 +9,9 @@ IRIS := sample:iris-sepal --model svm --penalize-intercept --no-standardize --gr
 demo: .venv/installed
 	@mkdir -p demo
 	@$(BIN)/regtune fit sample:deliveries --report demo/deliveries.html --terms-table demo/deliveries.csv
+	@echo; $(BIN)/regtune fit sample:patients --event died --unpenalized treated --horizon 1825 \
+		--report demo/patients.html
+	@echo; $(BIN)/regtune fit sample:policies --exposure years --report demo/policies.html
 	@set -e; for model in ridge lasso; do \
 		echo; $(BIN)/regtune fit sample:diabetes --model $$model \
 			--report demo/$$model.html --figures demo/$$model; \

@@ -202,9 +202,9 @@ def test_damaged_terms_are_reported(path, value, message, tmp_path):
 def test_the_report_draws_the_terms_and_says_what_they_gained(analysis, tmp_path):
     analysis.report(tmp_path / "report.html")
     text = Page(tmp_path / "report.html").text
-    lines = fit(TABLE, "y", model="lasso").measures["RMSE"][0] ** 2
-    saved = 1 - analysis.measures["RMSE"][0] ** 2 / lines
-    assert f"with curves and pairs ({saved:.0%} less error)" in text
+    lines = fit(TABLE, "y", model="lasso").measures["RMSE"][0]
+    saved = 1 - analysis.measures["RMSE"][0] / lines
+    assert f"{saved:.0%} less if effects may also depend on each other" in text
     assert "depends on" in text
     assert "What each leading term adds" in text
     assert "wave~" not in text + repr(analysis)

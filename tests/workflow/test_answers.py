@@ -72,7 +72,7 @@ def test_classes_get_accuracy_auc_and_recall(homes, edges):
     predicted = np.unique(y)[proba.argmax(axis=1)]
     auc = cross_val_score(model, homes, y, cv=folds, scoring="roc_auc_ovr").mean()
     expected = [(predicted == y).mean(), auc, *metrics.recall_score(y, predicted, average=None)]
-    assert list(side(analysis, 0).values()) == pytest.approx(expected, abs=1e-3)
+    assert list(side(analysis, 0).values())[: len(expected)] == pytest.approx(expected, abs=1e-3)
 
 
 def test_predictions_name_their_rows_after_sorting_and_dropping(homes):

@@ -43,7 +43,8 @@ Data = Annotated[
         metavar="DATA",
         help="A CSV, text, Excel, Parquet, LIBSVM, ARFF, Stata or SPSS file; "
         "- for standard input; or sample:iris, sample:iris-sepal, sample:diabetes, "
-        "sample:breast-cancer, sample:deliveries.",
+        "sample:breast-cancer, sample:deliveries, sample:coaching, sample:patients, "
+        "sample:policies.",
     ),
 ]
 
@@ -56,7 +57,7 @@ _AS_TYPED: dict[str, Any] = {
     **dict.fromkeys(["grid", "cv", "test", "size_exponent", "scoring"], str | None),
     **dict.fromkeys(["pairs", "ordered"], list[str] | None),
 }
-_NOT_COMPARED = ("model", "alpha", "C", "test", "cluster", "keep_predictions", "out")
+_NOT_COMPARED = ("model", "alpha", "C", "test", "cluster", "keep_predictions", "out", "horizon")
 
 
 def _with_flags(*wanted: str, but: Sequence[str] = ()) -> Callable[..., Any]:
@@ -198,15 +199,31 @@ def predict(
         float | None,
         typer.Option(metavar="P", help="Predict the second class from this probability up."),
     ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(metavar="LEVEL", help="Add the range that holds this share, such as 0.9."),
+    ] = None,
+    times: Annotated[
+        list[str] | None,
+        typer.Option(metavar="T,T,...", help="For cox: add the chance to survive to each time."),
+    ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Add what each term adds to the linear score.")
     ] = False,
     **keywords: Any,
 ) -> None:
     """Write a saved model's predictions as CSV, one row for each row of the data."""
-    from regtune.cli.predict import run_predict
+    from regtune.cli.predict import Wanted, read_times, run_predict
 
-    run_predict(model, data, Options(**keywords), out, proba, keep or [], name, threshold, explain)
+    wanted = Wanted(
+        name=name,
+        proba=proba,
+        threshold=threshold,
+        interval=interval,
+        times=read_times(times or []),
+        explain=explain,
+    )
+    run_predict(model, data, Options(**keywords), out, keep or [], wanted)
 
 
 @app.command(cls=_Command)

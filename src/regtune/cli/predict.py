@@ -2,10 +2,10 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from regtune.cli.terminal import printing_notes
 from regtune.common.levels import spell
 from regtune.common.wording import quoted
+from regtune.estimators.pipelines import earlier_steps, last_step, transform
 from regtune.files.cells import as_copied
 from regtune.persistence import load
 from regtune.persistence.files import atomic_write
@@ -25,37 +26,51 @@ from regtune.workflow.plan import read_options
 from regtune.workflow.spreadsheet import as_csv, csv_header
 
 
+class Wanted(NamedTuple):
+    """The columns that are asked for, beside the prediction and under its `name`."""
+
+    name: str
+    proba: bool
+    threshold: float | None
+    interval: float | None
+    #: By their spelling, which names their columns.
+    times: dict[str, float]
+    explain: bool
+
+
+def read_times(given: Sequence[str]) -> dict[str, float]:
+    times = {}
+    for text in (part.strip() for item in given for part in item.split(",")):
+        try:
+            times[text] = float(text)
+        except ValueError:
+            times[text] = np.nan
+        if not 0 <= times[text] < np.inf:
+            raise ValueError(f"--times takes times from 0 up, such as 365,730, not {quoted(text)}")
+    return times
+
+
 def run_predict(
     model_file: Path,
     source: str,
     file: Options,
     out: Path | None,
-    proba: bool,
     keep: Sequence[str],
-    name: str,
-    threshold: float | None,
-    explain: bool,
+    wanted: Wanted,
 ) -> None:
     check_outputs({"--out": out}, [source, model_file])
     model = load(model_file)
-    if proba and not hasattr(model, "predict_proba"):
-        raise ValueError("--proba needs a logistic model; this one gives no probabilities")
-    if threshold is not None:
-        _check_threshold(model, threshold)
-    if explain and not isinstance(model, TableModel):
-        raise ValueError("--explain needs a model that regtune fit made of a table")
+    for problem in _problems(model, wanted):
+        raise ValueError(problem)
 
     with (
         printing_notes() as notes,
-        open_new_rows(source, read_options(file), model) as rows,
+        open_new_rows(source, read_options(file), model, with_strata=bool(wanted.times)) as rows,
         nullcontext(sys.stdout.buffer) if out is None else atomic_write(out) as output,
     ):
         kept = rows.index.find_all(keep, "--keep")
         for position, batch in enumerate(rows.batches(kept)):
-            predictions = _predictions(model, batch, name, proba, threshold)
-            if explain:
-                shares = model.explain(batch.X, offset=batch.offsets)
-                predictions += [each.alias(f"effect_{each.name}") for each in shares]
+            predictions = _predictions(model, batch, wanted)
             _refuse_overflow(predictions, batch.frame.lines)
             columns = [as_copied(batch.frame.stored(column)) for column in kept] + predictions
             if position == 0:
@@ -66,37 +81,75 @@ def run_predict(
             output.write(as_csv(columns))
         output.flush()
         notes += rows.notes()
+        notes += _beyond_follow_up(model, wanted.times)
 
 
-def _check_threshold(model: Any, threshold: float) -> None:
-    if not hasattr(model, "predict_proba") or len(model.classes_) != 2:
-        raise ValueError("--threshold needs a logistic model of two classes")
-    if not 0 <= threshold <= 1:
-        raise ValueError(f"--threshold is a probability from 0 to 1, not {threshold:g}")
+def _problems(model: Any, wanted: Wanted) -> Iterator[str]:
+    has_probabilities = hasattr(model, "predict_proba")
+    if wanted.proba and not has_probabilities:
+        yield "--proba needs a logistic model; this one gives no probabilities"
+    if wanted.threshold is not None:
+        if not has_probabilities or len(model.classes_) != 2:
+            yield "--threshold needs a logistic model of two classes"
+        if not 0 <= wanted.threshold <= 1:
+            yield f"--threshold is a probability from 0 to 1, not {wanted.threshold:g}"
+    if wanted.interval is not None and not 0 < wanted.interval < 1:
+        yield f"--interval is a probability between 0 and 1, such as 0.9, not {wanted.interval:g}"
+    if wanted.times and not hasattr(last_step(model), "predict_survival"):
+        yield "--times needs a model of survival; this one gives no curves"
+    if not isinstance(model, TableModel):
+        if wanted.explain:
+            yield "--explain needs a model that regtune fit made of a table"
+        if wanted.interval is not None:
+            yield "--interval needs a model that regtune fit made of a table"
+
+
+def _beyond_follow_up(model: Any, times: dict[str, float]) -> Iterator[str]:
+    if times and max(times.values()) > (last := last_step(model).event_times_.max()):
+        yield f"The last event in training was at {last:g}, and the curves stay level after it."
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _predictions(
-    model: Any, batch: Batch, name: str, proba: bool, threshold: float | None
-) -> list[pl.Series]:
+def _predictions(model: Any, batch: Batch, wanted: Wanted) -> list[pl.Series]:
+    name = wanted.name
     offset = {} if batch.offsets is None else {"offset": batch.offsets}
-    if proba or threshold is not None:
+    if wanted.proba or wanted.threshold is not None:
         probabilities = model.predict_proba(batch.X, **offset)
-    if threshold is None:
+    if wanted.threshold is None:
         predicted = np.asarray(model.predict(batch.X, **offset))
     else:
-        predicted = model.classes_[(probabilities[:, 1] >= threshold).astype(int)]
+        predicted = model.classes_[(probabilities[:, 1] >= wanted.threshold).astype(int)]
     names = _class_names(model)
     if names:
         predicted = np.array([names[label] for label in predicted.tolist()], dtype=object)
     if predicted.ndim == 1:
         columns = [pl.Series(name, predicted.tolist() if predicted.dtype == object else predicted)]
     else:
-        columns = [pl.Series(f"{name}_{k}", target) for k, target in enumerate(predicted.T, 1)]
-    if proba:
-        per_class = zip(names.values() or model.classes_, probabilities.T, strict=True)
-        columns += [pl.Series(f"probability_{label}", values) for label, values in per_class]
+        columns = _named(f"{name}_", range(1, predicted.shape[1] + 1), predicted)
+    if wanted.proba:
+        columns += _named("probability_", names.values() or model.classes_, probabilities)
+    if wanted.interval is not None:
+        ends = model.predict_interval(batch.X, wanted.interval, **offset)
+        columns += _named(f"{name}_", ("lower", "upper"), ends)
+    if wanted.times:
+        columns += _named("survival_", wanted.times, _survival(model, batch, wanted.times))
+    if wanted.explain:
+        shares = model.explain(batch.X, offset=batch.offsets)
+        columns += [each.alias(f"effect_{each.name}") for each in shares]
     return columns
+
+
+def _named(prefix: str, labels: Iterable[Any], table: np.ndarray) -> list[pl.Series]:
+    pairs = zip(labels, table.T, strict=True)
+    return [pl.Series(f"{prefix}{label}", values) for label, values in pairs]
+
+
+def _survival(model: Any, batch: Batch, times: dict[str, float]) -> np.ndarray:
+    by_row = {"offset": batch.offsets, "strata": batch.strata}
+    if isinstance(model, TableModel):
+        return model.predict_survival(batch.X, [*times.values()], **by_row)
+    matrix = transform(earlier_steps(model), batch.X)
+    return last_step(model).predict_survival(matrix, [*times.values()], **by_row)
 
 
 def _class_names(model: Any) -> dict[Any, str]:

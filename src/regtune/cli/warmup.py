@@ -39,11 +39,16 @@ def run_warmup() -> None:
 
 
 def _estimators() -> list[Any]:
-    """Each loss once. The multinomial has an L1 penalty, whose kernels all the losses share."""
+    """Each loss once, and each penalty under one or two, since the losses share its kernels."""
     names = dict.fromkeys(kind.regressor or kind.classifier for kind in MODELS.values())
     return [
         *(getattr(regtune, str(name))() for name in names),
         regtune.LogisticRegression(l1_ratio=1),
+        *(
+            kind(l1_ratio=1, feature_groups={0: "pair", 1: "pair"}, within_groups=share)
+            for kind in (regtune.ElasticNet, regtune.LogisticRegression)
+            for share in (0.0, 0.5)
+        ),
     ]
 
 

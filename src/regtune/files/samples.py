@@ -1,11 +1,11 @@
-"""The small data sets that come with scikit-learn, and a simulated one, as tables."""
+"""The small data sets that come with scikit-learn, and some simulated ones, as tables."""
 
 from functools import partial
 
-import numpy as np
 import polars as pl
 from sklearn import datasets
 
+from regtune.files import simulated
 from regtune.files.table import Table, open_frame
 
 _IRIS = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
@@ -16,14 +16,19 @@ _SAMPLES = {
     "diabetes": (partial(datasets.load_diabetes, scaled=False), None, "progression"),
     "breast-cancer": (datasets.load_breast_cancer, None, "diagnosis"),
 }
-_DELIVERIES = "deliveries"
+_SIMULATED = {
+    "deliveries": simulated.deliveries,
+    "coaching": simulated.coaching,
+    "patients": simulated.patients,
+    "policies": simulated.policies,
+}
 
 
 def open_sample(name: str) -> Table:
-    if name == _DELIVERIES:
-        return open_frame(_simulate_deliveries(), "simulated data", [])
+    if name in _SIMULATED:
+        return open_frame(_SIMULATED[name](), "simulated data", [])
     if name not in _SAMPLES:
-        known = ", ".join(f"sample:{known}" for known in (*_SAMPLES, _DELIVERIES))
+        known = ", ".join(f"sample:{known}" for known in (*_SAMPLES, *_SIMULATED))
         raise ValueError(f"there is no sample:{name}; the samples are {known}")
     load, names, target = _SAMPLES[name]
     data = load()
@@ -31,18 +36,3 @@ def open_sample(name: str) -> Table:
     y = data.target_names[data.target] if "target_names" in data else data.target
     frame = pl.DataFrame(data.data[:, : len(names)], names, orient="row")
     return open_frame(frame.with_columns(pl.Series(target, y)), "sample data", [])
-
-
-def _simulate_deliveries(n_rows: int = 3_000) -> pl.DataFrame:
-    """Minutes to deliver a meal, with rushes at lunch and dinner that differ at the weekend."""
-    random = np.random.default_rng(0)
-    hour = random.uniform(11, 22, n_rows).round(2)
-    day = random.choice(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], n_rows)
-    distance = random.gamma(4, 0.9, n_rows).round(1)
-    items = 1 + random.poisson(2, n_rows)
-    is_weekend = np.isin(day, ["Sat", "Sun"])
-    lunch = np.where(is_weekend, 2, 7) * np.exp(-(((hour - 12.5) / 0.9) ** 2))
-    dinner = np.where(is_weekend, 17, 10) * np.exp(-(((hour - 19) / 1.4) ** 2))
-    minutes = 6 + 7 * np.sqrt(distance) + 0.8 * items + lunch + dinner + random.normal(0, 2, n_rows)
-    columns = {"hour": hour, "day": day, "distance": distance, "items": items}
-    return pl.DataFrame(columns | {"minutes": minutes.round(1)})

@@ -12,6 +12,7 @@ from regtune.common.stored import FORMAT_VERSION
 from regtune.common.version import __version__
 from regtune.persistence.estimators import describe_estimator, restore_estimator
 from regtune.persistence.files import atomic_write
+from regtune.persistence.intervals import describe_errors, restore_errors
 from regtune.persistence.migration import upgrade_document, upgrade_model
 from regtune.persistence.steps import describe_step, restore_step
 from regtune.persistence.tables import (
@@ -126,6 +127,7 @@ def _describe_model(model: Any) -> dict[str, Any]:
         "other_columns": list(map(describe_column, model.other_columns))
         if is_table_model
         else None,
+        "errors": describe_errors(model.errors_) if is_table_model and model.errors_ else None,
         "origin": None if origin is None else describe_origin(origin),
     }
 
@@ -152,6 +154,9 @@ def _restore_model(document: Record) -> Any:
         document.require(isinstance(parts[0], TableEncoder), "steps", "lack a TableEncoder")
         others = tuple(map(restore_column, document.parts("other_columns")))
         model = TableModel(model.steps, other_columns=others)
+        if document.fields.get("errors") is not None:
+            n_plain = len(parts[0].layout().without_terms().features())
+            model.errors_ = restore_errors(document.part("errors"), n_plain)
     if (origin := document.optional_part("origin")) is not None:
         model.origin_ = restore_origin(origin, width)
     return model

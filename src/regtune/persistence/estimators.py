@@ -14,7 +14,7 @@ from regtune.persistence.values import Record, encode
 #: What any estimator may have. A class names further attributes in its own `_saved`.
 _ATTRIBUTES = (
     *("coef_", "intercept_", "classes_", "feature_names_in_"),
-    *("alpha_", "C_", "l1_ratio_", "blend_", "gap_", "n_iter_"),
+    *("alpha_", "C_", "l1_ratio_", "gap_", "n_iter_"),
 )
 #: These are written only where they are true.
 _FLAGS = ("uses_offset_", "is_multilabel_", "uses_durations_")

@@ -6,11 +6,13 @@ pyplot figure; with them it never imports pyplot, so servers and threads can use
 
 from regtune.plot._coefficients import class_paths, coefficient_path
 from regtune.plot._diagnostics import (
+    actual_and_expected,
     calibration,
     confusion_matrix,
     importance,
     residuals,
     roc_curve,
+    survival_curves,
 )
 from regtune.plot._explanations import folds, penalty_geometry, spectrum
 from regtune.plot._regions import compare_regions, decision_regions
@@ -18,6 +20,7 @@ from regtune.plot._scores import cv_curve, differences, frequencies, outer_score
 from regtune.plot._terms import term, terms
 
 __all__ = [
+    "actual_and_expected",
     "calibration",
     "class_paths",
     "coefficient_path",
@@ -35,6 +38,7 @@ __all__ = [
     "roc_curve",
     "spectrum",
     "study_panels",
+    "survival_curves",
     "term",
     "terms",
 ]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from regtune.common.results import column_names
 from regtune.estimators.docstrings import documented
 from regtune.plot._axes import GridAxis, count_on_top, legend_beside, new_figure, one_panel
-from regtune.plot._text import literal_legend, set_literal, shorten
+from regtune.plot._text import literal_legend, plain_ticks, set_literal, shorten
 
 if TYPE_CHECKING:
     from regtune.tuning.path import Path
@@ -195,6 +195,7 @@ class _Curves:
             literal_legend(ax, lines, labels, handlelength=1.2, **legend_beside(ax))
 
         ax.set_ylabel("coefficient per standard deviation" if self.per_sd else "coefficient")
+        plain_ticks(ax.yaxis)
         if len(active) > _MOST_DRAWN:
             title += f": the {_MOST_DRAWN} largest of {len(active):,}"
         set_literal(ax.set_title(""), title)

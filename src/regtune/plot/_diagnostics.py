@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
 from regtune.estimators.docstrings import documented
 from regtune.plot._axes import one_panel
-from regtune.plot._text import literal_ticks
+from regtune.plot._text import literal_legend, literal_ticks, plain_ticks, set_literal
 
 _MOST_POINTS = 5_000
 _MOST_CLASSES = 15
@@ -37,6 +38,8 @@ def residuals(y: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> 
     ax.scatter(predicted[shown], (y - predicted)[shown], s=12, alpha=0.5, linewidths=0)
     sample = f": {len(shown):,} of {len(y):,} rows" if len(shown) < len(y) else ""
     ax.set(xlabel="prediction", ylabel="actual − prediction", title=f"Residuals{sample}")
+    plain_ticks(ax.xaxis)
+    plain_ticks(ax.yaxis)
     return ax
 
 
@@ -157,6 +160,71 @@ def calibration(
 
 
 @documented(like=one_panel)
+def actual_and_expected(actual: ArrayLike, expected: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Draw what happened in each group of rows as a bar, and what was predicted as a line.
+
+    Parameters
+    ----------
+    actual, expected : array-like of shape (n_groups,)
+        From the lowest prediction to the highest, as in `Analysis.calibration`.
+
+    Examples
+    --------
+    >>> [bar.get_height().item() for bar in actual_and_expected([1.0, 4.0], [2.0, 3.0]).patches]
+    [1.0, 4.0]
+    """
+    actual, expected, _ = _by_row(actual, expected, None)
+    ax = one_panel(ax)
+    groups = np.arange(1, len(actual) + 1)
+    bars = ax.bar(groups, actual, color="C0", alpha=0.6)
+    (line,) = ax.plot(groups, expected, "o-", color="C1")
+    literal_legend(ax, [bars[0], line], ["actual", "expected"])
+    ax.set(xticks=groups, xlabel="decile of the prediction", title="Actual against expected")
+    plain_ticks(ax.yaxis)
+    return ax
+
+
+@documented(like=one_panel)
+def survival_curves(
+    times: ArrayLike,
+    predicted: ArrayLike,
+    observed: ArrayLike,
+    *,
+    labels: Sequence[str],
+    time_name: str = "time",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each group's predicted survival as a dashed line, and its observed survival as steps.
+
+    Parameters
+    ----------
+    times : array-like of shape (n_times,)
+    predicted, observed : array-like of shape (n_groups, n_times)
+    labels : sequence of str
+        One for each group.
+    time_name : str, default="time"
+
+    Examples
+    --------
+    >>> len(survival_curves([0, 1], [[1, 0.6]], [[1, 0.5]], labels=["all"]).lines)
+    2
+    """
+    ax = one_panel(ax)
+    handles = []
+    for k, (modelled, seen) in enumerate(
+        zip(np.asarray(predicted), np.asarray(observed), strict=True)
+    ):
+        handles += ax.plot(times, seen, color=f"C{k}", drawstyle="steps-post", linewidth=1.2)
+        ax.plot(times, modelled, color=f"C{k}", linestyle="--")
+    handles.append(Line2D([], [], color="0.3", linestyle="--"))
+    literal_legend(ax, handles, [*labels, "predicted"], loc="best")
+    ax.set(ylabel="share without the event", title="Survival by predicted risk")
+    set_literal(ax.xaxis.label, time_name)
+    plain_ticks(ax.xaxis)
+    return ax
+
+
+@documented(like=one_panel)
 def importance(names: Sequence[object], sizes: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw a horizontal bar for each name, the first on top.
 
@@ -174,6 +242,7 @@ def importance(names: Sequence[object], sizes: ArrayLike, *, ax: Axes | None = N
     ax.barh(range(len(names)), sizes, height=0.7)
     literal_ticks(ax.yaxis, names)
     ax.set(xlabel="importance", ylim=(max(len(names), 1) - 0.4, -0.6))
+    plain_ticks(ax.xaxis)
     return ax
 
 

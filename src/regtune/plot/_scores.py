@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from regtune.common.score_names import readable
 from regtune.estimators.docstrings import documented
 from regtune.plot._axes import AxesPair, GridAxis, count_on_top, one_panel, two_panels
-from regtune.plot._text import label_score, literal_ticks, set_literal, shorten
+from regtune.plot._text import label_score, literal_ticks, plain_ticks, set_literal, shorten
 
 if TYPE_CHECKING:
     from regtune.evaluation.assessment import Assessment
@@ -186,6 +186,7 @@ def differences(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
         ax.plot(sign * comparison.difference[k], row, "o", color=color)
     literal_ticks(ax.yaxis, [comparison.names[k] for k in order])
     set_literal(ax.xaxis.label, f"{name}, minus that of {shorten(comparison.best)}")
+    plain_ticks(ax.xaxis)
     ax.set(ylim=(len(order) - 0.5, -0.5), title="Paired differences, with 95% intervals")
     return ax
 

@@ -9,12 +9,18 @@ from matplotlib.axis import Axis as Ruler
 from matplotlib.axis import XAxis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from regtune.common.arrays import Floats, Indices
 from regtune.common.wording import listed, quoted
 from regtune.plot._axes import legend_beside, new_figure, one_panel
-from regtune.plot._text import literal_legend, literal_ticks, set_literal, shorten
+from regtune.plot._text import (
+    literal_legend,
+    literal_ticks,
+    plain_number,
+    plain_ticks,
+    set_literal,
+    shorten,
+)
 from regtune.tables.calendar import as_times
 from regtune.tables.lookup import GAP_LEVEL, LookUp, LookUps
 from regtune.tables.terms.axes import Axis, Knots, Levels
@@ -270,7 +276,7 @@ def _shown(scene: _Scene, axis: Axis, x: Floats) -> Any:
 
 def _names(axis: Axis) -> list[str]:
     if isinstance(axis, Knots):
-        return [_plain_number(knot) for knot in axis.knots]
+        return [plain_number(knot) for knot in axis.knots]
     return [GAP_LEVEL if level is None else level for level in axis.levels]
 
 
@@ -284,23 +290,9 @@ def _label(ruler: Ruler, scene: _Scene, axis: Axis) -> None:
         ruler.set_major_locator(locator := AutoDateLocator(maxticks=7))
         ruler.set_major_formatter(ConciseDateFormatter(locator))
     else:
-        _number_ticks(ruler, are_whole=all(knot.is_integer() for knot in axis.knots))
+        plain_ticks(ruler, are_whole=all(knot.is_integer() for knot in axis.knots))
 
 
 def _label_effects(ruler: Ruler, scene: _Scene) -> None:
     set_literal(ruler.label, scene.label)
-    _number_ticks(ruler)
-
-
-def _number_ticks(ruler: Ruler, are_whole: bool = False) -> None:
-    ruler.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=are_whole))
-    ruler.set_major_formatter(FuncFormatter(lambda value, _: _plain_number(value)))
-
-
-def _plain_number(value: float) -> str:
-    """Large amounts in full, and years without a comma.
-
-    >>> _plain_number(2_500_000.0), _plain_number(1990.0), _plain_number(0.1 + 0.2)
-    ('2,500,000', '1990', '0.3')
-    """
-    return f"{value:z,.0f}" if 1e4 <= abs(value) < 1e12 else f"{round(value, 12):z.8g}"
+    plain_ticks(ruler)

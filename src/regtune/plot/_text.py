@@ -7,12 +7,16 @@ from typing import Any
 from matplotlib import font_manager, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from regtune.common.score_names import readable
 
 _LONGEST_NAME = 32
+_MOST_TICKS = 7
+#: Of all the numbers along an x axis.
+_TICK_CHARACTERS = 36
 _CJK_FAMILIES = (
     "Noto Sans CJK JP",
     "Noto Sans JP",
@@ -49,7 +53,35 @@ def label_score(axis: Axis, scoring: str) -> int:
     """Name the axis after a score, and return the sign that makes an error positive."""
     name, sign = readable(scoring)
     set_literal(axis.label, name)
+    plain_ticks(axis)
     return sign
+
+
+def plain_ticks(axis: Axis, are_whole: bool = False) -> None:
+    """Without the ``1e6`` in a corner, which a reader overlooks."""
+    axis.set_major_locator(_RoomyLocator(steps=[1, 2, 5, 10], integer=are_whole))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: plain_number(value)))
+
+
+def plain_number(value: float) -> str:
+    """Large amounts in full, and years without a comma.
+
+    >>> plain_number(2_500_000.0), plain_number(1990.0), plain_number(0.1 + 0.2)
+    ('2,500,000', '1990', '0.3')
+    """
+    return f"{value:z,.0f}" if 1e4 <= abs(value) < 1e18 else f"{value:z.10g}"
+
+
+class _RoomyLocator(MaxNLocator):
+    """Along an x axis, long numbers need fewer ticks."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        width = len(plain_number(round(max(abs(vmin), abs(vmax)))))
+        is_across = isinstance(self.axis, XAxis)
+        self.set_params(
+            nbins=min(max(_TICK_CHARACTERS // width, 2), _MOST_TICKS) if is_across else _MOST_TICKS
+        )
+        return super().tick_values(vmin, vmax)
 
 
 def literal_legend(

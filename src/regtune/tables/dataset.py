@@ -41,7 +41,7 @@ from regtune.tables.totals import refuse_sums, refuse_totals, subtotal_notes
 _COMPACTED_FROM = 10_000
 _PER_ROW = (
     *("X", "y", "weights", "groups", "times", "offsets", "events", "strata", "lines"),
-    *("identifiers", "dates", "calendar"),
+    *("identifiers", "dates", "calendar", "last_known"),
 )
 
 
@@ -66,6 +66,8 @@ class Dataset(Stored):
         The columns without a role that may show which rows are related.
     calendar : polars.DataFrame or None
         The cells of the dates that are no features, but may become terms.
+    last_known : ndarray or None
+        With `times`: what y would be if it had not changed since the time before.
     """
 
     X: Any
@@ -83,6 +85,7 @@ class Dataset(Stored):
     identifiers: pl.DataFrame | None = None
     dates: pl.DataFrame | None = None
     calendar: pl.DataFrame | None = None
+    last_known: np.ndarray | None = None
 
     def _from_version_1(self, state: State) -> State:
         target = replace(state.pop("target"), role=TARGET)

@@ -155,6 +155,12 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         make = self.layout().sparse_matrix if self.sparse_ else self.layout().dense_matrix
         return make(values, self.scale_)
 
+    def _plain_matrix(self, values: Values) -> np.ndarray | sp.csr_array:
+        """Every column's unscaled features, also where a curve replaces them or they have left."""
+        layout = self.layout().without_terms()
+        make = layout.sparse_matrix if layout.is_mostly_zero() else layout.dense_matrix
+        return make(values, np.ones(len(layout.features())))
+
     def layout(self) -> Layout:
         """Return what was learned, which lays out the matrix."""
         return Layout(

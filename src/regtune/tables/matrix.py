@@ -1,6 +1,5 @@
 """The matrix of a table: numbers, their gaps, levels and words, and then the features of terms."""
 
-from collections.abc import Sequence
 from itertools import compress, groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from regtune.common.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices, sparse_side_by_side
 from regtune.common.wording import quoted
 from regtune.data.spread import standard_scales
 from regtune.files.memory import check_memory
@@ -47,6 +46,9 @@ class Layout(NamedTuple):
     idf: dict[str, Floats]
     basis: Basis
 
+    def without_terms(self) -> "Layout":
+        return self._replace(basis=Basis())
+
     def plain_features(self) -> list[Feature]:
         words = (Feature(name, f":{word}") for name in self.words for word in self.words[name])
         return [*compress(self._table_features(), self._are_kept()), *words]
@@ -72,7 +74,7 @@ class Layout(NamedTuple):
         """Return the divisor of each feature. Words and terms have their scales already."""
         scales = np.ones(len(self.features()))
         if scale and (blocks := self._table_blocks(values)):
-            matrix = _side_by_side(blocks)
+            matrix = sparse_side_by_side(blocks)
             spread = column_spread(matrix, weights)
             if not np.isfinite(spread).all():
                 column, _ = self.features()[np.isfinite(spread).argmin()]
@@ -95,7 +97,7 @@ class Layout(NamedTuple):
     def sparse_matrix(self, values: Values, scales: Floats) -> sp.csr_array:
         step = max(_PART_ENTRIES // (len(self.columns) + self.basis.n_stored), 1)
         starts = range(0, max(len(values), 1), step)
-        parts = [_side_by_side(self._blocks(values[k : k + step])) for k in starts]
+        parts = [sparse_side_by_side(self._blocks(values[k : k + step])) for k in starts]
         for part in parts:
             part.data /= scales[part.indices]
         return parts[0] if len(parts) == 1 else sp.vstack(parts, format="csr")
@@ -183,7 +185,3 @@ class Layout(NamedTuple):
         )
         averages = sp.csr_array((shares, np.arange(bounds[-1], dtype=np.int32), bounds))
         return matrix + sp.csr_array(~is_seen) @ averages
-
-
-def _side_by_side(blocks: Sequence[Any]) -> sp.csr_array:
-    return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")

@@ -11,9 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from regtune.common.results import make_frame
 from regtune.data.inputs import library_of
+from regtune.estimators.arguments import check_number
 from regtune.estimators.pipelines import earlier_steps, transform
 from regtune.files.frames import Frame
 from regtune.tables.columns import Column
+from regtune.tables.intervals import Errors
 from regtune.tables.lookup import LookUps
 from regtune.tables.reading import Reader, matched
 from regtune.tables.schema import Schema
@@ -49,6 +51,8 @@ class TableModel(Pipeline):
     ----------
     schema : Schema
         How it reads each column.
+    errors_ : Errors or None
+        What `predict_interval` knows of the held-out errors.
 
     Examples
     --------
@@ -57,6 +61,8 @@ class TableModel(Pipeline):
     >>> model.predict({"sepal_length": 5.0, "sepal_width": 3.5}).tolist()
     ['setosa']
     """
+
+    errors_: Errors | None = None
 
     def __init__(
         self,
@@ -77,12 +83,17 @@ class TableModel(Pipeline):
             check_is_fitted(encoder)
         return Schema(encoder.columns_, tuple(self.other_columns), tuple(encoder.missing))
 
+    @property
+    def _last(self) -> Any:
+        return self.steps[-1][1]
+
     def __getitem__(self, index: Any) -> Any:
         """A part of the steps knows nothing of the table, so it is a plain `Pipeline`."""
         return Pipeline(self.steps, memory=self.memory, verbose=self.verbose)[index]
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit to other rows, at the same strength and with the same kinds of columns."""
+        self.errors_ = None  # They were those of the old rows.
         prefix = f"{self.steps[-1][0]}__"
         encoder = self.steps[0][1]
         given = {name.removeprefix(prefix): value for name, value in params.items()}
@@ -94,27 +105,48 @@ class TableModel(Pipeline):
 
     def predict(self, X: Any, **by_row: Any) -> Any:
         """Predict each row, as a number or as a label of the target's own type."""
-        return self._apply("predict", X, by_row)
+        return self._apply(self._last.predict, X, by_row)
 
     @available_if(_last_step_has("predict_proba"))
     def predict_proba(self, X: Any, **by_row: Any) -> Any:
         """The probability of each of `classes_`."""
-        return self._apply("predict_proba", X, by_row)
+        return self._apply(self._last.predict_proba, X, by_row)
 
     @available_if(_last_step_has("predict_log_proba"))
     def predict_log_proba(self, X: Any, **by_row: Any) -> Any:
         """The logarithm of `predict_proba`."""
-        return self._apply("predict_log_proba", X, by_row)
+        return self._apply(self._last.predict_log_proba, X, by_row)
 
     @available_if(_last_step_has("decision_function"))
     def decision_function(self, X: Any, **by_row: Any) -> Any:
         """The linear score of each class."""
-        return self._apply("decision_function", X, by_row)
+        return self._apply(self._last.decision_function, X, by_row)
 
     @available_if(_last_step_has("predict_survival"))
     def predict_survival(self, X: Any, times: Any, **by_row: Any) -> Any:
         """The probability that each row has had no event up to each time, as (rows, times)."""
-        return self._apply("predict_survival", X, by_row, times, with_strata=True)
+        return self._apply(self._last.predict_survival, X, by_row, times, with_strata=True)
+
+    def predict_interval(self, X: Any, level: float = 0.9, **by_row: Any) -> Any:
+        """The range in which each row's target lies with that probability, as (rows, 2).
+
+        It comes from the errors on held-out rows, and is wider for rows like those with large
+        errors. For a target that is never negative, neither is the range.
+        """
+        level = check_number(level, "level", 0, 1)
+        estimator = self._last
+        if hasattr(estimator, "classes_") or hasattr(estimator, "predict_survival"):
+            raise ValueError(
+                "intervals are for a number, a count or an amount; this model gives none"
+            )
+        if (errors := self.errors_) is None:
+            raise ValueError(
+                "this model has no held-out errors to make intervals from; regtune fit keeps them "
+                "from version 0.3 on, unless it runs on a cluster"
+            )
+        values, by_row = self._read(X, by_row, with_strata=False)
+        features = self.steps[0][1]._plain_matrix(values)
+        return errors.interval(self.predict(values, **by_row), features, level)
 
     def explain(self, X: Any, offset: Any = None) -> Any:
         """Return a frame of what the intercept, each term and any offset add to each row's f.
@@ -136,19 +168,23 @@ class TableModel(Pipeline):
 
     def lookups(self) -> LookUps:
         """The model as a table for each term, as `Analysis.terms` lists them."""
-        return LookUps.of(self.steps[0][1], self.steps[-1][1])
+        return LookUps.of(self.steps[0][1], self._last)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **by_row: Any) -> float:
         """The last step's score."""
         values, by_row = self._read(X, by_row, with_strata=True)
         matrix = transform(earlier_steps(self), values)
-        return float(self.steps[-1][1].score(matrix, y, sample_weight, **by_row))
+        return float(self._last.score(matrix, y, sample_weight, **by_row))
 
     def _apply(
-        self, method: str, X: Any, by_row: dict[str, Any], *more: Any, with_strata: bool = False
+        self,
+        call: Callable[..., Any],
+        X: Any,
+        by_row: dict[str, Any],
+        *more: Any,
+        with_strata: bool = False,
     ) -> Any:
         values, by_row = self._read(X, by_row, with_strata)
-        call = getattr(self.steps[-1][1], method)
         steps = earlier_steps(self)
         n_parts = 1 + steps[0].layout().count_entries(values) // _MOST_ENTRIES
         if n_parts == 1:

@@ -38,11 +38,12 @@ class Batch(NamedTuple):
     X: Any
     frame: Frame
     offsets: np.ndarray | None = None
+    strata: np.ndarray | None = None
 
 
 @contextmanager
 def open_new_rows(
-    source: Source, options: ReadOptions, model: Any
+    source: Source, options: ReadOptions, model: Any, with_strata: bool = False
 ) -> Iterator["TableRows | LibsvmRows"]:
     """Open data to be read as `model`'s training data was."""
     origin = getattr(model, "origin_", Origin())
@@ -70,7 +71,10 @@ def open_new_rows(
                 f"order, but the data has {len(opened.columns)}"
             )
         else:
-            yield TableRows(opened, origin, schema, _encoder_of(model) is not None, options)
+            roles = (*SHIFTS, "strata") if with_strata else SHIFTS
+            special = tuple(column for column in schema.others if column.role in roles)
+            is_encoded = _encoder_of(model) is not None
+            yield TableRows(opened, origin, schema, special, is_encoded, options)
 
 
 def _encoder_of(model: Any) -> TableEncoder | None:
@@ -99,7 +103,7 @@ def load_holdout(
         parts = []
         n_rows = 0
         dropped = []
-        for X, frame, offsets in rows.batches(list(sources.values())):
+        for X, frame, offsets, _ in rows.batches(list(sources.values())):
             frame = frame.renamed(sources)
             kept = rows_with_target(frame, target, rows.reader)
             n_rows += len(frame)
@@ -169,7 +173,13 @@ class TableRows:
     """The rows of a table, whose columns are matched to the model's by name."""
 
     def __init__(
-        self, table: Table, origin: Origin, schema: Schema, is_encoded: bool, options: ReadOptions
+        self,
+        table: Table,
+        origin: Origin,
+        schema: Schema,
+        special: Sequence[Column],
+        is_encoded: bool,
+        options: ReadOptions,
     ) -> None:
         """Unless the model `is_encoded`, it takes just numbers, by position if it has no names."""
         self._table = table
@@ -177,9 +187,9 @@ class TableRows:
         self._header = _header(table, origin, schema)
         self._by_position = not schema.features
         self._features = schema.features or tuple(Column(name, "number") for name in self._header)
-        self._shifts = [column for column in schema.others if column.role in SHIFTS]
+        self._special = special
         self.index = NameIndex([*self._header, *table.opaque], table.advice)
-        self._sources = find_sources(self.index, [*self._features, *self._shifts])
+        self._sources = find_sources(self.index, [*self._features, *special])
         self.reader = Reader.of_table(table, options)
         self._last_line = 0
         self._ends_in_totals = False
@@ -201,7 +211,7 @@ class TableRows:
     def _read(self, frame: Frame) -> Batch:
         matched = frame.renamed(self._sources)
         values = self.reader.values(matched, self._features)
-        offsets = read_special(matched, self._shifts, self.reader).get("offsets")
+        by_row = read_special(matched, self._special, self.reader)
         self._empty_lines.extend(frame.lines[values.are_empty()])
         self._last_line = frame.lines[-1]
         self._ends_in_totals = ends_in_totals(frame)
@@ -209,13 +219,13 @@ class TableRows:
             self._subtotals = subtotal_notes(frame)
         if self._is_encoded:
             self._gaps.update(count_gaps(values))
-            return Batch(values, frame, offsets)
+            return Batch(values, frame, **by_row)
         for row, position in np.argwhere(np.isnan(values.numbers)):
             raise ValueError(
                 f"line {frame.lines[row]} has no value in {quoted(values.columns[position])}, and "
                 "this model cannot fill one in"
             )
-        return Batch(values.numbers if self._by_position else values.to_frame(), frame, offsets)
+        return Batch(values.numbers if self._by_position else values.to_frame(), frame, **by_row)
 
     def notes(self) -> list[str]:
         about_cells = self.reader.notes() + gap_notes(self._gaps)

@@ -9,15 +9,20 @@ import numpy as np
 
 from regtune.common.results import Table, make_frame
 from regtune.common.stored import State, Stored
+from regtune.estimators.arguments import check_choice, check_number
+from regtune.estimators.inference import WEIGHT_READINGS, Inference
 from regtune.persistence.migration import upgrade_model
 from regtune.tables import TableModel
 from regtune.tables.columns import LEFT_OUT
-from regtune.workflow import summary
-from regtune.workflow.advice import advise
+from regtune.workflow.advice import Advice, advise
+from regtune.workflow.calibration import deciles
 from regtune.workflow.display import Section
+from regtune.workflow.effects import estimate_effects
 from regtune.workflow.findings import Findings
+from regtune.workflow.page import page
 from regtune.workflow.report import notebook_html
 from regtune.workflow.scores import Verdict
+from regtune.workflow.summary import sections
 
 _MOST_DRAWN = 20
 
@@ -38,7 +43,15 @@ class Analysis(Findings, Stored):
         Those of the notes that say what to try next.
     measures : dict of str to (model, constant)
         Plain scores such as RMSE or accuracy: on the ``test`` rows, else on held-out rows that had
-        no say in the strength that predicts them. Empty on a cluster.
+        no say in the strength that predicts them. Risks, counts and amounts also have
+        "observed / expected" and "calibration slope", and a "Brier score" or a "Gini index". Empty
+        on a cluster.
+    intervals : dict of str to (lower, upper)
+        The 95% interval of the model's side of each; NaN where the score is perfect.
+    last_known : dict
+        Under an order of time, those scores for repeating the last known value.
+    horizon : float or None
+        For survival, the time at which the risks are judged.
     score : (name, mean, se)
         The tuning score at the chosen strength. Higher is better.
     baseline : float
@@ -55,7 +68,39 @@ class Analysis(Findings, Stored):
 
     @cached_property
     def advice(self) -> list[str]:
+        return [advice.note for advice in self._advice]
+
+    @cached_property
+    def _advice(self) -> list[Advice]:
         return advise(self)
+
+    def summary(self, level: float = 0.95, *, weights: str = "precision") -> Inference:
+        """Return `infer`'s estimates of the ``unpenalized`` columns, or without a penalty of all.
+
+        A level is measured against the commonest of its column. The errors are clustered by the
+        groups that the folds keep together, or else by periods of any time. `weights` is as for
+        `infer`.
+        """
+        level = check_number(level, "level", 0, 1)
+        are_copies = check_choice(weights, "weights", WEIGHT_READINGS) == "frequency"
+        effects = self._effects
+        if effects is None or are_copies:
+            effects = estimate_effects(self._plan, self._lines, are_copies)
+        return replace(effects, level=level)
+
+    def calibration(self) -> Any:
+        """Return a frame of the ``actual`` and ``expected`` totals in each ``decile``.
+
+        The rows are those behind `measures`. The deciles are of the predicted rate, and have equal
+        ``exposure``, which without one is their weight. For survival, ``actual`` is Kaplan and
+        Meier's count of events by the `horizon`.
+        """
+        if self._held_out is None or not {"risks", "errors"} & {*self._held_out.names}:
+            raise ValueError(
+                "calibration() needs held-out predictions of a number, of survival, or of the "
+                "probability of two classes"
+            )
+        return make_frame(deciles(self._held_out), self._plan.library)
 
     def coefficients(self) -> Any:
         """Return a frame of the coefficients, the largest effect first.
@@ -64,6 +109,7 @@ class Analysis(Findings, Stored):
         ``column``, and where the link is a logarithm a ratio, such as ``odds_ratio``. That is
         for one unit of a number, and for a level against the commonest level of its column.
         The features of a curve or a pair, such as ``age~1``, are read together in `terms`.
+        These make the predictions. A penalty biases them as estimates of effects: see `summary`.
         """
         return make_frame(self._coefficients.table(), self._plan.library)
 
@@ -119,7 +165,7 @@ class Analysis(Findings, Stored):
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no network."""
-        summary.page(self, self.advice).write(path)
+        page(self, self._advice).write(path)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``regtune fit --json`` prints."""
@@ -143,10 +189,10 @@ class Analysis(Findings, Stored):
             "nested": self.nested and self.nested._asdict(),
             "test": self.test or None,
             "metrics": self.metrics,
-            "held_out": {
-                name: {"model": model, "constant": constant}
-                for name, (model, constant) in self.measures.items()
-            },
+            "held_out": {name: measure.as_json() for name, measure in self._measures.items()},
+            "horizon": self.horizon,
+            "estimates": self._effects
+            and make_frame(self._effects._columns(), "polars").to_dicts(),
             "gap": self.gap,
             **self._coefficients.as_json(),
             "importance": self._coefficients.importance,
@@ -158,6 +204,8 @@ class Analysis(Findings, Stored):
         evidence = state.pop("_evidence")
         is_noise = any("may be noise" in note for note in state["notes"])
         state["_verdict"] = Verdict(evidence.score, evidence.constant.mean[0], is_noise)
+        if measures := getattr(state["_held_out"], "measures", None):
+            state["_measures"] = measures
         plan = state["_plan"]
         model = state["model"] = upgrade_model(state["model"], vars(plan.options))
         if isinstance(model, TableModel):
@@ -167,7 +215,7 @@ class Analysis(Findings, Stored):
 
     def _sections(self) -> list[Section]:
         notes = Section("Notes", [[note] for note in self.notes])
-        return [section for section in (*summary.sections(self), notes) if section.rows]
+        return [section for section in (*sections(self), notes) if section.rows]
 
     def __repr__(self) -> str:
         return "\n\n".join(map(str, self._sections()))

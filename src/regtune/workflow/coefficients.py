@@ -9,7 +9,7 @@ import numpy as np
 from regtune.common.wording import quoted
 from regtune.files.names import distinct_names
 from regtune.tables.statistics import column_mean, column_spread
-from regtune.workflow.display import Section, number
+from regtune.workflow.display import Section, number, ratio
 from regtune.workflow.plan import Plan
 
 
@@ -40,7 +40,7 @@ class Coefficients:
         columns, names = map(list, zip(*plan.features(), strict=True))
         scale = np.ones(len(names)) if plan.encoder is None else plan.encoder.scale_
         coef = np.atleast_2d(estimator.coef_)
-        ratio = "factor" if plan.options.log_target else plan.recipe.kind.ratio
+        ratio_name = "factor" if plan.options.log_target else plan.recipe.kind.ratio
         names = distinct_names(names)
         values = coef / scale
         scale = np.where(np.isinf(scale), 0.0, scale)  # That of a feature that has left.
@@ -57,7 +57,7 @@ class Coefficients:
             intercepts=np.broadcast_to(getattr(estimator, "intercept_", 0.0), len(coef)),
             spread=plan.spread * scale,
             classes=plan.classes,
-            ratio=ratio if len(coef) == 1 else None,
+            ratio=ratio_name if len(coef) == 1 else None,
             importance=_importance(coef, columns, plan),
             bases=bases,
             n_in_terms=plan.basis.width,
@@ -106,34 +106,30 @@ class Coefficients:
     def _order(self) -> np.ndarray:
         return np.argsort(-np.abs(self.values * self.spread), axis=None, kind="stable")
 
-    def section(self, title: str, most: int) -> Section:
+    @property
+    def toward(self) -> str:
+        """The end of a title, which says what a positive coefficient speaks for."""
+        return f", toward {quoted(self.classes[1])}" if len(self.classes) == 2 else ""
+
+    def section(self, title: str, most: int, but: Sequence[str] = ()) -> Section:
         """The largest that are not zero, and the intercept."""
         table = self.table()
-        shown = np.flatnonzero(self.are_listed.ravel()[self._order()])[:most]
+        is_shown = self.are_listed & [column not in but for column in self.columns]
+        shown = np.flatnonzero(is_shown.ravel()[self._order()])[:most]
         rows = []
         columns = [column[shown] for column in table.values()]
-        for name, label, value, effect, _, *ratio in zip(*columns, strict=True):
+        for name, label, value, effect, _, *ratios in zip(*columns, strict=True):
             feature = f"{name} ({label})" if len(self.values) > 1 else name
-            rows.append((feature, number(value), number(effect), *map(_ratio, ratio)))
+            rows.append((feature, number(value), number(effect), *map(ratio, ratios)))
         header = ("feature", "coefficient", "per SD", *filter(None, [self.ratio]))
         if len(self.values) == 1 and self.intercepts[0] and not self.n_in_terms:
             rows.append(("(intercept)", number(self.intercepts[0]), *[""] * (len(header) - 2)))
-        toward = f", toward {quoted(self.classes[1])}" if len(self.classes) == 2 else ""
-        return Section(title + toward, rows, header)
+        return Section(title + self.toward, rows, header)
 
     def dominant_columns(self) -> list[str]:
         """Return the table columns that move the prediction at least half as much as any."""
         least = max(self.importance.values(), default=0.0) / 2
         return [column for column, size in self.importance.items() if size >= least]
-
-
-def _ratio(value: float) -> str:
-    """With enough digits to tell it from 1.
-
-    >>> _ratio(1.000241234), _ratio(0.52341)
-    ('1.00024', '0.5234')
-    """
-    return f"{1 + float(f'{value - 1:.2g}'):.12g}" if abs(value - 1) < 0.01 else number(value)
 
 
 def _levels(columns: np.ndarray, scale: Any, plan: Plan) -> Iterator[tuple[str, np.ndarray, int]]:

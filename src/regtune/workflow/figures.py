@@ -17,10 +17,13 @@ from regtune.evaluation.geometry import ridge_spectrum
 from regtune.tables.statistics import column_mean
 from regtune.tuning.result import Tuning
 from regtune.tuning.study import ScalingStudy
+from regtune.workflow.calibration import BRIER, GINI, deciles, exposures
+from regtune.workflow.effects import unpenalized_columns
 from regtune.workflow.findings import Findings
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan
 from regtune.workflow.report import DRIVERS, QUALITY, RESULT, STRENGTH, Picture
+from regtune.workflow.risks import risk_groups
 
 # The spectrum takes a dense copy of X and its singular values.
 _SPECTRUM_VALUES = 10**8
@@ -56,7 +59,7 @@ def fit_pictures(findings: Findings) -> Iterator[Picture]:
     tuning = findings.tuning
     plan = findings._plan
     if findings._held_out is not None:
-        yield from _held_out_pictures(findings._held_out, plan)
+        yield from _held_out_pictures(findings._held_out, findings)
     if plan.encoder is not None and (names := _drawn_terms(findings)):
         yield _terms_picture(findings, names)
     if len(tuning.grid) > 1:
@@ -78,7 +81,8 @@ def fit_pictures(findings: Findings) -> Iterator[Picture]:
 def _drawn_terms(findings: Findings) -> list[str]:
     """The leading ones, with the leading curve and the leading pair among them."""
     basis = findings._plan.basis
-    drawable = findings.model.lookups().terms
+    # The model's own effect of an unpenalized column would be taken for its estimate.
+    drawable = findings.model.lookups().terms.keys() - {*unpenalized_columns(findings._plan)}
     ranked = [name for name in findings._coefficients.importance if name in drawable]
     curves = [name for name in ranked if name in basis.curves]
     pairs = [name for name in ranked if name in basis.pairs]
@@ -101,10 +105,25 @@ def _path_picture(tuning: Tuning, n_classes: int) -> Picture:
     return picture("class_paths", tuning, size=size, per_sd=True)
 
 
-def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
+def _held_out_pictures(held: HeldOut, findings: Findings) -> Iterator[Picture]:
+    plan = findings._plan
     y = held.data.y
     predicted = held.estimator._predict_from(held.f)
     weights = held.data.weights
+    if GINI in findings.measures:
+        table = deciles(held)
+        rates = (table[name] / table["exposure"] for name in ("actual", "expected"))
+        unit = "row" if (exposures(held) == 1).all() else "unit of exposure"
+        caption = f"The mean for a {unit}, in ten groups from the lowest prediction to the highest."
+        yield _picture("actual-and-expected", QUALITY, caption, "actual_and_expected", *rates)
+    if held.risks is not None and BRIER in findings.measures:
+        caption = (
+            "The share still without the event, by the risk that the model gave each row: as it "
+            "predicted, and as it turned out (Kaplan-Meier)."
+        )
+        *curves, labels = risk_groups(held)
+        names = {"labels": labels, "time_name": plan.data.target.name}
+        yield _picture("survival-curves", QUALITY, caption, "survival_curves", *curves, **names)
     if "errors" in held.names:
         caption = f"Errors{' of the logarithm' * held.is_logarithm} on {held.source}."
         yield _picture("residuals", QUALITY, caption, "residuals", y, predicted)
@@ -113,7 +132,7 @@ def _held_out_pictures(held: HeldOut, plan: Plan) -> Iterator[Picture]:
     weighted = partial(_picture, sample_weight=weights)
     caption = f"Counts of {held.source}."
     yield weighted("confusion-matrix", QUALITY, caption, "confusion_matrix", y, predicted)
-    if len(plan.classes) == 2 and "AUC" in held.measures:
+    if len(plan.classes) == 2 and "AUC" in findings.measures:
         is_second = y == plan.classes[1]
         f = held.f[:, 0]
         label = quoted(plan.classes[1])

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from regtune.common.arrays import Indices
 from regtune.common.results import make_frame
 from regtune.common.stored import State
 from regtune.estimators.pipelines import last_step
@@ -18,21 +19,26 @@ from regtune.files.names import distinct_names
 from regtune.persistence import save
 from regtune.selection.grids import GridEdgeWarning
 from regtune.tables import LogTarget, TableModel
+from regtune.tables.values import Values
 from regtune.tuning.candidate import Candidate
 from regtune.tuning.path import Path
 from regtune.tuning.result import Tuning
 from regtune.tuning.tune import find_winner
-from regtune.workflow import summary
 from regtune.workflow.analysis import Analysis
 from regtune.workflow.coefficients import Coefficients
 from regtune.workflow.contest import Contest, hold_contest
 from regtune.workflow.display import noting
+from regtune.workflow.effects import effects_to_report
+from regtune.workflow.error_sample import ErrorSample
 from regtune.workflow.held_out import HeldOut, Shifts
 from regtune.workflow.holdout_file import score_test_file
+from regtune.workflow.last_known import with_last_known
 from regtune.workflow.options import Options
+from regtune.workflow.page import page
 from regtune.workflow.plan import Plan, check_paths, make_plan, path_of, read_rows
 from regtune.workflow.prospects import find_bends
 from regtune.workflow.related import with_related_rows
+from regtune.workflow.risks import check_horizon
 from regtune.workflow.scores import Evidence, Score, Verdict, honest_evidence, tuning_baseline
 from regtune.workflow.spreadsheet import write_csv
 
@@ -83,8 +89,9 @@ def fit(
             with plan_on_cluster(path_of(data), settings, notes) as plan:
                 analysis = _analyze(_tune_lines(plan), {}, notes)
         notes += analysis.advice
-        page = summary.page(analysis, analysis.advice)
-        page.write(settings.report, settings.figures, settings.progress)
+        if settings.report or settings.figures:
+            report = page(analysis, analysis._advice)
+            report.write(settings.report, settings.figures, settings.progress)
         if settings.out is not None:
             save(analysis.model, settings.out)
         if settings.terms_table is not None:
@@ -105,24 +112,33 @@ class _Tuned(NamedTuple):
     is_still_improving: bool
     #: Gives the plan of all the rows, and the estimator that is fitted to them.
     final_fit: Callable[[], tuple[Plan, Any]]
+    error_sample: ErrorSample | None = None
 
 
 def _tune_in_memory(source: Any, options: Options, notes: list[str]) -> tuple[_Tuned, State]:
     """Also return the fields of the `Analysis` that need the table's values."""
     data = read_rows(source, options, notes)
-    plan = with_related_rows(make_plan(source, data, options, notes), data, notes)
+    plan = make_plan(source, data, options, notes)
+    check_horizon(options.horizon, data, "the data")
+    plan = with_last_known(with_related_rows(plan, data, notes), data)
     drawn = slice(None, None, math.ceil(plan.n_rows / _DRAWN_ROWS))
     if plan.encoder is None:
         return _tune_lines(plan), {}
     if (contest := hold_contest(plan, data, notes)) is None:
-        return _tune_lines(plan), {"_bends": find_bends(plan, data), "_drawn_rows": data.X[drawn]}
-    more: State = {
-        "_outcome": contest.outcome(),
-        "_drawn_rows": contest.table.values_for(contest.basis, drawn),
-    }
+        tuned = _with_error_sample(_tune_lines(plan), plan, data.X.__getitem__)
+        return tuned, {"_bends": find_bends(plan, data), "_drawn_rows": data.X[drawn]}
+    values_at = partial(contest.table.values_for, contest.basis)
+    more: State = {"_outcome": contest.outcome(), "_drawn_rows": values_at(drawn)}
     if contest.leader.stage is None:
-        return _tune_lines(plan), more
-    return _take_leader(contest, notes), more | {"_lines": plan}
+        tuned = _tune_lines(plan)
+    else:
+        tuned = _take_leader(contest, notes)
+        more["_lines"] = plan
+    return _with_error_sample(tuned, plan, values_at), more
+
+
+def _with_error_sample(tuned: _Tuned, plan: Plan, values_at: Callable[[Indices], Values]) -> _Tuned:
+    return tuned._replace(error_sample=ErrorSample.of(tuned.held_out, plan, values_at))
 
 
 def _tune_lines(plan: Plan) -> _Tuned:
@@ -190,14 +206,20 @@ def _analyze(tuned: _Tuned, more: State, notes: list[str]) -> Analysis:
         model = _for_the_table(estimator, plan)
         test, held_out = score_test_file(plan, model, tuned.evidence, notes)
         held_out = replace(held_out, shifts=shifts)
+        more = more | {"_validated": tuned.held_out}
     final = copy(estimator)
     final.intercept_ = final.intercept_ + shifts.model
     if plan.classes and plan.encoder is not None:
         final.classes_ = plan.data.target.own_classes(final.classes_)
 
+    model = _for_the_table(final, plan, options.log_target)
+    if tuned.error_sample is not None:
+        model.errors_ = tuned.error_sample.errors(model[0])
+    effects = effects_to_report(plan, more.get("_lines"), notes)
+
     k = np.argmax(tuning.grid == tuning.chosen)
     return Analysis(
-        model=_for_the_table(final, plan, options.log_target),
+        model=model,
         tuning=tuning,
         notes=notes,
         score=Score(tuning.scoring, float(tuning.mean[k]), float(tuning.se[k])),
@@ -209,6 +231,7 @@ def _analyze(tuned: _Tuned, more: State, notes: list[str]) -> Analysis:
         _plan=plan.with_options(options),
         _coefficients=Coefficients.of(final, plan),
         _held_out=held_out,
+        _effects=effects,
         _verdict=tuned.verdict,
         _is_still_improving=tuned.is_still_improving,
         **more,

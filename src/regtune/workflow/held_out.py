@@ -1,37 +1,40 @@
-"""Predictions for rows that the model did not see, and how good they are in plain terms."""
+"""Predictions for rows that the model did not see."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from regtune.common.wording import quoted
-from regtune.families.cox import concordance
-from regtune.selection.metrics import BINARY_METRICS
-from regtune.selection.rules import mean_and_se
 from regtune.tables import Dataset
 from regtune.tables.logtarget import shift_to_mean
-from regtune.workflow.display import Section, number
+from regtune.workflow.display import number
 from regtune.workflow.plan import Plan
-from regtune.workflow.recipe import CONCORDANCE
 
-#: Of the target's spread. A quantile of counts lies on one of them, to the solver's precision.
-_TIE = 1e-4
-_MOST_CLASSES = 20
+#: A target that is never negative is a count or an amount if it reaches 0, or is as skewed as this.
+_SKEWED = 1.0
 
 
 class Measure(NamedTuple):
     model: float
     constant: float
-    #: Whether it reads best as a percentage.
+    #: Whether it is at most 1, and reads best as a percentage.
     is_share: bool = False
+    #: Under an order of time, the score of each row's last known value.
+    last_known: float = np.nan
+    #: The model's 95% interval.
+    lower: float = np.nan
+    upper: float = np.nan
 
-    def describe(self) -> list[str]:
-        values = self.model, self.constant
-        return [f"{value:z.1%}" if self.is_share else number(value) for value in values]
+    def as_json(self) -> dict[str, float]:
+        known = {name: getattr(self, name) for name in ("model", "constant", "lower", "upper")}
+        return known if np.isnan(self.last_known) else known | {"last_known": self.last_known}
+
+    def text(self, value: float) -> str:
+        if np.isnan(value):
+            return ""
+        return f"{value:z.1%}" if self.is_share else number(value)
 
 
 class Shifts(NamedTuple):
@@ -61,11 +64,16 @@ class HeldOut:
     #: Each row's fold, if they were predicted by several fits.
     folds: np.ndarray | None = None
     shifts: Shifts = _NO_SHIFTS
+    #: For survival: the time at which it is judged, and the risk of an event by then, as
+    #: (rows, the model and the constant).
+    horizon: float | None = None
+    risks: np.ndarray | None = None
+    #: For the survival of test rows: the rows that give the baseline hazard.
+    training: "HeldOut | None" = None
 
     @classmethod
     def of(cls, plan: Plan, *parts: Any) -> Self:
-        names = ("classes",) if plan.classes else plan.recipe.kind.measures
-        return cls(plan.options.log_target, names, *parts)
+        return cls(plan.options.log_target, _sets_of_measures(plan), *parts)
 
     @property
     def actual(self) -> np.ndarray:
@@ -74,6 +82,10 @@ class HeldOut:
     @property
     def weights(self) -> np.ndarray:
         return np.ones(len(self.f)) if self.data.weights is None else self.data.weights
+
+    def weighing(self, rows: np.ndarray) -> Self:
+        """Return it with no weight on the other rows."""
+        return replace(self, data=replace(self.data, weights=self.weights * rows))
 
     @np.errstate(over="ignore")
     def predicted(self, by_constant: bool = False) -> np.ndarray:
@@ -91,57 +103,47 @@ class HeldOut:
     def aimed_at_the_mean(self) -> Self:
         """Return it with each fold shifted as the errors of the other folds call for."""
         model, constant = np.zeros((2, len(self.f)))
-        for is_own in self._each_fold():
+        for is_own in self.each_fold():
             others = is_own if is_own.all() else ~is_own
             model[is_own], constant[is_own] = self.shifts_from(others)
         return replace(self, shifts=Shifts(model, constant))
 
     def average(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self.weights))
+        return float(values @ self.weights / self.weights.sum())
 
-    @cached_property
-    def measures(self) -> dict[str, Measure]:
-        """Those that are defined on these rows."""
-        with np.errstate(all="ignore"):
-            found = {k: v for name in self.names for k, v in _MEASURES[name](self).items()}
-        return {name: measure for name, measure in found.items() if np.isfinite(measure.model)}
-
-    def both(self, measure: Callable[[np.ndarray], float], is_share: bool = False) -> Measure:
-        """Apply a function of the predictions to the model's and to the constant's."""
-        constant = self.predicted(by_constant=True)
-        return Measure(measure(self.predicted()), measure(constant), is_share)
+    def scored(self, measure: Callable[[np.ndarray], float], is_share: bool = False) -> Measure:
+        """Apply a function of the predictions to the model's and to each baseline's."""
+        constant = measure(self.predicted(by_constant=True))
+        found = Measure(measure(self.predicted()), constant, is_share)
+        if (last := self.data.last_known) is None:
+            return found
+        return found._replace(last_known=measure(np.exp(last) if self.is_logarithm else last))
 
     def ranked(self, score: Callable[[np.ndarray], Any]) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, (folds, 2), and the weights of the folds that have pairs to rank.
 
         Pooled, a difference between the folds' levels, as over time, would pass for skill.
         """
-        scores = np.array([score(is_own) for is_own in self._each_fold()])
-        weights = np.array([self.weights[is_own].sum() for is_own in self._each_fold()])
+        scores = np.array([score(is_own) for is_own in self.each_fold()])
+        weights = np.array([self.weights[is_own].sum() for is_own in self.each_fold()])
         has_pairs = ~np.isnan(scores).any(axis=1)
         return scores[has_pairs], weights[has_pairs]
-
-    @cached_property
-    def ranking(self) -> tuple[np.ndarray, np.ndarray]:
-        """The AUC or the concordance, as `ranked` gives it."""
-        return _areas(self) if "classes" in self.names else _concordances(self)
-
-    def gain_in_ranking(self) -> tuple[float, float]:
-        """Return the gain on the constant in AUC or concordance, and its standard error."""
-        scores, weights = self.ranking
-        if not len(scores):
-            return np.nan, np.nan
-        gain, se = mean_and_se(scores[:, 0] - scores[:, 1], weights, 0.0)
-        return float(gain), float(se)
 
     def percentiles(self) -> np.ndarray:
         """Return each row's place in its fold by the first output, which pools as f does not."""
         places = np.empty(len(self.f))
-        for is_own in self._each_fold():
+        for is_own in self.each_fold():
             places[is_own] = (pl.Series(self.f[is_own, 0]).rank().to_numpy() - 0.5) / is_own.sum()
         return places
 
-    def _each_fold(self) -> Iterator[np.ndarray]:
+    def centred_scores(self) -> np.ndarray:
+        """Return what the columns add to the first output, less its mean in each fold."""
+        scores = self.f[:, 0] - (0.0 if self.data.offsets is None else self.data.offsets)
+        for is_own in self.each_fold():
+            scores[is_own] -= scores[is_own].mean()
+        return scores
+
+    def each_fold(self) -> Iterator[np.ndarray]:
         folds = np.zeros(len(self.f)) if self.folds is None else self.folds
         return (folds == fold for fold in np.unique(folds))
 
@@ -150,91 +152,20 @@ class HeldOut:
         known = {"line": self.data.lines, "actual": self.actual, "predicted": self.predicted()}
         return known | dict(zip(labels, self.f.T, strict=True))
 
-    def section(self) -> Section:
-        rows = [(name, *measure.describe()) for name, measure in self.measures.items()]
-        return Section(f"On {self.source}", rows, ("", "model", "constant"))
+
+def _sets_of_measures(plan: Plan) -> tuple[str, ...]:
+    kind = plan.recipe.kind
+    if plan.classes:
+        gives_risks = len(plan.classes) == 2 and plan.recipe.has_probabilities
+        return ("classes", "risks") if gives_risks else ("classes",)
+    if kind.has_events or kind.is_robust:
+        return kind.measures
+    y = np.exp(plan.data.y) if plan.options.log_target else plan.data.y
+    is_amount = y.min() == 0 or (y.min() > 0 and skewness(y, plan.data.weights) > _SKEWED)
+    return (*kind.measures, "amounts") if kind.ratio or is_amount else kind.measures
 
 
-def _errors(held: HeldOut) -> dict[str, Measure]:
-    y = held.actual
-    variance = held.average((y - held.average(y)) ** 2) or np.nan
-    return {
-        "RMSE": held.both(lambda p: held.average((y - p) ** 2) ** 0.5),
-        "MAE": held.both(lambda p: held.average(np.abs(y - p))),
-        "R²": held.both(lambda p: 1 - held.average((y - p) ** 2) / variance, True),
-    }
-
-
-def _classes(held: HeldOut) -> dict[str, Measure]:
-    y = held.actual
-    weights = held.weights
-    classes = held.estimator.classes_.tolist()
-    members = {k: y == label for k, label in enumerate(classes) if weights[y == label].any()}
-    found = {"accuracy": held.both(lambda p: held.average(p == y), True)}
-    found["AUC"] = _mean_of(*held.ranking)
-    for k in sorted(sorted(members, key=lambda k: -weights[members[k]].sum())[:_MOST_CLASSES]):
-
-        def recall(predicted: np.ndarray, rows: np.ndarray = members[k]) -> float:
-            return float(np.average((predicted == y)[rows], weights=weights[rows]))
-
-        found[f"recall of {quoted(classes[k])}"] = held.both(recall, True)
-    return found
-
-
-def _areas(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
-    """Under the ROC curve; beyond two classes, the mean for each against the rest."""
-    classes = held.estimator.classes_
-    f = np.stack([held.f, held.constant], axis=1)
-    # A score then means something only beside the other classes' scores.
-    if len(classes) > 2 and hasattr(held.estimator, "predict_proba"):
-        f = f - np.logaddexp.reduce(f, axis=2, keepdims=True)
-
-    def mean_area(rows: np.ndarray) -> Any:
-        y = held.actual[rows]
-        own = f[rows]
-        weights = held.weights[rows]
-        areas = [
-            BINARY_METRICS["roc_auc"].of(y == label, own[:, :, [k]], weights)[:, 0]
-            for k, label in enumerate(classes[-f.shape[2] :].tolist())
-            if weights[y == label].any() and weights[y != label].any()
-        ]
-        return np.mean(areas, axis=0) if areas else [np.nan, np.nan]
-
-    return held.ranked(mean_area)
-
-
-def _coverage(held: HeldOut) -> dict[str, Measure]:
-    y = held.actual
-    rounding = _TIE * held.average(np.abs(y - np.median(y)))
-    return {"rows at or below": held.both(lambda p: held.average(y <= p + rounding), True)}
-
-
-def _concordance(held: HeldOut) -> dict[str, Measure]:
-    return {CONCORDANCE: _mean_of(*held.ranking)}
-
-
-def _concordances(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
-    data = held.data
-    zeros = np.zeros(len(held.f))
-    strata = zeros if data.strata is None else np.unique(data.strata, return_inverse=True)[1]
-    time, event = data.targets.T
-    outcomes = np.column_stack([event, time, zeros - np.inf, strata])
-
-    def index(rows: np.ndarray) -> list[float]:
-        scores = held.f[rows, 0], held.constant[rows, 0]
-        return [concordance(outcomes[rows], held.weights[rows], f) for f in scores]
-
-    return held.ranked(index)
-
-
-def _mean_of(scores: np.ndarray, weights: np.ndarray) -> Measure:
-    model, constant = (weights @ scores / weights.sum()).tolist()
-    return Measure(model, constant, True)
-
-
-_MEASURES = {
-    "errors": _errors,
-    "classes": _classes,
-    "coverage": _coverage,
-    "concordance": _concordance,
-}
+def skewness(y: np.ndarray, weights: np.ndarray | None) -> float:
+    deviations = (y - np.average(y, weights=weights)) / np.abs(y).max()
+    second, third = (np.average(deviations**power, weights=weights) for power in (2, 3))
+    return float(third / second**1.5) if second else 0.0

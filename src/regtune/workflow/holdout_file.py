@@ -18,6 +18,7 @@ from regtune.tables.newdata import load_holdout
 from regtune.workflow.held_out import HeldOut
 from regtune.workflow.plan import Plan, path_of, read_options
 from regtune.workflow.recipe import CONCORDANCE
+from regtune.workflow.risks import check_horizon, with_risks
 from regtune.workflow.scores import Evidence
 
 
@@ -33,6 +34,7 @@ def score_test_file(
     try:
         data = load_holdout(options.test, read_options(options), model, plan.data, own_notes)
         y = plan.recipe.fitted_target(data.y, data.target.name)
+        check_horizon(options.horizon, data, "these rows")
         if plan.classes:
             y = _as_known_classes(y, estimator.classes_, own_notes)
         if options.weight and data.weights is None:
@@ -40,7 +42,7 @@ def score_test_file(
         if plan.encoder is None:
             f = estimator._decide(data.X, data.offsets)
         else:
-            f = model._apply("_decide", data.X, {"offset": data.offsets})
+            f = model._apply(estimator._decide, data.X, {"offset": data.offsets})
         f0 = constant._decide(np.zeros((len(y), 1)), data.offsets)
         data = replace(data, X=None, y=y)
         plain = "accuracy" if plan.classes else "r2" if data.events is None else CONCORDANCE
@@ -52,7 +54,13 @@ def score_test_file(
         raise ValueError(f"--test {path_of(options.test)}".strip() + f": {error}") from None
     notes += [f"Test file: {note}" for note in own_notes]
     source = f"the {counted(len(y), 'row')} of the test data"
-    return scores, HeldOut.of(plan, source, data, f, f0, estimator)
+    held_out = HeldOut.of(plan, source, data, f, f0, estimator)
+    if plan.recipe.kind.has_events:
+        own = estimator._decide(plan.matrix, plan.data.offsets)
+        own_constant = constant._decide(np.zeros((plan.n_rows, 1)), plan.data.offsets)
+        training = HeldOut.of(plan, "", plan.data, own, own_constant, estimator)
+        held_out = with_risks(replace(held_out, training=training), options.horizon)
+    return scores, held_out
 
 
 def _score(name: str, plan: Plan, data: Dataset, f: np.ndarray, estimator: Any) -> float:

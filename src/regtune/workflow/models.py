@@ -19,7 +19,7 @@ class Kind(NamedTuple):
     ratio: str | None = None
     #: Whether the strength refers to a standardized target.
     scales_target: bool = False
-    #: The plain scores of a numeric target, by their names in `held_out`.
+    #: The plain scores of a numeric target, by their names in `measures`.
     measures: tuple[str, ...] = ("errors",)
     #: Whether a few large targets barely move it.
     is_robust: bool = False
@@ -75,7 +75,7 @@ MODELS = {
         "CoxRegression",
         takes=_L2 | {"ties": "efron"},
         ratio="hazard ratio",
-        measures=("concordance",),
+        measures=("concordance", "risks"),
         has_events=True,
     ),
 }

@@ -181,6 +181,9 @@ class Options:
         int | None, Flag(TUNING, "K", "Score the whole procedure on K outer folds.", 2)
     ] = None
     test: Annotated[str | Any, Flag(TUNING, "FILE", "Score the final model on this.")] = None
+    horizon: Annotated[
+        float | None, Flag(TUNING, "T", "For cox: the time at which its risks are judged.", 0)
+    ] = None
     cluster: Annotated[
         Name, Flag(TUNING, "local|ADDRESS", "Fit on Dask; DATA may then be a folder or a glob.")
     ] = None

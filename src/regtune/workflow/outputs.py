@@ -26,12 +26,13 @@ FIGURE = Kind("a regtune figure", rb"tEXtSoftware\x00regtune")
 FIGURE_NAMES = (
     *("cv-curve", "coefficient-path", "ridge-spectrum", "residuals", "confusion-matrix"),
     *("roc-curve", "calibration", "scaling-study", "decision-regions", "differences", "terms"),
+    *("actual-and-expected", "survival-curves"),
 )
 
 
 def predictions_kind(header: bytes) -> Kind:
     """A CSV with that very header, or one that ends in the usual columns of predictions."""
-    usual = rb'([^\n]*,)?prediction(_\d+)?(,"?(probability|effect)_[^\n]*)?'
+    usual = rb'([^\n]*,)?prediction(_\d+)?(,"?(probability|prediction|survival|effect)_[^\n]*)?'
     same = re.escape(header.rstrip(b"\r\n"))
     return Kind("a file of predictions", rb"\A(" + usual + b"|" + same + rb")\r?\n")
 

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from regtune.common.arrays import Indices
 from regtune.common.wording import counted, quoted
-from regtune.selection.dependence import DEFAULT_FOLDS
+from regtune.selection.dependence import DEFAULT_FOLDS, blocks_of_time
 from regtune.tables import Dataset
 from regtune.tables.dates import read_dates
 from regtune.workflow.copies import find_copies
@@ -66,6 +66,13 @@ def with_related_rows(plan: Plan, data: Dataset, notes: list[str], in_time: bool
     if in_time and not is_described and (times := _dependent_times(found, data, notes)) is not None:
         found = replace(found, data=replace(found.data, times=times))
     return plan if found is plan else _with_possible_folds(found, notes)
+
+
+def clusters_of(data: Dataset) -> Indices | None:
+    """Number the sets of rows whose errors may be alike: the groups, or else blocks of time."""
+    if data.groups is not None:
+        return np.unique(data.groups, return_inverse=True)[1]
+    return None if data.times is None else blocks_of_time(data.times)
 
 
 def _identified(data: Dataset) -> list[_Relation]:

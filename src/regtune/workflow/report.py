@@ -39,6 +39,8 @@ class Page(NamedTuple):
     notes: Sequence[str]
     #: A generator, which runs only if figures are wanted, since Matplotlib is slow to import.
     pictures: Iterable[Picture]
+    #: What a reader must know before the answers.
+    remarks: Sequence[str] = ()
 
     def write(self, report: Any, figures: Path | None = None, progress: bool = False) -> None:
         """Write the page and its figures, once everything has been drawn."""

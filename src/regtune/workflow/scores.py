@@ -22,7 +22,9 @@ from regtune.tuning.options import as_list
 from regtune.tuning.tune import find_winner, tune
 from regtune.workflow.display import number
 from regtune.workflow.held_out import HeldOut
+from regtune.workflow.measures import gain_in_ranking
 from regtune.workflow.plan import Plan
+from regtune.workflow.risks import with_risks
 
 #: Up to so many rows, the choice of a strength flatters enough to be worth nested folds, and those
 #: cost little. With more, each fold is scored at the other folds' choice.
@@ -85,6 +87,8 @@ class Evidence(NamedTuple):
         data = replace(plan.data, lines=lines).take(rows)
         source = f"{counted(len(rows), 'row')} held out in {self.source}"
         held_out = HeldOut.of(plan, source, data, f[rows], f0[rows], estimator, folds[rows])
+        if plan.recipe.kind.has_events:
+            return with_risks(held_out, plan.options.horizon)
         return held_out.aimed_at_the_mean() if plan.recipe.predicts_mean_of_log else held_out
 
     def verdict(self, plan: Plan, held_out: HeldOut | None) -> Verdict:
@@ -96,7 +100,7 @@ class Evidence(NamedTuple):
             se = float(self.splits.summarize(self.by_split - self.constant.scores[:, 0])[1])
         is_clear = np.isnan(gain) or rules.is_clear(gain, se)
         if held_out is not None and (plan.classes or plan.recipe.kind.has_events):
-            rank_gain, rank_se = held_out.gain_in_ranking()
+            rank_gain, rank_se = gain_in_ranking(held_out)
             ranks_well = rank_gain > _CLEAR_RANKING * rank_se
             if plan.options.class_weight:  # It gives up on the plain score, but not on the order.
                 is_clear = ranks_well

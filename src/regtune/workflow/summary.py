@@ -1,54 +1,35 @@
-"""An `Analysis` in words and tables: the terminal's summary, and the report's three answers."""
+"""An `Analysis` as tables: the terminal's summary, which the report shows too."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from regtune.common.score_names import readable
-from regtune.common.wording import counted
-from regtune.workflow.advice import suspect_leak
-from regtune.workflow.display import Section, number
-from regtune.workflow.drivers import describe_terms, drivers
-from regtune.workflow.figures import fit_pictures
+from regtune.common.wording import quoted
+from regtune.workflow.calibration import BRIER
+from regtune.workflow.display import Section, number, ratio
+from regtune.workflow.drivers import STAGES, describe_terms
+from regtune.workflow.effects import has_penalty, unpenalized_columns
 from regtune.workflow.findings import Findings
-from regtune.workflow.report import DRIVERS, NEXT, QUALITY, STRENGTH, Page
+from regtune.workflow.held_out import Measure
 
-_MOST_LISTED = 5_000
 _MOST_PRINTED = 10
-_COVERED = "rows at or below"
-
-#: How each measure reads in a sentence, with the model's value and then the constant's.
-_IN_WORDS = {
-    "R²": "it explains {} of the variance",
-    "MAE": "it is off by {} on average, where a constant is off by {}",
-    "accuracy": "it gets {} right, where naming the commonest class gets {}",
-    "AUC": "its AUC is {}, where chance has {}",
-    _COVERED: "{} lie at or below its prediction",
-    "concordance": "it orders {} of the comparable pairs rightly, where chance orders {}",
-}
-#: The constant keeps the offset, and so does better than chance.
-_WITH_AN_OFFSET = {
-    "R²": "it explains {} of the variance, where the offset alone explains {}",
-    "MAE": "it is off by {} on average, where the offset alone is off by {}",
-    "accuracy": "it gets {} right, where the offset alone gets {}",
-    "AUC": "its AUC is {}, where the offset alone has {}",
-    "concordance": "it orders {} of the comparable pairs rightly, where the offset alone orders {}",
-}
+_MOST_PRINTED_EFFECTS = 40
 
 
 def sections(findings: Findings) -> list[Section]:
     caveat = " (may be noise)" if findings._verdict.is_noise else ""
-    found = _fit_sections(findings)
-    if findings._held_out:
-        found.append(findings._held_out.section())
+    found = [*fit_sections(findings), measure_section(findings)]
     if findings._plan.basis.terms:
-        found.append(
-            _importance_section(findings, _MOST_PRINTED)._replace(title=f"Leading terms{caveat}")
-        )
-    return [*found, findings._coefficients.section(f"Largest coefficients{caveat}", _MOST_PRINTED)]
+        terms = importance_section(findings, _MOST_PRINTED)
+        found.append(terms._replace(title=f"Leading terms{caveat}"))
+    if has_penalty(findings._plan) or findings._effects is None:
+        found.append(coefficient_section(findings, f"Largest coefficients{caveat}", _MOST_PRINTED))
+    found.append(effect_section(findings, _MOST_PRINTED_EFFECTS))
+    return [section for section in found if section.rows]
 
 
-def _fit_sections(findings: Findings) -> list[Section]:
+def fit_sections(findings: Findings) -> list[Section]:
     return [findings._plan.section(), _model_section(findings), _score_section(findings)]
 
 
@@ -89,6 +70,7 @@ def _score_section(findings: Findings) -> Section:
             f" (held out, the model leaves {left:.1%} of its error)" if np.isfinite(left) else ""
         )
         rows.append(("constant baseline", number(findings.baseline) + share))
+    rows += _stage_scores(findings)
     if findings.nested is not None:
         rows.append(("nested score", findings.nested.describe()))
     for name, value in findings.test.items():
@@ -97,53 +79,36 @@ def _score_section(findings: Findings) -> Section:
     return Section(f"Scores: {score.name}, higher is better", rows)
 
 
-def page(findings: Findings, advice: list[str]) -> Page:
-    plan = findings._plan
-    held_out = findings._held_out
-    terms = [describe_terms(plan.basis)] if plan.basis.terms else []
-    return Page(
-        title=f"Predicting {plan.data.target.name}",
-        subtitle="; ".join([plan.recipe.describe(), *terms, counted(plan.n_rows, "row")]),
-        answers={
-            QUALITY: list(_quality(findings)),
-            DRIVERS: list(drivers(findings)),
-            NEXT: advice or ["Nothing stands out. To try other models, run regtune compare."],
-        },
-        chapters={
-            QUALITY: [held_out.section()] if held_out else [],
-            DRIVERS: [_importance_section(findings, _MOST_LISTED), _coefficient_section(findings)],
-            "How each column was read": [_column_section(findings)],
-            "The fit": _fit_sections(findings),
-            STRENGTH: [],
-        },
-        notes=[note for note in findings.notes if note not in advice],
-        pictures=fit_pictures(findings),
-    )
+def _stage_scores(findings: Findings) -> Iterator[tuple[str, str]]:
+    for stage, score in findings._outcome.scores.items() if findings._outcome else ():
+        yield f"with {STAGES[stage]}", f"{number(score)} (held out)"
 
 
-def _quality(findings: Findings) -> Iterator[str]:
-    score, baseline, is_noise = findings._verdict
-    held_out = findings._held_out
-    name, sign = readable(score.name)
-    beside = f"{name} is {number(sign * score.mean)}, against {number(sign * baseline)}."
-    figures = f": its {beside}" if held_out is None else "."
-    if leak := list(suspect_leak(findings)):
-        yield f"Perhaps too good. {leak[0]}"
-    elif is_noise:
-        yield f"No. In cross-validation it does not clearly beat a constant guess{figures}"
-    elif np.isfinite(baseline):
-        yield f"It beats a constant guess by more than the noise of cross-validation{figures}"
-    if held_out is not None:
-        found = {k: measure.describe() for k, measure in held_out.measures.items()}
-        if _COVERED in found:  # A quantile does not aim at a small error.
-            found = {_COVERED: found[_COVERED]}
-        wording = _IN_WORDS if findings._plan.data.offsets is None else _IN_WORDS | _WITH_AN_OFFSET
-        clauses = [text.format(*found[k]) for k, text in wording.items() if k in found]
-        if clauses:
-            yield f"On {held_out.source}, {', and '.join(clauses)}."
+def measure_section(findings: Findings) -> Section:
+    if (held_out := findings._held_out) is None:
+        return Section("", [])
+    header = ["", "model", "95% interval", "constant"]
+    if findings.last_known:
+        header.append("last known")
+    rows = []
+    for name, measure in findings._measures.items():
+        values = map(measure.text, (measure.constant, measure.last_known))
+        cells = [name, measure.text(measure.model), _interval(measure), *values]
+        rows.append(cells[: len(header)])
+    title = f"On {held_out.source}"
+    if held_out.horizon is not None and BRIER in findings.measures:
+        time = quoted(held_out.data.target.name)
+        title += f", with risks up to {time} = {number(held_out.horizon)}"
+    return Section(title, rows, header)
 
 
-def _importance_section(findings: Findings, most: int) -> Section:
+def _interval(measure: Measure) -> str:
+    if np.isnan(measure.lower):
+        return ""
+    return f"{measure.text(measure.lower)} to {measure.text(measure.upper)}"
+
+
+def importance_section(findings: Findings, most: int) -> Section:
     basis = findings._plan.basis
     sizes = list(findings._coefficients.importance.items())[:most]
     is_plain = not (findings._plan.classes or findings._coefficients.ratio)
@@ -158,29 +123,35 @@ def _importance_section(findings: Findings, most: int) -> Section:
     )
 
 
-def _coefficient_section(findings: Findings) -> Section:
-    coefficients = findings._coefficients
-    caption = "In the columns' own units, and ranked by the effect of one standard deviation."
-    if any(column.kind == "category" for column in findings._plan.data.columns):
-        caption += " No level is a reference, so compare a level with the others of its column."
-        if coefficients.ratio and coefficients.bases:
-            caption += f" Its {coefficients.ratio} is against the commonest."
-    if coefficients.n_in_terms:
-        caption += " Curves and pairs have no one coefficient; --terms-table lists their values."
-    n_plain = len(coefficients.values) * (len(coefficients.names) - coefficients.n_in_terms)
-    if (count := np.count_nonzero(coefficients.are_listed)) < n_plain:
-        caption += f" The {n_plain - count:,} that are zero are not listed."
-    if count > _MOST_LISTED:
-        caption += f" These are the {_MOST_LISTED:,} largest of {count:,}; --json has them all."
-    return coefficients.section("Coefficients", _MOST_LISTED)._replace(caption=caption)
+def coefficient_section(findings: Findings, title: str, most: int) -> Section:
+    """Without the columns that have estimates of their own, which these could be taken for."""
+    estimated = unpenalized_columns(findings._plan) if findings._effects else []
+    return findings._coefficients.section(title, most, but=estimated)
 
 
-def _column_section(findings: Findings) -> Section:
-    schema = findings._plan.data.schema
-    table = schema.shown(_MOST_LISTED)
-    caption = "Each LIBSVM index is a number, and 0 where it is absent."
-    if schema.features:
-        caption = "A gap in a number becomes the median. In a category, it is a level."
-    if len(schema) > _MOST_LISTED:
-        caption += f" These are the first {_MOST_LISTED:,} of {len(schema):,} columns."
-    return Section("", list(zip(*table.values(), strict=True)), list(table), caption, is_text=True)
+def effect_section(findings: Findings, most: int) -> Section:
+    if (effects := findings._effects) is None:
+        return Section("", [])
+    ratio_name = findings._coefficients.ratio or effects.ratio
+    header = ["term", "estimate", "se", "95% interval", "p"]
+    if ratio_name:
+        header += [ratio_name, "95% interval"]
+    labels = [f" ({label})" for label in effects.classes] or [""]
+    names = [term + label for label in labels for term in effects.terms]
+    ends = effects.interval.reshape(-1, 2)
+    cells = map(_effect_cells, effects.coef.ravel(), effects.se.ravel(), ends, effects.p.ravel())
+    rows = [[name, *own][: len(header)] for name, own in zip(names[:most], cells, strict=False)]
+    remarks = [f"{effects.method}.", *effects.notes]
+    if len(names) > most:
+        remarks.append(f"These are the first {most:,} of {len(names):,}; --json has them all.")
+    title = f"Estimates{findings._coefficients.toward}"
+    return Section(title, rows, header, " ".join(remarks), prints_caption=True)
+
+
+@np.errstate(over="ignore")
+def _effect_cells(estimate: Any, se: Any, ends: np.ndarray, p: Any) -> list[str]:
+    """The last two are of the ratio."""
+    cells = [number(estimate), number(se), " to ".join(map(number, ends))]
+    cells.append("<0.001" if p < 0.001 else f"{p:.3f}")
+    cells += [ratio(np.exp(estimate)), " to ".join(map(ratio, np.exp(ends)))]
+    return ["not determined", *[""] * (len(cells) - 1)] if np.isnan(se) else cells

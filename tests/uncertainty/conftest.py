@@ -1,0 +1,1 @@
+from tests.cli.conftest import homes, regtune  # noqa: F401
