@@ -174,7 +174,7 @@ def report() -> None:
         hidden = "<style>main > :nth-child(2), main > :nth-child(3) { display: none }</style>"
         page.write_text(page.read_text("utf-8") + hidden, "utf-8")
         flags = ["--headless", "--disable-gpu", "--disable-background-networking"]
-        flags += ["--hide-scrollbars", "--window-size=1200,868", f"--user-data-dir={folder}"]
+        flags += ["--hide-scrollbars", "--window-size=1200,846", f"--user-data-dir={folder}"]
         if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium refuses root otherwise.
             flags.append("--no-sandbox")
         subprocess.run(["chromium", *flags, f"--screenshot={file}", page.as_uri()], check=True)
