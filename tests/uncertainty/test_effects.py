@@ -140,6 +140,20 @@ def test_columns_that_were_left_out_come_before_the_cards_and_money_has_its_sign
     assert "it is off by $" in cards(tmp_path / "report.html")
 
 
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"drop": "Age, in years"}, "'Age, in years'"),
+        ({"drop": "SIDE"}, "'side'"),
+        ({"features": "Age, in years", "categorical": "side"}, "all but 'Age, in years', 'side'"),
+    ],
+)
+def test_columns_that_were_left_out_have_the_tables_own_names(options, named, homes, tmp_path):
+    rows = homes.rename({"age": "Age, in years"})
+    fit(rows, "price", terms="linear", report=tmp_path / "report.html", **options)
+    assert f"Left out: {named} (on request)." in Page(tmp_path / "report.html").text
+
+
 def test_axes_show_millions_in_full(homes):
     analysis = fit(homes.with_columns(homes["price"] * 1e5), model="ridge")
     table = analysis.predictions()

@@ -68,6 +68,8 @@ class Dataset(Stored):
         The cells of the dates that are no features, but may become terms.
     last_known : ndarray or None
         With `times`: what y would be if it had not changed since the time before.
+    roles : Roles or None
+        Those that a table was read by, in its own names.
     """
 
     X: Any
@@ -86,6 +88,7 @@ class Dataset(Stored):
     dates: pl.DataFrame | None = None
     calendar: pl.DataFrame | None = None
     last_known: np.ndarray | None = None
+    roles: Roles | None = None
 
     def _from_version_1(self, state: State) -> State:
         target = replace(state.pop("target"), role=TARGET)
@@ -208,7 +211,9 @@ def read_table(
         encoding=table.code_page,
         **{name: getattr(options, name) for name in REMEMBERED},
     )
-    data = Dataset(X, y, schema, origin, table.description, lines=frame.lines, **by_row)
+    data = Dataset(
+        X, y, schema, origin, table.description, lines=frame.lines, roles=roles, **by_row
+    )
     return data if data.times is None else data.take(np.argsort(data.times, kind="stable"))
 
 

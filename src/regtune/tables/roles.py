@@ -73,10 +73,14 @@ class Roles:
         _check_conflicts({role: [name] for role, name in single.items()} | several)
         return Roles(**single, **several, ordered=ordered)  # type: ignore[arg-type]
 
+    def chosen(self) -> list[str]:
+        """Return the columns that are named as features, of whatever kind."""
+        return list(dict.fromkeys([*self.features, *self.categorical, *self.text]))
+
     def candidates(self, columns: Sequence[str]) -> list[str]:
         """Return the columns that may become features, in the table's order."""
         taken = {*self.special(), *self.drop}
-        wanted = {*self.features, *self.categorical, *self.text} if self.features else set(columns)
+        wanted = set(self.chosen() if self.features else columns)
         return [name for name in columns if name in wanted and name not in taken]
 
 

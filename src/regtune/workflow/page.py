@@ -55,15 +55,16 @@ def page(findings: Findings, advice: list[Advice]) -> Page:
 
 
 def _left_out(findings: Findings) -> Iterator[str]:
-    plan = findings._plan
+    data = findings._plan.data
     names: dict[str, list[str]] = {}
-    for column in plan.data.schema.others:
+    for column in data.schema.others:
         if column.role == LEFT_OUT:
             names.setdefault(column.reason, []).append(column.name)
     parts = [f"{listed(names[reason], _MOST_LEFT_OUT)} ({reason})" for reason in names]
-    for start, given in (("", plan.options.drop), ("all but ", plan.options.features)):
-        if named := [name.strip() for item in given or () for name in item.split(",")]:
-            parts.append(f"{start}{listed(named, _MOST_LEFT_OUT)} (on request)")
+    if data.roles and data.roles.drop:
+        parts.append(f"{listed(data.roles.drop, _MOST_LEFT_OUT)} (on request)")
+    if data.roles and data.roles.features:
+        parts.append(f"all but {listed(data.roles.chosen(), _MOST_LEFT_OUT)} (on request)")
     if parts:
         yield f"Left out: {'; '.join(parts)}."
 
