@@ -87,6 +87,33 @@ FURTHER = [
     Table("fpp3/us_change", "Consumption", date="Quarter"),
     Table("AER/Guns", "violent", (("time", "year"),), ("murder", "robbery"), date="year"),
 ]
+
+
+def _timed(source: str, target: str, time: str, *dropped: str, n_rows: int | None = None) -> Table:
+    return Table(source, target, (("time", time),), dropped, date=time, n_rows=n_rows)
+
+
+#: A series has few periods, so it takes many series to tell a bias from luck.
+OVER_TIME = [
+    _timed("AER/OECDGas", "gas", "year"),
+    _timed("carData/Vocab", "vocabulary", "year", n_rows=6_000),
+    _timed("causaldata/texas", "bmprison", "year", "wmprison"),
+    _timed("stevedata/CFT15", "vote", "year"),
+    _timed("stevedata/commodity_prices", "coffee_arabica", "date"),
+    _timed("stevedata/pwt_sample", "labsh", "year", "isocode"),
+    _timed("wooldridge/cement", "ipcem", "year"),
+    _timed("dplyr/storms", "wind", "year", "category", "name", n_rows=5_000),
+    _timed("Stat2Data/Marathon", "Miles", "Date", "Time", "Pace", "TimeMin", "Short"),
+    _timed("AER/USSeatBelts", "fatalities", "year"),
+    _timed("Ecdat/Produc", "unemp", "year"),
+    _timed("ggplot2/txhousing", "median", "date", "volume"),
+    _timed("Stat2Data/GrinnellHouses", "SalePrice", "Date", "SPLPPct", "Address", "CostPerSqFt"),
+    _timed("stevedata/PPGE", "govtspendgdp", "year", "iso3c"),
+    _timed("ISLR/Weekly", "Today", "Year", "Direction"),
+    _timed("dslabs/gapminder", "infant_mortality", "year"),
+    _timed("DAAG/bomregions", "mdbRain", "Year"),
+    _timed("wooldridge/nyse", "return", "t", "price"),
+]
 #: Of the health insurance experiment's many outcomes, only what was known at enrolment.
 _KNOWN_BEFORE = {
     "sampleSelection/RandHIE": (
@@ -193,6 +220,7 @@ PARTS = {
     "effects": effects,
     "tuned-on": lambda: _predictions(TUNED_ON),
     "further": lambda: _predictions(FURTHER),
+    "over-time": lambda: _predictions(OVER_TIME),
     "measures": measures,
 }
 
