@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 import regtune
-from regtune.evaluation.effects import LEFTOVER
+from regtune.evaluation.effects import RESIDUAL_CONFOUNDING
 
 
 class Design(NamedTuple):
@@ -91,5 +91,5 @@ def coverage(design: Design, model: str, n_rows: int, seeds: range) -> Shares:
     for seed in seeds:
         found = regtune.infer(estimator, *simulate(design, model, n_rows, seed), columns=0)
         lower, upper = found.interval[0]
-        results.append((lower <= effect <= upper, LEFTOVER in found.notes))
+        results.append((lower <= effect <= upper, RESIDUAL_CONFOUNDING in found.notes))
     return Shares(*np.mean(results, axis=0))

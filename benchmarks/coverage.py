@@ -46,8 +46,15 @@ class Table(NamedTuple):
 
     def describe(self) -> str:
         parts = [f"`{name}={value}`" for name, value in self.options]
-        parts += ["new subjects"] * bool(self.subject) + ["later rows"] * bool(self.date)
+        if self.subject:
+            parts.append("new subjects")
+        if self.date:
+            parts.append("later rows")
         return ", ".join([f"{self.source.split('/')[1]}, {self.target}", *parts])
+
+
+def _timed(source: str, target: str, time: str, *dropped: str, n_rows: int | None = None) -> Table:
+    return Table(source, target, (("time", time),), dropped, date=time, n_rows=n_rows)
 
 
 _POISSON = (("model", "poisson"),)
@@ -70,8 +77,8 @@ TUNED_ON = [
     Table("AER/PSID7682", "wage", subject="id"),
     Table("modeldata/hotel_rates", "avg_price_per_room", date="arrival_date", n_rows=6_000),
     Table("ggplot2/economics", "unemploy", date="date"),
-    Table("Ecdat/Cigar", "sales", (("time", "year"),), date="year"),
-    Table("gapminder/gapminder", "lifeExp", (("time", "year"),), date="year"),
+    _timed("Ecdat/Cigar", "sales", "year"),
+    _timed("gapminder/gapminder", "lifeExp", "year"),
 ]
 FURTHER = [
     Table("AER/CPS1988", "wage", n_rows=8_000),
@@ -85,14 +92,8 @@ FURTHER = [
     Table("nlme/MathAchieve", "MathAch", (("group", "School"),), subject="School"),
     Table("modeldata/Chicago", "ridership", date="date"),
     Table("fpp3/us_change", "Consumption", date="Quarter"),
-    Table("AER/Guns", "violent", (("time", "year"),), ("murder", "robbery"), date="year"),
+    _timed("AER/Guns", "violent", "year", "murder", "robbery"),
 ]
-
-
-def _timed(source: str, target: str, time: str, *dropped: str, n_rows: int | None = None) -> Table:
-    return Table(source, target, (("time", time),), dropped, date=time, n_rows=n_rows)
-
-
 #: A series has few periods, so it takes many series to tell a bias from luck.
 OVER_TIME = [
     _timed("AER/OECDGas", "gas", "year"),

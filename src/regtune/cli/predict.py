@@ -60,8 +60,7 @@ def run_predict(
 ) -> None:
     check_outputs({"--out": out}, [source, model_file])
     model = load(model_file)
-    for problem in _problems(model, wanted):
-        raise ValueError(problem)
+    _check_wanted(model, wanted)
 
     with (
         printing_notes() as notes,
@@ -84,24 +83,26 @@ def run_predict(
         notes += _beyond_follow_up(model, wanted.times)
 
 
-def _problems(model: Any, wanted: Wanted) -> Iterator[str]:
+def _check_wanted(model: Any, wanted: Wanted) -> None:
     has_probabilities = hasattr(model, "predict_proba")
     if wanted.proba and not has_probabilities:
-        yield "--proba needs a logistic model; this one gives no probabilities"
+        raise ValueError("--proba needs a logistic model; this one gives no probabilities")
     if wanted.threshold is not None:
         if not has_probabilities or len(model.classes_) != 2:
-            yield "--threshold needs a logistic model of two classes"
+            raise ValueError("--threshold needs a logistic model of two classes")
         if not 0 <= wanted.threshold <= 1:
-            yield f"--threshold is a probability from 0 to 1, not {wanted.threshold:g}"
+            raise ValueError(f"--threshold is a probability from 0 to 1, not {wanted.threshold:g}")
     if wanted.interval is not None and not 0 < wanted.interval < 1:
-        yield f"--interval is a probability between 0 and 1, such as 0.9, not {wanted.interval:g}"
+        raise ValueError(
+            f"--interval is a probability between 0 and 1, such as 0.9, not {wanted.interval:g}"
+        )
     if wanted.times and not hasattr(last_step(model), "predict_survival"):
-        yield "--times needs a model of survival; this one gives no curves"
+        raise ValueError("--times needs a model of survival; this one gives no curves")
     if not isinstance(model, TableModel):
         if wanted.explain:
-            yield "--explain needs a model that regtune fit made of a table"
+            raise ValueError("--explain needs a model that regtune fit made of a table")
         if wanted.interval is not None:
-            yield "--interval needs a model that regtune fit made of a table"
+            raise ValueError("--interval needs a model that regtune fit made of a table")
 
 
 def _beyond_follow_up(model: Any, times: dict[str, float]) -> Iterator[str]:

@@ -128,7 +128,8 @@ class Estimates:
     ) -> Inference:
         """Of some columns, or of all and the intercept."""
         terms = self._all_terms() if columns is None else columns
-        df = df_residual = self._df_residual(are_copies)
+        df_residual = self._df_residual(are_copies)
+        df = df_residual
         method = "Robust standard errors"
         notes = []
         if clusters is not None:

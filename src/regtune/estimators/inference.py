@@ -74,8 +74,8 @@ class Inference(Result):
     def __post_init__(self) -> None:
         with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit.
             t = self.coef / self.se
-        reach = self.se * special.stdtrit(self.df, (1 + self.level) / 2)
-        interval = np.stack([self.coef - reach, self.coef + reach], axis=-1)
+        margin = self.se * special.stdtrit(self.df, (1 + self.level) / 2)
+        interval = np.stack([self.coef - margin, self.coef + margin], axis=-1)
         vars(self).update(t=t, p=2 * special.stdtr(self.df, -np.abs(t)), interval=interval)
         super().__post_init__()
 

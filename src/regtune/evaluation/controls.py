@@ -76,7 +76,7 @@ class ForwardSelection:
             chosen = np.append(chosen, entering)
         return np.append(kept, chosen)
 
-    def p_of_leftover_confounding(self, controls: Indices) -> float:
+    def p_of_residual_confounding(self, controls: Indices) -> float:
         """Whether the candidates that were left out matter together, though none does alone.
 
         It tests their sum, each weighted by its slope for a treatment, as a further control. That
@@ -105,7 +105,9 @@ class ForwardSelection:
         leading = leading[statistics[leading] > threshold]
         if not len(leading):
             return leading
-        robust = joint(lambda each: each.robust_statistics(self._picking(leading), self.clusters))
+        robust = joint(
+            lambda each: each.robust_statistics(self._unit_vectors(leading), self.clusters)
+        )
         best = np.argsort(-robust)[:count]
         return leading[best[robust[best] > threshold]]
 
@@ -124,10 +126,10 @@ class ForwardSelection:
             return
         weight = self.rows.data.weight
         projection = _Projection.on(self._matrix, weight, controls)
-        for residual in projection.residuals(self._picking(self.treatments)):
+        for residual in projection.residuals(self._unit_vectors(self.treatments)):
             yield _Regression(projection, weight * residual)
 
-    def _picking(self, columns: Indices) -> Floats:
+    def _unit_vectors(self, columns: Indices) -> Floats:
         """Each column as a combination of them all, and the constant."""
         return np.equal.outer(columns, np.arange(len(self.candidates) + 1)) * 1.0
 

@@ -21,6 +21,7 @@ from regtune.estimators.estimates import Estimates, check_regular
 from regtune.estimators.inference import WEIGHT_READINGS, Inference, check_observations
 from regtune.estimators.regression import LinearRegression, Ridge
 from regtune.evaluation.controls import ForwardSelection, fit_columns
+from regtune.families.survival_curves import EVENT
 from regtune.tuning.twins.base import TunedModel
 
 #: Of a fit without a penalty. Their Hessian takes 200 MB, and a minute to decompose.
@@ -35,8 +36,8 @@ _EVENTS_PER_CONTROL = 10
 _COST_OF_CHANCE = 15
 #: Selection ends at so many events for each control.
 _FEWEST_EVENTS = 3
-_LEFTOVER_LEVEL = 0.01
-LEFTOVER = (
+_CONFOUNDING_LEVEL = 0.01
+RESIDUAL_CONFOUNDING = (
     "The controls that were left out seem to matter together, and would then leave a bias that the "
     "intervals do not show."
 )
@@ -179,8 +180,8 @@ def _controls(selection: ForwardSelection, free: Indices) -> tuple[Indices, list
     controls = selection.run(free, np.sqrt(n_independent) / _COST_OF_CHANCE, most)
     notes = [f"Adjusted for {len(controls):,} of the {total}, chosen by double selection."]
     is_cut_short = len(controls) - len(free) >= most and most < len(candidates)
-    if is_cut_short or selection.p_of_leftover_confounding(controls) < _LEFTOVER_LEVEL:
-        notes.append(LEFTOVER)
+    if is_cut_short or selection.p_of_residual_confounding(controls) < _CONFOUNDING_LEVEL:
+        notes.append(RESIDUAL_CONFOUNDING)
     return controls, notes
 
 
@@ -188,7 +189,7 @@ def _count_events(rows: Rows) -> int:
     """The rows that carry the information: events, or else those without the commonest outcome."""
     y = rows.data.y[rows.rows]
     if rows.data.is_one_outcome:
-        return int(np.count_nonzero(y[:, 0]))
+        return int(np.count_nonzero(y[:, EVENT]))
     return int(len(y) - np.unique(y, axis=0, return_counts=True)[1].max() + 1)
 
 
@@ -265,5 +266,6 @@ def _check_roles(final: Any, by_row: dict[str, Any]) -> None:
         "offset": getattr(final, "uses_offset_", False),
         "strata": getattr(final, "strata_", None) is not None,
     }
-    for name in (name for name in was_used if was_used[name] and by_row[name] is None):
-        raise ValueError(f"estimator was fitted with {name}=, so infer needs that too.")
+    for name in was_used:
+        if was_used[name] and by_row[name] is None:
+            raise ValueError(f"estimator was fitted with {name}=, so infer needs that too.")

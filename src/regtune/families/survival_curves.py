@@ -1,6 +1,6 @@
 """Survival curves, and the Brier score of a predicted risk where some times are censored.
 
-The columns of y are Cox's: event, stop, start and stratum. Every row is at risk from the beginning.
+Every row is at risk from the beginning.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,8 @@ import numpy as np
 
 from regtune.common.arrays import Floats, quotient
 
+#: The columns of y, which are those of Cox's family.
+EVENT, STOP, START, STRATUM = range(4)
 #: The integrated Brier score is the mean over the times at these quantiles of the follow-up.
 _JUDGED_QUANTILES = np.linspace(0.1, 0.9, 9)
 
@@ -32,8 +34,8 @@ def kaplan_meier(y: Floats, weight: Floats, of_censoring: bool = False) -> StepF
     >>> kaplan_meier(np.array([[1, 2.0], [0, 3.0], [1, 4.0], [1, 5.0]]), np.ones(4)).values.tolist()
     [1.0, 0.75, 0.75, 0.375, 0.0]
     """
-    times, place = np.unique(y[:, 1], return_inverse=True)
-    events = np.bincount(place, weight * y[:, 0])
+    times, place = np.unique(y[:, STOP], return_inverse=True)
+    events = np.bincount(place, weight * y[:, EVENT])
     ending = np.bincount(place, weight)
     at_risk = np.cumsum(ending[::-1])[::-1]
     if of_censoring:
@@ -56,8 +58,8 @@ class Cohort(NamedTuple):
         It is NaN in a stratum that these lack.
         """
         log_hazard = np.full((*f.shape, len(times)), np.nan)
-        for stratum in np.intersect1d(strata, self.y[self.weight > 0, 3]):
-            own = (self.y[:, 3] == stratum) & (self.weight > 0)
+        for stratum in np.intersect1d(strata, self.y[self.weight > 0, STRATUM]):
+            own = (self.y[:, STRATUM] == stratum) & (self.weight > 0)
             baseline = _log_baseline(self.y[own], self.weight[own], self.f[own], times)
             log_hazard[strata == stratum] = f[strata == stratum, :, None] + baseline.T
         with np.errstate(over="ignore"):
@@ -65,12 +67,15 @@ class Cohort(NamedTuple):
 
 
 def _log_baseline(y: Floats, weight: Floats, f: Floats, times: Floats) -> Floats:
-    """The logarithm of the cumulative hazard at f = 0, as (times, models)."""
-    order = np.argsort(y[:, 1])
-    event, stop = y[order, :2].T
+    """The logarithm of the cumulative hazard at f = 0, as (times, models).
+
+    Without late entry one running sum gives the risk sets, in half the time of `Cox.log_hazard`.
+    """
+    order = np.argsort(y[:, STOP])
+    stop = y[order, STOP]
     log_weight = np.log(weight[order])[:, None]
     at_risk = np.logaddexp.accumulate((f[order] + log_weight)[::-1])[::-1]
-    events = np.flatnonzero(event)
+    events = np.flatnonzero(y[order, EVENT])
     steps = log_weight[events] - at_risk[np.searchsorted(stop, stop[events])]
     totals = np.logaddexp.accumulate(np.vstack([np.full(f.shape[1], -np.inf), steps]))
     return StepFunction(stop[events], totals).at(times)
@@ -89,8 +94,8 @@ class Status(NamedTuple):
     @staticmethod
     def at(times: Floats, y: Floats, weight: Floats) -> "Status":
         uncensored = kaplan_meier(y, weight, of_censoring=True)
-        stop = y[:, 1:2]
-        has_event = y[:, :1] * (stop <= times)
+        stop = y[:, [STOP]]
+        has_event = y[:, [EVENT]] * (stop <= times)
         chance = uncensored.just_before(np.minimum(stop, times))
         is_known = (has_event > 0) | (stop >= times)
         factor = quotient(is_known, chance)
@@ -102,10 +107,10 @@ def added_brier_score(y: Floats, weight: Floats, before: Floats, f: Floats) -> F
 
     Those of `before` give the baseline hazard. `f` is (rows, models).
     """
-    if np.isfinite(y[:, 2]).any():
+    if np.isfinite(y[:, START]).any():
         raise ValueError("The Brier score needs rows that are followed from time 0, with no start.")
-    times = np.quantile(y[:, 1], _JUDGED_QUANTILES, weights=weight, method="inverted_cdf")
+    times = np.quantile(y[:, STOP], _JUDGED_QUANTILES, weights=weight, method="inverted_cdf")
     is_new = weight > before
     has_event, known = (each[is_new, None] for each in Status.at(times, y, weight))
-    risk = 1 - Cohort(y, before, f).survival(f[is_new], y[is_new, 3], times)
+    risk = 1 - Cohort(y, before, f).survival(f[is_new], y[is_new, STRATUM], times)
     return np.nansum(known * np.square(has_event - risk), axis=0).mean(axis=1)

@@ -241,7 +241,7 @@ def _clues(training: Training, names: Sequence[str], left_out: Sequence[Column])
     roles = training.roles
     reasons = {column.name: column.reason for column in left_out}
     # A column that the user has declared is meant as a feature, and is no clue to anything.
-    clues = {*reasons, *keys_by_name(names)} - {*roles.features, *roles.categorical, *roles.text}
+    clues = {*reasons, *keys_by_name(names)} - set(roles.chosen())
     keys = [training.frame[name] for name in names if name in clues]
     return {
         "identifiers": identifiers_among(keys, reasons, training.reader),

@@ -1,7 +1,7 @@
 """Choosing the features among a training table's columns, and saying what was made of them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -189,10 +189,15 @@ def _why_not_number(
     return "row numbers" if count_the_rows(numbers) else None
 
 
-def left_out_notes(left_out: Sequence[Column]) -> list[str]:
+def names_by_reason(left_out: Iterable[Column]) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     for column in left_out:
         names.setdefault(column.reason, []).append(column.name)
+    return names
+
+
+def left_out_notes(left_out: Sequence[Column]) -> list[str]:
+    names = names_by_reason(left_out)
     return [f"Left out as {why}: {listed(names[why])}.{_ADVICE.get(why, '')}" for why in names]
 
 

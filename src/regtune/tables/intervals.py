@@ -37,6 +37,8 @@ _OUTLYING = 10
 _SHIFTS = (0.05, 0.25, 0.5, 0.9)
 #: The standard deviation of Student's t at the usual five periods, which is all that shows a drift.
 _NEXT_DRIFT = 1.3
+#: So that the highest level that the errors allow is not itself refused.
+_ROUNDING = 1e-9
 _GAMMA = Model(Gamma())
 
 
@@ -84,7 +86,9 @@ class Scale:
 
         shift = None
         if is_amount:
-            shifts = [0.0] * bool(ends[0] > 0) + [*np.quantile(predicted[predicted > 0], _SHIFTS)]
+            shifts = [*np.quantile(predicted[predicted > 0], _SHIFTS)]
+            if predicted.min() > 0:
+                shifts.insert(0, 0.0)
             shift = float(min(shifts, key=lambda each: _deviance(on(_size(predicted, each)))))
         rows = on(side_by_side(_size(predicted, shift), X))
         selection = ForwardSelection(
@@ -161,7 +165,7 @@ class Errors:
     def interval(self, predicted: Floats, X: Any, level: float) -> Floats:
         """Each side misses equally often, unless the zeros alone are more than its share."""
         miss = (1 - level) / 2
-        if miss < self.tail * (1 - 1e-9):
+        if miss < self.tail * (1 - _ROUNDING):
             highest = np.floor(1000 * (1 - 2 * self.tail)) / 1000
             raise ValueError(
                 f"level must be at most {highest:g} for this model: it has too few held-out errors "

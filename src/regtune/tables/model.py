@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from regtune.common.results import make_frame
 from regtune.data.inputs import library_of
 from regtune.estimators.arguments import check_number
-from regtune.estimators.pipelines import earlier_steps, transform
+from regtune.estimators.pipelines import earlier_steps, last_step, transform
 from regtune.files.frames import Frame
 from regtune.tables.columns import Column
 from regtune.tables.intervals import Errors
@@ -83,10 +83,6 @@ class TableModel(Pipeline):
             check_is_fitted(encoder)
         return Schema(encoder.columns_, tuple(self.other_columns), tuple(encoder.missing))
 
-    @property
-    def _last(self) -> Any:
-        return self.steps[-1][1]
-
     def __getitem__(self, index: Any) -> Any:
         """A part of the steps knows nothing of the table, so it is a plain `Pipeline`."""
         return Pipeline(self.steps, memory=self.memory, verbose=self.verbose)[index]
@@ -105,27 +101,27 @@ class TableModel(Pipeline):
 
     def predict(self, X: Any, **by_row: Any) -> Any:
         """Predict each row, as a number or as a label of the target's own type."""
-        return self._apply(self._last.predict, X, by_row)
+        return self._apply(last_step(self).predict, X, by_row)
 
     @available_if(_last_step_has("predict_proba"))
     def predict_proba(self, X: Any, **by_row: Any) -> Any:
         """The probability of each of `classes_`."""
-        return self._apply(self._last.predict_proba, X, by_row)
+        return self._apply(last_step(self).predict_proba, X, by_row)
 
     @available_if(_last_step_has("predict_log_proba"))
     def predict_log_proba(self, X: Any, **by_row: Any) -> Any:
         """The logarithm of `predict_proba`."""
-        return self._apply(self._last.predict_log_proba, X, by_row)
+        return self._apply(last_step(self).predict_log_proba, X, by_row)
 
     @available_if(_last_step_has("decision_function"))
     def decision_function(self, X: Any, **by_row: Any) -> Any:
         """The linear score of each class."""
-        return self._apply(self._last.decision_function, X, by_row)
+        return self._apply(last_step(self).decision_function, X, by_row)
 
     @available_if(_last_step_has("predict_survival"))
     def predict_survival(self, X: Any, times: Any, **by_row: Any) -> Any:
         """The probability that each row has had no event up to each time, as (rows, times)."""
-        return self._apply(self._last.predict_survival, X, by_row, times, with_strata=True)
+        return self._apply(last_step(self).predict_survival, X, by_row, times, with_strata=True)
 
     def predict_interval(self, X: Any, level: float = 0.9, **by_row: Any) -> Any:
         """The range in which each row's target lies with that probability, as (rows, 2).
@@ -134,7 +130,7 @@ class TableModel(Pipeline):
         errors. For a target that is never negative, neither is the range.
         """
         level = check_number(level, "level", 0, 1)
-        estimator = self._last
+        estimator = last_step(self)
         if hasattr(estimator, "classes_") or hasattr(estimator, "predict_survival"):
             raise ValueError(
                 "intervals are for a number, a count or an amount; this model gives none"
@@ -168,13 +164,13 @@ class TableModel(Pipeline):
 
     def lookups(self) -> LookUps:
         """The model as a table for each term, as `Analysis.terms` lists them."""
-        return LookUps.of(self.steps[0][1], self._last)
+        return LookUps.of(self.steps[0][1], last_step(self))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **by_row: Any) -> float:
         """The last step's score."""
         values, by_row = self._read(X, by_row, with_strata=True)
         matrix = transform(earlier_steps(self), values)
-        return float(self._last.score(matrix, y, sample_weight, **by_row))
+        return float(last_step(self).score(matrix, y, sample_weight, **by_row))
 
     def _apply(
         self,

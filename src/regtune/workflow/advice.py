@@ -28,20 +28,26 @@ _OUTLYING = 1 / 3
 _TOLERATED_RATIO = 1.05
 _TOLERATED_SLOPE = 1.1
 
+LEAK = "leak"
+LAST_VALUE = "last value"
+MISCALIBRATION = "miscalibration"
+
 
 class Advice(NamedTuple):
     #: For whoever ran the fit, in the field's words and with the flag that helps.
     note: str
     #: For whoever is handed the report, with neither.
     plain: str
+    #: One of the above, if it also bears on whether the model is any good.
+    concern: str | None = None
 
 
 def advise(findings: Findings) -> list[Advice]:
     checks = [
         _against_a_constant,
-        suspect_leak,
-        against_the_last_value,
-        miscalibration,
+        _suspect_leak,
+        _against_the_last_value,
+        _miscalibration,
         _bends,
         _edge,
     ]
@@ -63,7 +69,7 @@ def _against_a_constant(findings: Findings) -> Iterator[Advice]:
         )
 
 
-def suspect_leak(findings: Findings) -> Iterator[Advice]:
+def _suspect_leak(findings: Findings) -> Iterator[Advice]:
     score, baseline, is_noise = findings._verdict
     shares = [score.error_left(baseline)]
     if "accuracy" in findings.measures:  # A log loss stays above 0 where every row is right.
@@ -77,10 +83,11 @@ def suspect_leak(findings: Findings) -> Iterator[Advice]:
             f"Check {listed(suspects)}. A column that is worked out from "
             f"{quoted(findings._plan.data.target.name)}, or known only afterwards, must be "
             "left out.",
+            LEAK,
         )
 
 
-def against_the_last_value(findings: Findings) -> Iterator[Advice]:
+def _against_the_last_value(findings: Findings) -> Iterator[Advice]:
     held = findings._validated or findings._held_out
     if held is None or held.data.last_known is None:
         return
@@ -94,10 +101,11 @@ def against_the_last_value(findings: Findings) -> Iterator[Advice]:
             "in time, add it as a column.",
             f"If the last known {target} is at hand when you predict, give it to the model as a "
             "column of its own.",
+            LAST_VALUE,
         )
 
 
-def miscalibration(findings: Findings) -> Iterator[Advice]:
+def _miscalibration(findings: Findings) -> Iterator[Advice]:
     held = findings._held_out
     if held is None:
         return
@@ -121,6 +129,7 @@ def miscalibration(findings: Findings) -> Iterator[Advice]:
                 f"Its predictions{of_what} run too {'low' if ratio.model > 1 else 'high'}: what "
                 f"happened was {ratio.model:.2f} times what it expected. Correct that before you "
                 "use its numbers.",
+                MISCALIBRATION,
             )
     slope = measures.get(SLOPE)
     if slope and _is_off(slope, _TOLERATED_SLOPE) and not findings._verdict.is_noise:
@@ -128,6 +137,7 @@ def miscalibration(findings: Findings) -> Iterator[Advice]:
         yield Advice(
             f"{start} the slope is {_with_interval(slope)}, so the predictions are {how}. {remedy}",
             f"Its high and low predictions lie {how}. Trust their order more than their size.",
+            MISCALIBRATION,
         )
 
 
@@ -193,7 +203,7 @@ def _outlier(findings: Findings) -> Iterator[Advice]:
     if held is None or "R²" not in findings.measures or len(held.f) < _ENOUGH_ROWS:
         return
     predicted = held.predicted()
-    is_exact = findings.measures["R²"][0] > 1 - _NEARLY_PERFECT
+    is_exact = findings._measures["R²"].model > 1 - _NEARLY_PERFECT
     squares = held.weights * (held.actual - predicted) ** 2
     if squares[k := squares.argmax()] > _OUTLYING * squares.sum() and not is_exact:
         line = held.table()["line"][k]

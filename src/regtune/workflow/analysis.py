@@ -15,7 +15,6 @@ from regtune.persistence.migration import upgrade_model
 from regtune.tables import TableModel
 from regtune.tables.columns import LEFT_OUT
 from regtune.workflow.advice import Advice, advise
-from regtune.workflow.calibration import deciles
 from regtune.workflow.display import Section
 from regtune.workflow.effects import estimate_effects
 from regtune.workflow.findings import Findings
@@ -100,7 +99,7 @@ class Analysis(Findings, Stored):
                 "calibration() needs held-out predictions of a number, of survival, or of the "
                 "probability of two classes"
             )
-        return make_frame(deciles(self._held_out), self._plan.library)
+        return make_frame(self._deciles, self._plan.library)
 
     def coefficients(self) -> Any:
         """Return a frame of the coefficients, the largest effect first.

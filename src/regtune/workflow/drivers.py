@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from regtune.common.wording import counted, listed, quoted
-from regtune.evaluation.effects import LEFTOVER
+from regtune.evaluation.effects import RESIDUAL_CONFOUNDING
 from regtune.tables.calendar import as_text
 from regtune.tables.lookup import GAP_LEVEL
 from regtune.tables.matrix import MISSING
@@ -51,7 +51,7 @@ def drivers(findings: Findings) -> Iterator[str]:
     estimated = unpenalized_columns(findings._plan)
     if estimated:
         yield from islice(_estimated_effects(findings), _MOST_EFFECTS)
-        if findings._effects and LEFTOVER in findings._effects.notes:
+        if findings._effects and RESIDUAL_CONFOUNDING in findings._effects.notes:
             yield "That may be off, since more columns seem to matter than the rows can allow for."
     if not coefficients.importance:
         yield "Nothing: the model uses no column."

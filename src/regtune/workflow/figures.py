@@ -17,7 +17,7 @@ from regtune.evaluation.geometry import ridge_spectrum
 from regtune.tables.statistics import column_mean
 from regtune.tuning.result import Tuning
 from regtune.tuning.study import ScalingStudy
-from regtune.workflow.calibration import BRIER, GINI, deciles, exposures
+from regtune.workflow.calibration import BRIER, GINI, exposures
 from regtune.workflow.effects import unpenalized_columns
 from regtune.workflow.findings import Findings
 from regtune.workflow.held_out import HeldOut
@@ -111,7 +111,7 @@ def _held_out_pictures(held: HeldOut, findings: Findings) -> Iterator[Picture]:
     predicted = held.estimator._predict_from(held.f)
     weights = held.data.weights
     if GINI in findings.measures:
-        table = deciles(held)
+        table = findings._deciles
         rates = (table[name] / table["exposure"] for name in ("actual", "expected"))
         unit = "row" if (exposures(held) == 1).all() else "unit of exposure"
         caption = f"The mean for a {unit}, in ten groups from the lowest prediction to the highest."

@@ -9,6 +9,7 @@ from typing import Any
 from regtune.estimators.inference import Inference
 from regtune.tables.values import Values
 from regtune.tuning.result import Tuning
+from regtune.workflow.calibration import deciles
 from regtune.workflow.coefficients import Coefficients
 from regtune.workflow.contest import Outcome
 from regtune.workflow.held_out import HeldOut, Measure
@@ -49,6 +50,11 @@ class Findings:
     @cached_property
     def _measures(self) -> dict[str, Measure]:
         return measures_of(self._held_out) if self._held_out else {}
+
+    @cached_property
+    def _deciles(self) -> dict[str, Any]:
+        assert self._held_out is not None
+        return deciles(self._held_out)
 
     @property
     def measures(self) -> dict[str, tuple[float, float]]:

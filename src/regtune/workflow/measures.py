@@ -22,6 +22,7 @@ _MOST_CLASSES = 20
 #: so beyond so many of those, where the intervals are short anyway, it takes fewer.
 _BLOCKS = (5, 20)
 _CHEAP_PREDICTIONS = 5_000
+_LEVEL = 0.95
 _MAY_BE_NEGATIVE = ("R²", GINI)
 
 
@@ -51,8 +52,9 @@ def _blocks(held: HeldOut) -> list[np.ndarray]:
     if clusters is not None:
         units = np.unique(clusters[rows], return_inverse=True)[1]
     n_units = units.max() + 1
-    affordable = _BLOCKS[1] * np.sqrt(_CHEAP_PREDICTIONS / held.f.size)
-    count = min(int(np.clip(affordable, *_BLOCKS)), n_units)
+    fewest, most = _BLOCKS
+    affordable = most * np.sqrt(_CHEAP_PREDICTIONS / held.f.size)
+    count = min(int(np.clip(affordable, fewest, most)), n_units)
     block = np.full(len(held.f), -1)
     block[rows] = np.random.default_rng(0).permutation(n_units)[units] % count
     return [block == k for k in range(count if count > 1 else 0)]
@@ -69,7 +71,7 @@ def _with_interval(measure: Measure, replicates: list[float], may_be_negative: b
         return measure
     se = np.sqrt((count - 1) * np.var(replicates))
     with np.errstate(over="ignore"):
-        factor = float(np.exp(special.stdtrit(count - 1, 0.975) * se / distance))
+        factor = float(np.exp(special.stdtrit(count - 1, (1 + _LEVEL) / 2) * se / distance))
     if not measure.is_share:
         return measure._replace(lower=distance / factor, upper=distance * factor)
     lower = max(1 - distance * factor, -np.inf if may_be_negative else 0.0)
@@ -107,7 +109,8 @@ def _classes(held: HeldOut) -> dict[str, Measure]:
     y = held.actual
     weights = held.weights
     classes = held.estimator.classes_.tolist()
-    members = {k: rows for k, label in enumerate(classes) if weights[rows := y == label].any()}
+    by_class = (y == label for label in classes)
+    members = {k: rows for k, rows in enumerate(by_class) if weights[rows].any()}
     found = {"accuracy": held.scored(lambda p: held.average(p == y), True)}
     found["AUC"] = _mean_of(*_areas(held))
     for k in sorted(sorted(members, key=lambda k: -weights[members[k]].sum())[:_MOST_CLASSES]):

@@ -6,9 +6,10 @@ import numpy as np
 
 from regtune.common.wording import counted, listed
 from regtune.tables.columns import LEFT_OUT
+from regtune.tables.features import names_by_reason
 from regtune.workflow import summary
 from regtune.workflow.advice import Advice
-from regtune.workflow.calibration import BRIER, GINI, OBSERVED_TO_EXPECTED, deciles
+from regtune.workflow.calibration import BRIER, GINI, OBSERVED_TO_EXPECTED
 from regtune.workflow.display import Section, number
 from regtune.workflow.drivers import describe_terms, drivers
 from regtune.workflow.figures import fit_pictures
@@ -34,7 +35,7 @@ def page(findings: Findings, advice: list[Advice]) -> Page:
         subtitle="; ".join([plan.recipe.describe(), *terms, counted(plan.n_rows, "row")]),
         remarks=list(_left_out(findings)),
         answers={
-            QUALITY: list(quality(findings)),
+            QUALITY: list(quality(findings, advice)),
             DRIVERS: list(drivers(findings)),
             NEXT: [each.plain for each in advice] or [_NOTHING_TO_ADVISE],
         },
@@ -56,10 +57,7 @@ def page(findings: Findings, advice: list[Advice]) -> Page:
 
 def _left_out(findings: Findings) -> Iterator[str]:
     data = findings._plan.data
-    names: dict[str, list[str]] = {}
-    for column in data.schema.others:
-        if column.role == LEFT_OUT:
-            names.setdefault(column.reason, []).append(column.name)
+    names = names_by_reason(column for column in data.schema.others if column.role == LEFT_OUT)
     parts = [f"{listed(names[reason], _MOST_LEFT_OUT)} ({reason})" for reason in names]
     if data.roles and data.roles.drop:
         parts.append(f"{listed(data.roles.drop, _MOST_LEFT_OUT)} (on request)")
@@ -75,9 +73,9 @@ def _measure_section(findings: Findings) -> Section:
 
 
 def _decile_section(findings: Findings) -> Section:
-    if findings._held_out is None or GINI not in findings.measures:
+    if GINI not in findings.measures:
         return Section("", [])
-    table = deciles(findings._held_out)
+    table = findings._deciles
     header = ("decile", "actual", "expected", "ratio")
     rows = [
         (str(decile), number(actual), number(expected), "" if np.isnan(ratio) else f"{ratio:.2f}")

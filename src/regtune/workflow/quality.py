@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from regtune.common.wording import counted, listed, quoted
-from regtune.workflow.advice import against_the_last_value, miscalibration, suspect_leak
-from regtune.workflow.calibration import BRIER, GINI, Calibration, deciles
+from regtune.workflow.advice import LAST_VALUE, LEAK, MISCALIBRATION, Advice
+from regtune.workflow.calibration import BRIER, GINI, Calibration
 from regtune.workflow.display import amount
 from regtune.workflow.findings import Findings
 from regtune.workflow.held_out import HeldOut
@@ -24,9 +24,10 @@ _IN_WORDS = {
 }
 
 
-def quality(findings: Findings) -> Iterator[str]:
+def quality(findings: Findings, advice: list[Advice]) -> Iterator[str]:
+    concerns = {each.concern for each in advice}
     _, baseline, is_noise = findings._verdict
-    if list(suspect_leak(findings)):
+    if LEAK in concerns:
         suspects = listed(findings._coefficients.dominant_columns())
         yield f"Perhaps too good. It is almost never wrong, mostly through {suspects}."
         yield "That may leak the answer; see what next."
@@ -34,16 +35,16 @@ def quality(findings: Findings) -> Iterator[str]:
         yield "No. It does not clearly beat a constant guess, which ignores every column."
     elif np.isfinite(baseline):
         yield "It beats a constant guess, which ignores every column, by more than luck would."
-    if list(against_the_last_value(findings)):
+    if LAST_VALUE in concerns:
         target = quoted(findings._plan.data.target.name)
         yield f"But simply repeating the last known {target} does better."
     if (held := findings._held_out) is None:
         return
-    if list(miscalibration(findings)):
+    if MISCALIBRATION in concerns:
         yield "Its numbers cannot be taken at face value; see what next."
     yield from _measured(findings, held)
     if GINI in findings.measures and not is_noise:
-        yield from _lift(held)
+        yield from _lift(findings)
     if held.horizon is not None and BRIER in findings.measures:
         yield _events_by_the_horizon(held, held.horizon)
 
@@ -86,11 +87,11 @@ def _events_by_the_horizon(held: HeldOut, horizon: float) -> str:
     )
 
 
-def _lift(held: HeldOut) -> Iterator[str]:
-    table = deciles(held)
+def _lift(findings: Findings) -> Iterator[str]:
+    table = findings._deciles
     lowest, highest = (table["actual"] / table["exposure"])[[0, -1]]
     if 0 < lowest < highest:
-        target = quoted(held.data.target.name)
+        target = quoted(findings._plan.data.target.name)
         yield (
             f"The rows that it rates highest had {highest / lowest:,.1f} times the {target} of "
             "those that it rates lowest."

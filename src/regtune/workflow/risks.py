@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regtune.common.arrays import Floats, Indices
-from regtune.families.survival_curves import Cohort, kaplan_meier
+from regtune.families.survival_curves import STOP, STRATUM, Cohort, kaplan_meier
 from regtune.tables import Dataset
 from regtune.workflow.display import number
 from regtune.workflow.held_out import HeldOut
@@ -56,7 +56,7 @@ def _survival(held: HeldOut, rows: Indices, times: Floats) -> Floats:
         if held.data.strata is not None:
             labels = np.union1d(held.data.strata, np.asarray(training.data.strata))
         cohort = Cohort(outcomes(training.data, labels), training.weights, _both(training))
-        return cohort.survival(_both(held)[rows], outcomes(held.data, labels)[rows, 3], times)
+        return cohort.survival(_both(held)[rows], outcomes(held.data, labels)[rows, STRATUM], times)
 
     y = outcomes(held.data)
     offsets = 0.0 if held.data.offsets is None else held.data.offsets[:, None]
@@ -65,7 +65,7 @@ def _survival(held: HeldOut, rows: Indices, times: Floats) -> Floats:
     for is_own in held.each_fold():
         own = rows[is_own[rows]]
         others = Cohort(y, held.weights * ~is_own, f)
-        curves[is_own[rows]] = others.survival(f[own], y[own, 3], times)
+        curves[is_own[rows]] = others.survival(f[own], y[own, STRATUM], times)
     return curves
 
 
@@ -88,7 +88,7 @@ def risk_groups(held: HeldOut) -> RiskGroups:
     risks = held.risks[:, 0]
     rows = np.flatnonzero(np.isfinite(risks) & (held.weights > 0))
     y = outcomes(held.data)
-    end = max(np.quantile(y[rows, 1], _LAST_DRAWN), held.horizon or 0.0)
+    end = max(np.quantile(y[rows, STOP], _LAST_DRAWN), held.horizon or 0.0)
     times = np.linspace(0, end, _DRAWN_TIMES)
     thirds = np.searchsorted(np.quantile(risks[rows], [1 / 3, 2 / 3]), risks)
     drawn = rows[:: 1 + len(rows) // _DRAWN_ROWS]
@@ -101,6 +101,6 @@ def risk_groups(held: HeldOut) -> RiskGroups:
         predicted.append(np.average(curves[is_own], axis=0, weights=held.weights[drawn[is_own]]))
         own = rows[thirds[rows] == third]
         seen = kaplan_meier(y[own], held.weights[own]).at(times)
-        observed.append(np.where(times <= y[own, 1].max(), seen, np.nan))
+        observed.append(np.where(times <= y[own, STOP].max(), seen, np.nan))
     labels = [_RISK_GROUPS[third] for third in present]
     return RiskGroups(times, np.array(predicted), np.array(observed), labels)
