@@ -37,6 +37,11 @@ def _has_graph(value: Any) -> bool:
     return type(value).__module__.startswith("dask") or value.__dask_graph__() is not None
 
 
+def numbered(labels: Any) -> Indices:
+    """Each label's place among the distinct ones, in rising order."""
+    return np.unique(labels, return_inverse=True)[1]
+
+
 def side_by_side(first: Features, second: Features) -> Features:
     """Sparse if either is."""
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):

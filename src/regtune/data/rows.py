@@ -102,6 +102,10 @@ class Rows:
     def total_weight(self) -> float:
         return float(self.weight.sum())
 
+    def n_observations(self, are_copies: bool) -> float:
+        """A row is one observation, unless its weight counts copies of it."""
+        return self.total_weight if are_copies else len(self.rows)
+
     def moments(self) -> Moments:
         if self.known_moments is None:
             self.known_moments = measure_moments(self.blocks())

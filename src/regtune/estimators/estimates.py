@@ -61,13 +61,18 @@ def summaries(
     except ValueError as error:
         return dict.fromkeys(WEIGHT_READINGS, str(error))
     is_weighted = sample_weight is not None and not np.isin(sample_weight, (0, 1)).all()
-    found: dict[str, Inference | str] = {}
-    for reading in WEIGHT_READINGS:
+
+    def summary_or_refusal(are_copies: bool) -> Inference | str:
         try:
-            found[reading] = estimates.summary(reading == "frequency", is_weighted)
+            return estimates.summary(are_copies, is_weighted)
         except ValueError as error:
-            found[reading] = str(error)
-    return found
+            return str(error)
+
+    precision = summary_or_refusal(are_copies=False)
+    # Trials are weights too. Without either, the two readings are the same.
+    readings_differ = is_weighted or (rows.weight != 1).any()
+    frequency = summary_or_refusal(are_copies=True) if readings_differ else precision
+    return {"precision": precision, "frequency": frequency}
 
 
 def _check_affordable(model: Model, rows: Any) -> None:
@@ -154,7 +159,7 @@ class Estimates:
         se = np.sqrt(variances[:, terms])
         pearson = np.array([each.pearson() for each in self.informations])
         if family.fixes_variance:
-            df = self._count(are_copies) - self.rank
+            df = self.rows.n_observations(are_copies) - self.rank
             notes = list(self._overdispersion(pearson[0], df))
             fields = {"df": np.inf, "df_residual": df, "sigma": 1.0, "method": "Maximum likelihood"}
             return self._inference(terms, se, notes, **fields)
@@ -212,12 +217,10 @@ class Estimates:
             y = y - np.average(y, axis=0, weights=data.weight)
         return data.weight @ np.square(y)
 
-    def _count(self, are_copies: bool) -> float:
-        return self.rows.total_weight if are_copies else len(self.rows.rows)
-
     def _df_residual(self, are_copies: bool) -> float:
-        check_observations(self._count(are_copies), self.rank, len(self.rows.rows))
-        return self._count(are_copies) - self.rank
+        count = self.rows.n_observations(are_copies)
+        check_observations(count, self.rank, len(self.rows.rows))
+        return count - self.rank
 
     def _all_terms(self) -> Indices:
         columns = np.arange(self.rows.data.n_features)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from regtune.common.arrays import Floats, Indices, Mask, is_partitioned
+from regtune.common.arrays import Floats, Indices, Mask, is_partitioned, numbered
 from regtune.common.wording import counted, listed
 from regtune.data import inputs
 from regtune.data.rows import Rows
@@ -21,7 +21,7 @@ from regtune.estimators.estimates import Estimates, check_regular
 from regtune.estimators.inference import WEIGHT_READINGS, Inference, check_observations
 from regtune.estimators.regression import LinearRegression, Ridge
 from regtune.evaluation.controls import ForwardSelection, fit_columns
-from regtune.families.survival_curves import EVENT
+from regtune.families.risk_sets import EVENT
 from regtune.tuning.twins.base import TunedModel
 
 #: Of a fit without a penalty. Their Hessian takes 200 MB, and a minute to decompose.
@@ -36,6 +36,8 @@ _EVENTS_PER_CONTROL = 10
 _COST_OF_CHANCE = 15
 #: Selection ends at so many events for each control.
 _FEWEST_EVENTS = 3
+#: Levels whose weights agree to so many decimals are equally common, and the first is taken.
+_TIE_DIGITS = 9
 _CONFOUNDING_LEVEL = 0.01
 RESIDUAL_CONFOUNDING = (
     "The controls that were left out seem to matter together, and would then leave a bias that the "
@@ -122,7 +124,7 @@ def estimate(binding: Binding, named: Indices | None, groups: Any, are_copies: b
     model = binding.model
     rows = binding.whole
     check_regular(model)
-    clusters = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    clusters = None if groups is None else numbered(groups)
     labelling = binding.final._labelling(binding.columns)._replace(library=binding.library)
     names = np.array(labelling.columns, dtype=object)
     factors = _factors(binding)
@@ -147,8 +149,7 @@ def estimate(binding: Binding, named: Indices | None, groups: Any, are_copies: b
     used = np.append(treatments, controls)
     if (n_terms := len(used) * rows.data.n_outputs) > _MOST_TERMS:
         raise ValueError(f"Standard errors are limited to {_MOST_TERMS:,} terms; got {n_terms:,}.")
-    n_observations = rows.total_weight if are_copies else len(rows.rows)
-    check_observations(n_observations, len(used), len(rows.rows))
+    check_observations(rows.n_observations(are_copies), len(used), len(rows.rows))
     labelling = labelling._replace(columns=names[used].tolist())
     estimates = Estimates(model, *fit_columns(model, rows, used), labelling)
     found = estimates.robust(None if is_whole else np.arange(len(treatments)), clusters, are_copies)
@@ -219,7 +220,8 @@ def _reference_levels(binding: Binding, named: Indices) -> list[int]:
             continue
         is_set = rows.data.X[:, columns][rows.rows] != 0
         if (is_set.sum(axis=1) == 1).all():
-            references.append(columns[int(np.argmax((rows.weight @ is_set).round(9)))])
+            sizes = (rows.weight @ is_set).round(_TIE_DIGITS)
+            references.append(columns[int(np.argmax(sizes))])
     return references
 
 

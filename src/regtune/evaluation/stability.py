@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regtune.common.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices, numbered
 from regtune.common.results import Result, Summary, Table, column_names
 from regtune.estimators.arguments import check_count, check_flag, check_number
 from regtune.estimators.binding import Binding, Grid, GridRequest
@@ -222,7 +222,7 @@ def _competitors(binding: Binding) -> tuple[Indices, Floats]:
         raise ValueError("There is nothing to select: no penalized column varies.")
     labels = columns if model.groups is None else model.groups[columns]
     units = np.full(len(variance), -1)
-    units[columns] = member = np.unique(labels, return_inverse=True)[1]
+    units[columns] = member = numbered(labels)
     spread = np.sqrt(variance) / binding.whole.scales(model)
     squares = spread[columns] ** 2 / factors[columns] ** 2
     if binding.final._is_adaptive:  # Each half finds its own factors, which undo the units.

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regtune.common import routes
-from regtune.common.arrays import Floats, Indices, Mask, as_argument
+from regtune.common.arrays import Floats, Indices, Mask, as_argument, numbered
 from regtune.families.family import Evaluation, Family, Loss
 from regtune.families.hessian import Hessian
-from regtune.families.risk_sets import RiskSets, event_times
+from regtune.families.risk_sets import EVENT, RiskSets, event_times
 from regtune.kernels import simd
 from regtune.kernels.compiler import kernel
 from regtune.kernels.networks import hessian_products, propagate, propagate_maxima
@@ -46,7 +46,7 @@ class Cox(Family):
         return _CoxLoss(self, y, weight, RiskSets(y[0].reshape(4, -1).T, self.is_efron))
 
     def null_curvature(self, y: Floats, weight: Floats) -> float:
-        return float(weight @ y[:, 0] / weight.sum())
+        return float(weight @ y[:, EVENT] / weight.sum())
 
     def total_deviance(self, y: Floats, weight: Floats, f: Floats) -> Floats:
         loss = self.loss(y.T.reshape(1, -1), weight[None])
@@ -281,8 +281,8 @@ def concordance(y: Floats, weight: Floats, f: Floats) -> float:
     greater f, with half for a tie. A pair weighs the product of its weights. NaN if there is none.
     """
     _, _, first, end = event_times(y)
-    events = np.flatnonzero(y[:, 0] * weight)
-    enter = first + (y[:, 0] > 0)
+    events = np.flatnonzero(y[:, EVENT] * weight)
+    enter = first + (y[:, EVENT] > 0)
     rivals = np.flatnonzero((enter < end) & (weight > 0))
     entered, left = (np.sort(t[rivals]).searchsorted(first[events], "right") for t in (enter, end))
     if not len(events := events[entered > left]):
@@ -291,7 +291,7 @@ def concordance(y: Floats, weight: Floats, f: Floats) -> float:
     order = np.argsort(np.concatenate([enter[rivals], end[rivals], first[events]]), kind="stable")
     rows = np.concatenate([rivals, rivals, events])[order]
     change = np.repeat([1.0, -1.0, 0.0], [len(rivals), len(rivals), len(events)])[order]
-    ranks = np.unique(f, return_inverse=True)[1] + 1
+    ranks = numbered(f) + 1
     counts = np.zeros((len(rows), 2))
     _count_lower(ranks[rows], change * weight[rows], np.zeros(len(f) + 1), counts)
     compared = (change == 0) * weight[rows]

@@ -42,6 +42,7 @@ class _LogisticLoss(RowwiseLoss):
         _evaluate(self.box.low, self.box.high, point.f, lanes, point.arrays)
 
     def information(self, point: Evaluation) -> Hessian:
+        """Under the canonical link, the Hessian does not depend on y."""
         return point.hessian
 
     def conjugate(self, dual: Floats, scale: Floats, point: Evaluation, lanes: Mask) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from regtune.common.arrays import Floats, Indices, Mask
 from regtune.kernels.networks import Edges
 
+EVENT, STOP, START, STRATUM = range(4)
 #: A block of event times has 2⁴, about the logarithm of their number.
 _BLOCK_BITS = 4
 
@@ -63,7 +64,7 @@ class RiskSets:
         self.size = len(y)
         self.n_times = len(strata)
         self._edges: list[tuple[Indices, Indices]] = []
-        events = np.flatnonzero(y[:, 0])
+        events = np.flatnonzero(y[:, EVENT])
         #: The row of each term, its event time, and the first term of each time.
         self.events = events[np.argsort(first[events], kind="stable")]
         self.time = first[self.events]

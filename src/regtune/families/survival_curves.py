@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regtune.common.arrays import Floats, quotient
+from regtune.families.risk_sets import EVENT, START, STOP, STRATUM
 
-#: The columns of y, which are those of Cox's family.
-EVENT, STOP, START, STRATUM = range(4)
 #: The integrated Brier score is the mean over the times at these quantiles of the follow-up.
 _JUDGED_QUANTILES = np.linspace(0.1, 0.9, 9)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from regtune.common.arrays import Floats, Indices, Mask, as_argument, quotient
+from regtune.common.arrays import Floats, Indices, Mask, as_argument, numbered, quotient
 from regtune.kernels.blocks import Blocks, Subproblem, prox_of_all
 from regtune.kernels.compiler import exact_callee, kernel
 from regtune.penalties.penalty import Chord, Conjugate, Face, Penalty
@@ -131,7 +131,7 @@ class GroupPenalty(Penalty):
     @cached_property
     def group_of(self) -> Indices:
         """Of each coefficient, numbered from 0."""
-        return np.unique(self.labels, return_inverse=True)[1]
+        return numbered(self.labels)
 
     @cached_property
     def blocks(self) -> Blocks:

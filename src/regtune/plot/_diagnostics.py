@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
+from regtune.common.arrays import numbered
 from regtune.estimators.docstrings import documented
 from regtune.plot._axes import one_panel
 from regtune.plot._text import literal_legend, literal_ticks, plain_ticks, set_literal
@@ -147,7 +148,7 @@ def calibration(
     if not ((probability >= 0) & (probability <= 1)).all():
         raise ValueError("probability must lie between 0 and 1")
     edges = np.quantile(probability, np.arange(1, _BINS) / _BINS)
-    bins = np.unique(np.searchsorted(edges, probability), return_inverse=True)[1]
+    bins = numbered(np.searchsorted(edges, probability))
     expected, observed = (
         np.bincount(bins, weight * values) / np.bincount(bins, weight)
         for values in (probability, _is_positive(y))

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn import model_selection
 
-from regtune.common.arrays import Floats, Indices
+from regtune.common.arrays import Floats, Indices, numbered
 from regtune.common.notices import warn
 from regtune.selection.splits import AllBut, Split, Splits
 
@@ -57,7 +57,7 @@ class Dependence:
             return self
         folds = np.zeros(splits.n_rows, dtype=np.intp)
         for test in splits.tests:
-            folds[test] = folds.max() + 1 + _numbered(folds[test])
+            folds[test] = folds.max() + 1 + numbered(folds[test])
         return replace(self, folds=np.where(folds > 0, folds, NEVER))
 
     def most_folds(self, n_rows: int) -> int:
@@ -65,7 +65,7 @@ class Dependence:
         if self._n_given_folds > 1:
             return self._n_given_folds
         if self._is_timed:
-            return int(_numbered(self.times).max())
+            return int(numbered(self.times).max())
         return n_rows if self.groups is None else len(np.unique(self.groups))
 
     def count_within(self, cv: Any) -> Any:
@@ -110,7 +110,7 @@ class Dependence:
             )
         random = np.random.default_rng(self.seed or 0)
         if self.groups is not None:
-            member = _numbered(self.groups[rows])
+            member = numbered(self.groups[rows])
             rank = random.permutation(member.max() + 1)[member]
             return rows[rank <= np.sort(rank)[min(count, len(rows)) - 1]]
         rows = random.permutation(rows)
@@ -155,11 +155,11 @@ class Dependence:
     def _units(self, n_rows: int) -> tuple[str, Indices]:
         """What stays together where a split has no direction, and each row's number among those."""
         if self.folds is not None:
-            return "folds", _numbered(self.folds)
+            return "folds", numbered(self.folds)
         if self.times is not None:
             return "blocks of time", blocks_of_time(self.times)
         if self.groups is not None:
-            return "groups", _numbered(self.groups)
+            return "groups", numbered(self.groups)
         return "rows", np.arange(n_rows)
 
     def _clocks(self, splits: Splits) -> Iterator[Indices]:
@@ -191,7 +191,7 @@ class Dependence:
         new in it and, in turn, a share of the others, whose earlier rows do not train.
         """
         period = periods(self.times, count + 1)
-        member = np.arange(len(period)) if self.groups is None else _numbered(self.groups)
+        member = np.arange(len(period)) if self.groups is None else numbered(self.groups)
         turn = deal(count, member, None, np.random.default_rng(self.seed or 0))
         for k in range(1, period.max() + 1):
             is_new = ~np.isin(member, member[period < k])
@@ -202,7 +202,7 @@ class Dependence:
 
     def _k_fold(self, count: int, n_rows: int, classes: Any, random: Any) -> Iterator[Indices]:
         """The test sets: scikit-learn's, wherever it can make them."""
-        units = np.arange(n_rows) if self.groups is None else _numbered(self.groups)
+        units = np.arange(n_rows) if self.groups is None else numbered(self.groups)
         available = units.max() + 1
         check_enough(count, available, "rows" if self.groups is None else "groups")
         if classes is None and self.groups is None:
@@ -241,7 +241,7 @@ def deal(count: int, units: Indices, classes: Any, random: Any) -> Indices:
     n_units = units.max() + 1
     suit = np.full(n_units, len(units))
     if classes is not None:
-        codes = _numbered(classes)
+        codes = numbered(classes)
         np.minimum.at(suit, units, np.bincount(codes).argsort(stable=True).argsort()[codes])
     order = np.arange(n_units) if random is None else random.random(n_units)
     return (np.lexsort((order, suit)).argsort() % count)[units]
@@ -267,10 +267,6 @@ def periods(times: Any, count: int) -> Indices:
 def blocks_of_time(times: Any) -> Indices:
     """Periods that grow both in length and in number, so that they are nearly independent."""
     return periods(times, max(int(np.sqrt(len(np.unique(times)))), _FEWEST_UNITS))
-
-
-def _numbered(labels: Any) -> Indices:
-    return np.unique(labels, return_inverse=True)[1]
 
 
 def _rows_by_value(values: Indices, rows: Indices) -> Iterator[Indices]:

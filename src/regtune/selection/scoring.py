@@ -24,7 +24,7 @@ from regtune.solvers.solution import Solution
 
 #: The family's own deviance, whichever it is.
 DEVIANCE = "neg_mean_deviance"
-BRIER = "neg_brier_score"
+NEG_BRIER = "neg_brier_score"
 
 _FOR_PROBABILITIES = metrics.PROBABILITY_METRICS | metrics.SKILL_METRICS
 _FOR_CLASSES = metrics.CLASSIFICATION_METRICS | metrics.BINARY_METRICS | _FOR_PROBABILITIES
@@ -173,8 +173,8 @@ def make_scorer(scoring: Any, model: Model, n_classes: int, stand_ins: StandIns)
     if isinstance(scoring, str) and scoring in family.rankings():
         metric = metrics.ranking(family.rankings()[scoring])
         return Scorer(scoring, metric, stand_ins, on_targets=True, is_stepped=True)
-    if family.couples_rows and scoring == BRIER:
-        return Scorer(BRIER, metrics.CENSORED_BRIER, stand_ins, on_targets=True)
+    if family.couples_rows and scoring == NEG_BRIER:
+        return Scorer(NEG_BRIER, metrics.CENSORED_BRIER, stand_ins, on_targets=True)
     if not isinstance(scoring, str) or not (
         scoring in (DEVIANCE, family.default_scoring) or scoring in _scorer_names()
     ):
@@ -218,7 +218,7 @@ def _for_numbers(scoring: str, family: Family, stand_ins: StandIns) -> Metric:
     if family.couples_rows:
         raise ValueError(
             f"scoring={scoring!r} needs a prediction of y, and this model only ranks the rows. "
-            f"Leave scoring out, or pass {listed([*family.rankings(), BRIER])} or a scorer."
+            f"Leave scoring out, or pass {listed([*family.rankings(), NEG_BRIER])} or a scorer."
         )
     if is_known:
         return metrics.on_means(metrics.REGRESSION_METRICS[scoring], family)

@@ -34,6 +34,7 @@ _RUNAWAY_STEP = 0.5
 #: A row that has a term to itself has a leverage of 1, and a score that is only rounding.
 _MOST_LEVERAGE = 0.99
 _BLOCK_ENTRIES = 2**22
+_FEWEST_IN_BLOCK = 8
 
 
 def fitted_outcomes(model: Model, rows: Rows, fit: Solution) -> list[tuple[Rows, Floats]]:
@@ -170,7 +171,7 @@ class Information:
 
     def _changes(self, directions: Floats) -> Iterator[Floats]:
         """What each direction of the coefficients adds to f, by a few at a time."""
-        count = max(_BLOCK_ENTRIES // self._hessian.size, 8)
+        count = max(_BLOCK_ENTRIES // self._hessian.size, _FEWEST_IN_BLOCK)
         padded = np.pad(directions, ((0, 0), (self._n_fixed, 0)))
         for start in range(0, len(padded), count):
             yield self.design.matrix.multiply(padded[start : start + count])

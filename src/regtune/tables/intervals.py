@@ -30,8 +30,9 @@ _MOST_FEATURES = 12
 _CHANCE = 0.05
 #: Of the mean size of the errors. It keeps one of 0 within the Gamma family's range.
 _LEAST_ERROR = 1e-3
-#: Of the 99th percentile of the errors. A mistyped row beyond it would set the scale.
+#: An error is capped at this multiple of this quantile, or a mistyped row would set the scale.
 _OUTLYING = 10
+_USUAL_QUANTILE = 0.99
 #: Errors often level off where the predictions are small. The shifts that are tried for that are 0
 #: and these quantiles of the positive predictions.
 _SHIFTS = (0.05, 0.25, 0.5, 0.9)
@@ -77,7 +78,7 @@ class Scale:
         predicted = np.maximum(held.predicted, 0.0) if is_amount else held.predicted
         ends = np.array([predicted.min(), predicted.max()])
         errors = np.abs(held.y - held.predicted)
-        errors = np.minimum(errors, _OUTLYING * np.quantile(errors, 0.99))
+        errors = np.minimum(errors, _OUTLYING * np.quantile(errors, _USUAL_QUANTILE))
         typical = np.average(errors, weights=held.weight) or np.finfo(float).tiny
         target = errors[:, None] / typical + _LEAST_ERROR
 
@@ -152,7 +153,8 @@ class Errors:
         probabilities = _probabilities(tail)
         pooled = _quantiles(versions, held.weight, probabilities)
         quantiles = []
-        for is_own in (bins == k for k in range(len(edges) + 1)):
+        for k in range(len(edges) + 1):
+            is_own = bins == k
             own = _quantiles(versions[:, is_own], held.weight[is_own], probabilities)
             # Only all the rows together show errors that are rarer than one in a bin.
             is_rare = np.minimum(probabilities, 1 - probabilities) * (is_own.sum() + 1) < 1

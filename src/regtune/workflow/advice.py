@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regtune.common.arrays import numbered
 from regtune.common.wording import listed, quoted
 from regtune.workflow.calibration import OBSERVED_TO_EXPECTED, SLOPE, of_the_rarer_class
 from regtune.workflow.display import number
@@ -219,7 +220,7 @@ def _rare_class(findings: Findings) -> Iterator[Advice]:
     plan = findings._plan
     if not plan.classes or plan.options.class_weight:
         return
-    weights = np.bincount(np.unique(plan.data.y, return_inverse=True)[1], plan.data.weights)
+    weights = np.bincount(numbered(plan.data.y), plan.data.weights)
     shares = weights / weights.sum()
     rarest = int(np.argmin(np.where(weights > 0, weights, np.inf)))
     if shares[rarest] < _RARE / len(shares):

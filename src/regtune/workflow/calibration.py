@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from regtune.common.arrays import Floats
+from regtune.common.arrays import Floats, numbered
 from regtune.data.rows import Data
 from regtune.estimators.estimates import Estimates, Labelling
 from regtune.evaluation.controls import fit_columns
@@ -123,7 +123,7 @@ def gini_indices(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
     scores = np.round(held.centred_scores() / (_ROUNDING * np.abs(held.f).max() or 1.0))
 
     def index(rows: np.ndarray) -> list[float]:
-        ties = np.unique(scores[rows], return_inverse=True)[1]
+        ties = numbered(scores[rows])
         widths, rises = (
             np.bincount(ties, each[rows]) / each[rows].sum() for each in (exposure, amount)
         )

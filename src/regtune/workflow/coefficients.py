@@ -38,7 +38,7 @@ class Coefficients:
     @classmethod
     def of(cls, estimator: Any, plan: Plan) -> Self:
         columns, names = map(list, zip(*plan.features(), strict=True))
-        scale = np.ones(len(names)) if plan.encoder is None else plan.encoder.scale_
+        scale = plan.scales()
         coef = np.atleast_2d(estimator.coef_)
         ratio_name = "factor" if plan.options.log_target else plan.recipe.kind.ratio
         names = distinct_names(names)

@@ -85,7 +85,7 @@ def estimate_effects(plan: Plan, lines: Plan | None, are_copies: bool = False) -
 def _plain_features(plan: Plan) -> tuple[Any, list[tuple[str, str]]]:
     """Those that belong to no term, in the units of their columns."""
     features = plan.features()
-    scale = np.ones(len(features)) if plan.encoder is None else plan.encoder.scale_
+    scale = plan.scales()
     kept = np.flatnonzero(np.isfinite(scale[: len(scale) - plan.basis.width]))
     if len(kept) == len(scale) and (scale == 1).all():
         return plan.matrix, features

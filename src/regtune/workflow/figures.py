@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit
 
+from regtune.common.arrays import numbered
 from regtune.common.notices import catching_foreign, warn
 from regtune.common.wording import quoted
 from regtune.data.spread import standard_scales
@@ -154,7 +155,7 @@ def _as_ridge_sees_it(plan: Plan) -> np.ndarray:
     if ridge.standardize:
         X /= standard_scales(column_mean(matrix, weights), plan.spread**2, ridge.standardize)
     if getattr(ridge, "class_weight", None):
-        classes = np.unique(data.y, return_inverse=True)[1]
+        classes = numbered(data.y)
         totals = np.bincount(classes, weights)
         shares = np.divide(weights, totals[classes], np.zeros(len(X)), where=weights > 0)
         weights = shares * totals.sum() / np.count_nonzero(totals)

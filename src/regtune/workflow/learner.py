@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from regtune.common.arrays import Indices
+from regtune.common.arrays import Indices, numbered
 from regtune.common.notices import silenced
 from regtune.estimators.binding import Binding
 from regtune.estimators.classification import LogisticRegression
@@ -39,7 +39,7 @@ class TermRows(NamedTuple):
         if plan.n_rows <= size:
             return self
         weights = np.ones(plan.n_rows) if plan.data.weights is None else plan.data.weights
-        classes = np.unique(plan.data.y, return_inverse=True)[1] if plan.classes else None
+        classes = numbered(plan.data.y) if plan.classes else None
         rows = plan.dependence.subsample(size, weights, classes)
         plan = replace(plan, data=plan.data.take(rows), n_rows=len(rows), matrix=plan.matrix[rows])
         return TermRows(plan, self.values[rows], self.dates[rows])

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from regtune.common.arrays import numbered
 from regtune.common.wording import quoted
 from regtune.families.cox import concordance
 from regtune.selection.metrics import BINARY_METRICS
@@ -48,9 +49,7 @@ def _blocks(held: HeldOut) -> list[np.ndarray]:
     """Random ones, of whole groups or periods."""
     clusters = clusters_of(held.data)
     rows = np.flatnonzero(held.weights)
-    units = np.arange(len(rows))
-    if clusters is not None:
-        units = np.unique(clusters[rows], return_inverse=True)[1]
+    units = np.arange(len(rows)) if clusters is None else numbered(clusters[rows])
     n_units = units.max() + 1
     fewest, most = _BLOCKS
     affordable = most * np.sqrt(_CHEAP_PREDICTIONS / held.f.size)

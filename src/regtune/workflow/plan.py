@@ -93,6 +93,10 @@ class Plan:
         assert self.data.origin.indices is not None
         return [(str(index), str(index)) for index in self.data.origin.indices.tolist()]
 
+    def scales(self) -> np.ndarray:
+        """Return what each feature was divided by; infinite for one that has left."""
+        return np.ones(len(self.features())) if self.encoder is None else self.encoder.scale_
+
     @property
     def total_weight(self) -> float:
         return float(self.n_rows if self.data.weights is None else self.data.weights.sum())

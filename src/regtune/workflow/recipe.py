@@ -13,7 +13,7 @@ from regtune.estimators.regression import Ridge
 from regtune.estimators.robust import QuantileRegressor
 from regtune.files.cells import EXACT_INTEGERS
 from regtune.files.limits import MAX_CLASSES
-from regtune.selection.scoring import BRIER, DEVIANCE
+from regtune.selection.scoring import DEVIANCE, NEG_BRIER
 from regtune.tables import Column, Dataset
 from regtune.tables.statistics import column_spread
 from regtune.workflow.models import MODELS, Kind
@@ -253,7 +253,7 @@ def _check_scoring(scoring: str, recipe: Recipe) -> None:
     usual = "accuracy" if recipe.has_classes else "neg_mean_squared_error"
     family = getattr(recipe.constant(None), "_family", None)
     own = DEVIANCE, getattr(family, "default_scoring", None)
-    if scoring in own or (scoring in (CONCORDANCE, BRIER) and recipe.kind.has_events):
+    if scoring in own or (scoring in (CONCORDANCE, NEG_BRIER) and recipe.kind.has_events):
         return
     if scoring not in get_scorer_names():
         close = difflib.get_close_matches(scoring, get_scorer_names())

@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from regtune.common.arrays import Indices
+from regtune.common.arrays import Indices, numbered
 from regtune.common.wording import counted, quoted
 from regtune.selection.dependence import DEFAULT_FOLDS, blocks_of_time
 from regtune.tables import Dataset
@@ -71,7 +71,7 @@ def with_related_rows(plan: Plan, data: Dataset, notes: list[str], in_time: bool
 def clusters_of(data: Dataset) -> Indices | None:
     """Number the sets of rows whose errors may be alike: the groups, or else blocks of time."""
     if data.groups is not None:
-        return np.unique(data.groups, return_inverse=True)[1]
+        return numbered(data.groups)
     return None if data.times is None else blocks_of_time(data.times)
 
 
@@ -81,12 +81,12 @@ def _identified(data: Dataset) -> list[_Relation]:
     for labels in () if data.identifiers is None else data.identifiers:
         ranks = labels.rank("dense").to_numpy()
         own = len(ranks) + 1 + np.arange(len(ranks))  # A row without a label stands alone.
-        numbers = np.unique(np.where(np.isnan(ranks), own, ranks), return_inverse=True)[1]
+        numbers = numbered(np.where(np.isnan(ranks), own, ranks))
         finding = f"The identifier {quoted(labels.name)} repeats"
         relations.append(_Relation(numbers, finding, "the rows that share one"))
     if len(relations) < 2:
         return relations
-    target = np.unique(data.y, return_inverse=True)[1]
+    target = numbered(data.y)
     return sorted(relations, key=lambda each: _variance_within(each.numbers, target))
 
 
@@ -109,7 +109,7 @@ def _joined(groups: Indices | None, numbers: Indices) -> Indices:
     size = first.max() + numbers.max() + 2
     links = (np.ones(len(first)), (first, first.max() + 1 + numbers))
     component = connected_components(sparse.coo_array(links, (size, size)), directed=False)[1]
-    return np.unique(component[first], return_inverse=True)[1]
+    return numbered(component[first])
 
 
 def _can_be_split(groups: Indices) -> bool:

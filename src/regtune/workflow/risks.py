@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regtune.common.arrays import Floats, Indices
-from regtune.families.survival_curves import STOP, STRATUM, Cohort, kaplan_meier
+from regtune.families.risk_sets import STOP, STRATUM
+from regtune.families.survival_curves import Cohort, kaplan_meier
 from regtune.tables import Dataset
 from regtune.workflow.display import number
 from regtune.workflow.held_out import HeldOut

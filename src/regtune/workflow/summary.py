@@ -80,7 +80,9 @@ def _score_section(findings: Findings) -> Section:
 
 
 def _stage_scores(findings: Findings) -> Iterator[tuple[str, str]]:
-    for stage, score in findings._outcome.scores.items() if findings._outcome else ():
+    if findings._outcome is None:
+        return
+    for stage, score in findings._outcome.scores.items():
         yield f"with {STAGES[stage]}", f"{number(score)} (held out)"
 
 
